@@ -1,0 +1,5 @@
+"""Linear regression with every digit right."""
+
+from gramfit.errors import GramfitError, GramfitWarning
+
+__all__ = ["GramfitError", "GramfitWarning"]

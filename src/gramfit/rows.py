@@ -1,0 +1,44 @@
+"""A batch of numbers as the kernels read it, and the protocol for passes over such batches."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
+
+B = TypeVar("B", covariant=True)
+T = TypeVar("T")
+
+
+class Sparse(NamedTuple):
+    """Compressed rows. In each row the columns ascend and don't repeat; zeros may be stored."""
+
+    starts: np.ndarray  # where each row begins in the two arrays below, and where the last ends
+    columns: np.ndarray  # positions among all the predictors
+    values: np.ndarray
+
+
+class Rows(NamedTuple):
+    """Predictors, response and weights, as views of the caller's memory. No intercept column."""
+
+    size: int  # number of rows
+    width: int  # number of predictors, dense and sparse
+    dense: tuple[np.ndarray, ...]  # columns (1-D) or runs of columns (2-D); any dtype and layout
+    y: np.ndarray | None = None  # 2-D for several targets; None when predicting
+    weights: np.ndarray | None = None
+    sparse: Sparse | None = None
+    dense_at: np.ndarray | None = None  # the dense columns' positions, given with a sparse part
+
+
+class Source(Protocol[B]):
+    """Batches that can be read again, always the same and in the same order."""
+
+    def batches(self) -> Iterator[B]:
+        """At least one batch, which may be empty."""
+
+    def reduce(self, summarise: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
+        """Summarise each batch and merge neighbours, the earlier one first.
+
+        Both functions may run in other processes: they must pickle, and have no side effects.
+        """
