@@ -1,0 +1,1 @@
+"""Inputs of every kind, as batches that can be read again."""
