@@ -1,0 +1,39 @@
+"""Data with known weights, to see whether a method finds them."""
+
+import math
+from random import Random
+
+from gramfit.scratch.checks import check_whole, checked_amount
+from gramfit.scratch.matrices import dot
+
+
+def simulate(
+    rows: int = 1000, features: int = 10, noise: float = 0.1, seed: int = 0
+) -> tuple[list[list[float]], list[float], list[float]]:
+    """Return `X, y, true_weights`, where y = Xw + Gaussian noise.
+
+    Features and weights are uniform on [0, 1), the true bias is 0, and `noise` is the noise's
+    standard deviation. The same seed gives the same data, though not that of `gramfit.simulate`.
+    """
+    check_whole("rows", rows, least=1)
+    check_whole("features", features, least=1)
+    check_whole("seed", seed, least=0)
+    noise = checked_amount("noise", noise)
+
+    generator = Random(int(seed))
+    true_weights = [generator.random() for _ in range(features)]
+    X = [[generator.random() for _ in range(features)] for _ in range(rows)]
+    y = [dot(row, true_weights) + noise * gaussian(generator) for row in X]
+    return X, y, true_weights
+
+
+def gaussian(generator: Random) -> float:
+    """A standard normal number from two uniform ones, by the Box-Muller transform.
+
+    It is the x of a point in the plane whose angle is uniform and whose squared distance from the
+    origin is exponential.
+    """
+    u = 1 - generator.random()  # in (0, 1], so that we never take log(0)
+    radius = math.sqrt(-2 * math.log(u))
+    angle = 2 * math.pi * generator.random()
+    return radius * math.cos(angle)

@@ -1,0 +1,187 @@
+import doctest
+import random
+import statistics
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from gramfit import GramfitError, scratch
+from gramfit.scratch import closed_form
+from gramfit.scratch.simulation import gaussian
+
+x, y, z = [1, 2, 3, 4, 5], [3, 2, 6, 5, 9], [1, 0, 0, 1, 1]
+
+
+def rows(*columns):
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def exact_fit(X, y):
+    """Gram-Schmidt in fractions, which shares no step with the code under test."""
+
+    def inner(u, v):
+        return sum(a * b for a, b in zip(u[: len(y)], v, strict=False))
+
+    columns = [[1] * len(y), *zip(*X, strict=True), y]
+    basis = []
+    for j, column in enumerate(columns):  # each carries its recipe below its values
+        v = [Fraction(a) for a in column] + [Fraction(j == k) for k in range(len(columns))]
+        for u in basis:
+            share = inner(u, v) / inner(u, u)
+            v = [a - share * b for a, b in zip(v, u, strict=True)]
+        basis.append(v)
+    return [float(round(-w, 4)) for w in basis[-1][len(y) : -1]]
+
+
+def test_the_examples_in_the_docstrings():
+    assert doctest.testmod(closed_form) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("X", "target", "expected"),
+    [
+        (rows([1.7e9 + a for a in x]), y, [-2549999999.5, 1.5]),
+        (rows([1e15 + a for a in x]), y, [-1499999999999999.5, 1.5]),
+        (rows([17 * 10**17 + a for a in x]), y, [-2.55e18, 1.5]),
+        (rows([1e15 * a for a in x]), y, [0.5, 0.0]),
+        (rows([2.0**-900 * a for a in x]), y, [0.5, 1.5 * 2.0**900]),
+        (rows([0, 1, 2]), [0.25, 2.0**900, 2.0**901], [0.2083, 2.0**900]),
+        (rows(x), [-1e-7 * a for a in x], [0.0, 0.0]),
+        (rows([Fraction(a, 3) for a in x]), y, [0.5, 4.5]),
+        (rows([0, 3, 6]), [1 / 32, 10 / 32, 19 / 32], [0.0312, 0.0938]),
+        (rows([0, 1]), [-1e-200, 1 / 32], [0.0, 0.0313]),
+    ],
+)
+def test_offsets_units_and_ties(X, target, expected):
+    assert repr(scratch.normal_equation(X, target)) == repr(expected)
+
+
+def test_random_designs_match_exact_fractions():
+    rng = random.Random(1)
+    for _ in range(60):
+        units = [(10.0 ** rng.randint(-60, 60), rng.choice([0, 1e5, 1e11])) for _ in range(4)]
+        data = [[unit * (offset + rng.random()) for unit, offset in units] for _ in range(9)]
+        X, target = [row[1:] for row in data], [row[0] for row in data]
+        assert scratch.normal_equation(X, target) == exact_fit(X, target)
+
+
+@pytest.mark.parametrize(
+    ("name", "degree"),
+    [("Longley", 0), ("Norris", 1), ("Pontius", 2), ("Filip", 10)]
+    + [(f"Wampler{k}", 5) for k in range(1, 6)],
+)
+def test_nist(shared, name, degree):
+    lines = [line.split() for line in (shared / f"nist/{name}.dat").read_text().splitlines()]
+    certified = [float(w[1]) for w in lines[:60] if w and w[0][0] == "B" and w[0][1:].isdigit()]
+    data = [[float(word) for word in line] for line in lines[60:] if line]
+    X = [[row[1] ** k for k in range(1, degree + 1)] or row[1:] for row in data]
+    target = [row[0] for row in data]
+    # Rounding Filip's powers to floats already moves its answer in the fourth decimal.
+    expected = exact_fit(X, target) if name == "Filip" else [round(b, 4) for b in certified]
+    assert scratch.normal_equation(X, target) == expected
+
+
+celsius = [11.3, 14.9, 17.2, 21.6, 25.1]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        rows(x, [2 * a for a in x]),
+        rows(x, [a / 3 for a in x]),
+        rows(z, [1 - a for a in z]),
+        rows(celsius, [c + 273.15 for c in celsius]),
+        rows([c + 1.7e9 for c in celsius], celsius),
+        rows(celsius, x, [1e-200 * (0.1 * c - a) for c, a in zip(celsius, x, strict=True)]),
+        rows([0.1] * 5),
+        rows([0] * 5),
+        rows(x, z, y, celsius, [a * a for a in x]),
+    ],
+)
+def test_dependent_columns_raise(X):
+    with pytest.raises(GramfitError, match="dependent"):
+        scratch.normal_equation(X, y)
+
+
+def test_descent_takes_the_textbook_steps():
+    X, target, _ = map(np.array, scratch.simulate(rows=40, features=3))
+    w, b = np.zeros(3), 0.0
+    for _ in range(50):
+        e = X @ w + b - target
+        w, b = w - 0.1 * X.T @ e / 20, b - 0.1 * e.sum() / 20
+    weights, bias = scratch.gradient_descent(X, target, 0.1, 50)
+    assert [*weights, bias] == pytest.approx([*w, b], rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        (rows(x), {"learning_rate": 0.1}, "diverges"),
+        (rows([1e300 * a for a in x]), {}, "diverges"),
+        (rows(x), {"learning_rate": 0}, "learning_rate"),
+        (rows(x), {"learning_rate": -1}, "learning_rate"),
+        (rows(x), {"iterations": 2.5}, "iterations"),
+        (rows(x[:4]), {}, "4 rows, but y has 5"),
+    ],
+)
+def test_descent_refuses(X, options, message):
+    with pytest.raises(GramfitError, match=message):
+        scratch.gradient_descent(X, y, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "printed"),
+    [
+        (
+            "descent",
+            scratch.gradient_descent,
+            "0.841056 0.414686 0.793716 0.789665 0.909581 0.186562 0.324858 0.745904 0.281371 "
+            "0.544149 0.019330",
+        ),
+        (
+            "closed_form",
+            scratch.origin_then_bias,
+            "0.341502 0.484882 0.528503 0.929786 0.388703 0.272344 0.246667 0.624750 0.283870 "
+            "0.487815 -0.000499",
+        ),
+    ],
+    ids=["descent", "closed_form"],
+)
+def test_the_textbook_figures(shared, name, method, printed):
+    data = np.loadtxt(shared / f"textbook/{name}.csv", delimiter=",", skiprows=1)
+    weights, bias = method(data[:, :-1].tolist(), data[:, -1].tolist())
+    assert " ".join(f"{value:.6f}" for value in [*weights, bias]) == printed
+
+
+def test_simulated_noise_is_normal_and_seeded():
+    X, target, w = scratch.simulate(rows=5000, features=2, noise=0.5, seed=3)
+    noise = np.array(target) - np.array(X) @ w
+    ranks = [statistics.NormalDist(0, 0.5).cdf(e) for e in sorted(noise)]
+    assert np.abs(ranks - np.linspace(0, 1, 5000)).max() < 1.63 / 5000**0.5  # Kolmogorov, 1%
+    assert 0 <= np.min(X) < np.max(X) < 1
+    assert scratch.simulate(5, seed=1) == scratch.simulate(5, seed=1) != scratch.simulate(5, seed=2)
+
+
+def test_box_muller_survives_a_uniform_zero():
+    class Zeros(random.Random):
+        def random(self):
+            return 0.0
+
+    assert gaussian(Zeros()) == 0
+
+
+def test_runs_on_the_standard_library_alone():
+    source = scratch.__path__[0] + "/../.."
+    code = (
+        f"import sys, importlib.util; sys.path.insert(0, {source!r})\n"
+        "assert importlib.util.find_spec('numpy') is None\n"
+        "from gramfit import scratch\n"
+        "X, y, w = scratch.simulate(20, 2)\n"
+        "scratch.gradient_descent(X, y, 0.1, 5), scratch.origin_then_bias(X, y)\n"
+        "print(scratch.normal_equation([[1], [2], [3]], [2, 4, 6]))"
+    )
+    done = subprocess.run([sys.executable, "-I", "-S", "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[0.0, 2.0]\n", "")
