@@ -1,0 +1,43 @@
+"""The arrays behind each picture. A NaN leaves its row out, and rows are labelled from 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """A value for each row given. Panels are left out when their arrays are absent or all NaN."""
+
+    fitted: np.ndarray
+    residual: np.ndarray
+    leverage: np.ndarray | None = None
+    studentized: np.ndarray | None = None  # by the error without that row, as R's rstudent
+    cooks_distance: np.ndarray | None = None
+    rank: int = 0  # with df_resid, it places the contours of Cook's distance
+    df_resid: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """The rows of a model with one predictor, and its curve on an ascending grid."""
+
+    x_name: str
+    y_name: str
+    x: np.ndarray
+    y: np.ndarray
+    grid: np.ndarray
+    fit: np.ndarray
+    low: np.ndarray | None = None
+    high: np.ndarray | None = None
+    level: float = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """The held-out mean squared error at each alpha."""
+
+    alphas: np.ndarray
+    errors: np.ndarray
+    chosen: float
+    std_errors: np.ndarray | None = None

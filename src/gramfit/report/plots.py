@@ -1,0 +1,65 @@
+"""What can be drawn of a fit, and the one function that draws it."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gramfit.atomic import replacing
+from gramfit.errors import GramfitError, listing, missing_extra
+from gramfit.report.plot_data import CrossValidation, Line, Residuals
+
+if TYPE_CHECKING:
+    import numpy as np
+    from matplotlib.figure import Figure
+
+__all__ = ["CrossValidation", "Line", "Residuals", "check_image_path", "plot", "save_figure"]
+
+
+def plot(
+    title: str,
+    *,
+    residuals: Residuals | None = None,
+    line: Line | None = None,
+    loss_history: np.ndarray | None = None,
+    cross_validation: CrossValidation | None = None,
+) -> Figure:
+    """A figure with a panel for each picture that the given data allow.
+
+    `loss_history[i]` is drawn at step i.
+    """
+    _require_matplotlib()
+    from gramfit.report import canvas, panels
+
+    chosen = panels.choose(residuals, line, loss_history, cross_validation)
+    if not chosen:
+        raise GramfitError("There is nothing to plot. Give the data that the model was fitted to.")
+    return canvas.lay_out(title, chosen)
+
+
+def check_image_path(path: str | os.PathLike[str]) -> str:
+    """The format that the name asks for. Call it early, to fail before a long fit."""
+    _require_matplotlib()
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    format = Path(path).suffix[1:].lower() or "png"
+    known = sorted(FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"})  # pgf runs TeX
+    if format not in known:
+        raise GramfitError(
+            f"Can't save a picture as {os.fspath(path)!r}. The endings are {listing(known, 20)}."
+        )
+    return format
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
+    format = check_image_path(path)
+    with replacing(path) as draft, draft.open("wb") as file:
+        figure.savefig(file, format=format, dpi=150)
+
+
+def _require_matplotlib() -> None:
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError:
+        raise missing_extra("plot", "Plotting") from None

@@ -1,0 +1,145 @@
+"""Any small table, in every format, from the same rows."""
+
+import csv
+import io
+import json
+import math
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gramfit.errors import GramfitError, listing
+from gramfit.report import escaping
+from gramfit.report.cells import Column, Columns, aligned, plain, plain_columns, rounded_column
+from gramfit.report.escaping import pad, width
+
+FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
+PAGE_WIDTH = 100
+NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'  # or notebooks typeset what lies between two $
+_GAP = "  "
+_NARROWEST_TEXT = 24
+
+
+def render_table(columns: Columns, format: str = "text") -> str:
+    """The table as text with no final newline. JSON and CSV keep every digit."""
+    if format not in FORMATS:
+        raise GramfitError(f"Unknown format {format!r}. The formats are {listing(FORMATS)}.")
+    values = plain_columns(columns)
+    if format == "json":
+        return strict_json(records(values))
+    if format == "csv":
+        return _csv(values)
+    layout = {"text": _text, "markdown": _markdown, "latex": _latex, "html": _html}[format]
+    return layout([rounded_column(name, column) for name, column in values.items()])
+
+
+def records(columns: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def strict_json(document: Any) -> str:
+    """JSON that every parser reads: null stands for NaN and the infinities."""
+
+    def finite(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: finite(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [finite(item) for item in value]
+        value = plain(value)
+        return None if isinstance(value, float) and math.isinf(value) else value
+
+    return json.dumps(finite(document), indent=2, allow_nan=False, default=str)
+
+
+def _csv(values: Mapping[str, Sequence[Any]]) -> str:
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return escaping.for_spreadsheet(escaping.without_controls(value))
+
+    def line(row: Sequence[Any]) -> str:
+        # The default line end is kept while writing, so that both CR and LF get quoted.
+        csv.writer(text := io.StringIO()).writerow(map(cell, row))
+        return text.getvalue().removesuffix("\r\n")
+
+    return "\n".join(map(line, [list(values), *zip(*values.values(), strict=True)]))
+
+
+def _text(columns: Sequence[Column]) -> str:
+    """Aligned columns. To fit the page, long text at either end takes further lines."""
+    if not columns:
+        return ""
+    cells = [_terminal_cells(column) for column in columns]
+    sizes = [max(map(width, column)) for column in cells]
+    for end in (-1, 0):
+        excess = sum(sizes) + len(_GAP) * (len(sizes) - 1) - PAGE_WIDTH
+        if excess > 0 and not columns[end].numeric and sizes[end] > _NARROWEST_TEXT:
+            room = max(sizes[end] - excess, _NARROWEST_TEXT, width(cells[end][0]))
+            sizes[end] = room if end else max(n for n in map(width, cells[0]) if n <= room)
+
+    def lines(row: Sequence[str]) -> Iterator[str]:
+        row, rest = list(row), []
+        if width(row[0]) > sizes[0]:  # a name is never cut: its numbers go below it
+            yield row[0]
+            row[0] = ""
+        if width(row[-1]) > sizes[-1]:
+            row[-1], *rest = wrapped(row[-1], sizes[-1]) or [""]
+        for line in [row, *([""] * (len(row) - 1) + [more] for more in rest)]:
+            padded = map(pad, line, sizes, (column.numeric for column in columns))
+            yield _GAP.join(padded).rstrip()
+
+    header, *body = zip(*cells, strict=True)
+    rule = ["-" * size for size in sizes]
+    return "\n".join(line for row in [header, rule, *body] for line in lines(row))
+
+
+def wrapped(text: str, columns: int = PAGE_WIDTH, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        text, columns, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _terminal_cells(column: Column) -> list[str]:
+    body = aligned(column.cells) if column.numeric else map(escaping.for_terminal, column.cells)
+    return [escaping.for_terminal(column.name), *body]
+
+
+def _markdown(columns: Sequence[Column]) -> str:
+    def cells(column: Column) -> list[str]:
+        name, *body = map(escaping.for_markdown, [column.name, *column.cells])
+        size = max(3, *map(width, [name, *body]))
+        rule = "-" * (size - 1) + (":" if column.numeric else "-")
+        return [pad(cell, size, column.numeric) for cell in [name, rule, *body]]
+
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*map(cells, columns), strict=True))
+
+
+def _latex(columns: Sequence[Column]) -> str:
+    """A tabular that needs no package."""
+
+    def number(cell: str) -> str:
+        cell = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", cell).replace("inf", r"\infty")
+        return f"${cell}$" if cell else ""
+
+    def cells(column: Column) -> list[str]:
+        body = map(number if column.numeric else escaping.for_latex, column.cells)
+        return [escaping.for_latex(column.name), *body]
+
+    rows = [" & ".join(row) + r" \\" for row in zip(*map(cells, columns), strict=True)]
+    sides = "".join("r" if column.numeric else "l" for column in columns)
+    ruled = [r"\hline", *rows[:1], r"\hline", *rows[1:], r"\hline"]
+    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", *ruled, r"\end{tabular}"])
+
+
+def _html(columns: Sequence[Column]) -> str:
+    def cells(column: Column) -> list[str]:
+        style = f'style="text-align:{"right" if column.numeric else "left"}"'
+        return [
+            f"<th {style}>{escaping.for_html(column.name)}</th>",
+            *(f"<td {style}>{escaping.for_html(cell)}</td>" for cell in column.cells),
+        ]
+
+    rows = [f"<tr>{''.join(row)}</tr>" for row in zip(*map(cells, columns), strict=True)]
+    parts = ["<thead>", *rows[:1], "</thead>", "<tbody>", *rows[1:], "</tbody>"]
+    return "\n".join([f"<table {NO_MATH}>", *parts, "</table>"])
