@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from gramfit.errors import GramfitError
+
 MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
 
 B = TypeVar("B", covariant=True)
@@ -42,3 +44,14 @@ class Source(Protocol[B]):
 
         Both functions may run in other processes: they must pickle, and have no side effects.
         """
+
+
+class InvalidRows(GramfitError):
+    """A kernel met NaN, infinity or a weight out of range. Callers find the cell and name it."""
+
+    def __init__(self, start: int) -> None:
+        super().__init__(start)
+        self.start = start  # the fault is in this row or a later one
+
+    def __str__(self) -> str:
+        return "A value is missing or infinite, or a weight is negative or above 1e100."

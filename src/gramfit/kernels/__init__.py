@@ -1,0 +1,1 @@
+"""All compiled code. Nothing here may use `fastmath`: the rounding errors are the point."""

@@ -1,0 +1,74 @@
+"""Double-double arithmetic: a number is a pair (high, low), which holds about 32 digits.
+
+The parts are floats or vectors. `two_sum` and `add` also work on NumPy arrays, uncompiled.
+An array of such numbers has the high parts in `array[0]` and the low parts in `array[1]`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gramfit.kernels.compiling import inline
+from gramfit.kernels.vector import fma, load, store
+
+DD = tuple[Any, Any]
+
+
+@inline
+def two_sum(a: Any, b: Any) -> DD:
+    """a + b, exactly."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+@inline
+def add(a: DD, b: DD) -> DD:
+    """a + b, with an error near 1e-32 times the larger of them."""
+    total, error = two_sum(a[0], b[0])
+    error = error + (a[1] + b[1])
+    high = total + error
+    return high, error - (high - total)
+
+
+@inline
+def multiply(a: DD, b: DD) -> DD:
+    high = a[0] * b[0]
+    return high, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -high)))
+
+
+@inline
+def gather(total: DD, term: DD) -> DD:
+    """A step of a long sum: `add` without the renormalising, which `two_sum` does at the end."""
+    high, error = two_sum(total[0], term[0])
+    return high, total[1] + (error + term[1])
+
+
+@inline
+def reciprocal(a: DD) -> DD:
+    """1 / a, by one Newton step."""
+    guess = 1.0 / a[0]
+    return guess, guess * fma(-a[1], guess, fma(-a[0], guess, 1.0))
+
+
+@inline
+def entry(matrix: np.ndarray, i: int, j: int) -> DD:
+    return matrix[0, i, j], matrix[1, i, j]
+
+
+@inline
+def add_to_entry(matrix: np.ndarray, i: int, j: int, term: DD) -> None:
+    matrix[0, i, j], matrix[1, i, j] = add(entry(matrix, i, j), term)
+
+
+@inline
+def entries(matrix: np.ndarray, i: int, j: int) -> DD:
+    """A vector's worth of row i, from column j."""
+    return load(matrix, (0, i, j)), load(matrix, (1, i, j))
+
+
+@inline
+def add_to_entries(matrix: np.ndarray, i: int, j: int, term: DD) -> None:
+    high, low = add(entries(matrix, i, j), term)
+    store(matrix, (0, i, j), high)
+    store(matrix, (1, i, j), low)

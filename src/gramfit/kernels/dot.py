@@ -1,0 +1,71 @@
+"""Linear combinations of columns in double-double: fitted values and residuals."""
+
+import numpy as np
+
+from gramfit.kernels import dd
+from gramfit.kernels.compiling import kernel
+from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.vector import LANES, down, load, peek, splat, store
+
+_BLOCK = 64
+
+
+@kernel
+def combine(
+    description: np.ndarray,
+    rows: int,
+    coef: np.ndarray,
+    centre: np.ndarray,
+    high: np.ndarray,
+    low: np.ndarray,
+) -> None:
+    """Set (high, low) to the sum of coef[:, j] * (column j - centre[j]), column 0 being ones."""
+    layout = np.empty((2, len(centre)), np.intp)
+    lay_out(description, layout)
+    sums, tail = np.empty((2, _BLOCK)), np.zeros(_BLOCK)
+    for start in range(0, rows, _BLOCK):
+        block = min(_BLOCK, rows - start)
+        for at in range(0, block, LANES):
+            store(sums, (0, at), splat(coef[0, 0]))
+            store(sums, (1, at), splat(coef[1, 0]))
+        for j in range(1, len(centre)):
+            stride = layout[STRIDE, j]
+            address = layout[ADDRESS, j] + start * stride
+            if block % LANES:  # a whole vector would reach past the column's end
+                for row in range(block):
+                    tail[row] = peek(address + row * stride)
+                address, stride = np.intp(tail.ctypes.data), 8
+            slope, minus = (coef[0, j], coef[1, j]), -centre[j]
+            for at in range(0, block, LANES):
+                x = down(address + at * stride, stride)
+                if minus == 0.0:
+                    term = dd.multiply(slope, (x, 0.0))
+                else:
+                    term = dd.multiply(slope, dd.two_sum(x, minus))
+                total = dd.gather((load(sums, (0, at)), load(sums, (1, at))), term)
+                store(sums, (0, at), total[0])
+                store(sums, (1, at), total[1])
+        for row in range(block):
+            high[start + row], low[start + row] = dd.two_sum(sums[0, row], sums[1, row])
+
+
+@kernel
+def combine_sparse(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    coef: np.ndarray,
+    centre: np.ndarray,
+    high: np.ndarray,
+    low: np.ndarray,
+) -> None:
+    """Add the same sum over sparse columns. `centre` is zero for all the others."""
+    offset = 0.0, 0.0
+    for j in range(len(centre)):
+        offset = dd.add(offset, dd.multiply((coef[0, j], coef[1, j]), (-centre[j], 0.0)))
+    for row in range(len(starts) - 1):
+        total = dd.gather((high[row], low[row]), offset)
+        for at in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
+            j = columns[at] + 1
+            total = dd.gather(total, dd.multiply((coef[0, j], coef[1, j]), (values[at], 0.0)))
+        high[row], low[row] = dd.two_sum(total[0], total[1])

@@ -1,0 +1,205 @@
+"""Vector instructions for Numba: a value of LANES doubles, and its arithmetic.
+
+Wherever an operation takes a vector it also takes a float, which stands for that float in each
+lane. Operations on floats alone give a float, so one piece of arithmetic serves both.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# Four lanes fill an AVX2 register, or a pair of Arm's.
+LANES = 8 if "+avx512f" in _features else 4
+
+_DOUBLE = ir.DoubleType()
+_VECTOR = ir.VectorType(_DOUBLE, LANES)
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):
+    """LANES doubles."""
+
+
+_vector = Vector("vector")
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _from_lanes(builder: Any, lanes: list[Any]) -> Any:
+    vector = _VECTOR(None)
+    for lane, value in enumerate(lanes):
+        vector = builder.insert_element(vector, value, _INT(lane))
+    return vector
+
+
+def _widened(builder: Any, operands: list[Any]) -> list[Any]:
+    if all(x.type == _DOUBLE for x in operands):
+        return operands
+    return [_from_lanes(builder, [x] * LANES) if x.type == _DOUBLE else x for x in operands]
+
+
+def _call(builder: Any, name: str, operands: list[Any]) -> Any:
+    operands = _widened(builder, operands)
+    kind = operands[0].type
+    name = f"llvm.{name}.{'' if kind == _DOUBLE else f'v{LANES}'}f64"
+    signature = ir.FunctionType(kind, [kind] * len(operands))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+
+
+def _define(function: Any, emit: Callable[..., Any], *signatures: tuple[Any, ...]) -> None:
+    """Teach Numba a Python operator on vectors."""
+
+    def unary(a: Any) -> Any:
+        return _vector if (a,) in signatures else None
+
+    def binary(a: Any, b: Any) -> Any:
+        return _vector if (a, b) in signatures else None
+
+    type_callable(function)(lambda _: unary if len(signatures[0]) == 1 else binary)
+    for signature in signatures:
+        lower_builtin(function, *signature)(lambda c, b, s, args: emit(b, *_widened(b, args)))
+
+
+_PAIRS = (_vector, _vector), (_vector, types.float64), (types.float64, _vector)
+_define(operator.add, ir.IRBuilder.fadd, *_PAIRS)
+_define(operator.sub, ir.IRBuilder.fsub, *_PAIRS)
+_define(operator.mul, ir.IRBuilder.fmul, *_PAIRS)
+_define(operator.neg, ir.IRBuilder.fneg, (_vector,))
+_define(abs, lambda builder, x: _call(builder, "fabs", [x]), (_vector,))
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once."""
+    result = _vector if _vector in (a, b, c) else types.float64
+    return result(a, b, c), lambda c, builder, s, args: _call(builder, "fma", args)
+
+
+@intrinsic
+def nearest_whole(_: Any, x: Any) -> Any:
+    return x(x), lambda c, builder, s, args: _call(builder, "rint", args)
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """The larger in each lane; `a` where `b` is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[1], args[0]), args[1], args[0])
+
+    return a(a, a), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One float in every lane."""
+    return _vector(types.float64), lambda c, b, s, args: _from_lanes(b, [args[0]] * LANES)
+
+
+@intrinsic
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    return types.float64(_vector, types.intp), lambda c, b, s, args: b.extract_element(*args)
+
+
+def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The address of array[index], as that of a vector."""
+    kind, index = signature.args[:2]
+    indices = cgutils.unpack_tuple(builder, args[1]) if kind.ndim > 1 else [args[1]]
+    array = context.make_array(kind)(context, builder, args[0])
+    element = cgutils.get_item_pointer(context, builder, kind, array, indices)
+    return builder.bitcast(element, _VECTOR.as_pointer())
+
+
+def _index(array: Any) -> Any:
+    return types.UniTuple(types.intp, array.ndim) if array.ndim > 1 else types.intp
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The LANES doubles that start at array[index]."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_element(context, builder, signature, args), align=8, typ=_VECTOR)
+
+    return _vector(array, _index(array)), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _element(context, builder, signature, args), align=8)
+
+    return types.void(array, _index(array), _vector), emit
+
+
+def _read(builder: Any, address: Any) -> Any:
+    return builder.load(builder.inttoptr(address, _DOUBLE.as_pointer()), align=1, typ=_DOUBLE)
+
+
+@intrinsic
+def peek(_: Any, address: Any) -> Any:
+    """The double at an address."""
+    return types.float64(types.intp), lambda c, builder, s, args: _read(builder, args[0])
+
+
+_ADDRESSES = types.UniTuple(types.intp, LANES)
+
+
+@intrinsic
+def lanes_of(_: Any, array: Any, index: Any) -> Any:
+    """The LANES integers that start at array[index], as a tuple that can stay in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(_ADDRESSES)
+        start = builder.bitcast(_element(context, builder, signature, args), kind.as_pointer())
+        return builder.load(start, align=8, typ=kind)
+
+    return _ADDRESSES(array, _index(array)), emit
+
+
+@intrinsic
+def across(_: Any, addresses: Any, strides: Any, row: Any) -> Any:
+    """One row of LANES columns, each with its own address and stride."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        columns = zip(*(cgutils.unpack_tuple(builder, x) for x in args[:2]), strict=True)
+        places = [builder.add(start, builder.mul(step, args[2])) for start, step in columns]
+        return _from_lanes(builder, [_read(builder, place) for place in places])
+
+    return _vector(_ADDRESSES, _ADDRESSES, types.intp), emit
+
+
+@intrinsic
+def down(_: Any, address: Any, stride: Any) -> Any:
+    """LANES rows of one column."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start, step = args
+        places = [builder.add(start, builder.mul(step, step.type(i))) for i in range(LANES)]
+        return _from_lanes(builder, [_read(builder, place) for place in places])
+
+    return _vector(types.intp, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to bring an address into the cache. Any address is allowed."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INT(0), _INT(2), _INT(1)])
+
+    return types.void(types.intp), emit

@@ -1,0 +1,170 @@
+"""Moments: the cross-products of rows, to about 30 digits, in a value that merges."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.kernels import frame as frames
+from gramfit.kernels.gram import INVALID, accumulate
+from gramfit.kernels.layout import chunks, read_only
+from gramfit.kernels.scatter import accumulate_sparse
+from gramfit.kernels.threads import in_order, row_ranges
+from gramfit.rows import InvalidRows, Rows
+
+_EPSILONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype character: float16 and float32
+_BYTES_AT_ONCE = 2 << 30  # of unmerged moments
+
+
+class Moments(NamedTuple):
+    """Weighted sums of products of the columns [ones, predictors, targets]. Never changed.
+
+    `kernels.frame` describes the two arrays.
+    """
+
+    predictors: int
+    targets: int
+    rows: int  # those of positive weight
+    log_weight: float  # the sum of their log weights, for the likelihood
+    gram: np.ndarray
+    frame: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return 1 + self.predictors + self.targets
+
+    @property
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return float(self.gram[0, 0, 0])
+
+    @property
+    def shifts(self) -> np.ndarray:
+        return self.frame[frames.SHIFT, : self.width]
+
+    @property
+    def scales(self) -> np.ndarray:
+        return np.array([frames.scale_for(peak) for peak in self.frame[frames.PEAK, : self.width]])
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.shifts + self.gram[0, 0, : self.width] / self.weight / self.scales
+
+
+def moments_of(rows: Rows) -> Moments:
+    """One pass over rows. Raises InvalidRows for NaN, infinity or a weight out of range."""
+    targets = _targets(rows)
+    width = 1 + rows.width + targets
+    dense = width if rows.dense_at is None else 1 + len(rows.dense_at) + targets
+    work = dense * (dense / 2 + 12)
+    if rows.sparse is not None:
+        stored = len(rows.sparse.values) / max(rows.size, 1)
+        work += stored * (8 * dense + 20 * stored)
+    # Each range brings a matrix of its own to clear and merge.
+    ranges = row_ranges(rows.size, work, 2500 * width * width)
+    if len(ranges) == 1:
+        return _range_moments(rows, ranges[0])
+    parts = in_order(partial(_range_moments, rows), ranges, _BYTES_AT_ONCE // (16 * width * width))
+    total = next(parts)
+    for part in parts:
+        total = _absorb(total, part)
+    return total
+
+
+def merge(first: Moments, second: Moments) -> Moments:
+    """The moments of the rows of both."""
+    return _absorb(_copy(first), _copy(second))
+
+
+def recentred(moments: Moments, shifts: np.ndarray) -> Moments:
+    """The same moments, with the leading columns measured from `shifts` (0 for the ones)."""
+    moved = _copy(moments)
+    frames.recentre(moved.gram, moved.frame, np.array(shifts))
+    return moved
+
+
+def widened(moments: Moments, predictors: int, positions: Sequence[int] | np.ndarray) -> Moments:
+    """Spread the predictors to `positions` among more of them, the others being all zero."""
+    gram, frame = _zeros(1 + predictors + moments.targets)
+    at, width = _places(positions, predictors, moments.targets), moments.width
+    rows, columns = np.triu_indices(width)
+    low, high = np.minimum(at[rows], at[columns]), np.maximum(at[rows], at[columns])
+    gram[:, low, high] = moments.gram[:, rows, columns]
+    frame[:, at] = moments.frame[:, :width]
+    return moments._replace(predictors=predictors, gram=gram, frame=frame)
+
+
+def _targets(rows: Rows) -> int:
+    return 0 if rows.y is None else 1 if rows.y.ndim == 1 else rows.y.shape[1]
+
+
+def _zeros(width: int) -> tuple[np.ndarray, np.ndarray]:
+    size = width + -width % frames.PADDING
+    return np.zeros((2, size, size)), np.zeros((frames.FRAME_ROWS, size))
+
+
+def _places(positions: Sequence[int] | np.ndarray, predictors: int, targets: int) -> np.ndarray:
+    """Where the ones, some predictors and the targets stand in a Gram matrix."""
+    return 1 + np.concatenate([[-1], positions, predictors + np.arange(targets)]).astype(np.intp)
+
+
+def _copy(moments: Moments) -> Moments:
+    return moments._replace(gram=moments.gram.copy(), frame=moments.frame.copy())
+
+
+def _absorb(total: Moments, part: Moments) -> Moments:
+    """`merge` for moments that nobody else holds: it spoils both."""
+    frames.merge_into(total.gram, total.frame, part.gram, part.frame)
+    return total._replace(
+        rows=total.rows + part.rows, log_weight=total.log_weight + part.log_weight
+    )
+
+
+def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
+    targets, weighted = _targets(rows), rows.weights is not None
+    predictors = rows.width if rows.dense_at is None else len(rows.dense_at)
+    width = 1 + predictors + targets
+    gram, frame = _zeros(width)
+    arrays = [*rows.dense] if rows.y is None else [*rows.dense, rows.y]
+    column = 1
+    for array in arrays:
+        stop = column + (array.shape[1] if array.ndim == 2 else 1)
+        if epsilon := _EPSILONS.get(array.dtype.char):
+            frame[frames.EPSILON, column:stop] = epsilon
+        column = stop
+    if rows.weights is not None:
+        arrays.append(rows.weights)
+    count, log_weight = 0, 0.0
+    for first, size, description in chunks(arrays, *span, width):
+        used, logs = accumulate(gram, frame, description, size, weighted)
+        if used == INVALID:
+            raise InvalidRows(first)
+        count, log_weight = count + used, log_weight + logs
+    moments = Moments(predictors, targets, count, log_weight, gram, frame)
+    if rows.sparse is None or rows.dense_at is None:
+        return moments
+
+    moments = widened(moments, rows.width, rows.dense_at)
+    at = _places(rows.dense_at, rows.width, targets)
+    sparse_at = np.setdiff1d(np.arange(moments.width), at)
+    moments.frame[frames.EPSILON, sparse_at] = _EPSILONS.get(rows.sparse.values.dtype.char, 0.0)
+    for first, size, description in chunks(arrays, *span, width):
+        sparse = sparse_arguments(rows, first, first + size)
+        if not accumulate_sparse(moments.gram, moments.frame, description, weighted, at, *sparse):
+            raise InvalidRows(first)
+    return moments
+
+
+def sparse_arguments(
+    rows: Rows, start: int, stop: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows [start, stop) of the sparse part, in the types that the kernels take."""
+    assert rows.sparse is not None
+    starts, columns, values = rows.sparse
+    stored = slice(starts[start], starts[stop])
+    return (
+        read_only(starts[start : stop + 1], np.int64),
+        read_only(columns[stored], np.int32),
+        read_only(values[stored], np.float64),
+    )

@@ -1,0 +1,105 @@
+"""Least squares by the normal equation, in double-double, refined where even that runs short."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gramfit.errors import GramfitError, warn
+from gramfit.kernels import cholesky, dd
+from gramfit.kernels.vector import LANES
+from gramfit.moments import Moments, moments_of, recentred
+from gramfit.rows import Rows
+from gramfit.solvers.factor import Factor, factorise
+from gramfit.solvers.line import Line, residuals
+from gramfit.solvers.solution import Solution
+
+# Reads all the rows again, and merges the moments that the given function makes of each batch.
+Reread = Callable[[Callable[[Rows], Moments]], Moments]
+
+_GRAM_DIGITS = 30
+CLEAR_RESIDUAL = 1e-8  # residuals this far above their noise have a norm right to 14 digits
+_ZERO = 1e-29  # relative to its noise, a refined value below this can't be told from zero
+
+
+def least_squares(factor: Factor, reread: Reread | None, target: int = 0) -> Solution:
+    """Solve for one target. The rows are read again only for a fit that needs it.
+
+    Without `reread`, such a fit warns of the figures that are unresolved.
+    """
+    line, norm, noise = _solve(factor, target)
+    if factor.rank == factor.upper.rows:
+        norm = noise = 0.0
+    if factor.clarity >= cholesky.CLEAR and norm >= CLEAR_RESIDUAL * noise:
+        return Solution(line, norm, factor)
+    if reread is None:
+        return Solution(line, _unrefined_norm(factor, norm, noise), factor)
+    gain = _GRAM_DIGITS + 2 * math.log10(factor.clarity)  # digits, with each pass
+    for _ in range(min(3, max(1, math.ceil(20 / gain) - 1))):
+        line, norm = _refine(line, factor, reread, target)
+    return _without_noise(Solution(line, norm if noise else 0.0, factor), target)
+
+
+def _solve(factor: Factor, target: int) -> tuple[Line, float, float]:
+    upper, count = factor.upper, factor.upper.predictors + 1
+    coef, relation = np.empty((2, count + 1)), np.empty((2, upper.gram.shape[1], LANES))
+    norm, noise = cholesky.solve_target(
+        upper.gram, upper.frame, factor.pivots, relation, count + target, coef
+    )
+    if math.isnan(noise):
+        raise GramfitError(
+            "A coefficient is beyond the range of float64, 1e-305 to 1e308. "
+            "Change the units of the response or of the predictors."
+        )
+    return Line(upper.frame[0, :count], coef), norm, noise
+
+
+def _refine(line: Line, factor: Factor, reread: Reread, target: int) -> tuple[Line, float]:
+    """Regress the exact residuals on the same columns, and add that fit to the line."""
+    moments = recentred(reread(partial(_residual_moments, line, target)), line.centre)
+    again = factorise(moments, factor.intercept)
+    (high, norm, _), (low, _, _) = _solve(again, 0), _solve(again, 1)
+    coef = dd.add(tuple(line.coef), dd.add(tuple(high.coef), tuple(low.coef)))
+    return Line(line.centre, np.array(coef)), norm
+
+
+def _residual_moments(line: Line, target: int, rows: Rows) -> Moments:
+    assert rows.y is not None
+    parts = np.array(residuals(line, rows._replace(y=rows.y.reshape(rows.size, -1)[:, target])))
+    if rows.weights is not None:
+        parts[:, rows.weights == 0] = 0.0  # such a row may be far enough away to overflow
+    return moments_of(rows._replace(y=parts.T))
+
+
+def _without_noise(solution: Solution, target: int) -> Solution:
+    """Set to zero what is only our own rounding, so that a perfect fit shows as one."""
+    (centre, coef), norm, factor = solution
+    assert factor is not None
+    upper, count = factor.upper, len(centre)
+    root_weight = math.sqrt(upper.weight)
+    spreads = factor.pivots[cholesky.NOISE, : upper.width] / upper.scales / root_weight
+    sizes = abs(coef[0, 1:count]) * spreads[1:count]
+    noise = _ZERO * (sizes.sum() + spreads[count + target] + abs(coef[0, -1]))
+    coef[:, 1:count][:, sizes <= noise] = 0.0
+    if abs(coef[0, 0]) <= noise + _ZERO * abs(coef[0, 1:count] * centre[1:]).sum():
+        coef[:, 0] = 0.0
+    return solution._replace(residual_norm=0.0 if norm <= noise * root_weight else norm)
+
+
+def _unrefined_norm(factor: Factor, norm: float, noise: float) -> float:
+    """Warn of what the moments alone leave unresolved, and withhold a norm that is only noise."""
+    digits = _GRAM_DIGITS + 2 * math.log10(factor.clarity)
+    advice = "Fit all the rows at once to resolve them."
+    if digits < 14:
+        warn(f"The columns are so nearly dependent that the coefficients may have only "
+             f"{digits:.0f} correct digits. {advice}")  # fmt: skip
+    if norm < cholesky.LOST * noise:
+        warn(f"The fit is so nearly perfect that sigma, the standard errors and the tests are "
+             f"unresolved. {advice}")  # fmt: skip
+        return math.nan
+    if norm < CLEAR_RESIDUAL * noise:
+        digits = _GRAM_DIGITS + 2 * math.log10(norm / noise)
+        warn(f"The fit is so nearly perfect that sigma, the standard errors and the tests may "
+             f"have only {digits:.0f} correct digits. {advice}")  # fmt: skip
+    return norm

@@ -1,0 +1,53 @@
+"""A fitted linear function, held to about 30 digits, and its value on rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.kernels.dot import combine, combine_sparse
+from gramfit.kernels.layout import chunks
+from gramfit.kernels.threads import in_order, row_ranges
+from gramfit.moments import sparse_arguments
+from gramfit.rows import Rows
+
+
+class Line(NamedTuple):
+    """f(x) = f(centre) + slopes · (x - centre), which keeps its digits far from the origin."""
+
+    centre: np.ndarray  # 0 for the ones, then a value for each predictor
+    coef: np.ndarray  # high and low parts of: the intercept, the slopes, and f(centre)
+
+
+def fitted(line: Line, rows: Rows) -> np.ndarray:
+    """f on each row. It isn't finite where a value in the row isn't."""
+    return _combine(line, rows, None)[0]
+
+
+def residuals(line: Line, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """y - f on each row, as high and low parts."""
+    return _combine(line, rows, rows.y)
+
+
+def _combine(line: Line, rows: Rows, y: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    # As the kernel has them: f(centre) for the ones, the slopes, and then a place for y.
+    coef, centre = line.coef.copy(), np.append(line.centre, 0.0)
+    coef[:, 0] = coef[:, -1]
+    coef[:, -1] = -1.0, 0.0
+    arrays, dense = [*rows.dense], np.arange(rows.width + 1)
+    if rows.dense_at is not None:
+        dense = np.append(0, rows.dense_at + 1).astype(np.intp)
+    if y is not None:
+        coef, arrays, dense = -coef, [*arrays, y], np.append(dense, rows.width + 1)
+    dense_coef, dense_centre = np.ascontiguousarray(coef[:, dense]), centre[dense]
+    centre[dense] = 0.0
+    high, low = np.empty(rows.size), np.empty(rows.size)
+
+    def fill(span: tuple[int, int]) -> None:
+        for first, size, description in chunks(arrays, *span, len(dense)):
+            out = high[first : first + size], low[first : first + size]
+            combine(description, size, dense_coef, dense_centre, *out)
+            if rows.sparse is not None:
+                combine_sparse(*sparse_arguments(rows, first, first + size), coef, centre, *out)
+
+    list(in_order(fill, row_ranges(rows.size, 6 * len(dense) + 20)))
+    return high, low
