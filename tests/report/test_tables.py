@@ -16,7 +16,7 @@ PLAIN = ["-3.5", "-1.234,5", "+1e-3", "-.5", "-12%", "-1 234", "-", "a=b", 'a,"b
 
 
 def body(values, name="x"):
-    return render_table({name: values}).splitlines()[2:]
+    return render_table({name: values}).split("\n")[2:]
 
 
 def written(write, frames, file=None, **options):

@@ -113,9 +113,9 @@ def label_rows(axes: Axes, rows: np.ndarray, x: np.ndarray, y: np.ndarray) -> No
     taken: list[tuple[float, float]] = []
     for row, at_x, at_y in zip(rows, x, y, strict=True):
         across, up = (at_x - left) / (right - left), (at_y - bottom) / (top - bottom)
-        height = up
+        height = up + (-0.05 if up > 0.9 else 0.05)  # clear of a ring beside this one
         while any(abs(across - a) < 0.25 and abs(height - b) < 0.05 for a, b in taken):
-            height += -0.02 if up > 0.5 else 0.02
+            height += -0.02 if up > 0.9 else 0.02
         taken.append((across, height))
         axes.annotate(
             str(row + 1),
