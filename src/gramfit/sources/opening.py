@@ -1,15 +1,24 @@
 """From whatever the user holds to a table."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from gramfit.errors import GramfitError, suggestion
+from gramfit.errors import GramfitError
+from gramfit.sources.cells import Survey, cell_table, pool, survey
+from gramfit.sources.columns import Request
+from gramfit.sources.delimited import open_text
+from gramfit.sources.files import File
+from gramfit.sources.frames import open_frame
 from gramfit.sources.options import ReadOptions
+from gramfit.sources.scans import open_lazy, open_parquet
+from gramfit.sources.stacking import stack
 from gramfit.sources.table import LocalTable
-from gramfit.tables import Batch
+
+NO_OPTIONS = ReadOptions()
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_table(
@@ -18,20 +27,46 @@ def open_table(
     *,
     everything: bool = False,
     text: Sequence[str] = (),
-    options: ReadOptions = ReadOptions(),  # noqa: B008
+    factors: Sequence[str] = (),
+    options: ReadOptions = NO_OPTIONS,
 ) -> LocalTable:
-    """Open a frame or a file as a table that has the columns `names`, or all if `everything`."""
-    if isinstance(data, str | os.PathLike):
-        frame = pl.read_csv(os.fspath(data), glob=False, infer_schema_length=None, null_values="NA")
-        frame = frame.cast({name: pl.String for name in text if name in frame.columns})
-    else:
-        frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
-    for name in names:
-        if name not in frame.columns:
-            raise GramfitError(f"No column is named {name!r}.{suggestion(name, frame.columns)}")
+    """Open a frame, a file or a list of files as a table of the columns `names`.
 
-    def read(columns: Sequence[str]) -> Iterator[Batch]:
-        part = frame.select(columns) if columns else pl.DataFrame(height=frame.height)
-        yield Batch(part, 0, lambda row: f"row {row}")
+    With `everything` it has all the columns. In files, the columns in `text` are text whatever
+    they look like, and those in `factors` are text if they mix numbers and words.
+    """
+    request = Request(names, everything, text, factors)
+    paths = data if isinstance(data, list | tuple) else [data]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return _open_files(paths, request, options)
+    if given := [name for name, value in vars(options).items() if value is not None]:
+        raise GramfitError(f"{given[0]} is an option for reading files, but the data is a frame.")
+    return open_lazy(data, request) if isinstance(data, pl.LazyFrame) else open_frame(data, request)
 
-    return LocalTable({c: t for c, t in frame.schema.items() if everything or c in names}, read)
+
+def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) -> LocalTable:
+    if not paths:
+        raise GramfitError("The list of files is empty.")
+    if list(paths).count("-") > 1:
+        raise GramfitError("Standard input ('-') can be given only once.")
+    files = [File(path) for path in paths]
+    opened = [_open_file(file, request, options) for file in files]
+    pooled = pool([each for each in opened if isinstance(each, Survey)])
+    tables = [
+        cell_table(each, pooled, request, options) if isinstance(each, Survey) else each
+        for each in opened
+    ]
+    return stack(tables, [file.name for file in files])
+
+
+def _open_file(file: File, request: Request, options: ReadOptions) -> LocalTable | Survey:
+    """The first bytes tell the format, since extensions mislead and standard input has none."""
+    if file.magic.startswith(b"PAR1") and not file.magic.decode("latin-1").isprintable():
+        if options.na_values is not None:
+            raise GramfitError(f"na_values is for text and workbooks, but {file.name} is Parquet.")
+        return open_parquet(file, request)
+    if file.magic.startswith(WORKBOOK_MAGIC):
+        from gramfit.sources.workbook import open_workbook
+
+        return survey(open_workbook(file, request.names, options), request, options)
+    return survey(open_text(file, request.names, options), request, options)

@@ -1,8 +1,9 @@
 """The table that every frame and file on this machine is opened as."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import polars as pl
@@ -13,6 +14,8 @@ T = TypeVar("T")
 
 BATCH_CELLS = 16_000_000
 BATCH_ROWS = 1_000_000
+# What pandas, readr and pyarrow call a column that had no name.
+UNNAMED = re.compile(r"|Unnamed: [0-9]+|\.\.\.[0-9]+|__index_level_[0-9]+__")
 
 
 @dataclass(frozen=True)
@@ -21,15 +24,15 @@ class LocalTable:
 
     schema: Mapping[str, pl.DataType]
     read: Callable[[Sequence[str]], Iterator[Batch]]  # at least one batch of these columns
+    copy: Callable[[Sequence[str]], Iterator[tuple[Batch, pl.DataFrame]]]  # see `verbatim`
     index: tuple[str, ...] = ()
-    remarks: Mapping[str, str] = field(default_factory=dict)  # column -> its note; "" for all
-    copy: Callable[[Sequence[str]], Iterator[tuple[Batch, pl.DataFrame]]] | None = None
-    separator: str = ","
+    remarks: tuple[tuple[str, str], ...] = ()  # a column, and a note on it
+    separator: str = ","  # as found in a text file, so that output can match
     decimal: str = "."
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(note for name, note in self.remarks.items() if not name or name in self.schema)
+        return tuple(note for name, note in self.remarks if name in self.schema)
 
     def select(self, columns: Sequence[str]) -> "LocalTable":
         return replace(
@@ -44,7 +47,36 @@ class LocalTable:
     def reduce(self, summarise: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
         return functools.reduce(merge, map(summarise, self.batches()))
 
+    def verbatim(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        """Each batch, with the same rows of all the input's columns, as the cells stood."""
+        return self.copy(list(self.schema))
+
 
 def batch_rows(width: int) -> int:
     """How many rows of so many columns make a batch."""
     return max(1, min(BATCH_ROWS, BATCH_CELLS // max(width, 1)))
+
+
+def frame_of(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
+    """A frame that has its height even when it has no columns."""
+    return pl.DataFrame({c.name: c for c in columns}) if columns else pl.DataFrame(height=height)
+
+
+def normalise(column: pl.Series) -> pl.Series:
+    """Decimals, and a column of nothing but nulls, as floats."""
+    return column.cast(pl.Float64) if column.dtype in (pl.Decimal, pl.Null) else column
+
+
+def index_columns(names: Iterable[str]) -> tuple[str, ...]:
+    """Those of a frame's columns that have no name of their own."""
+    return tuple(filter(UNNAMED.fullmatch, names))
+
+
+def row_name(row: int) -> str:
+    """A frame's row, for messages."""
+    return f"row {row:,}"
+
+
+def numbered(frame: pl.DataFrame, start: int, file: str | None = None) -> Batch:
+    """A batch whose rows are known by their position."""
+    return Batch(frame, start, lambda row: row_name(start + row) + (f" of {file}" if file else ""))

@@ -1,0 +1,148 @@
+"""Typed tables from files of untyped cells, which text files and workbooks both are."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import polars as pl
+
+from gramfit.sources.columns import Request, choose, distinct, fold
+from gramfit.sources.conversion import as_written, convert
+from gramfit.sources.evidence import Evidence, examine
+from gramfit.sources.header import Header
+from gramfit.sources.kinds import TEXT, Habits, decide, is_settled
+from gramfit.sources.options import ReadOptions
+from gramfit.sources.table import LocalTable, frame_of
+from gramfit.tables import Batch
+
+
+class Piece(NamedTuple):
+    """Neighbouring rows of a file, without the blank ones."""
+
+    columns: Mapping[int, pl.Series]  # by position; text, unless the type asked for fitted
+    height: int
+    locate: Callable[[int], str]
+
+
+class Cells(NamedTuple):
+    """A text file or a sheet whose header has been found."""
+
+    place: str
+    header: Header
+    habits: Habits
+    pieces: Callable[[Mapping[int, pl.DataType]], Generator[Piece]]  # one at least
+    single: bool  # known to be one piece
+
+
+class Survey(NamedTuple):
+    """The requested columns of a file, and what they were seen to hold."""
+
+    cells: Cells
+    positions: Mapping[str, int]
+    evidence: Mapping[str, Evidence]  # none for the columns that are text regardless
+    lookalikes: Counter[str]  # how many of the names fold to each
+
+
+def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
+    """Examine the first piece, and read on in the columns that a later cell could change."""
+    labels = cells.header.named()
+    places = list(labels)
+    chosen = choose(list(labels.values()), request, cells.place)
+    positions = {name: places[at] for name, at in chosen.items()}
+    habits = cells.habits._replace(mark=options.decimal or cells.habits.mark)
+
+    def look(names: Sequence[str], first_only: bool) -> dict[str, Evidence]:
+        found: dict[str, Evidence] = {name: Counter() for name in names}
+        if not names:
+            return found
+        with closing(cells.pieces({positions[name]: pl.String() for name in names})) as pieces:
+            for piece in pieces:
+                for name in names:
+                    column = piece.columns[positions[name]]
+                    found[name].update(examine(column, options.na_values, options.date_order))
+                if not cells.single and (first_only or not unsettled(found)):
+                    for counts in found.values():
+                        counts["unseen"] = 1
+                    break
+        return found
+
+    def unsettled(found: Mapping[str, Evidence]) -> list[str]:
+        return [n for n in found if not is_settled(found[n], habits, n in request.factors)]
+
+    typed = [
+        name
+        for name, position in positions.items()
+        if name not in request.text
+        and (name in request.names or not cells.header.is_index(position))
+    ]
+    evidence = look(typed, first_only=True)
+    if not cells.single:
+        evidence |= look(unsettled(evidence), first_only=False)
+    return Survey(cells, positions, evidence, Counter(map(fold, positions)))
+
+
+def pool(surveys: Sequence[Survey]) -> dict[str, Evidence]:
+    """The evidence of all the files, so that a column is of one kind in all."""
+    pooled: dict[str, Evidence] = {}
+    for each in surveys:
+        for name, found in each.evidence.items():
+            pooled.setdefault(_key(name, each), Counter()).update(found)
+    return pooled
+
+
+def _key(name: str, surveyed: Survey) -> str:
+    """What a column is known by in all the files, which may differ in spaces and case."""
+    return name if surveyed.lookalikes[fold(name)] > 1 else fold(name)
+
+
+def cell_table(
+    surveyed: Survey, pooled: Mapping[str, Evidence], request: Request, options: ReadOptions
+) -> LocalTable:
+    """The table of one surveyed file."""
+    cells, positions, evidence, _ = surveyed
+    kinds = dict.fromkeys(positions, TEXT)
+    for name, found in evidence.items():
+        kinds[name] = decide(
+            found, pooled[_key(name, surveyed)], cells.habits, options, name in request.factors
+        )
+
+    def batches(
+        names: Sequence[str], types: Mapping[int, pl.DataType]
+    ) -> Iterator[tuple[Batch, Piece]]:
+        start = 0
+        with closing(cells.pieces(types)) as pieces:
+            for piece in pieces:
+                columns = [values(piece, name) for name in names]
+                yield Batch(frame_of(columns, piece.height), start, piece.locate), piece
+                start += piece.height
+
+    def values(piece: Piece, name: str) -> pl.Series:
+        column = piece.columns[positions[name]].alias(name)
+        if column.dtype != pl.String:
+            return column
+        return convert(column, kinds[name], options.na_values, piece.locate)
+
+    def read(names: Sequence[str]) -> Iterator[Batch]:
+        types = {positions[n]: kinds[n].dtype if kinds[n].tidy else pl.String() for n in names}
+        return (batch for batch, _ in batches(names, types))
+
+    def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        filled = sorted(cells.header.filled)
+        labels = distinct([cells.header.labels[at] for at in filled])
+        for batch, piece in batches(names, dict.fromkeys(filled, pl.String())):
+            columns = (as_written(piece.columns[at]) for at in filled)
+            yield batch, pl.DataFrame(dict(zip(labels, columns, strict=True)))
+
+    marks = (kind.mark for name, kind in kinds.items() if evidence.get(name, Counter())[","])
+    return LocalTable(
+        {name: kind.dtype for name, kind in kinds.items()},
+        read,
+        copy,
+        index=tuple(name for name, at in positions.items() if cells.header.is_index(at)),
+        remarks=tuple(
+            (name, f"{name!r} {kind.note}.") for name, kind in kinds.items() if kind.note
+        ),
+        separator=cells.habits.separator or ",",
+        decimal=options.decimal or cells.habits.mark or next(marks, None) or ".",
+    )

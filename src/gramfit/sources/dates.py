@@ -1,0 +1,77 @@
+"""Dates and times in their usual spellings."""
+
+import polars as pl
+
+_MONTHS = "jan(uary)? feb(ruary)? mar(ch)? apr(il)? may june? july? aug(ust)? sep(t|tember)?"
+_MONTHS += " oct(ober)? nov(ember)? dec(ember)?"
+_PART = "[0-9]{1,4}|[a-z]{3,9}"
+_SPELLING = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?<a>{_PART})(?:st|nd|rd|th)?(?<mark>[-/.]|\.? )(?<b>{_PART})(?:st|nd|rd|th)?"
+    r"(?:[-/.]|[,.]? )(?<c>[0-9]{1,4})"
+    r"(?:(?:t|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+
+
+def parse_iso(cells: pl.Series) -> pl.Series:
+    """The quick way, for 2024-01-31; null for everything else."""
+    days = cells.str.to_date("%Y-%m-%d", strict=False)
+    return days.set(cells.str.len_bytes().ne_missing(10), None).cast(pl.Datetime("us"))
+
+
+def parse_dates(cells: pl.Series, order: str) -> pl.Series:
+    """Times in UTC, or null. `order` settles only what a month's name or a long year doesn't."""
+    parts = cells.str.to_lowercase().str.extract_groups(_SPELLING).struct.unnest()
+    if parts["a"].null_count() == len(cells):
+        return parts["a"].cast(pl.Datetime("us")).alias(cells.name)
+    return (
+        parts.lazy()
+        .with_columns(_calendar(order))
+        .select((_day().cast(pl.Datetime("us")) + _time_of_day()).alias(cells.name))
+        .collect(engine="in-memory")
+        .to_series()
+    )
+
+
+def _calendar(order: str) -> list[pl.Expr]:
+    """Which of the three parts is the year, the month and the day."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    named_a, named_b = a.str.contains("^[a-z]"), b.str.contains("^[a-z]")
+    short = c.str.len_bytes() <= 2
+    year_first = ~named_a & ((a.str.len_bytes() == 4) | (short & pl.lit(order == "ymd")))
+    month_first = ~year_first & (named_a | (~named_b & pl.lit(order == "mdy")))
+    spaced = (pl.col("mark") == " ") & ~named_a & ~named_b  # 10 11 12 is no date
+    unordered = ~year_first & ~named_a & ~named_b & pl.lit(order == "ymd")
+    return [
+        pl.when(year_first).then(a).when(~spaced & ~unordered).then(c).alias("year"),
+        pl.when(month_first).then(a).otherwise(b).alias("month"),
+        pl.when(year_first).then(c).when(month_first).then(b).otherwise(a).alias("day"),
+    ]
+
+
+def _day() -> pl.Expr:
+    year, month = pl.col("year"), pl.col("month")
+    century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))  # as in POSIX
+    digits = year.str.len_bytes()
+    year = pl.when(digits == 4).then(year).when(digits == 2).then(century + year)
+    for number, name in enumerate(_MONTHS.split(), 1):
+        month = month.str.replace(f"^{name}$", str(number))
+    iso = pl.concat_str(year, month, pl.col("day"), separator="-")
+    return iso.str.to_date("%Y-%m-%d", strict=False)
+
+
+def _time_of_day() -> pl.Expr:
+    hour, minute, zone_hour, zone_minute = (
+        pl.col(name).cast(pl.Int64).fill_null(0)
+        for name in ("hour", "minute", "zone_hour", "zone_minute")
+    )
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    valid = (hour <= 24) & (minute < 60) & (second < 61)
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    minutes = 60 * hour + minute - east * (60 * zone_hour + zone_minute)
+    microseconds = 60_000_000 * minutes + (1e6 * second).round().cast(pl.Int64)
+    return pl.when(valid).then(microseconds).cast(pl.Duration("us"))

@@ -1,0 +1,219 @@
+"""Text files: separated by commas, semicolons, tabs or pipes, or aligned with spaces."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gramfit.errors import GramfitError
+from gramfit.sources import decoding
+from gramfit.sources.cells import Cells, Piece
+from gramfit.sources.files import File
+from gramfit.sources.header import (
+    HEAD_ROWS,
+    Header,
+    find_header,
+    given_header,
+    no_header,
+    total_label,
+    total_row,
+)
+from gramfit.sources.kinds import Habits
+from gramfit.sources.numerals import evident_mark
+from gramfit.sources.options import ReadOptions
+from gramfit.sources.records import GAP, Chunk, chunks, shape
+
+SEPARATORS = ",;\t| "
+
+
+class Head(NamedTuple):
+    """The first rows under one separator."""
+
+    separator: str
+    rows: list[list[str]]
+    ends: list[int]  # the line on which each row ends
+
+
+def open_text(file: File, names: Sequence[str], options: ReadOptions) -> Cells:
+    """Find the separator and the header, which is the row that has the `names`."""
+    with closing(decoding.text_blocks(file, options.encoding)) as blocks:
+        first = next(blocks, b"")
+        single = file.size <= decoding.FIRST_BLOCK and next(blocks, None) is None
+    head, header = _layout(first.decode(), names, options, file.name)
+    skip = head.ends[header.row] if header.row >= 0 else 0
+    separator = GAP if head.separator == " " else head.separator
+
+    def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
+        file.check_unchanged()
+        if single:
+            records = chunks([first], head.separator, skip, file.name)
+        else:
+            blocks = decoding.text_blocks(file, options.encoding)
+            records = _ahead(chunks(blocks, head.separator, skip, file.name))
+        last = None
+        with closing(records):
+            for last in records:
+                file.check_unchanged()
+                yield _parse(last, types, header, separator, file.name)
+        file.check_unchanged()
+        if last is None:
+            yield Piece({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
+        else:
+            _check_total(last, separator, file.name)
+
+    body = list(itertools.chain.from_iterable(head.rows[header.row + 1 :]))
+    habits = Habits(head.separator, evident_mark(pl.Series(body, dtype=pl.String)))
+    return Cells(file.name, header, habits, pieces, single)
+
+
+def _layout(
+    text: str, names: Sequence[str], options: ReadOptions, place: str
+) -> tuple[Head, Header]:
+    lines = list(itertools.islice(io.StringIO(text), 2 * HEAD_ROWS))
+    sample = "".join(lines)
+    if not sample.strip():
+        raise no_header([], names, place)
+    present = [mark for mark in SEPARATORS if mark in sample]
+    unused = [mark for mark in SEPARATORS if mark not in sample][:1]  # for a single column
+    heads, found = [], []
+    for separator in options.separator or present + unused:
+        heads.append(head := _head(lines, separator))
+        if options.names:
+            header: Header | None = given_header(head.rows, options.names)
+        else:
+            header = find_header(head.rows, names, _may_have_row_names(head, lines))
+        if header:
+            found.append((head, header))
+            if _rank(head, header) <= (False, False, 0, 0):
+                break
+    if not found:
+        raise no_header([head.rows for head in heads], names, place)
+    return min(found, key=lambda pair: _rank(*pair))
+
+
+def _rank(head: Head, header: Header) -> tuple[bool, bool, int, int]:
+    """Least for the likeliest reading. Any prose splits at spaces, and any line is one column."""
+    weak = len(header.labels) == 1 or head.separator == " "
+    return not header.fits, weak, header.row, -len(header.labels)
+
+
+def _head(lines: Sequence[str], separator: str) -> Head:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    head = Head(separator, [], [])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):  # a huge field ends the sample; Polars will read or refuse it
+        for row in itertools.islice(reader, HEAD_ROWS):
+            head.rows.append([cell.strip() for cell in row])
+            head.ends.append(reader.line_num)
+    return head
+
+
+def _may_have_row_names(head: Head, lines: Sequence[str]) -> bool:
+    """Whether an extra field can't as well be half of 2,5 or of a name with a space in it."""
+    last = max((at for at, row in enumerate(head.rows) if any(row)), default=0)
+    if not last:
+        return False
+    row, line = head.rows[last], lines[head.ends[last - 1]]
+    if line.startswith('"'):
+        return True
+    split_number = any(a[-1:].isdigit() and b.isdigit() for a, b in itertools.pairwise(row))
+    return len(row) > 2 and not (head.separator == "," and split_number)
+
+
+def _ahead(records: Generator[Chunk]) -> Generator[Chunk]:
+    """Read and unpack the next chunk while the caller works on this one."""
+    with closing(records), ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, records, None)
+        while chunk := coming.result():
+            coming = thread.submit(next, records, None)
+            yield chunk
+
+
+def _parse(
+    chunk: Chunk, types: Mapping[int, pl.DataType], header: Header, separator: str, place: str
+) -> Piece:
+    width, widest = len(header.labels), max(header.fields)
+    checked = dict.fromkeys(range(width - 1, widest), pl.String())
+    try:
+        frame = _read(chunk.data, checked | dict(types), widest, separator)
+    except pl.exceptions.ComputeError:  # a cell isn't of its type: the caller cleans or names it
+        frame = _read(chunk.data, checked | dict.fromkeys(types, pl.String()), widest, separator)
+
+    def piece(frame: pl.DataFrame, kept: np.ndarray | slice) -> Piece:
+        def locate(row: int) -> str:
+            return f"line {shape(chunk, separator).lines[kept][row]:,} of {place}"
+
+        return Piece({at: frame[str(at)] for at in types}, frame.height, locate)
+
+    # If every row reaches the last column and no separator is to spare, no row is ragged.
+    exact = widest == width and chunk.separators == frame.height * (width - 1)
+    if exact and (width == 1 or not _is_blank(frame[str(width - 1)]).any()):
+        return piece(frame, slice(None))
+    fields, lines, blank = shape(chunk, separator)
+    ragged = ~blank & ~np.isin(fields, list(header.fields))
+    for at in range(width, widest):
+        ragged |= ~_is_blank(frame[str(at)]).to_numpy()
+    if ragged.any():
+        row = int(ragged.argmax())
+        text = chunk.data.split(b"\n", lines[row] - chunk.line + 1)[lines[row] - chunk.line]
+        raise _ragged(text.decode().replace(GAP, " "), fields[row], width, lines[row], place)
+    if width == 1 or not blank.any():  # in a single column, a blank line is a missing value
+        return piece(frame, slice(None))
+    return piece(frame.filter(pl.Series(~blank)), ~blank)
+
+
+def _read(
+    data: bytes, types: Mapping[int, pl.DataType], width: int, separator: str
+) -> pl.DataFrame:
+    typed = [str(at) for at, dtype in types.items() if dtype != pl.String]
+    shield = data.startswith(b"x")  # Polars would take "x^" for the start of a zlib stream
+    return pl.read_csv(
+        b"\n" + data if shield else data,
+        skip_lines=int(shield),
+        has_header=False,
+        separator=separator,
+        schema={str(at): types.get(at, pl.String()) for at in range(width)},
+        columns=sorted(types),
+        null_values=dict.fromkeys(typed, "NA") if typed and b"N" in data else None,
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+    )
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column.is_null()
+    return (column.str.strip_chars_start() == "").fill_null(True)
+
+
+def _check_total(chunk: Chunk, separator: str, place: str) -> None:
+    tail = chunk.data[-4096:]
+    kept = tail.rstrip(b' \t\n"' + separator.encode())
+    start = len(chunk.data) - len(tail) + kept.rfind(b"\n") + 1
+    row = chunk.data[start:].decode(errors="ignore").split("\n")[0].split(separator)
+    label = total_label([cell.strip(' "') for cell in row])
+    # A label that is used further up is a level like any other.
+    if label and not re.search(rb"\b%b\b" % label.encode(), chunk.data[:start]):
+        line = chunk.line + chunk.data.count(b"\n", 0, start)
+        raise total_row(label, f"line {line:,} of {place}")
+
+
+def _ragged(text: str, fields: int, width: int, line: int, place: str) -> GramfitError:
+    advice = (
+        "Put quotes around a value that contains the separator."
+        if fields > width
+        else "Complete the row, or delete it if it is a note or the file was cut short."
+    )
+    return GramfitError(
+        f"There {'is 1 field' if fields == 1 else f'are {fields} fields'} in line {line:,} of "
+        f"{place}, but the table has {width}: {text[:100]!r}. {advice}"
+    )

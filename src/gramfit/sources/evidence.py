@@ -1,0 +1,115 @@
+"""Counting what the cells of a column look like. Counts from several pieces or files add up."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from gramfit.sources.dates import parse_dates, parse_iso
+from gramfit.sources.numerals import parse_digits, split_unit
+
+QUOTED_NA = "NA\ufdd0"  # stands for a quoted "NA", which is text; U+FDD0 is never a character
+MISSING_WORDS = ("", "na", "n/a", "nan", "null", "none", "?", ".", "-", "–", "—", "#n/a", "<na>")
+UNIT = "unit "  # starts the key under which a currency or percent sign is counted
+
+# The keys, each a number of cells:
+#   present            not missing, and not a spreadsheet's error such as #DIV/0!
+#   number             a number under either decimal mark
+#   whole, code        bare digits; and of those, the ones with a leading zero
+#   ".", ","           a number under this decimal mark only
+#   "doubt.", "doubt," 1.234 and 1,234: a different number under each mark
+#   variety            distinct numbers, less distinct words
+#   date, timed        a date in some order; and of those, the ones with a time of day
+#   dmy, mdy, doubt    a date in this order only; a different date in each order
+#   short, dotted      a date that starts with two small numbers; one such as 31.01.2024
+#   boolean            true or false
+#   untidy             anything that Polars' parser wouldn't take as a number
+#   unseen             not zero if the file goes on past the cells that were examined
+Evidence = Counter[str]
+
+
+def is_missing(trimmed: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
+    """Which cells are missing, in a column that isn't text."""
+    trimmed = trimmed.str.strip_suffix(QUOTED_NA[-1])
+    if na_values is None:
+        return trimmed.str.to_lowercase().is_in([*MISSING_WORDS, "nat"]).fill_null(True)
+    return trimmed.is_in(["", *na_values]).fill_null(True)
+
+
+def examine(cells: pl.Series, na_values: Sequence[str] | None, order: str | None) -> Evidence:
+    """The evidence in some cells of one column."""
+    cells = cells.drop_nulls()
+    found: Evidence = Counter()
+    if na_values is not None or cells.cast(pl.Float64, strict=False).has_nulls():
+        trimmed = cells.str.strip_chars()
+        present = trimmed.filter(~is_missing(trimmed, na_values))
+        odd = cells.cast(pl.Float64, strict=False).is_null() & (cells != "NA")
+        found["untidy"] = _count(odd)
+        cells = present.filter(~present.str.contains("^#[A-Z/0]+[!?]$"))
+    values = cells.cast(pl.Float64, strict=False)
+    plain = cells.filter(values.is_not_nan())
+    others = cells.filter(values.is_null())
+    found["present"] = len(plain) + len(others)
+    found.update(_plain_numbers(plain))
+    if others.is_empty():
+        return found
+    if others.str.contains("[0-9０-９]").any():
+        found.update(_dates(others, order))
+        if found["date"] < len(others):
+            found.update(_written_numbers(others))
+    else:
+        found["boolean"] = _count(others.str.to_lowercase().is_in(["true", "false"]))
+    found["variety"] = plain.n_unique() - others.n_unique()
+    return found
+
+
+def _plain_numbers(cells: pl.Series) -> dict[str, int]:
+    if cells.is_empty():
+        return {}
+    whole = len(cells) - cells.cast(pl.Int64, strict=False).null_count()
+    found = {"number": len(cells), "whole": whole}
+    if pointed := _count(cells.str.contains(".", literal=True)) if whole < len(cells) else 0:
+        found["doubt."] = _count(cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"))
+        found["."] = pointed - found["doubt."]
+    else:
+        found["code"] = _count(cells.str.contains("^0[0-9]+$"))
+    return found
+
+
+def _written_numbers(cells: pl.Series) -> dict[str, int]:
+    digits, units = split_unit(cells)
+    point, comma = parse_digits(digits, "."), parse_digits(digits, ",")
+    number = point.is_not_null() | comma.is_not_null()
+    doubtful = digits.filter(point != comma)
+    return {
+        "number": _count(number),
+        ".": _count(number & comma.is_null()),
+        ",": _count(number & point.is_null()),
+        "doubt.": _count(doubtful.str.contains(".", literal=True)),
+        "doubt,": _count(doubtful.str.contains(",", literal=True)),
+        **{UNIT + unit: n for unit, n in units.filter(number).drop_nulls().value_counts().rows()},
+    }
+
+
+def _dates(cells: pl.Series, order: str | None) -> dict[str, int]:
+    others = cells.filter(parse_iso(cells).is_null())
+    iso = len(cells) - len(others)
+    if not others.str.contains("[0-9a-zA-Z][-/. ].*[-/. ][0-9]").any():
+        return {"date": iso}
+    dmy, mdy = parse_dates(others, "dmy"), parse_dates(others, "mdy")
+    date = dmy.is_not_null() | mdy.is_not_null()
+    if order == "ymd":
+        date |= parse_dates(others, order).is_not_null()
+    return {
+        "date": iso + _count(date),
+        "dmy": _count(dmy.is_not_null() & mdy.is_null()),
+        "mdy": _count(mdy.is_not_null() & dmy.is_null()),
+        "doubt": _count(dmy != mdy),
+        "short": _count(date & others.str.contains("^[0-9]{1,2}[-/.][0-9]")),
+        "dotted": _count(date & others.str.contains(r"^[0-9]+\.[0-9]+\.")),
+        "timed": _count(date & others.str.contains(":", literal=True)),
+    }
+
+
+def _count(flags: pl.Series) -> int:
+    return int(flags.sum())

@@ -1,0 +1,139 @@
+"""Tables in memory: Polars, pandas and Arrow frames, and dicts of columns."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gramfit.errors import GramfitError
+from gramfit.sources.columns import Request, choose, distinct
+from gramfit.sources.objects import from_array, from_objects
+from gramfit.sources.table import (
+    LocalTable,
+    batch_rows,
+    frame_of,
+    index_columns,
+    normalise,
+    numbered,
+)
+from gramfit.tables import Batch
+
+
+def open_frame(data: Any, request: Request) -> LocalTable:
+    """A table over columns that are in memory. Only the requested ones are converted."""
+    if isinstance(data, pl.DataFrame):
+        return _table(data.columns, data.to_series, data.height, request)
+    if _is_pandas(data, "DataFrame"):
+        from gramfit.sources.pandas_columns import labels_of
+
+        return _table(labels_of(data), lambda at: data.iloc[:, at], len(data), request)
+    if isinstance(data, Mapping):
+        return _open_dict(data, request)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _open_dict({name: data[name] for name in data.dtype.names}, request)
+    if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return _open_dict({key: [row.get(key) for row in data] for key in keys}, request)
+    if hasattr(data, "column_names") and hasattr(data, "num_rows") and hasattr(data, "column"):
+        return _table(data.column_names, data.column, data.num_rows, request)
+    if hasattr(data, "__arrow_c_stream__") and not _is_pandas(data, "Series"):
+        return open_frame(pl.DataFrame(data), request)
+    raise GramfitError(
+        f"The data must have named columns, and this {type(data).__name__} has none. Pass a "
+        "pandas, Polars or Arrow frame, a dict of columns, a path or a list of paths."
+    )
+
+
+def _open_dict(data: Mapping[Any, Any], request: Request) -> LocalTable:
+    labels, columns = [str(key) for key in data], list(data.values())
+    used = {name: columns[at] for name, at in choose(labels, request, "the data").items()}
+    used = used or dict(zip(labels, columns, strict=True))
+    series = [(name, column) for name, column in used.items() if _is_pandas(column, "Series")]
+    for name, column in series[1:]:
+        if not column.index.equals(series[0][1].index):
+            raise GramfitError(
+                f"Columns {series[0][0]!r} and {name!r} are pandas Series with different indexes, "
+                "so their rows may not match. Align them with pandas.DataFrame(data), or pass "
+                "their .to_numpy() to pair them by position."
+            )
+    heights = {name: _height(name, c) for name, c in used.items() if not _is_scalar(c)}
+    first, height = next(iter(heights.items()), ("", int(bool(data))))
+    for name, other in heights.items():
+        if other != height:
+            raise GramfitError(
+                f"Columns must be equally long, but {first!r} has {height:,} values "
+                f"and {name!r} has {other:,}."
+            )
+
+    def column_at(at: int) -> Any:
+        return [columns[at]] * height if _is_scalar(columns[at]) else columns[at]
+
+    return _table(labels, column_at, height, request)
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not (
+        isinstance(value, Iterable) or hasattr(value, "__len__")
+    )
+
+
+def _height(name: str, column: Any) -> int:
+    if isinstance(column, Mapping | set | frozenset | Iterator) or getattr(column, "ndim", 1) == 0:
+        raise GramfitError(
+            f"Column {name!r} must be a list, array or Series, not a {type(column).__name__}."
+        )
+    return len(column)
+
+
+def _table(
+    labels: Sequence[str], column_at: Callable[[int], Any], height: int, request: Request
+) -> LocalTable:
+    positions = choose(labels, request, "the data")
+    columns: dict[str, pl.Series] = {}
+    faults: dict[str, str] = {}  # raised only if the column is read
+    for name, at in positions.items():
+        try:
+            columns[name] = _series(name, column_at(at))
+        except GramfitError as fault:
+            columns[name], faults[name] = pl.Series(name, dtype=pl.Float64), str(fault)
+
+    def read(names: Sequence[str]) -> Iterator[Batch]:
+        for name in names:
+            if name in faults:
+                raise GramfitError(faults[name])
+        step = batch_rows(len(names))
+        for start in range(0, max(height, 1), step):
+            parts = [columns[name].slice(start, step) for name in names]
+            yield numbered(frame_of(parts, min(step, height - start)), start)
+
+    def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        whole = [_series(name, column_at(at)) for at, name in enumerate(distinct(labels))]
+        for batch in read(names):
+            parts = [column.slice(batch.start, batch.frame.height) for column in whole]
+            yield batch, frame_of(parts, batch.frame.height)
+
+    schema = {name: column.dtype for name, column in columns.items()}
+    return LocalTable(schema, read, copy, index_columns(positions))
+
+
+def _series(name: str, column: Any) -> pl.Series:
+    if type(column).__module__.startswith("pandas") or _is_pandas(column, "Series"):
+        from gramfit.sources.pandas_columns import from_series
+
+        return from_series(name, column)
+    if isinstance(column, np.ndarray):
+        return from_array(name, column)
+    if type(column).__module__.startswith("pyarrow"):
+        column = pl.Series(column)
+    if not isinstance(column, pl.Series):
+        return from_objects(name, list(column))
+    if column.dtype == pl.Object:
+        return from_objects(name, column.to_list())
+    return normalise(column.alias(name))
+
+
+def _is_pandas(value: Any, kind: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, getattr(pandas, kind))

@@ -1,0 +1,132 @@
+"""Finding the header among the first rows of a file or sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from gramfit.errors import GramfitError
+from gramfit.sources.columns import absent, fold
+from gramfit.sources.options import hint
+from gramfit.sources.table import UNNAMED
+
+HEAD_ROWS = 300  # the header is looked for among this many
+_BODY_ROWS = 50  # and compared with this many below it
+_NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+
+Grid = Sequence[Sequence[str]]  # rows of trimmed cells
+
+
+class Header(NamedTuple):
+    """The names of the columns, and the shape of the rows below them."""
+
+    row: int  # -1 if the names were given
+    labels: Sequence[str]  # blank for a column that has no name
+    filled: frozenset[int]  # the columns that have a name, or a value in the first rows
+    fields: frozenset[int]  # how many fields a row may have; those past the labels are blank
+    fits: bool = True  # as wide as the rows below
+
+    def named(self) -> dict[int, str]:
+        """A label for each column that holds anything."""
+        return {at: self.labels[at] or f"(column {at + 1})" for at in sorted(self.filled)}
+
+    def is_index(self, position: int) -> bool:
+        return bool(UNNAMED.fullmatch(self.labels[position]))
+
+
+def find_header(rows: Grid, names: Sequence[str], row_names: bool = False) -> Header | None:
+    """The first row that has all the names and fits the rows below; else the first with the names.
+
+    `row_names` allows the rows to have one more field than the header, as R writes them.
+    """
+    wanted = {fold(name) for name in names if not re.fullmatch(r"\(column \d+\)", name)}
+    misfit = None
+    for at, row in enumerate(rows):
+        if len(row) < len(wanted) or not any(row) or not wanted <= set(map(fold, row)):
+            continue
+        if not wanted and all(_NUMBER.fullmatch(cell) for cell in row if cell):
+            break
+        header = _header(rows, at, row_names)
+        if header.fits:
+            return header
+        misfit = misfit or header
+    return misfit
+
+
+def given_header(rows: Grid, labels: Sequence[str]) -> Header:
+    """The header of a file that has none."""
+    header = _header([labels, *rows], 0, row_names=False)
+    return header._replace(row=-1)
+
+
+def no_header(grids: Iterable[Grid], names: Sequence[str], place: str) -> GramfitError:
+    """Why no row has all the names, under any separator or on any sheet."""
+    wanted = {fold(name) for name in names}
+
+    def likeness(candidate: tuple[Grid, int]) -> tuple[int, bool, int]:
+        rows, at = candidate
+        fits = len(rows[at]) > 1 and _header(rows, at, row_names=True).fits
+        return len(wanted.intersection(map(fold, rows[at]))), fits, -at
+
+    candidates = [(rows, at) for rows in grids for at, row in enumerate(rows) if any(row)]
+    if not candidates:
+        return GramfitError(f"There is no data in {place}: it is empty.")
+    best = max(candidates, key=likeness)
+    cells = [cell for cell in best[0][best[1]] if cell]
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    lacking = [name for name in names if fold(name) not in map(fold, cells)]
+    if lacking and (likeness(best)[0] or not numbers):
+        error = absent(lacking[0], cells, place)
+        if len(cells) > 1:
+            return error
+        return GramfitError(f"{error} If these are several, pass separator= (--separator).")
+    example = ",".join(f"x{at + 1}" for at in range(min(len(cells), 3)))
+    return GramfitError(
+        (f"There is no column {lacking[0]!r}. " if lacking else "")
+        + f"It seems that {place} has no header: its first row is {', '.join(cells)[:200]}. "
+        f"Name all the columns in order, as in {hint('names', example)}."
+    )
+
+
+def total_label(row: Sequence[str]) -> str | None:
+    """The word that marks this row as a total, if it starts with one."""
+    first = next((cell for cell in row if cell), "")
+    return first if _TOTAL.fullmatch(first) else None
+
+
+def total_row(label: str, where: str) -> GramfitError:
+    """The error for a last row that sums up the others."""
+    return GramfitError(
+        f"The last row, {where}, starts with {label!r}. A total would count as one more "
+        "observation: delete that row or, if it is no total, rename it."
+    )
+
+
+def _header(rows: Grid, at: int, row_names: bool) -> Header:
+    labels = list(rows[at])
+    below = [row for row in rows[at + 1 :] if any(row)]
+    body = below[:_BODY_ROWS] or [labels]
+    widths = Counter(map(len, body))
+    usual = max(widths, key=lambda width: (widths[width], width == len(labels)))
+    if row_names and usual == len(labels) + 1 and _has_row_names(body, len(labels)):
+        labels.insert(0, "")
+    filled = frozenset(
+        position
+        for position, label in enumerate(labels)
+        if label or any(position < len(row) and row[position] for row in below)
+    )
+    width = max(filled) + 1
+    padded = usual >= width and not any(any(row[width:]) for row in body if len(row) == usual)
+    fields = frozenset({width, len(labels), usual if padded else width})
+    # A title may be padded with separators to the width of the table.
+    named, values = sum(map(bool, labels)), max(sum(map(bool, row)) for row in body)
+    full = 2 * named > values or (not labels[0] and named == values - 1)
+    return Header(at, labels[:width], filled, fields, padded and full)
+
+
+def _has_row_names(body: Grid, width: int) -> bool:
+    firsts = [row[0] for row in body]
+    measured = any(_NUMBER.fullmatch(cell) and not cell.isdigit() for cell in firsts)
+    last_is_used = any(any(row[width:]) for row in body)
+    return last_is_used and not measured and all(firsts) and len(set(firsts)) == len(firsts)

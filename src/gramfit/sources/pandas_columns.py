@@ -1,0 +1,71 @@
+"""pandas columns as Polars columns, with or without pyarrow."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from gramfit.errors import GramfitError
+from gramfit.sources.objects import from_array, from_objects
+from gramfit.sources.table import frame_of, normalise
+
+
+def labels_of(frame: pd.DataFrame) -> list[str]:
+    """The column labels as text. The levels of a nested label are joined by underscores."""
+    return [
+        "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+        for label in frame.columns
+    ]
+
+
+def from_pandas(frame: pd.DataFrame, positions: Mapping[str, int]) -> pl.DataFrame:
+    """The columns at these positions, under these names, in the types that a `Table` has."""
+    columns = [from_series(name, frame.iloc[:, at]) for name, at in positions.items()]
+    return frame_of(columns, len(frame))
+
+
+def from_series(name: str, series: Any) -> pl.Series:
+    """One Series, Index or pandas array."""
+    series = series if isinstance(series, pd.Series) else pd.Series(series)
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(name, series.to_numpy())
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _categories(name, series)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        times = from_array(name, series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+        with contextlib.suppress(pl.exceptions.PolarsError):  # a zone with no name stays UTC
+            times = times.dt.convert_time_zone(str(dtype.tz))
+        return times
+    if isinstance(dtype, pd.PeriodDtype):
+        return from_array(name, series.dt.to_timestamp().to_numpy())
+    if isinstance(series.array, pd.arrays.ArrowExtensionArray):
+        return normalise(pl.Series(name, series.array.__arrow_array__()))
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):  # nullable
+        filled = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return from_array(name, filled).set(pl.Series(series.isna().to_numpy()), None)
+    if pd.api.types.infer_dtype(series) == "string":
+        codes, levels = pd.factorize(series)
+        return _spread(pl.Series(name, levels.tolist(), pl.String), codes)
+    values = np.asarray(series)
+    return (
+        from_objects(name, values.tolist()) if values.dtype == object else from_array(name, values)
+    )
+
+
+def _categories(name: str, series: pd.Series) -> pl.Series:
+    levels = [
+        str(int(level) if isinstance(level, float) and level.is_integer() else level)
+        for level in series.cat.categories
+    ]
+    if len(set(levels)) < len(levels):
+        raise GramfitError(f"Two categories of column {name!r} look the same as text. Rename one.")
+    return _spread(pl.Series(name, levels, pl.Enum(levels)), series.cat.codes.to_numpy())
+
+
+def _spread(levels: pl.Series, codes: np.ndarray) -> pl.Series:
+    """The level of each row. Code -1 is missing, and finds the null that is added at the end."""
+    return levels.extend_constant(None, 1).gather(codes.astype(np.int64, copy=False))

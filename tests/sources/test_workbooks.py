@@ -1,0 +1,88 @@
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+
+from gramfit import GramfitError
+
+
+@pytest.fixture
+def book(tmp_path):
+    """Write sheets of rows to a workbook, and give its path."""
+
+    def book(**sheets):
+        workbook = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = workbook.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        workbook.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return book
+
+
+def test_the_names_find_the_sheet_and_the_header(book, read):
+    rows = [["Report"], [], [None, "X ", 2017], [None, 1, "a"], [], [None, 2, "b"]]
+    path = book(notes=[["About x"]], data=rows)
+    assert read(path, ["x", "2017"], everything=True) == {"x": [1, 2], "2017": ["a", "b"]}
+
+
+def test_numbers_keep_every_digit(book, read):
+    values = [0.1234567890123456, 1e-20, 1e20, 1.234, -5.0]
+    assert read(book(data=[["x"], *([v] for v in values)]), ["x"]) == {"x": values}
+
+
+def test_cell_types(book, read):
+    rows = [
+        ["day", "time", "flag", "code", "text"],
+        [date(2024, 1, 2), datetime(2024, 1, 2, 3, 4, 5), True, "007", "1.5"],
+        ["2024-01-03", datetime(2024, 1, 3), False, 12, "#N/A"],
+    ]
+    assert read(book(data=rows), rows[0]) == {
+        "day": [date(2024, 1, 2), date(2024, 1, 3)],
+        "time": [datetime(2024, 1, 2, 3, 4, 5), datetime(2024, 1, 3)],
+        "flag": [True, False],
+        "code": ["007", "12"],
+        "text": [1.5, None],
+    }
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_number_cell_is_never_read_as_thousands(options, book, read):
+    path = book(data=[["x", "y"], [1.234, "2,5"], [5.678, "1.234"]])
+    assert read(path, **options) == {"x": [1.234, 5.678], "y": [2.5, 1234]}
+
+
+@pytest.mark.parametrize("stray", ["12 kg", "#DIV/0!"])
+def test_a_late_stray_cell_is_named(stray, book, read):
+    rows = [[], [None, "x", "y"], *([None, 1, i] for i in range(1500)), [None, 1, stray]]
+    path = book(data=rows)
+    with pytest.raises(GramfitError, match=f"'y' has '{stray}' in row 1,503 of sheet 'data'"):
+        read(path)
+    assert read(path, ["x"]) == {"x": [1] * 1501}
+
+
+def test_several_matching_sheets_are_listed(book, read):
+    path = book(north=[["x", "y"], [1, 2]], south=[["x", "y"], [3, 4]])
+    with pytest.raises(GramfitError, match=r"'north' and 'south'.*--sheet"):
+        read(path)
+    assert read(path, sheet="south") == {"x": [3], "y": [4]}
+    with pytest.raises(GramfitError, match="Did you mean 'south'"):
+        read(path, sheet="sooth")
+
+
+def test_a_sheet_without_a_header(book, read):
+    path = book(data=[[1, 2], [3, 4]])
+    with pytest.raises(GramfitError, match="--names"):
+        read(path)
+    assert read(path, names=["x", "y"]) == {"x": [1, 3], "y": [2, 4]}
+
+
+def test_faulty_workbooks(book, read, save):
+    with pytest.raises(GramfitError, match="empty"):
+        read(book())
+    with pytest.raises(GramfitError, match=r"row 4 .* 'Total'"):
+        read(path := book(data=[["g", "x", "y"], ["a", 1, 2], ["b", 3, 4], ["Total", 4, 6]]))
+    with pytest.raises(GramfitError, match="damaged"):
+        read(save(path.read_bytes()[:-300], "cut.xlsx"))
