@@ -1,0 +1,155 @@
+"""A formula with all that it learned from data: the function from a batch to its numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gramfit.errors import GramfitError, listing
+from gramfit.formula import saved
+from gramfit.formula.columns import column_kind
+from gramfit.formula.encoding import predictors
+from gramfit.formula.evaluation import finite_values
+from gramfit.formula.functions import unknown_column
+from gramfit.formula.look import with_levels_and_constants, with_more_levels
+from gramfit.formula.recipe import Coding, Recipe
+from gramfit.formula.selection import Dropped
+from gramfit.formula.terms import Formula, expand, full_codings
+from gramfit.formula.tree import Node, quoted_name
+from gramfit.formula.variables import variable
+from gramfit.rows import Rows
+from gramfit.tables import Batch, Table
+
+
+class Encoded(NamedTuple):
+    rows: Rows
+    kept: np.ndarray | None  # the positions of these rows in the batch; None for all of it
+    dropped: Dropped
+
+
+@dataclass(frozen=True)
+class Design(Recipe):
+    """Frozen and picklable. `Recipe` has its names, terms, notes and source columns."""
+
+    @np.errstate(all="ignore")
+    def encode(self, batch: Batch) -> Encoded:
+        """The rows to fit, from a batch that has the `fit_columns`."""
+        columns, dropped = self.rows_to_fit(self.read(batch))
+        y = finite_values(self.response_node, columns, self.constants)
+        weights = None if self.weights is None else columns.array(self.weights)
+        rows = predictors(self, columns)._replace(y=y, weights=weights)
+        return Encoded(rows, columns.kept, dropped)
+
+    @np.errstate(all="ignore")
+    def encode_new(self, batch: Batch) -> Encoded:
+        """The complete rows to predict for, from a batch that has the `predict_columns`."""
+        columns, dropped = self.rows_to_predict(batch)
+        return Encoded(predictors(self, columns), columns.kept, dropped)
+
+    def extend(self, table: Table) -> tuple[Design, np.ndarray]:
+        """The design with this table's new levels too, and where each old column stands in it."""
+        _require_columns(self.fit_columns, table.schema)
+        wider = with_more_levels(self, table)
+        wider.check_columns()
+        position = {name: j for j, name in enumerate(wider.names)}
+        return wider, np.array([position[name] for name in self.names], dtype=np.intp)
+
+    def to_json(self) -> dict[str, Any]:
+        return saved.write(self)
+
+    @classmethod
+    def from_json(cls, data: Any) -> Design:
+        return saved.read(cls, data)
+
+
+def learn(
+    formula: Formula,
+    table: Table,
+    *,
+    weights: str | None = None,
+    keys: Sequence[str] = (),
+    frequency: bool = False,
+    causal: bool = False,
+) -> Design:
+    """Fix a formula's columns for this table, reading it only if there is something to learn.
+
+    `keys` are the cluster, group and time columns. With `frequency`, each row stands for as many
+    as its weight. `causal` refuses terms that would let a row see later ones.
+    """
+    schema, keys = table.schema, tuple(keys)
+    weight_columns = () if weights is None else (weights,)
+    _require_columns((*weight_columns, *keys), schema)
+    for name in formula.columns:
+        if name not in schema:
+            node = _mention(formula, name)
+            raise node.error(unknown_column(name, schema, node.source))
+
+    response = formula.response.columns()
+    reserved = {*table.index, *weight_columns, *keys}
+    others = [name for name in schema if name not in response] if formula.has_dot else []
+    nodes, terms, intercept, notes = expand(formula, [n for n in others if n not in reserved])
+    in_terms = dict.fromkeys(name for node in nodes for name in node.columns())
+    if left_out := [name for name in others if name in reserved and name not in in_terms]:
+        reason = "row labels, weights and groups are not predictors unless they are named"
+        notes += (f"'.' leaves out {listing(left_out)}: {reason}.",)
+    if formula.response in nodes:
+        raise nodes[nodes.index(formula.response)].error("The response can't also be a predictor.")
+
+    tested = formula.where.columns() if formula.where else ()
+    kinds = {n: _kind(n, schema[n]) for n in (*response, *in_terms, *tested, *weight_columns)}
+    variables = tuple(variable(node, kinds) for node in nodes)
+    factors = {i for i, v in enumerate(variables) if v.level_kind}
+    design = Design(
+        text=formula.text,
+        response_node=formula.response,
+        intercept=intercept,
+        variables=variables,
+        codings=tuple(map(Coding, terms, full_codings(terms, factors, intercept))),
+        constants={},
+        where_node=formula.where,
+        weights=weights,
+        keys=keys,
+        kinds=kinds,
+        remarks=notes,
+    )
+    design.check_expressions()
+    if not terms and not intercept:
+        raise formula.predictors.error("The formula has no terms and no intercept.")
+    for call in design.learned_calls().values() if causal else ():
+        raise call.error(
+            f"{call.label} is learned from all rows, so a window would see later ones. Use the "
+            "column itself, poly(x, 2, raw = TRUE), or cut() with breaks of your own."
+        )
+    design = with_levels_and_constants(design, table, frequency)
+    design.check_columns()
+    return design
+
+
+def _require_columns(names: Sequence[str], schema: Mapping[str, pl.DataType]) -> None:
+    for name in names:
+        if not isinstance(name, str):
+            raise GramfitError(
+                "With a formula, weights and groups are given as the name of a column, not as "
+                f"{type(name).__name__}."
+            )
+        if name not in schema:
+            raise GramfitError(unknown_column(name, schema))
+
+
+def _mention(formula: Formula, name: str) -> Node:
+    trees = filter(None, (formula.response, formula.predictors, formula.where))
+    return next(node for tree in trees for node in tree.walk() if node == Node("name", name))
+
+
+def _kind(name: str, dtype: pl.DataType) -> str:
+    kind = column_kind(dtype)
+    if kind is None:
+        raise GramfitError(
+            f"Column {name!r} holds {dtype}, which a formula can't use. Convert it to numbers, "
+            f"text or dates, or leave it out; after '.', that is written . - {quoted_name(name)}."
+        )
+    return kind

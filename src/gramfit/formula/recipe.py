@@ -1,0 +1,199 @@
+"""All that a design consists of, and what follows from that without data."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+from gramfit.errors import GramfitError
+from gramfit.formula.columns import Columns
+from gramfit.formula.evaluation import Constants
+from gramfit.formula.functions import CALENDAR, is_learned, kind_of, require_numbers
+from gramfit.formula.parser import COMPARISONS
+from gramfit.formula.selection import Dropped, select_rows
+from gramfit.formula.tree import Node
+from gramfit.formula.variables import Variable
+from gramfit.rows import MAX_COLUMNS
+from gramfit.tables import Batch
+
+
+class Coding(NamedTuple):
+    """How one term is made."""
+
+    variables: tuple[int, ...]  # positions in Recipe.variables
+    full: tuple[int, ...]  # the factors among them whose reference level has a column too
+
+
+class Term(NamedTuple):
+    label: str
+    columns: tuple[int, ...]  # positions in Design.names
+    variables: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    text: str
+    response_node: Node
+    intercept: bool
+    variables: tuple[Variable, ...]
+    codings: tuple[Coding, ...]
+    constants: Constants
+    where_node: Node | None
+    weights: str | None
+    keys: tuple[str, ...]
+    kinds: Mapping[str, str]  # of each column that is computed with, which a key need not be
+    remarks: tuple[str, ...]  # on how the formula was read
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The predictor columns, without the intercept. A term's first variable varies fastest."""
+        names: list[str] = []
+        for coding, width in zip(self.codings, self.widths, strict=True):
+            if width:
+                labels = [v.column_labels(full, self.constants) for v, full in self.parts(coding)]
+                names.extend(":".join(reversed(parts)) for parts in product(*reversed(labels)))
+        return tuple(names)
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        """The number of columns of each coding."""
+        return tuple(math.prod(v.width(full) for v, full in self.parts(c)) for c in self.codings)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms that have columns, in order."""
+        terms, start = [], 0
+        for coding, width in zip(self.codings, self.widths, strict=True):
+            if width:
+                parts = [self.variables[i].node.label for i in coding.variables]
+                columns = tuple(range(start, start + width))
+                terms.append(Term(":".join(parts), columns, frozenset(parts)))
+                start += width
+        return tuple(terms)
+
+    @property
+    def response(self) -> str:
+        return self.response_node.label
+
+    @property
+    def where(self) -> str | None:
+        return self.where_node.code if self.where_node else None
+
+    @cached_property
+    def predict_columns(self) -> tuple[str, ...]:
+        """The source columns that `encode_new` reads."""
+        return tuple(dict.fromkeys(name for v in self.variables for name in v.node.columns()))
+
+    @cached_property
+    def fit_columns(self) -> tuple[str, ...]:
+        """The source columns that `encode` reads."""
+        tested = self.where_node.columns() if self.where_node else ()
+        return tuple(dict.fromkeys(self._complete_columns + tested))
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The source columns that must be read as text, even where they look like numbers."""
+        return tuple(name for name, kind in self.kinds.items() if kind == "text")
+
+    @property
+    def learned_constants(self) -> bool:
+        """Whether anything beyond levels came from the data."""
+        return bool(self.constants)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences for the summary."""
+        notes = list(self.remarks)
+        numeric = [self.response_node, *(v.subject for v in self.variables if _counts(v))]
+        if "date" in self.kinds.values() and any(_uses_days(n, self.kinds) for n in numeric):
+            notes.append("Dates are days since 1970-01-01.")
+        notes.extend(
+            f"{v.node.label} has only the level {v.level_labels(v.levels, self.constants)[0]!r} "
+            "in the rows used, so there is nothing to compare it with."
+            for v in self.variables
+            if len(v.levels) == 1
+        )
+        return tuple(notes)
+
+    @cached_property
+    def _complete_columns(self) -> tuple[str, ...]:
+        weights = () if self.weights is None else (self.weights,)
+        names = self.response_node.columns() + self.predict_columns + weights + self.keys
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def _code_columns(self) -> frozenset[str]:
+        """The columns whose values only ever name levels."""
+        nodes = [v.subject for v in self.variables if v.is_explicit and v.subject.kind == "name"]
+        codes = {node.value for node in nodes}
+        if codes:
+            others = (v.subject for v in self.variables if v.subject.kind != "name" or _counts(v))
+            for node in (self.response_node, *others):
+                codes.difference_update(node.columns())
+        return frozenset(codes - {self.weights})
+
+    def parts(self, coding: Coding) -> Iterator[tuple[Variable, bool]]:
+        return ((self.variables[i], i in coding.full) for i in coding.variables)
+
+    def learned_calls(self) -> dict[str, Node]:
+        """The calls that need constants, by their code."""
+        trees = [self.response_node, *(v.node for v in self.variables if v.node.args)]
+        return {node.code: node for tree in trees for node in tree.walk() if is_learned(node)}
+
+    def read(self, batch: Batch) -> Columns:
+        return Columns.read(batch, self.fit_columns, self.kinds, self._code_columns)
+
+    def rows_to_fit(self, columns: Columns) -> tuple[Columns, Dropped]:
+        return select_rows(columns, self._complete_columns, self.where_node, self.weights)
+
+    def rows_to_predict(self, batch: Batch) -> tuple[Columns, Dropped]:
+        columns = Columns.read(batch, self.predict_columns, self.kinds, self._code_columns)
+        return select_rows(columns, self.predict_columns)
+
+    def check_expressions(self) -> None:
+        """Refuse a response, weights or condition that makes no sense for these columns."""
+        require_numbers(self.response_node, self.kinds)
+        if self.weights is not None and self.kinds[self.weights] not in ("number", "logical"):
+            raise GramfitError(f"The weights in column {self.weights!r} must be numbers.")
+        for node in filter(None, (self.response_node, self.where_node)):
+            if not node.columns():
+                raise node.error("This needs a column. A name such as 2024 goes in `backticks`.")
+        for node in self.learned_calls().values():
+            if not node.columns():
+                raise node.error(f"{node.value}() needs a column.")
+        if self.where_node:
+            if kind_of(self.where_node, self.kinds) != "logical":
+                raise self.where_node.error("`where` must be a condition, such as age >= 18.")
+            for node in filter(is_learned, self.where_node.walk()):
+                raise node.error(f"`where` judges each row alone, so it can't use {node.value}().")
+
+    def check_columns(self) -> None:
+        """Refuse too many columns, before naming any, and then two of one name."""
+        if sum(self.widths) > MAX_COLUMNS:
+            widest = self.codings[self.widths.index(max(self.widths))]
+            label = ":".join(v.node.label for v, _ in self.parts(widest))
+            raise GramfitError(
+                f"The formula makes {sum(self.widths):,} columns, and the limit is "
+                f"{MAX_COLUMNS:,}. The widest term is {label}, with {max(self.widths):,}."
+            )
+        name, count = Counter(("(Intercept)", *self.names)).most_common(1)[0]
+        if count > 1:
+            raise GramfitError(f"Two coefficients would be called {name!r}. Rename a column.")
+
+
+def _counts(variable: Variable) -> bool:
+    """Whether the values matter, and not just which of them are equal."""
+    return variable.level_kind in (None, "interval")
+
+
+def _uses_days(node: Node, kinds: Mapping[str, str]) -> bool:
+    if node.kind == "name":
+        return kinds[node.value] == "date"
+    if node.calls(*CALENDAR) or node.kind == "chain" and node.marks[0] in (*COMPARISONS, "%in%"):
+        return False
+    return any(_uses_days(arg, kinds) for arg in node.args)
