@@ -25,6 +25,7 @@ def wide(count):
 def test_a_formula_lists_its_columns():
     formula = parse("log(y) ~ poly(x, 2, raw = T) + `a b`:C + .", where="age > 1 & x < 2")
     assert formula.columns == ("y", "x", "a b", "C", "age")
+    assert parse("y ~ C(a):b + factor(x > 1) + relevel(factor(k), 2)").factor_columns == ("a", "k")
     assert formula.has_dot and not parse("y ~ a.b + I(.5 * x)").has_dot
 
 
@@ -151,11 +152,12 @@ def test_restrictions_parse_with_coefficient_names():
     assert tree.columns() == ("area:g[a b]", "(Intercept)", "log(x)", "areas")
 
 
-PIECES = (
+WORDS = (
     "y x z g d l f . 0 1 2 3 .5 1e999 99999999999999999999 Inf TRUE 'a' '2024-01-03' `x` ` ' \\ "
     "+ - * / : ^ ** ~ = == != < >= & | ! %in% ( ) , c( I( log( exp( poly( cut( scale( center( "
     "factor( C( year( raw= ref= labels= right= c(1,3) c('a','b') é \ud800 \0 \n ["
-).split(" ")
+)
+PIECES = WORDS.split(" ")
 SEEDS = [
     "y ~ x * g + I( f ^ 2 ) - 1",
     "log( y ) ~ poly( x , 2 , raw= TRUE ) : l + scale( f )",

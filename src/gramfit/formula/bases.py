@@ -37,7 +37,7 @@ def spread(call: Node, values: np.ndarray, weights: np.ndarray | None) -> Spread
     shares = np.full(len(values), 1 / weight) if weights is None else weights / weight
     origin = float(shares @ values)
     low, high = float(values.min()), float(values.max())
-    unit = _unit(high - low)
+    unit = _unit(low, high)
     centred = (values - origin) / unit
     jacobi = _lanczos(centred.__mul__, np.sqrt(shares), min(order, len(distinct))) * unit
     return Spread(order, frozenset(distinct[:order].tolist()), low, high, weight, origin, jacobi)
@@ -48,7 +48,7 @@ def merge_spreads(a: Spread, b: Spread) -> Spread:
     low, high, weight = min(a.low, b.low), max(a.high, b.high), a.weight + b.weight
     origin = a.origin + (b.origin - a.origin) * (b.weight / weight)
     size = len(a.jacobi) + len(b.jacobi)
-    both, start, unit = np.zeros((size, size)), np.zeros(size), _unit(high - low)
+    both, start, unit = np.zeros((size, size)), np.zeros(size), _unit(low, high)
     with np.errstate(all="ignore"):
         for part, at in ((a, 0), (b, len(a.jacobi))):
             block = slice(at, at + len(part.jacobi))
@@ -58,9 +58,9 @@ def merge_spreads(a: Spread, b: Spread) -> Spread:
     return Spread(a.order, distinct, low, high, weight, origin, jacobi)
 
 
-def _unit(width: float) -> float:
-    """A power of two near the width, in units of which squares stay within range."""
-    return math.ldexp(0.5, math.frexp(width)[1])
+def _unit(low: float, high: float) -> float:
+    """A power of two near the range, in units of which squares stay within range."""
+    return math.ldexp(0.5, math.frexp(high / 2 - low / 2)[1])
 
 
 def _lanczos(times: Callable[[np.ndarray], np.ndarray], start: np.ndarray, size: int) -> np.ndarray:

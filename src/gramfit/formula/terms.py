@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gramfit.errors import GramfitError
-from gramfit.formula.functions import check_calls
+from gramfit.formula.functions import FACTORS, check_calls
 from gramfit.formula.parser import parse_expression
 from gramfit.formula.tree import Node
 from gramfit.rows import MAX_COLUMNS
@@ -27,6 +27,12 @@ class Formula:
     where: Node | None
     columns: tuple[str, ...]  # the names that any of the three mentions
     has_dot: bool
+
+    @property
+    def factor_columns(self) -> tuple[str, ...]:
+        """The columns given straight to factor(), which in a file may mix numbers and words."""
+        subjects = (node.args[0].bare() for node in self.predictors.walk() if node.calls(*FACTORS))
+        return tuple(dict.fromkeys(node.value for node in subjects if node.kind == "name"))
 
 
 class Expansion(NamedTuple):
