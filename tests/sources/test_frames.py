@@ -70,6 +70,7 @@ NOON = datetime(2024, 1, 2, 12)
         (pl.Series([Decimal("1.5")]), pl.Float64, [1.5]),
         ([date(2024, 1, 2), None], pl.Date, [date(2024, 1, 2), None]),
         ([pd.Timestamp(NOON), pd.NaT], pl.Datetime("us"), [NOON, None]),
+        (pa.DictionaryArray.from_arrays([1], ["c", "b"], ordered=True), pl.Enum(["c", "b"]), ["b"]),
         (6, pl.Int64, [6]),
     ],
 )

@@ -46,16 +46,31 @@ def test_the_last_row_counts_like_the_first(early, late, values, save, read, sma
     assert found == [values[0]] * N + [values[1]]
 
 
+def test_an_early_word_in_an_empty_column_is_still_a_stray(save, read, small_blocks):
+    with pytest.raises(GramfitError, match="'soon' in line 2 "):
+        read(save("x,y\nsoon,1\n" + ",1\n" * N + "2.5,1\n3.5,1\n"))
+
+
+def test_an_interrupt_ends_the_reading(save, small_blocks):
+    def interrupt(batch):
+        raise KeyboardInterrupt
+
+    table, before = open_table(save(BODY), ["z"]), threading.active_count()
+    with pytest.raises(KeyboardInterrupt) as held:
+        table.reduce(interrupt, max)
+    assert held.traceback and threading.active_count() == before
+
+
 @pytest.mark.parametrize("row", ["1,a", "1,a,2.5,9", "1,a,2.5,", "1,a,2.5,9\n1,a"])
 @pytest.mark.parametrize("name", ["x", "y", "z"])
 def test_a_late_ragged_row_is_found_in_any_selection(row, name, save, read, small_blocks):
-    with pytest.raises(GramfitError, match="fields in line 2,002 "):
+    with pytest.raises(GramfitError, match="fields in line 2002 "):
         read(save(f"{BODY}{row}\n1,a,2.5\n"), [name])
 
 
 def test_lines_count_titles_blanks_and_breaks_in_cells(save, read, small_blocks):
     content = "Title\n\nx,y\n" + '1.5,"a\nb"\n\n' * N + "oops,c\n"
-    with pytest.raises(GramfitError, match=f"'oops' in line {3 + 3 * N + 1:,} "):
+    with pytest.raises(GramfitError, match=f"'oops' in line {3 + 3 * N + 1} "):
         read(save(content))
 
 

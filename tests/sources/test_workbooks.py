@@ -2,6 +2,7 @@ from datetime import date, datetime
 
 import openpyxl
 import pytest
+import xlsxwriter
 
 from gramfit import GramfitError
 
@@ -58,7 +59,7 @@ def test_a_number_cell_is_never_read_as_thousands(options, book, read):
 def test_a_late_stray_cell_is_named(stray, book, read):
     rows = [[], [None, "x", "y"], *([None, 1, i] for i in range(1500)), [None, 1, stray]]
     path = book(data=rows)
-    with pytest.raises(GramfitError, match=f"'y' has '{stray}' in row 1,503 of sheet 'data'"):
+    with pytest.raises(GramfitError, match=f"'y' has '{stray}' in row 1503 of sheet 'data'"):
         read(path)
     assert read(path, ["x"]) == {"x": [1] * 1501}
 
@@ -70,6 +71,17 @@ def test_several_matching_sheets_are_listed(book, read):
     assert read(path, sheet="south") == {"x": [3], "y": [4]}
     with pytest.raises(GramfitError, match="Did you mean 'south'"):
         read(path, sheet="sooth")
+
+
+def test_chart_sheets_and_hidden_copies_are_passed_over(tmp_path, read):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as workbook:
+        chart = workbook.add_chart({"type": "line"})
+        chart.add_series({"values": "=data!$A$2:$A$2"})
+        workbook.add_chartsheet().set_chart(chart)
+        for name, value in [("old", 1), ("data", 2)]:
+            workbook.add_worksheet(name).write_column(0, 0, ["x", value])
+        workbook.get_worksheet_by_name("old").hide()
+    assert read(tmp_path / "book.xlsx", ["x"]) == {"x": [2]}
 
 
 def test_a_sheet_without_a_header(book, read):

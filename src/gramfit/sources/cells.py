@@ -58,9 +58,9 @@ def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
             return found
         with closing(cells.pieces({positions[name]: pl.String() for name in names})) as pieces:
             for piece in pieces:
-                for name in names:
-                    column = piece.columns[positions[name]]
-                    found[name].update(examine(column, options.na_values, options.date_order))
+                columns = [piece.columns[positions[name]] for name in names]
+                for name, counts in zip(names, examine(columns, options), strict=True):
+                    found[name].update(counts)
                 if not cells.single and (first_only or not unsettled(found)):
                     for counts in found.values():
                         counts["unseen"] = 1
@@ -123,15 +123,14 @@ def cell_table(
             return column
         return convert(column, kinds[name], options.na_values, piece.locate)
 
-    def read(names: Sequence[str]) -> Iterator[Batch]:
+    def read(names: Sequence[str]) -> Generator[Batch]:
         types = {positions[n]: kinds[n].dtype if kinds[n].tidy else pl.String() for n in names}
         return (batch for batch, _ in batches(names, types))
 
     def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        filled = sorted(cells.header.filled)
-        labels = distinct([cells.header.labels[at] for at in filled])
-        for batch, piece in batches(names, dict.fromkeys(filled, pl.String())):
-            columns = (as_written(piece.columns[at]) for at in filled)
+        labels = distinct(cells.header.labels)
+        for batch, piece in batches(names, dict.fromkeys(range(len(labels)), pl.String())):
+            columns = (as_written(piece.columns[at]) for at in range(len(labels)))
             yield batch, pl.DataFrame(dict(zip(labels, columns, strict=True)))
 
     marks = (kind.mark for name, kind in kinds.items() if evidence.get(name, Counter())[","])

@@ -52,13 +52,10 @@ def open_text(file: File, names: Sequence[str], options: ReadOptions) -> Cells:
 
     def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
         file.check_unchanged()
-        if single:
-            records = chunks([first], head.separator, skip, file.name)
-        else:
-            blocks = decoding.text_blocks(file, options.encoding)
-            records = _ahead(chunks(blocks, head.separator, skip, file.name))
+        blocks = decoding.text_blocks(file, options.encoding)
+        records = chunks([first] if single else blocks, head.separator, skip, file.name)
         last = None
-        with closing(records):
+        with closing(blocks), closing(records if single else _ahead(records)) as records:
             for last in records:
                 file.check_unchanged()
                 yield _parse(last, types, header, separator, file.name)
@@ -91,17 +88,20 @@ def _layout(
             header = find_header(head.rows, names, _may_have_row_names(head, lines))
         if header:
             found.append((head, header))
-            if _rank(head, header) <= (False, False, 0, 0):
+            if _rank(head, header) <= (False, 0, 0, 0):
                 break
     if not found:
         raise no_header([head.rows for head in heads], names, place)
     return min(found, key=lambda pair: _rank(*pair))
 
 
-def _rank(head: Head, header: Header) -> tuple[bool, bool, int, int]:
+def _rank(head: Head, header: Header) -> tuple[bool, int, int, int]:
     """Least for the likeliest reading. Any prose splits at spaces, and any line is one column."""
-    weak = len(header.labels) == 1 or head.separator == " "
-    return not header.fits, weak, header.row, -len(header.labels)
+    doubt = 2 if len(header.labels) == 1 else 0
+    if head.separator == " " and not doubt:
+        body = itertools.chain.from_iterable(head.rows[header.row + 1 :])
+        doubt = 1 if any(cell[-1:].isdigit() for cell in body) else 2
+    return not header.fits, doubt, header.row, -len(header.labels)
 
 
 def _head(lines: Sequence[str], separator: str) -> Head:
@@ -149,7 +149,7 @@ def _parse(
 
     def piece(frame: pl.DataFrame, kept: np.ndarray | slice) -> Piece:
         def locate(row: int) -> str:
-            return f"line {shape(chunk, separator).lines[kept][row]:,} of {place}"
+            return f"line {shape(chunk, separator).lines[kept][row]} of {place}"
 
         return Piece({at: frame[str(at)] for at in types}, frame.height, locate)
 
@@ -204,7 +204,7 @@ def _check_total(chunk: Chunk, separator: str, place: str) -> None:
     # A label that is used further up is a level like any other.
     if label and not re.search(rb"\b%b\b" % label.encode(), chunk.data[:start]):
         line = chunk.line + chunk.data.count(b"\n", 0, start)
-        raise total_row(label, f"line {line:,} of {place}")
+        raise total_row(label, f"line {line} of {place}")
 
 
 def _ragged(text: str, fields: int, width: int, line: int, place: str) -> GramfitError:
@@ -214,6 +214,6 @@ def _ragged(text: str, fields: int, width: int, line: int, place: str) -> Gramfi
         else "Complete the row, or delete it if it is a note or the file was cut short."
     )
     return GramfitError(
-        f"There {'is 1 field' if fields == 1 else f'are {fields} fields'} in line {line:,} of "
+        f"There {'is 1 field' if fields == 1 else f'are {fields} fields'} in line {line} of "
         f"{place}, but the table has {width}: {text[:100]!r}. {advice}"
     )

@@ -7,6 +7,7 @@ import polars as pl
 
 from gramfit.sources.dates import parse_dates, parse_iso
 from gramfit.sources.numerals import parse_digits, split_unit
+from gramfit.sources.options import ReadOptions
 
 QUOTED_NA = "NA\ufdd0"  # stands for a quoted "NA", which is text; U+FDD0 is never a character
 MISSING_WORDS = ("", "na", "n/a", "nan", "null", "none", "?", ".", "-", "–", "—", "#n/a", "<na>")
@@ -36,43 +37,56 @@ def is_missing(trimmed: pl.Series, na_values: Sequence[str] | None) -> pl.Series
     return trimmed.is_in(["", *na_values]).fill_null(True)
 
 
-def examine(cells: pl.Series, na_values: Sequence[str] | None, order: str | None) -> Evidence:
-    """The evidence in some cells of one column."""
-    cells = cells.drop_nulls()
-    found: Evidence = Counter()
-    if na_values is not None or cells.cast(pl.Float64, strict=False).has_nulls():
-        trimmed = cells.str.strip_chars()
-        present = trimmed.filter(~is_missing(trimmed, na_values))
-        odd = cells.cast(pl.Float64, strict=False).is_null() & (cells != "NA")
-        found["untidy"] = _count(odd)
-        cells = present.filter(~present.str.contains("^#[A-Z/0]+[!?]$"))
+def examine(columns: Sequence[pl.Series], options: ReadOptions) -> list[Evidence]:
+    """The evidence in each of some equally long columns."""
+    counts = _plain_numbers(columns)
+    return [
+        found
+        if options.na_values is None and found["present"] == len(cells) - cells.null_count()
+        else _anything(cells.drop_nulls(), options)
+        for cells, found in zip(columns, counts, strict=True)
+    ]
+
+
+def _plain_numbers(columns: Sequence[pl.Series]) -> list[Evidence]:
+    """Counts of the cells that need no cleaning. All at once, as each call to Polars takes time."""
+
+    def count(flags: pl.Series) -> list[int]:
+        return flags.fill_null(False).to_numpy().reshape(len(columns), -1).sum(axis=1).tolist()
+
+    cells = pl.concat(columns)
+    numbers = wholes = count(cells.cast(pl.Int64, strict=False).is_not_null())
+    pointed = doubtful = [0] * len(columns)
+    if sum(wholes) < len(cells) - cells.null_count():
+        is_number = cells.cast(pl.Float64, strict=False).is_not_nan()
+        numbers = count(is_number)
+        pointed = count(is_number & cells.str.contains(".", literal=True))
+        doubtful = count(cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"))
+    codes = count(cells.str.contains("^0[0-9]+$"))
+    keys = "present", "number", "whole", "code", ".", "doubt."
+    certain = map(int.__sub__, pointed, doubtful)
+    rows = zip(numbers, numbers, wholes, codes, certain, doubtful, strict=True)
+    return [Counter(dict(zip(keys, row, strict=True))) for row in rows]
+
+
+def _anything(cells: pl.Series, options: ReadOptions) -> Evidence:
+    untidy = _count(cells.cast(pl.Float64, strict=False).is_null() & (cells != "NA"))
+    cells = cells.str.strip_chars()
+    cells = cells.filter(~is_missing(cells, options.na_values))
     values = cells.cast(pl.Float64, strict=False)
     plain = cells.filter(values.is_not_nan())
-    others = cells.filter(values.is_null())
-    found["present"] = len(plain) + len(others)
-    found.update(_plain_numbers(plain))
+    others = cells.filter(values.is_null() & ~cells.str.contains("^#[A-Z/0]+[!?]$"))
+    found: Evidence = _plain_numbers([plain])[0] if len(plain) else Counter()
+    found.update(present=len(others), untidy=untidy)
     if others.is_empty():
         return found
     if others.str.contains("[0-9０-９]").any():
-        found.update(_dates(others, order))
+        found.update(_dates(others, options.date_order))
         if found["date"] < len(others):
             found.update(_written_numbers(others))
     else:
         found["boolean"] = _count(others.str.to_lowercase().is_in(["true", "false"]))
     found["variety"] = plain.n_unique() - others.n_unique()
-    return found
-
-
-def _plain_numbers(cells: pl.Series) -> dict[str, int]:
-    if cells.is_empty():
-        return {}
-    whole = len(cells) - cells.cast(pl.Int64, strict=False).null_count()
-    found = {"number": len(cells), "whole": whole}
-    if pointed := _count(cells.str.contains(".", literal=True)) if whole < len(cells) else 0:
-        found["doubt."] = _count(cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"))
-        found["."] = pointed - found["doubt."]
-    else:
-        found["code"] = _count(cells.str.contains("^0[0-9]+$"))
     return found
 
 

@@ -1,7 +1,7 @@
 """Tables in memory: Polars, pandas and Arrow frames, and dicts of columns."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,7 @@ def _table(
         except GramfitError as fault:
             columns[name], faults[name] = pl.Series(name, dtype=pl.Float64), str(fault)
 
-    def read(names: Sequence[str]) -> Iterator[Batch]:
+    def read(names: Sequence[str]) -> Generator[Batch]:
         for name in names:
             if name in faults:
                 raise GramfitError(faults[name])
@@ -126,12 +126,21 @@ def _series(name: str, column: Any) -> pl.Series:
     if isinstance(column, np.ndarray):
         return from_array(name, column)
     if type(column).__module__.startswith("pyarrow"):
-        column = pl.Series(column)
+        column = _from_arrow(column)
     if not isinstance(column, pl.Series):
         return from_objects(name, list(column))
     if column.dtype == pl.Object:
         return from_objects(name, column.to_list())
     return normalise(column.alias(name))
+
+
+def _from_arrow(column: Any) -> pl.Series:
+    series = pl.Series(column)
+    if series.dtype == pl.Categorical and column.type.ordered:
+        chunks = getattr(column, "chunks", [column])
+        levels = dict.fromkeys(level for chunk in chunks for level in chunk.dictionary.to_pylist())
+        return series.cast(pl.Enum(list(levels)))
+    return series
 
 
 def _is_pandas(value: Any, kind: str) -> bool:

@@ -54,7 +54,7 @@ def is_settled(found: Evidence, habits: Habits, factor: bool) -> bool:
     """Whether later cells can only fit the decision or be faults, and never overturn it."""
     match family(found, factor):
         case "text":
-            return True
+            return found["present"] >= 100  # fewer may be strays, ahead of a column's numbers
         case "date":
             return not factor and bool(found["dmy"] or found["mdy"] or not found["short"])
         case "number":

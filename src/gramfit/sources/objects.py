@@ -13,6 +13,7 @@ from gramfit.errors import GramfitError
 from gramfit.sources.conversion import convert
 from gramfit.sources.evidence import examine
 from gramfit.sources.kinds import Kind, family
+from gramfit.sources.options import ReadOptions
 from gramfit.sources.table import row_name
 
 
@@ -90,6 +91,6 @@ def _dates(name: str, values: Sequence[Any], types: set[type]) -> pl.Series:
 def _numbers_and_words(name: str, values: Sequence[Any]) -> pl.Series:
     """A mixture is judged like the cells of a file: a stray word is named, never made a level."""
     cells = pl.Series(name, [v if v is None else str(v) for v in values], pl.String)
-    if family(examine(cells, None, None)) != "number":
+    if family(examine([cells], ReadOptions())[0]) != "number":
         return cells
     return convert(cells, Kind(pl.Float64(), mark="."), None, row_name)

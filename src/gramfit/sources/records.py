@@ -139,6 +139,6 @@ def _end_of_records(data: bytes) -> int:
 
 def _unclosed(line: int, place: str) -> GramfitError:
     return GramfitError(
-        f"A quote in line {line:,} of {place} is never closed. Is the file cut short? "
+        f"A quote in line {line} of {place} is never closed. Is the file cut short? "
         "If not, close the quote or remove it."
     )

@@ -1,7 +1,7 @@
 """Typed tables that Polars streams: Parquet files and lazy frames."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 import polars as pl
 
@@ -74,7 +74,7 @@ def _table(frame: pl.LazyFrame, stream: Stream, request: Request, file: str | No
         if not start:
             yield pair(empty)
 
-    def read(names: Sequence[str]) -> Iterator[Batch]:
+    def read(names: Sequence[str]) -> Generator[Batch]:
         kept = [labels[positions[name]] for name in names] or labels[:1]
         return (batch for batch, _ in pairs(names, kept))
 

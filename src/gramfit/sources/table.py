@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -23,7 +24,7 @@ class LocalTable:
     """A `Table` whose batches are read one after another, in this process."""
 
     schema: Mapping[str, pl.DataType]
-    read: Callable[[Sequence[str]], Iterator[Batch]]  # at least one batch of these columns
+    read: Callable[[Sequence[str]], Generator[Batch]]  # at least one batch of these columns
     copy: Callable[[Sequence[str]], Iterator[tuple[Batch, pl.DataFrame]]]  # see `verbatim`
     index: tuple[str, ...] = ()
     remarks: tuple[tuple[str, str], ...] = ()  # a column, and a note on it
@@ -41,11 +42,12 @@ class LocalTable:
             index=tuple(name for name in self.index if name in columns),
         )
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Generator[Batch]:
         return self.read(list(self.schema))
 
     def reduce(self, summarise: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
-        return functools.reduce(merge, map(summarise, self.batches()))
+        with closing(self.batches()) as batches:  # an error or Ctrl-C also ends the reading
+            return functools.reduce(merge, map(summarise, batches))
 
     def verbatim(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
         """Each batch, with the same rows of all the input's columns, as the cells stood."""
@@ -74,7 +76,7 @@ def index_columns(names: Iterable[str]) -> tuple[str, ...]:
 
 def row_name(row: int) -> str:
     """A frame's row, for messages."""
-    return f"row {row:,}"
+    return f"row {row}"
 
 
 def numbered(frame: pl.DataFrame, start: int, file: str | None = None) -> Batch:

@@ -64,12 +64,12 @@ def open_workbook(file: File, names: Sequence[str], options: ReadOptions) -> Cel
     if body.height:
         label = total_label([(cell or "").strip() for cell in body.row(-1)])
         if label and sum((column == label).sum() for column in body) < 2:
-            raise total_row(label, f"row {rows[-1]:,} of {place}")
+            raise total_row(label, f"row {rows[-1]} of {place}")
 
     def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
         file.check_unchanged()
         wanted = {at: body.to_series(at) for at in types}
-        yield Piece(wanted, body.height, lambda row: f"row {rows[row]:,} of {place}")
+        yield Piece(wanted, body.height, lambda row: f"row {rows[row]} of {place}")
 
     habits = Habits(None, evident_mark(pl.concat(body.head(HEAD_ROWS).get_columns())))
     return Cells(place, header, habits, pieces, single=True)
