@@ -121,9 +121,17 @@ def test_a_stray_date_is_named(stray, column):
         column(["25/01/2024", "26/01/2024", stray])
 
 
+def test_a_column_of_measures_is_text_and_says_so(save):
+    table = open_table(save("x,y\n5 mg,1\n10 mg,2\n"), ["x"])
+    assert table.schema["x"] == pl.String
+    assert "read as text" in table.notes[0]
+
+
 def test_text_and_factors_on_request(column):
     assert column(["1.10", "1.1", "NA"], text=["x"]) == ["1.10", "1.1", None]
     assert column(["1", "2", "3+"], factors=["x"]) == ["1", "2", "3+"]
+    keys = ["12345678901234567890", "12345678901234567891"]
+    assert column(keys, factors=["x"]) == keys
     assert column(["10", "2"], factors=["x"]) == [10, 2]
 
 

@@ -12,6 +12,7 @@ import pytest
 from gramfit import GramfitError
 from gramfit.sources import table as tables
 from gramfit.sources.opening import open_table
+from gramfit.sources.pandas_columns import from_pandas
 
 COLUMNS = {"x": [1.5, 2.0, 3.0], "other": [0, 0, 0], "Y ": ["a", None, "b"]}
 HOLDERS = {
@@ -75,8 +76,9 @@ NOON = datetime(2024, 1, 2, 12)
     ],
 )
 def test_column_types(column, dtype, values, read):
-    assert open_table({"x": column}, ["x"]).schema["x"] == dtype
-    assert read({"x": column}, ["x"]) == {"x": values}
+    name = "^x$"  # which Polars would take for a pattern
+    assert open_table({name: column}, [name]).schema[name] == dtype
+    assert read({name: column}, [name]) == {name: values}
 
 
 def test_a_time_zone_is_kept(read):
@@ -89,12 +91,19 @@ def test_labels_need_not_be_text(read):
     assert read(pd.DataFrame([[1, 2]], columns=[2024, 0]), ["2024"]) == {"2024": [1]}
 
 
+def test_one_pandas_frame_converts_on_its_own():
+    frame = pd.DataFrame(COLUMNS)
+    assert from_pandas(frame, {"y": 2}).to_dict(as_series=False) == {"y": ["a", None, "b"]}
+    assert from_pandas(frame, {}).shape == (3, 0)
+
+
 def test_a_stray_object_matters_only_if_it_is_read():
     frame = pd.DataFrame({"x": [1, 2, "12 kg"], "y": [1, 2, 3], "z": [[1], {}, None]})
     table = open_table(frame, ["y"], everything=True)
     assert next(table.select(["y"]).batches()).frame.height == 3
     with pytest.raises(GramfitError, match="'x' has '12 kg' in row"):
         next(table.batches())
+    assert open_table(frame, ["x"], factors=["x"]).schema["x"] == pl.String
 
 
 @pytest.mark.parametrize(

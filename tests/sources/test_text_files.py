@@ -19,6 +19,8 @@ SAVED_AS = {
     "decimal comma": "x;y\n1,5;3\n2;2\n3;6\n",
     "quoted decimal comma": 'x,y\n"1,5",3\n2,2\n3,6\n',
     "aligned": "  x     y\n 1.5 \t 3 \n   2   2\n\n   3   6\n",
+    "savetxt": "# " + CLEAN,
+    "savetxt with spaces": "# " + CLEAN.replace(",", " "),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.strip(),
@@ -85,6 +87,10 @@ def test_names_are_matched_exactly_first(save, read):
         read(save("Ab,aB,y\n1,2,3\n"), ["ab"])
     with pytest.raises(GramfitError, match="Did you mean 'price'"):
         read(save("Report\nprice;area\n1;2\n"), ["prize", "area"])
+
+
+def test_names_are_never_patterns(save, read):
+    assert read(save("^a$,*,a\n5%,b,1\n"), ["^a$", "*"]) == {"^a$": [0.05], "*": ["b"]}
 
 
 def test_a_repeated_name_matters_only_if_it_is_used(save, read):

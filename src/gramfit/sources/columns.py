@@ -19,7 +19,8 @@ class Request(NamedTuple):
 
 def fold(name: str) -> str:
     """A name without the differences that a reader wouldn't see, or wouldn't care about."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return plain.removeprefix("# ")  # NumPy's savetxt starts the header so
 
 
 def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int]:

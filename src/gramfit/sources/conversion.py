@@ -16,8 +16,9 @@ def convert(
     cells: pl.Series, kind: Kind, na_values: Sequence[str] | None, locate: Callable[[int], str]
 ) -> pl.Series:
     """The values of a column of text cells."""
+    name, cells = cells.name, cells.alias("")  # Polars takes a name like ^a$ for a pattern
     if kind.dtype == pl.String:
-        return _text(cells, na_values)
+        return _text(cells, na_values).alias(name)
     values = _quickly(cells, kind)
     if na_values is not None:
         values = values.set(cells.is_in(list(na_values)).fill_null(False), None)
@@ -28,11 +29,11 @@ def convert(
         present = ~is_missing(left, na_values)
         rows, left = rows.filter(present), left.filter(present)
         if len(rows):
-            values = values.scatter(rows, _carefully(left, kind, lambda i: locate(rows[i])))
+            values = values.scatter(rows, _carefully(name, left, kind, lambda i: locate(rows[i])))
     if na_values is not None and kind.dtype.is_numeric():  # -999 also stands for -999.0
         codes = parse_plain(pl.Series(na_values, dtype=pl.String), ".").drop_nulls()
         values = values.set(values.cast(pl.Float64).is_in(codes.to_list()).fill_null(False), None)
-    return values.cast(kind.dtype)
+    return values.cast(kind.dtype).alias(name)
 
 
 def as_written(cells: pl.Series) -> pl.Series:
@@ -65,14 +66,14 @@ def _quickly(cells: pl.Series, kind: Kind) -> pl.Series:
     return parse_plain(cells, kind.mark)
 
 
-def _carefully(cells: pl.Series, kind: Kind, locate: Callable[[int], str]) -> pl.Series:
+def _carefully(name: str, cells: pl.Series, kind: Kind, locate: Callable[[int], str]) -> pl.Series:
     """The values of trimmed cells, none of them missing."""
 
     def refuse(flags: pl.Series, reason: str) -> None:
         if flags.any():
             row = flags.arg_true()[0]
             shown = cells[row] if len(cells[row]) <= 60 else cells[row][:60] + "..."
-            raise GramfitError(f"Column {cells.name!r} has {shown!r} in {locate(row)}, {reason}.")
+            raise GramfitError(f"Column {name!r} has {shown!r} in {locate(row)}, {reason}.")
 
     if kind.dtype == pl.Boolean:
         values, expected = _boolean(cells), "true or false"
@@ -97,10 +98,11 @@ def _carefully(cells: pl.Series, kind: Kind, locate: Callable[[int], str]) -> pl
             expected += " with a decimal comma"
         if not kind.unit:
             values = values.fill_null(parse_plain(cells, kind.mark or "."))  # such as Inf
+    term = name if name.isidentifier() else f"`{name}`"
     refuse(
         values.is_null(),
-        f"which is not {expected} like the rest. Correct the cell or, if it stands for a "
-        "missing value, list it in na_values (--na-values)",
+        f"which is not {expected} like the rest. Correct the cell, or list it in na_values "
+        f"(--na-values) if it means missing. For a column of categories, write factor({term})",
     )
     return values
 

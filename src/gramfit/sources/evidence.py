@@ -12,13 +12,16 @@ from gramfit.sources.options import ReadOptions
 QUOTED_NA = "NA\ufdd0"  # stands for a quoted "NA", which is text; U+FDD0 is never a character
 MISSING_WORDS = ("", "na", "n/a", "nan", "null", "none", "?", ".", "-", "–", "—", "#n/a", "<na>")
 UNIT = "unit "  # starts the key under which a currency or percent sign is counted
+_MEASURE = r"^([<>≤≥~] ?[0-9.,]+|[-+]?[0-9][0-9.,]* [^0-9 ]+)$"
 
 # The keys, each a number of cells:
 #   present            not missing, and not a spreadsheet's error such as #DIV/0!
 #   number             a number under either decimal mark
 #   whole, code        bare digits; and of those, the ones with a leading zero
+#   long               too many digits for a float, among cells that are not all whole
 #   ".", ","           a number under this decimal mark only
 #   "doubt.", "doubt," 1.234 and 1,234: a different number under each mark
+#   measure            a number with a word or a bound, such as 12 kg or <0.5
 #   variety            distinct numbers, less distinct words
 #   date, timed        a date in some order; and of those, the ones with a time of day
 #   dmy, mdy, doubt    a date in this order only; a different date in each order
@@ -56,16 +59,17 @@ def _plain_numbers(columns: Sequence[pl.Series]) -> list[Evidence]:
 
     cells = pl.concat(columns)
     numbers = wholes = count(cells.cast(pl.Int64, strict=False).is_not_null())
-    pointed = doubtful = [0] * len(columns)
+    pointed = doubtful = long = [0] * len(columns)
     if sum(wholes) < len(cells) - cells.null_count():
         is_number = cells.cast(pl.Float64, strict=False).is_not_nan()
         numbers = count(is_number)
         pointed = count(is_number & cells.str.contains(".", literal=True))
         doubtful = count(cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"))
+        long = count(cells.str.contains("^-?[0-9]{16,}$"))
     codes = count(cells.str.contains("^0[0-9]+$"))
-    keys = "present", "number", "whole", "code", ".", "doubt."
+    keys = "present", "number", "whole", "code", "long", ".", "doubt."
     certain = map(int.__sub__, pointed, doubtful)
-    rows = zip(numbers, numbers, wholes, codes, certain, doubtful, strict=True)
+    rows = zip(numbers, numbers, wholes, codes, long, certain, doubtful, strict=True)
     return [Counter(dict(zip(keys, row, strict=True))) for row in rows]
 
 
@@ -84,6 +88,7 @@ def _anything(cells: pl.Series, options: ReadOptions) -> Evidence:
         found.update(_dates(others, options.date_order))
         if found["date"] < len(others):
             found.update(_written_numbers(others))
+            found["measure"] = _count(others.str.contains(_MEASURE))
     else:
         found["boolean"] = _count(others.str.to_lowercase().is_in(["true", "false"]))
     found["variety"] = plain.n_unique() - others.n_unique()

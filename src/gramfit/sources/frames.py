@@ -95,7 +95,7 @@ def _table(
     faults: dict[str, str] = {}  # raised only if the column is read
     for name, at in positions.items():
         try:
-            columns[name] = _series(name, column_at(at))
+            columns[name] = _series(name, column_at(at), name in request.factors)
         except GramfitError as fault:
             columns[name], faults[name] = pl.Series(name, dtype=pl.Float64), str(fault)
 
@@ -109,7 +109,7 @@ def _table(
             yield numbered(frame_of(parts, min(step, height - start)), start)
 
     def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        whole = [_series(name, column_at(at)) for at, name in enumerate(distinct(labels))]
+        whole = [_series(name, column_at(at), True) for at, name in enumerate(distinct(labels))]
         for batch in read(names):
             parts = [column.slice(batch.start, batch.frame.height) for column in whole]
             yield batch, frame_of(parts, batch.frame.height)
@@ -118,19 +118,19 @@ def _table(
     return LocalTable(schema, read, copy, index_columns(positions))
 
 
-def _series(name: str, column: Any) -> pl.Series:
+def _series(name: str, column: Any, factor: bool) -> pl.Series:
     if type(column).__module__.startswith("pandas") or _is_pandas(column, "Series"):
         from gramfit.sources.pandas_columns import from_series
 
-        return from_series(name, column)
+        return from_series(name, column, factor)
     if isinstance(column, np.ndarray):
-        return from_array(name, column)
+        return from_array(name, column, factor)
     if type(column).__module__.startswith("pyarrow"):
         column = _from_arrow(column)
     if not isinstance(column, pl.Series):
-        return from_objects(name, list(column))
+        return from_objects(name, list(column), factor)
     if column.dtype == pl.Object:
-        return from_objects(name, column.to_list())
+        return from_objects(name, column.to_list(), factor)
     return normalise(column.alias(name))
 
 

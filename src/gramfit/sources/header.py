@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from gramfit.errors import GramfitError
+from gramfit.errors import GramfitError, suggestion
 from gramfit.sources.columns import absent, fold
 from gramfit.sources.options import hint
 from gramfit.sources.table import UNNAMED
@@ -83,7 +83,7 @@ def no_header(grids: Iterable[Grid], names: Sequence[str], place: str) -> Gramfi
         return GramfitError(f"{error} If these are several, pass separator= (--separator).")
     example = ",".join(f"x{at + 1}" for at in range(min(len(cells), 3)))
     return GramfitError(
-        (f"There is no column {lacking[0]!r}. " if lacking else "")
+        (f"There is no column {lacking[0]!r}.{suggestion(lacking[0], cells)} " if lacking else "")
         + f"It seems that {place} has no header: its first row is {', '.join(cells)[:200]}. "
         f"Name all the columns in order, as in {hint('names', example)}."
     )
@@ -109,7 +109,9 @@ def _header(rows: Grid, at: int, row_names: bool) -> Header:
     body = below[:_BODY_ROWS] or [labels]
     widths = Counter(map(len, body))
     usual = max(widths, key=lambda width: (widths[width], width == len(labels)))
-    if row_names and usual == len(labels) + 1 and _has_row_names(body, len(labels)):
+    if labels[0] == "#" and usual == len(labels) - 1:  # NumPy's savetxt, with spaces
+        del labels[0]
+    elif row_names and usual == len(labels) + 1 and _has_row_names(body, len(labels)):
         labels.insert(0, "")
     filled = frozenset(
         position

@@ -43,6 +43,8 @@ def family(found: Evidence, factor: bool = False) -> str:
         return "boolean"
     if factor and max(numbers, found["date"]) < present:
         return "text"
+    if factor and found["long"] and found["whole"] < numbers:  # as floats, keys would merge
+        return "text"
     if present and 2 * found["date"] >= present:
         return "date"
     if 2 * numbers >= present or (fractions and found["variety"] > 0):
@@ -68,6 +70,8 @@ def decide(
 ) -> Kind:
     """The kind of a column in one file. `pooled` counts all the files that are read with it."""
     match family(pooled, factor):
+        case "text" if 2 * pooled["measure"] > pooled["present"] and not factor:
+            return Kind(pl.String(), note="has numbers with words or signs, so it is read as text")
         case "text":
             return TEXT
         case "code":

@@ -17,7 +17,7 @@ from gramfit.sources.options import ReadOptions
 from gramfit.sources.table import row_name
 
 
-def from_array(name: str, values: np.ndarray) -> pl.Series:
+def from_array(name: str, values: np.ndarray, factor: bool = False) -> pl.Series:
     """A column that shares the array's memory where it can."""
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -27,7 +27,7 @@ def from_array(name: str, values: np.ndarray) -> pl.Series:
         return from_array(name, values.data).set(pl.Series(np.ma.getmaskarray(values)), None)
     kind = values.dtype.kind
     if kind not in "biufMmU":
-        return from_objects(name, values.tolist())
+        return from_objects(name, values.tolist(), factor)
     dtype = values.dtype.newbyteorder("=")
     if kind == "f" and dtype.itemsize > 8:
         dtype = np.dtype(np.float64)
@@ -36,8 +36,11 @@ def from_array(name: str, values: np.ndarray) -> pl.Series:
     return pl.Series(name, values.astype(dtype, copy=False))
 
 
-def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
-    """Numbers if the objects are numbers, text if they are text, and so on."""
+def from_objects(name: str, values: Sequence[Any], factor: bool = False) -> pl.Series:
+    """Numbers if the objects are numbers, text if they are text, and so on.
+
+    A `factor` may mix numbers and words.
+    """
     types = set(map(type, values)) - {type(None)}
     if types != {float}:
         if not types <= {int, str, bool}:
@@ -57,7 +60,7 @@ def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
         dtype = pl.Float32 if types == {np.float32} else pl.Float64
         return pl.Series(name, [v if v is None else _float(v) for v in values], dtype)
     if _all(types, Real, Decimal, str):
-        return _numbers_and_words(name, values)
+        return _numbers_and_words(name, values, factor)
     return pl.Series(name, values, pl.Object)
 
 
@@ -88,9 +91,9 @@ def _dates(name: str, values: Sequence[Any], types: set[type]) -> pl.Series:
     return pl.Series(name, np.array(naive, dtype="M8[us]"))
 
 
-def _numbers_and_words(name: str, values: Sequence[Any]) -> pl.Series:
+def _numbers_and_words(name: str, values: Sequence[Any], factor: bool) -> pl.Series:
     """A mixture is judged like the cells of a file: a stray word is named, never made a level."""
     cells = pl.Series(name, [v if v is None else str(v) for v in values], pl.String)
-    if family(examine([cells], ReadOptions())[0]) != "number":
+    if family(examine([cells.alias("")], ReadOptions())[0], factor) != "number":
         return cells
     return convert(cells, Kind(pl.Float64(), mark="."), None, row_name)

@@ -33,7 +33,7 @@ def open_table(
     """Open a frame, a file or a list of files as a table of the columns `names`.
 
     With `everything` it has all the columns. In files, the columns in `text` are text whatever
-    they look like, and those in `factors` are text if they mix numbers and words.
+    they look like. Those in `factors` are text, in frames too, if they mix numbers and words.
     """
     request = Request(names, everything, text, factors)
     paths = data if isinstance(data, list | tuple) else [data]

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from gramfit.errors import GramfitError
-from gramfit.sources.objects import from_array, from_objects
+from gramfit.sources.objects import from_array
 from gramfit.sources.table import frame_of, normalise
 
 
@@ -27,7 +27,7 @@ def from_pandas(frame: pd.DataFrame, positions: Mapping[str, int]) -> pl.DataFra
     return frame_of(columns, len(frame))
 
 
-def from_series(name: str, series: Any) -> pl.Series:
+def from_series(name: str, series: Any, factor: bool = False) -> pl.Series:
     """One Series, Index or pandas array."""
     series = series if isinstance(series, pd.Series) else pd.Series(series)
     dtype = series.dtype
@@ -36,10 +36,10 @@ def from_series(name: str, series: Any) -> pl.Series:
     if isinstance(dtype, pd.CategoricalDtype):
         return _categories(name, series)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        times = from_array(name, series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+        times = from_array("", series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
         with contextlib.suppress(pl.exceptions.PolarsError):  # a zone with no name stays UTC
             times = times.dt.convert_time_zone(str(dtype.tz))
-        return times
+        return times.alias(name)
     if isinstance(dtype, pd.PeriodDtype):
         return from_array(name, series.dt.to_timestamp().to_numpy())
     if isinstance(series.array, pd.arrays.ArrowExtensionArray):
@@ -50,10 +50,7 @@ def from_series(name: str, series: Any) -> pl.Series:
     if pd.api.types.infer_dtype(series) == "string":
         codes, levels = pd.factorize(series)
         return _spread(pl.Series(name, levels.tolist(), pl.String), codes)
-    values = np.asarray(series)
-    return (
-        from_objects(name, values.tolist()) if values.dtype == object else from_array(name, values)
-    )
+    return from_array(name, np.asarray(series), factor)
 
 
 def _categories(name: str, series: pd.Series) -> pl.Series:
@@ -68,4 +65,5 @@ def _categories(name: str, series: pd.Series) -> pl.Series:
 
 def _spread(levels: pl.Series, codes: np.ndarray) -> pl.Series:
     """The level of each row. Code -1 is missing, and finds the null that is added at the end."""
-    return levels.extend_constant(None, 1).gather(codes.astype(np.int64, copy=False))
+    padded = levels.alias("").extend_constant(None, 1)
+    return padded.gather(codes.astype(np.int64, copy=False)).alias(levels.name)
