@@ -1,5 +1,43 @@
-"""Linear regression with every digit right."""
+"""Linear regression with every digit right.
+
+Names load at their first use, so that `gramfit.scratch` needs no third party, a fit to arrays
+imports no Polars, and the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from gramfit.errors import GramfitError, GramfitWarning
 
-__all__ = ["GramfitError", "GramfitWarning"]
+if TYPE_CHECKING:
+    from gramfit.fitting import fit, lm
+    from gramfit.model import Model, compare, load
+    from gramfit.simulation import simulate
+
+_HOMES = {
+    "fit": "fitting",
+    "lm": "fitting",
+    "lm_by": "groups",
+    "lm_rolling": "groups",
+    "Model": "model",
+    "compare": "model",
+    "load": "model",
+    "simulate": "simulation",
+    "GradientDescent": "solvers.descent",
+    "Ridge": "solvers.penalties",
+    "Lasso": "solvers.penalties",
+    "ElasticNet": "solvers.penalties",
+}
+
+__all__ = ["GramfitError", "GramfitWarning", "Model", "compare", "fit", "lm", "load", "simulate"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gramfit' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"gramfit.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -10,6 +10,20 @@ class GramfitError(ValueError):
     """Input that can't be fitted. The message says where, and what to do."""
 
 
+class MissingColumn(GramfitError):
+    """The data lacks the column `name`."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
+class UnknownName(GramfitError, KeyError):
+    """A look-up by a name that isn't there."""
+
+    __str__ = ValueError.__str__  # KeyError's would put the message in quotes
+
+
 class GramfitWarning(UserWarning):
     """A result that is right, but may not mean what it seems to."""
 

@@ -72,6 +72,14 @@ def moments_of(rows: Rows) -> Moments:
     return total
 
 
+def blank(predictors: int, targets: int) -> Moments:
+    """The moments of no rows."""
+    size = 1 + predictors + targets
+    size += -size % frames.PADDING
+    gram, frame = np.zeros((2, size, size)), np.zeros((frames.FRAME_ROWS, size))
+    return Moments(predictors, targets, 0, 0.0, gram, frame)
+
+
 def merge(first: Moments, second: Moments) -> Moments:
     """The moments of the rows of both."""
     return _absorb(_copy(first), _copy(second))
@@ -86,7 +94,7 @@ def recentred(moments: Moments, shifts: np.ndarray) -> Moments:
 
 def widened(moments: Moments, predictors: int, positions: Sequence[int] | np.ndarray) -> Moments:
     """Spread the predictors to `positions` among more of them, the others being all zero."""
-    gram, frame = _zeros(1 + predictors + moments.targets)
+    *_, gram, frame = blank(predictors, moments.targets)
     at, width = _places(positions, predictors, moments.targets), moments.width
     rows, columns = np.triu_indices(width)
     low, high = np.minimum(at[rows], at[columns]), np.maximum(at[rows], at[columns])
@@ -95,13 +103,30 @@ def widened(moments: Moments, predictors: int, positions: Sequence[int] | np.nda
     return moments._replace(predictors=predictors, gram=gram, frame=frame)
 
 
+def narrowed(moments: Moments, positions: Sequence[int] | np.ndarray) -> Moments:
+    """The moments of only the predictors at `positions`, which ascend."""
+    at = _places(positions, moments.predictors, moments.targets)
+    *_, gram, frame = blank(len(positions), moments.targets)
+    gram[:, : len(at), : len(at)] = moments.gram[:, at[:, None], at]
+    frame[:, : len(at)] = moments.frame[:, at]
+    return moments._replace(predictors=len(positions), gram=gram, frame=frame)
+
+
+def centred(moments: Moments, intercept: bool) -> np.ndarray:
+    """Sums of products about the means, or about zero without an intercept, rounded to float64.
+
+    It is symmetric, over [predictors, targets], each times its entry in `scales`.
+    """
+    width = moments.width
+    gram = recentred(moments, moments.means * intercept * (np.arange(width) > 0)).gram
+    upper = np.triu(gram[0, 1:width, 1:width])
+    products = upper + np.triu(upper, 1).T
+    sums = gram[0, 0, 1:width] * intercept  # not quite zero, as the means were rounded
+    return products - np.outer(sums, sums / moments.weight)
+
+
 def _targets(rows: Rows) -> int:
     return 0 if rows.y is None else 1 if rows.y.ndim == 1 else rows.y.shape[1]
-
-
-def _zeros(width: int) -> tuple[np.ndarray, np.ndarray]:
-    size = width + -width % frames.PADDING
-    return np.zeros((2, size, size)), np.zeros((frames.FRAME_ROWS, size))
 
 
 def _places(positions: Sequence[int] | np.ndarray, predictors: int, targets: int) -> np.ndarray:
@@ -125,7 +150,7 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
     targets, weighted = _targets(rows), rows.weights is not None
     predictors = rows.width if rows.dense_at is None else len(rows.dense_at)
     width = 1 + predictors + targets
-    gram, frame = _zeros(width)
+    *_, gram, frame = blank(predictors, targets)
     arrays = [*rows.dense] if rows.y is None else [*rows.dense, rows.y]
     column = 1
     for array in arrays:

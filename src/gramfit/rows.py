@@ -1,13 +1,14 @@
 """A batch of numbers as the kernels read it, and the protocol for passes over such batches."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from gramfit.errors import GramfitError
 
 MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
+MAX_WEIGHT = 1e100  # times the square of a scaled column, this stays far from overflow
 
 B = TypeVar("B", covariant=True)
 T = TypeVar("T")
@@ -31,6 +32,43 @@ class Rows(NamedTuple):
     weights: np.ndarray | None = None
     sparse: Sparse | None = None
     dense_at: np.ndarray | None = None  # the dense columns' positions, given with a sparse part
+
+    def between(self, start: int, stop: int) -> "Rows":
+        """Rows [start, stop), as views."""
+        cut, sparse = slice(start, stop), self.sparse
+        if sparse is not None:
+            starts = sparse.starts[start : stop + 1]
+            stored = slice(starts[0], starts[-1])
+            sparse = Sparse(starts - starts[0], sparse.columns[stored], sparse.values[stored])
+        y, weights = (None if array is None else array[cut] for array in (self.y, self.weights))
+        dense = tuple(array[cut] for array in self.dense)
+        return Rows(
+            min(stop, self.size) - start, self.width, dense, y, weights, sparse, self.dense_at
+        )
+
+
+class Part(NamedTuple):
+    """The usable rows of one batch, and where they came from."""
+
+    rows: Rows
+    start: int  # the number of rows, used or not, in the batches before
+    size: int  # the number in this batch
+    locate: Callable[[int], str]  # a row of the batch -> "row 5" or "line 7 of a.csv"
+    kept: np.ndarray | None = None  # the place in the batch of each of `rows`; None for all
+    clusters: Any = None  # a Polars series, with a key for each of `rows`
+    dropped: Any = None  # the design's tally of the rows left out
+
+    def place(self, row: int) -> str:
+        """Where one of `rows` is, for a message."""
+        return self.locate(row if self.kept is None else int(self.kept[row]))
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each of `rows` to one for each row of the batch; NaN for the rest."""
+        if self.kept is None:
+            return values
+        full = np.full(self.size, np.nan)
+        full[self.kept] = values
+        return full
 
 
 class Source(Protocol[B]):

@@ -107,9 +107,11 @@ def _summarise(
 
 
 def _spread(recipe: Recipe, call: Node, columns: Columns, counts: Node | None) -> Spread | None:
-    """As in R, from every row where the argument has a value, whether or not the fit uses it."""
+    """As in R, from each row where the argument has a value, used or not; but none of weight 0."""
     values = evaluate(call.args[0], columns, recipe.constants)
     usable, weights = np.isfinite(values), None
+    if recipe.weights is not None:
+        usable &= evaluate(Node("name", recipe.weights), columns, {}) != 0
     if counts:
         weights = evaluate(counts, columns, {})
         usable &= np.isfinite(weights) & (weights > 0)

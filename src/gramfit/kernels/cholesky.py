@@ -63,6 +63,7 @@ def back_substitute(
                 total = dd.gather(total, term)
             inverse = -pivots[INVERSE, k], -pivots[INVERSE + 1, k]
             total = dd.multiply(inverse, dd.two_sum(total[0], total[1]))
+            total = dd.two_sum(total[0], total[1])
         store(relation, (0, k, 0), total[0])
         store(relation, (1, k, 0), total[1])
         if k >= first:
@@ -106,21 +107,22 @@ def eliminate(
     start: int,
     stop: int,
     most: int,
-) -> tuple[int, float]:
+) -> tuple[int, float, float]:
     """Turn rows [start, stop) of a copy of the Gram matrix into rows of U, keeping `most` at most.
 
     Columns 1 to `predictors` may be kept; those from there to `width` are targets. Rows from
     `stop` on are left to `update_trailing`. `relation` is scratch space of shape (2, size, LANES).
-    Returns the number of columns kept, and the least clarity among them.
+    Returns the number of columns kept, and the least clarity and tolerance among them.
     """
     if start == 0:
         _prepare(upper, frame, pivots, intercept)
-    kept, clarity = 0, CLEAR
+    kept, clarity, tolerance = 0, CLEAR, 1.0
     for k in range(max(start, 1 - intercept), min(stop, predictors + 1)):
         if kept == most or not _is_independent(upper, pivots, k, relation):
             continue
         kept += 1
         clarity = min(clarity, pivots[CLARITY, k])
+        tolerance = min(tolerance, upper[0, k, k] / pivots[SPREAD, k])
         pivots[INVERSE, k], pivots[INVERSE + 1, k] = inverse = dd.reciprocal(dd.entry(upper, k, k))
         minus = -inverse[0], -inverse[1]
         for i in range(k + 1, width):
@@ -132,7 +134,7 @@ def eliminate(
             if i < stop and factor[0] != 0.0:
                 for j in range(i - i % LANES, width, LANES):
                     dd.add_to_entries(upper, i, j, dd.multiply(factor, dd.entries(upper, k, j)))
-    return kept, clarity
+    return kept, clarity, tolerance
 
 
 @kernel
@@ -188,13 +190,13 @@ def solve_target(
     unit = 1.0 / scale_for(frame[PEAK, target])
     noise = pivots[NOISE, target]
     for k in range(predictors + 1):
-        high, low = dd.two_sum(relation[0, k, 0], relation[1, k, 0])
+        high, low = dd.entry(relation, k, 0)
         noise += abs(high) * pivots[NOISE, k]
         ratio = -unit * scale_for(frame[PEAK, k]) if high != 0.0 else 0.0
         coef[0, k], coef[1, k] = high * ratio, low * ratio
-        if k and high != 0.0 and not 1e-305 < abs(coef[0, k]) < math.inf:
-            if abs(high) * pivots[NOISE, k] > 1e-20 * pivots[NOISE, target]:
-                noise = math.nan
+        matters = k > 0 and abs(high) * pivots[NOISE, k] > 1e-20 * pivots[NOISE, target]
+        if not abs(coef[0, k]) < math.inf or (matters and abs(coef[0, k]) < 1e-305):
+            noise = math.nan
     centred = dd.add((coef[0, 0], coef[1, 0]), (frame[SHIFT, target], 0.0))
     coef[0, predictors + 1], coef[1, predictors + 1] = centred
     high, low = _at_origin(frame, relation, target + 1)

@@ -21,9 +21,9 @@ from gramfit.kernels.vector import (
     splat,
     store,
 )
+from gramfit.rows import MAX_WEIGHT
 
 BLOCK = 256
-MAX_WEIGHT = 1e100  # times the square of a scaled column, this stays far from overflow
 INVALID = -1  # in place of a count of rows: a value or a weight isn't allowed
 
 

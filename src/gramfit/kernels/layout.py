@@ -54,6 +54,6 @@ def lay_out(description: np.ndarray, layout: np.ndarray) -> int:
 
 def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     """One array type for a kernel's argument, so that it isn't compiled again for another."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view

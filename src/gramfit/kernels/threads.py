@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from threading import current_thread
 from typing import TypeVar
 
 from numba import config
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 _LEAST_WORK = 4_000_000  # products: about half a millisecond, well above a task's own cost
 _MOST_RANGES = 64
+_NAME = "gramfit-worker"
 
 
 def thread_count() -> int:
@@ -24,7 +26,7 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "gramfit")
+    return ThreadPoolExecutor(threads, _NAME)
 
 
 if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its threads
@@ -32,9 +34,9 @@ if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its th
 
 
 def in_order(task: Callable[[A], T], items: Sequence[A], at_once: int = 1 << 30) -> Iterator[T]:
-    """`map` on the pool, with few results held at a time. Tasks must not use the pool."""
+    """`map` on the pool, with few results held at a time. Within a task, it is plain `map`."""
     threads = thread_count()
-    if min(threads, len(items), at_once) <= 1:
+    if min(threads, len(items), at_once) <= 1 or current_thread().name.startswith(_NAME):
         yield from map(task, items)
         return
     running: deque[Future[T]] = deque()

@@ -51,6 +51,12 @@ class Summary:
         }
         return pages[format](self) if format in pages else render_table(self.coefficients, format)
 
+    @property
+    def remarks(self) -> list[str]:
+        """The notes, then the warnings."""
+        notes = [f"Note: {note}" for note in _notes(self)]
+        return notes + [f"Warning: {warning}" for warning in self.warnings]
+
     def __repr__(self) -> str:
         return self.render()
 
@@ -79,7 +85,7 @@ def _text(summary: Summary) -> str:
         [render_table(_coefficients(summary))],
         _side_by_side([group for group in groups if group]),
         paragraphs(*(f"{label}: {value}" for label, value in others)),
-        paragraphs(*_remarks(summary)),
+        paragraphs(*summary.remarks),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -97,21 +103,21 @@ def _side_by_side(groups: list[Pairs]) -> list[str]:
 def _markdown(summary: Summary) -> str:
     escape = escaping.for_markdown
     blocks = [f"### {escape(summary.title)}", escape(_subtitle(summary))]
-    blocks += [*_tables(summary, "markdown"), *map(escape, _remarks(summary))]
+    blocks += [*_tables(summary, "markdown"), *map(escape, summary.remarks)]
     return "\n\n".join(blocks)
 
 
 def _latex(summary: Summary) -> str:
     escape = escaping.for_latex
     blocks = [rf"\textbf{{{escape(summary.title)}}}", escape(_subtitle(summary))]
-    blocks += [*_tables(summary, "latex"), *map(escape, _remarks(summary))]
+    blocks += [*_tables(summary, "latex"), *map(escape, summary.remarks)]
     return "\n\n\\medskip\n".join(rf"\noindent {block}" for block in blocks)
 
 
 def _html(summary: Summary) -> str:
     escape = escaping.for_html
     heading = f"<p><strong>{escape(summary.title)}</strong><br>{escape(_subtitle(summary))}</p>"
-    remarks = [f"<p>{escape(remark)}</p>" for remark in _remarks(summary)]
+    remarks = [f"<p>{escape(remark)}</p>" for remark in summary.remarks]
     return "\n".join([f"<div {NO_MATH}>", heading, *_tables(summary, "html"), *remarks, "</div>"])
 
 
@@ -184,8 +190,3 @@ def _notes(summary: Summary) -> list[str]:
 
 def _either(labels: list[str]) -> str:
     return " or ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
-
-
-def _remarks(summary: Summary) -> list[str]:
-    notes = [f"Note: {note}" for note in _notes(summary)]
-    return notes + [f"Warning: {warning}" for warning in summary.warnings]

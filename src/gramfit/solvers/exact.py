@@ -1,22 +1,18 @@
 """Least squares by the normal equation, in double-double, refined where even that runs short."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from gramfit.errors import GramfitError, warn
+from gramfit.errors import GramfitError
 from gramfit.kernels import cholesky, dd
 from gramfit.kernels.vector import LANES
 from gramfit.moments import Moments, moments_of, recentred
 from gramfit.rows import Rows
 from gramfit.solvers.factor import Factor, factorise
 from gramfit.solvers.line import Line, residuals
-from gramfit.solvers.solution import Solution
-
-# Reads all the rows again, and merges the moments that the given function makes of each batch.
-Reread = Callable[[Callable[[Rows], Moments]], Moments]
+from gramfit.solvers.solution import Reread, Solution
 
 _GRAM_DIGITS = 30
 CLEAR_RESIDUAL = 1e-8  # residuals this far above their noise have a norm right to 14 digits
@@ -26,7 +22,7 @@ _ZERO = 1e-29  # relative to its noise, a refined value below this can't be told
 def least_squares(factor: Factor, reread: Reread | None, target: int = 0) -> Solution:
     """Solve for one target. The rows are read again only for a fit that needs it.
 
-    Without `reread`, such a fit warns of the figures that are unresolved.
+    Without `reread`, such a fit has warnings about the figures that are unresolved.
     """
     line, norm, noise = _solve(factor, target)
     if factor.rank == factor.upper.rows:
@@ -34,11 +30,10 @@ def least_squares(factor: Factor, reread: Reread | None, target: int = 0) -> Sol
     if factor.clarity >= cholesky.CLEAR and norm >= CLEAR_RESIDUAL * noise:
         return Solution(line, norm, factor)
     if reread is None:
-        return Solution(line, _unrefined_norm(factor, norm, noise), factor)
-    gain = _GRAM_DIGITS + 2 * math.log10(factor.clarity)  # digits, with each pass
-    for _ in range(min(3, max(1, math.ceil(20 / gain) - 1))):
+        return _unrefined(line, factor, norm, noise)
+    for _ in range(min(3, max(1, math.ceil(20 / _digits(factor.clarity)) - 1))):
         line, norm = _refine(line, factor, reread, target)
-    return _without_noise(Solution(line, norm if noise else 0.0, factor), target)
+    return _without_noise(line, norm if noise else 0.0, factor, target)
 
 
 def _solve(factor: Factor, target: int) -> tuple[Line, float, float]:
@@ -72,10 +67,9 @@ def _residual_moments(line: Line, target: int, rows: Rows) -> Moments:
     return moments_of(rows._replace(y=parts.T))
 
 
-def _without_noise(solution: Solution, target: int) -> Solution:
+def _without_noise(line: Line, norm: float, factor: Factor, target: int) -> Solution:
     """Set to zero what is only our own rounding, so that a perfect fit shows as one."""
-    (centre, coef), norm, factor = solution
-    assert factor is not None
+    centre, coef = line
     upper, count = factor.upper, len(centre)
     root_weight = math.sqrt(upper.weight)
     spreads = factor.pivots[cholesky.NOISE, : upper.width] / upper.scales / root_weight
@@ -84,22 +78,27 @@ def _without_noise(solution: Solution, target: int) -> Solution:
     coef[:, 1:count][:, sizes <= noise] = 0.0
     if abs(coef[0, 0]) <= noise + _ZERO * abs(coef[0, 1:count] * centre[1:]).sum():
         coef[:, 0] = 0.0
-    return solution._replace(residual_norm=0.0 if norm <= noise * root_weight else norm)
+    return Solution(line, 0.0 if norm <= noise * root_weight else norm, factor)
 
 
-def _unrefined_norm(factor: Factor, norm: float, noise: float) -> float:
+def _unrefined(line: Line, factor: Factor, norm: float, noise: float) -> Solution:
     """Warn of what the moments alone leave unresolved, and withhold a norm that is only noise."""
-    digits = _GRAM_DIGITS + 2 * math.log10(factor.clarity)
-    advice = "Fit all the rows at once to resolve them."
-    if digits < 14:
-        warn(f"The columns are so nearly dependent that the coefficients may have only "
-             f"{digits:.0f} correct digits. {advice}")  # fmt: skip
+    doubts = []
+    if (digits := _digits(factor.clarity)) < 14:
+        doubts.append(
+            "The columns are so nearly dependent that the coefficients may have only "
+            f"{digits:.0f} correct digits."
+        )
+    perfect = "The fit is so nearly perfect that sigma, the standard errors and the tests"
     if norm < cholesky.LOST * noise:
-        warn(f"The fit is so nearly perfect that sigma, the standard errors and the tests are "
-             f"unresolved. {advice}")  # fmt: skip
-        return math.nan
-    if norm < CLEAR_RESIDUAL * noise:
-        digits = _GRAM_DIGITS + 2 * math.log10(norm / noise)
-        warn(f"The fit is so nearly perfect that sigma, the standard errors and the tests may "
-             f"have only {digits:.0f} correct digits. {advice}")  # fmt: skip
-    return norm
+        norm = math.nan
+        doubts.append(f"{perfect} are unresolved.")
+    elif norm < CLEAR_RESIDUAL * noise:
+        doubts.append(f"{perfect} may have only {_digits(norm / noise):.0f} correct digits.")
+    advice = " Fit all the rows at once to resolve them."
+    return Solution(line, norm, factor, tuple(doubt + advice for doubt in doubts))
+
+
+def _digits(clarity: float) -> float:
+    """The correct digits that one pass over the rows gives, or that a further one adds."""
+    return _GRAM_DIGITS + 2 * math.log10(clarity)

@@ -14,17 +14,43 @@ _PANEL = 64  # rows eliminated one by one, before tiles take them out of all the
 
 
 class Factor(NamedTuple):
-    """Arrays over a model's columns count the ones as column 0, with or without an intercept."""
+    """Arrays count the ones as column 0, with or without an intercept, and are in scaled units."""
 
     upper: Moments  # with U in place of the Gram matrix; see `kernels.cholesky`
     pivots: np.ndarray
     intercept: bool
     rank: int
     clarity: float  # the least among the kept columns; the coefficients err by 1e-30 / clarity²
+    tolerance: float  # the least 1 - R² of a kept column on those before it
 
     @property
     def kept(self) -> np.ndarray:
-        return self.pivots[cholesky.INVERSE, : self.upper.predictors + 1] != 0
+        return self.inverse_pivots != 0
+
+    @property
+    def aliased(self) -> np.ndarray:
+        """The positions of the predictors that were dropped."""
+        return 1 + np.flatnonzero(~self.kept[1:])
+
+    @property
+    def noise(self) -> np.ndarray:
+        """For each column, the norm to which rounding errors in it are relative."""
+        return self.pivots[cholesky.NOISE, : self.upper.predictors + 1]
+
+    @property
+    def spread(self) -> np.ndarray:
+        """Each column's norm: about its mean, if there is an intercept."""
+        return np.sqrt(self.pivots[cholesky.SPREAD, : self.upper.predictors + 1])
+
+    @property
+    def rounding(self) -> np.ndarray:
+        """The norm of the rounding errors that each column may have come with."""
+        return self.pivots[cholesky.ROUNDING, : self.upper.predictors + 1]
+
+    @property
+    def inverse_pivots(self) -> np.ndarray:
+        """1 / the sum of squares that earlier columns leave in each; 0 if it was dropped."""
+        return self.pivots[cholesky.INVERSE, : self.upper.predictors + 1]
 
 
 class Relations(NamedTuple):
@@ -34,6 +60,7 @@ class Relations(NamedTuple):
     """
 
     multipliers: np.ndarray
+    low: np.ndarray  # the multipliers' next 16 digits
     origin: np.ndarray  # what multipliers[0] would be, were no column shifted
 
 
@@ -43,26 +70,26 @@ def factorise(moments: Moments, intercept: bool) -> Factor:
     upper, size, width = gram.copy(), gram.shape[1], 1 + predictors + targets
     frame = frame if intercept else frame.copy()
     pivots, relation = np.empty((cholesky.PIVOT_ROWS, size)), np.empty((2, size, LANES))
-    rank, clarity = 0, cholesky.CLEAR
+    rank, clarity, tolerance = 0, cholesky.CLEAR, 1.0
     panel = _PANEL if width > 2 * _PANEL else width
     for start in range(0, predictors + 1, panel):
         stop = min(start + panel, width)
-        kept, least = cholesky.eliminate(
+        kept, clear, tolerant = cholesky.eliminate(
             upper, frame, pivots, relation, intercept, predictors, width, start, stop, rows - rank
         )
-        rank, clarity = rank + kept, min(clarity, least)
+        rank, clarity, tolerance = rank + kept, min(clarity, clear), min(tolerance, tolerant)
         if kept and stop < width:
             shares = thread_count() if width - stop > 4 * _PANEL else 1
             update = partial(cholesky.update_trailing, upper, pivots, start, stop, shares=shares)
             list(in_order(update, range(shares)))
     factored = Moments(predictors, targets, rows, log_weight, upper, frame)
-    return Factor(factored, pivots, intercept, rank, clarity)
+    return Factor(factored, pivots, intercept, rank, clarity, tolerance)
 
 
 def relations(factor: Factor, columns: np.ndarray) -> Relations:
     """The relations of `columns`, which ascend. Each entry is right to its last digit."""
     upper, count = factor.upper, factor.upper.predictors + 1
-    multipliers, origin = np.zeros((count, len(columns))), np.empty(len(columns))
+    multipliers, origin = np.zeros((2, count, len(columns))), np.empty(len(columns))
     groups = columns // LANES
 
     def fill(some: np.ndarray) -> None:
@@ -73,24 +100,30 @@ def relations(factor: Factor, columns: np.ndarray) -> Relations:
                 upper.gram, upper.frame, factor.pivots, relation, first, stop, at_origin
             )
             wanted = slice(*np.searchsorted(groups, [group, group + 1]))
-            multipliers[:stop, wanted] = relation[0][:stop, columns[wanted] - first]
+            multipliers[:, :stop, wanted] = relation[:, :stop, columns[wanted] - first]
             origin[wanted] = at_origin[columns[wanted] - first]
 
     shares = thread_count() if count > 2 * _PANEL else 1
     list(in_order(fill, [np.unique(groups)[share::shares] for share in range(shares)]))
-    return Relations(multipliers, origin)
+    return Relations(multipliers[0], multipliers[1], origin)
 
 
-def inverse_root(factor: Factor) -> Relations:
-    """The kept columns' relations, each scaled to norm 1: the columns of R⁻¹, where G = RᵀR.
+def inverse_root(factor: Factor) -> tuple[np.ndarray, np.ndarray]:
+    """R⁻¹, where RᵀR is the Gram matrix, with a column for each kept column; and its `origin`.
 
-    So `multipliers` whitens rows, and times its own transpose is the inverse of the Gram matrix.
+    It turns shifted, scaled rows into orthonormal columns.
     """
     kept = np.flatnonzero(factor.kept)
-    multipliers, origin = relations(factor, kept)
-    lengths = np.sqrt(factor.pivots[cholesky.INVERSE, kept])
-    multipliers *= lengths
-    return Relations(multipliers, origin * lengths)
+    multipliers, _, origin = relations(factor, kept)
+    lengths = np.sqrt(factor.inverse_pivots[kept])
+    return multipliers * lengths, origin * lengths
+
+
+def root(factor: Factor) -> np.ndarray:
+    """R: a row for each kept column, and a column for every one, aliased or not."""
+    count, kept = factor.upper.predictors + 1, factor.kept
+    upper = np.triu(factor.upper.gram[0, :count, :count])
+    return upper[kept] * np.sqrt(factor.inverse_pivots[kept])[:, None]
 
 
 def effects(factor: Factor, target: int = 0) -> np.ndarray:
@@ -99,6 +132,6 @@ def effects(factor: Factor, target: int = 0) -> np.ndarray:
     Entry 0 belongs to the shifted target, and means nothing.
     """
     count = factor.upper.predictors + 1
-    lengths = np.sqrt(factor.pivots[cholesky.INVERSE, :count])
+    lengths = np.sqrt(factor.inverse_pivots)
     column = count + target
     return factor.upper.gram[0, :count, column] * lengths / factor.upper.scales[column]

@@ -23,6 +23,17 @@ def fitted(line: Line, rows: Rows) -> np.ndarray:
     return _combine(line, rows, None)[0]
 
 
+def line_through(centre: np.ndarray, high: np.ndarray, low: np.ndarray | float = 0.0) -> Line:
+    """The line with these values of [f(centre), slopes], each given in one part or two."""
+    coef = np.empty((2, len(centre) + 1))
+    coef[0, :-1], coef[1, :-1] = high, low
+    coef[:, -1] = coef[:, 0]
+    width = len(centre) - 1
+    origin = Rows(1, width, (np.zeros((1, width)),))
+    coef[:, :1] = _combine(Line(centre, coef), origin, None)
+    return Line(centre, coef)
+
+
 def residuals(line: Line, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """y - f on each row, as high and low parts."""
     return _combine(line, rows, rows.y)

@@ -1,12 +1,30 @@
-"""What every solver returns."""
+"""What every solver returns, and what a method other than exact least squares must offer."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
+
+from gramfit.moments import Moments
+from gramfit.rows import Rows
 from gramfit.solvers.factor import Factor
 from gramfit.solvers.line import Line
+
+# Reads all the rows again, and merges the moments that the given function makes of each batch.
+Reread = Callable[[Callable[[Rows], Moments]], Moments]
 
 
 class Solution(NamedTuple):
     line: Line  # an aliased column has a slope of zero
     residual_norm: float  # the root of the weighted sum of squared residuals; NaN if unresolved
     factor: Factor | None  # None where the line isn't that of least squares: no inference
+    warnings: tuple[str, ...] = ()
+    title: str = "Least squares"
+    no_inference: str = ""  # why there is no factor, as a clause
+    loss_history: np.ndarray | None = None
+    converged: bool | None = None
+
+
+@runtime_checkable
+class Method(Protocol):
+    def solve(self, moments: Moments, intercept: bool, reread: Reread | None) -> Solution: ...

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gramfit.errors import GramfitError, listing, suggestion
+from gramfit.errors import GramfitError, MissingColumn, listing, suggestion
 
 
 class Request(NamedTuple):
@@ -61,7 +61,7 @@ def distinct(labels: Sequence[str]) -> list[str]:
 def absent(name: str, labels: Sequence[str], place: str) -> GramfitError:
     """The error for a name that matches no column."""
     advice = suggestion(name, labels) or f" Its columns are {listing(labels, 20) or 'none'}."
-    return GramfitError(f"There is no column {name!r} in {place}.{advice}")
+    return MissingColumn(f"There is no column {name!r} in {place}.{advice}", name)
 
 
 def _repeated(name: str, labels: Sequence[str], place: str) -> GramfitError:

@@ -34,6 +34,9 @@ class File:
             with open(self.path, "rb") as stream:
                 self.magic = stream.read(8)
 
+    def __fspath__(self) -> str:
+        return self.path
+
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         """Report the system's errors as ours."""

@@ -49,7 +49,7 @@ def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) ->
         raise GramfitError("The list of files is empty.")
     if list(paths).count("-") > 1:
         raise GramfitError("Standard input ('-') can be given only once.")
-    files = [File(path) for path in paths]
+    files = [path if isinstance(path, File) else File(path) for path in paths]
     opened = [_open_file(file, request, options) for file in files]
     pooled = pool([each for each in opened if isinstance(each, Survey)])
     tables = [

@@ -1,0 +1,20 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import click
+
+from gramfit.cli.fit import fit
+from gramfit.cli.predict import predict
+from gramfit.cli.simulate import simulate
+
+
+@click.group(
+    commands=[fit, predict, simulate], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="gramfit")
+def main() -> None:
+    """Linear regression with every digit right, on files of any size.
+
+    \b
+    gramfit fit "log(price) ~ area + district" houses.csv --save model.json
+    gramfit predict model.json new.csv --interval prediction
+    """

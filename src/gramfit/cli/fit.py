@@ -1,0 +1,156 @@
+"""gramfit fit"""
+
+import sys
+import warnings
+from dataclasses import fields
+from typing import Any
+
+import click
+
+import gramfit as gf
+from gramfit.cli.terminal import (
+    announce_compiling,
+    file_options,
+    given,
+    refuse_overwriting,
+    reporting,
+    tell,
+)
+from gramfit.errors import GramfitError, GramfitWarning
+
+_METHODS = {
+    "gd": "GradientDescent",
+    "ridge": "Ridge",
+    "lasso": "Lasso",
+    "elastic-net": "ElasticNet",
+}
+_METHOD_FLAGS = ("learning_rate", "iterations", "alpha", "l1_ratio", "standardize", "folds", "seed")
+_WINDOW_FLAGS = ("on", "min_rows", "std_errors")
+_SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot")
+
+
+@click.command()
+@click.argument("formula")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--where", metavar="CONDITION", help='Use only such rows: "age >= 18 & area < 200".')
+@click.option("--weights", metavar="COL", help="The column of weights.")
+@click.option(
+    "--weight-kind", metavar="KIND", help="precision (the default, as in R) or frequency."
+)
+@click.option("--errors", metavar="KIND", help="classical (the default), HC0 to HC3, or HAC.")
+@click.option("--lags", type=int, help="For HAC (Newey-West) errors.")
+@click.option("--cluster", metavar="COL", help="Cluster the errors by this column.")
+@click.option("--level", type=float, help="What the intervals cover; 0.95 by default.")
+@click.option("--by", metavar="COL", multiple=True, help="Fit each group. May be repeated.")
+@click.option(
+    "--window", metavar="N", help="Fit rolling windows: rows, a span (30d) or 'expanding'."
+)
+@click.option("--on", metavar="COL", help="The time column, for a window that is a span.")
+@click.option("--min-rows", type=int, help="The fewest complete rows that a window may have.")
+@click.option("--std-errors", is_flag=True, default=None, help="Add each window's standard errors.")
+@click.option("--method", type=click.Choice(list(_METHODS)), help="Exact least squares by default.")
+@click.option("--learning-rate", type=float, help="For plain gradient descent.")
+@click.option("--iterations", type=int, help="The number of steps of descent.")
+@click.option("--alpha", type=float, help="The penalty; cross-validated by default.")
+@click.option("--l1-ratio", type=float, help="The lasso's share of an elastic net.")
+@click.option(
+    "--standardize/--no-standardize", default=None, help="Scale columns to penalise them."
+)
+@click.option("--folds", type=int, help="For cross-validation.")
+@click.option("--seed", type=int, help="For the choice of folds.")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "json", "csv", "markdown", "latex", "html"]),
+    default="text",
+)
+@click.option("--save", metavar="MODEL", help="Save the model, for `gramfit predict`.")
+@click.option("--plot", metavar="IMAGE", help="Draw diagnostics in a .png, .svg or .pdf file.")
+@file_options
+@reporting()
+def fit(formula: str, files: tuple[str, ...], format: str, **flags: Any) -> None:
+    """Fit FORMULA, such as "price ~ area + district", to the rows of each FILE.
+
+    A FILE is CSV or other delimited text (gzipped too), Parquet, a workbook, or - for standard
+    input.
+    """
+    announce_compiling()
+    options = given(flags)
+    if "method" not in options:
+        _refuse(options, _METHOD_FLAGS, "goes with --method")
+    if "window" not in options:
+        _refuse(options, _WINDOW_FLAGS, "goes with --window")
+    if "by" in options or "window" in options:
+        _refuse(options, _SINGLE_FIT_FLAGS, "is for a single fit, without --by or --window")
+        _fit_many(formula, list(files), format, options)
+    else:
+        _fit_one(formula, list(files), format, options)
+
+
+def _fit_one(formula: str, files: list[str], format: str, options: dict[str, Any]) -> None:
+    from gramfit.sources.files import File
+    from gramfit.sources.options import ReadOptions
+
+    level, save, plot = (
+        options.pop("level", 0.95),
+        options.pop("save", None),
+        options.pop("plot", None),
+    )
+    refuse_overwriting(save, files)
+    refuse_overwriting(plot, files)
+    if plot:
+        from gramfit.report import plots
+
+        plots.check_image_path(plot)
+    if "method" in options:
+        options["method"] = _method(options)
+    data = [File(name) for name in files]  # standard input is kept, for the plot to read again
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", GramfitWarning)  # the summary has them
+        model = gf.lm(formula, data, **options)
+    summary = model.summary(level)
+    if save:
+        model.save(save)
+    if plot:
+        read = given({field.name: options.get(field.name) for field in fields(ReadOptions)})
+        plots.save_figure(model.plot(data, **read), plot)
+    _print(summary.render(format))
+    # A terminal that shows the report has just shown these.
+    if format in ("csv", "json") or not sys.stdout.isatty():
+        for remark in summary.remarks:
+            if format == "csv" or remark.startswith("Warning"):
+                tell(remark)
+
+
+def _fit_many(formula: str, files: list[str], format: str, options: dict[str, Any]) -> None:
+    from gramfit.report import render_table
+    from gramfit.report.frames import write_csv, write_json
+
+    if "window" in options:
+        window = options["window"]
+        options["window"] = int(window) if window.lstrip("-").isdecimal() else window
+    table = (gf.lm_rolling if "window" in options else gf.lm_by)(formula, files, **options)
+    if format in ("csv", "json"):
+        (write_csv if format == "csv" else write_json)([table], sys.stdout.buffer)
+    else:
+        _print(render_table(table.to_dict(as_series=False), format))
+
+
+def _print(text: str) -> None:
+    """In UTF-8 whatever the locale: names may be in any script."""
+    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _method(options: dict[str, Any]) -> Any:
+    """The method that the flags describe. Its flags leave `options`."""
+    kind = getattr(gf, _METHODS[options["method"]])
+    own = [field.name for field in fields(kind)]
+    others = tuple(name for name in _METHOD_FLAGS if name not in own)
+    _refuse(options, others, f"doesn't go with --method {options['method']}")
+    return kind(**{name: options.pop(name) for name in own if name in options})
+
+
+def _refuse(options: dict[str, Any], names: tuple[str, ...], reason: str) -> None:
+    for name in names:
+        if name in options:
+            raise GramfitError(f"--{name.replace('_', '-')} {reason}.")

@@ -1,0 +1,71 @@
+"""gramfit predict"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from gramfit.cli.terminal import (
+    announce_compiling,
+    file_options,
+    given,
+    output_to,
+    refuse_overwriting,
+    reporting,
+)
+from gramfit.errors import GramfitError, MissingColumn
+
+
+@click.command()
+@click.argument("model")
+@click.argument("file")
+@click.option("--interval", type=click.Choice(["prediction", "confidence"]), help="Add its bounds.")
+@click.option("--level", default=0.95, show_default=True, help="What the interval covers.")
+@click.option("--weights", metavar="COL", help="The new rows' weights, for prediction intervals.")
+@click.option("--output", metavar="FILE", help="Write here instead of to standard output.")
+@file_options
+@reporting()
+def predict(
+    model: str,
+    file: str,
+    interval: str | None,
+    level: float,
+    weights: str | None,
+    output: str | None,
+    **read: Any,
+) -> None:
+    """Copy the rows of FILE as CSV, and add what a saved MODEL predicts for each.
+
+    The new columns are named after the response, as fit[log(price)], and are on its scale.
+    """
+    import polars as pl
+
+    from gramfit import inputs, prediction, storage
+    from gramfit.report.frames import write_csv
+
+    announce_compiling()
+    refuse_overwriting(output, [model, file])
+    if weights and interval != "prediction":
+        raise GramfitError("--weights goes with --interval prediction.")
+    result = storage.read(model)
+    column, predictor = None, prediction.point_predictor(result)
+    if interval:
+        column = prediction.weight_column(result, interval, weights)
+        predictor = prediction.interval_predictor(result, interval, level, None)
+    try:
+        table, encode = inputs.new_table(result, file, given(read), column)
+    except MissingColumn as error:
+        raise prediction.explained(error, column) from None
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for batch, cells in table.verbatim():
+            for name, values in predictor(encode(batch)).items():
+                name = f"{name}[{result.design.response}]"
+                while name in cells.columns:  # from an earlier prediction, which must survive
+                    name += "_"
+                cells = cells.with_columns(pl.Series(name, values))
+            yield cells
+
+    separator = "," if table.separator == " " else table.separator
+    with output_to(output) as stream:
+        write_csv(frames(), stream, separator, table.decimal == ",")

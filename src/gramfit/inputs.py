@@ -1,0 +1,168 @@
+"""From what users hand over to a source of parts, for a design that is already fixed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gramfit.errors import GramfitError, suggestion
+from gramfit.result import Columns, Result
+from gramfit.rows import Part, Rows, Source
+from gramfit.sources.arrays import find_fault, matched, open_arrays
+from gramfit.sources.numbers import numbers
+
+if TYPE_CHECKING:
+    from gramfit.formula import Design
+    from gramfit.sources.options import ReadOptions
+    from gramfit.tables import Batch, Table
+
+T = TypeVar("T")
+
+
+class Encoded(NamedTuple):
+    """A table's batches as parts."""
+
+    table: Table
+    encode: Callable[[Batch], Part]
+
+    def batches(self) -> Iterator[Part]:
+        return map(self.encode, self.table.batches())
+
+    def reduce(self, summarise: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+        return self.table.reduce(partial(_after, self.encode, summarise), merge)
+
+
+def _after(first: Callable[[Any], Any], then: Callable[[Any], T], value: Any) -> T:
+    return then(first(value))
+
+
+def rows_to_fit(table: Table, design: Design, cluster: str | None = None) -> Encoded:
+    return Encoded(table.select(design.fit_columns), partial(_part_to_fit, design, cluster))
+
+
+def _part_to_fit(design: Design, cluster: str | None, batch: Batch) -> Part:
+    rows, kept, dropped = design.encode(batch)
+    clusters = None if cluster is None else batch.frame[cluster]
+    if clusters is not None and kept is not None:
+        clusters = clusters.gather(kept)
+    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, clusters, dropped)
+
+
+def _part_to_predict(design: Design | Columns, weights: str | None, batch: Batch) -> Part:
+    size, kept = batch.frame.height, None
+    if isinstance(design, Columns):
+        rows = Rows(size, design.width, tuple(_numeric(batch, name) for name in design.names))
+    else:
+        rows, kept, _ = design.encode_new(batch)
+    if weights is not None:
+        values = _numeric(batch, weights)
+        rows = rows._replace(weights=values if kept is None else values[kept])
+    return Part(rows, batch.start, size, batch.locate, kept)
+
+
+def _numeric(batch: Batch, name: str) -> np.ndarray:
+    return numbers(batch.frame[name], f"Column {name!r}")
+
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    from gramfit.sources.options import ReadOptions
+
+    known = [field.name for field in fields(ReadOptions)]
+    for name in given.keys() - known:
+        choices = [*known, "weights", "method", "errors", "lags", "cluster", "weight_kind", "where"]
+        raise GramfitError(f"There is no option {name!r}.{suggestion(name, choices)}")
+    return ReadOptions(**given)
+
+
+def open_again(result: Result, data: Any, names: Sequence[str], read: Mapping[str, Any]) -> Any:
+    """A table of more rows for a model, with each column of the kind that it had in the fit."""
+    from gramfit.sources.opening import open_table
+
+    design, text, factors = result.design, [], []
+    if not isinstance(design, Columns):
+        text = [name for name in design.text_columns if name in names]
+        factors = [name for name in design.keys if name in names]
+    paths = data if isinstance(data, list | tuple) else [data]
+    if all(
+        isinstance(p, str | os.PathLike) and not os.fspath(p).endswith(".parquet") for p in paths
+    ):
+        read = {"na_values": result.options.na_values, **read}
+    return open_table(data, names, text=text, factors=factors, options=read_options(read))
+
+
+def new_table(
+    result: Result, data: Any, read: Mapping[str, Any], weights: str | None
+) -> tuple[Any, Callable[[Batch], Part]]:
+    """A table to predict for, and the function from its batches to parts."""
+    design = result.design
+    needed = design.names if isinstance(design, Columns) else design.predict_columns
+    names = [*dict.fromkeys([*needed, *([weights] if weights else [])])]
+    table = open_again(result, data, names, read).select(names)
+    return table, partial(_part_to_predict, design, weights)
+
+
+def new_rows(
+    result: Result, data: Any, read: Mapping[str, Any], weights: str | None = None
+) -> Source[Part]:
+    """Rows to predict for, with their weights if a column of them is named."""
+    if isinstance(result.design, Columns) and weights is None:
+        return _arrays(result.design, data, None, None, read)
+    return Encoded(*new_table(result, data, read, weights))
+
+
+def known_rows(
+    result: Result, data: Any, y: Any, weights: Any, read: Mapping[str, Any], keys: bool = True
+) -> Source[Part]:
+    """Rows with a response, chosen as for the fit. Without `keys`, clusters aren't needed."""
+    design = result.design
+    if not isinstance(design, Columns):
+        refuse_arrays(y, weights)
+        design = design if keys else replace(design, keys=())
+        return rows_to_fit(open_again(result, data, design.fit_columns, read), design)
+    if y is None:
+        raise GramfitError("This model was made by `fit`, so give it both X and y.")
+    if weights is None and result.options.weighted and keys:
+        raise GramfitError("This model has weights, so give these rows' too: weights=.")
+    source = _arrays(design, data, y, weights, read)
+    if fault := source.reduce(partial(_fault, design), _first):
+        raise fault
+    return source
+
+
+def refuse_arrays(y: Any, weights: Any) -> None:
+    if y is not None or weights is not None:
+        raise GramfitError(
+            "This model was made from a formula, so give it one table, which holds the response "
+            "and any weights."
+        )
+
+
+def _arrays(design: Columns, X: Any, y: Any, weights: Any, read: Mapping[str, Any]) -> Source[Part]:
+    for name in read:
+        raise GramfitError(f"A model made by `fit` takes arrays, and no option {name!r}.")
+    source = open_arrays(matched(X, design.labels, design.width), y, weights)
+    if source.width != design.width:
+        raise GramfitError(
+            f"The model has {design.width:,} predictors, but X has {source.width:,} columns. "
+            "Give the same columns as in the fit, without one for the intercept."
+        )
+    return source
+
+
+def _fault(design: Columns, part: Part) -> GramfitError | None:
+    rows = part.rows
+    arrays = [*rows.dense, rows.y, rows.weights, rows.sparse and rows.sparse.values]
+    with np.errstate(all="ignore"):
+        finite = all(np.isfinite(array.sum()) for array in arrays if array is not None)
+    if finite and (rows.weights is None or rows.weights.min(initial=0) >= 0):
+        return None
+    return find_fault(part, design.names)
+
+
+def _first(a: GramfitError | None, b: GramfitError | None) -> GramfitError | None:
+    return a or b

@@ -1,0 +1,29 @@
+"""Sums over rows that NumPy can't do without an array as large as the dense one."""
+
+import numpy as np
+
+from gramfit.kernels.compiling import kernel
+
+
+@kernel
+def quadratic_forms(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, matrix: np.ndarray, out: np.ndarray
+) -> None:
+    """xᵀ matrix x for each compressed row x. The matrix is symmetric."""
+    for row in range(len(out)):
+        total = 0.0
+        for a in range(starts[row], starts[row + 1]):
+            line = matrix[columns[a]]
+            inner = 0.5 * line[columns[a]] * values[a]
+            for b in range(a + 1, starts[row + 1]):
+                inner += line[columns[b]] * values[b]
+            total += inner * values[a]
+        out[row] = 2.0 * total
+
+
+@kernel
+def add_by_group(rows: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+    """Add each row to its group's row of `sums`."""
+    for row in range(len(groups)):
+        for j in range(rows.shape[1]):
+            sums[groups[row], j] += rows[row, j]

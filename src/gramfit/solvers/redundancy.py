@@ -1,0 +1,71 @@
+"""Columns that earlier ones determine, or nearly: their partners, and rows that break the tie."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gramfit.errors import listing
+from gramfit.solvers.factor import Factor, relations
+from gramfit.solvers.line import Line, line_through
+
+NEARLY_REDUNDANT = 1e-8  # 1 - R² on the earlier columns: a variance inflation of 1e8
+_MOST_NAMED = 5
+_SLACK = 1e-7  # of the columns' spread: how far a new row may stray from a relation
+
+
+def nearly_redundant(factor: Factor, names: Sequence[str]) -> list[str]:
+    """A warning for each kept predictor that the earlier ones all but determine."""
+    inflation = factor.spread**2 * factor.inverse_pivots
+    columns = np.flatnonzero(inflation > 1 / NEARLY_REDUNDANT)
+    messages = [
+        f"{names[column - 1]!r} is nearly a combination of {listing(partners)} "
+        f"(1 - R² = {1 / inflation[column]:.1g}). It is kept and the fit is exact, but small "
+        "changes in the data would move these coefficients a long way."
+        for column, partners in _partners(factor, columns, names)
+    ]
+    return messages + _others(columns, names, "nearly redundant")
+
+
+def redundant(factor: Factor, names: Sequence[str]) -> list[str]:
+    """A note for each dropped predictor, saying what determines it."""
+    constant = "constant" if factor.intercept else "zero"
+    messages = [
+        f"{names[column - 1]!r} is "
+        + (f"a combination of {listing(partners)}." if partners else f"{constant} in every row.")
+        for column, partners in _partners(factor, factor.aliased, names)
+    ]
+    return messages + _others(factor.aliased, names, "aliased")
+
+
+def departure(factor: Factor) -> Line:
+    """A function within ±1 on rows that keep the relations for which columns were dropped.
+
+    On other rows, the fitted data don't settle what the prediction is.
+    """
+    upper, count = factor.upper, factor.upper.predictors + 1
+    multipliers = relations(factor, factor.aliased).multipliers
+    allowed = _SLACK * factor.noise / np.sqrt(upper.weight)
+    allowed += factor.rounding * np.sqrt(upper.rows / upper.weight)
+    tolerances = np.maximum(allowed @ abs(multipliers), 1e-100)
+    # One mixture stands for all the relations, in uneven shares so that breaches don't cancel.
+    shares = np.random.default_rng(0).uniform(1, 2, len(tolerances))
+    mixture = multipliers @ (shares / shares.sum() / tolerances)
+    return line_through(upper.shifts[:count], mixture * upper.scales[:count])
+
+
+def _partners(
+    factor: Factor, columns: np.ndarray, names: Sequence[str]
+) -> list[tuple[int, list[str]]]:
+    """For the first few columns, the earlier predictors that matter in explaining each."""
+    columns = columns[:_MOST_NAMED]
+    shares = abs(relations(factor, columns).multipliers) * factor.spread[:, None]
+    found = []
+    for column, share in zip(columns.tolist(), shares.T, strict=True):
+        least = max(1e-4 * share[column], factor.rounding[column], 1e-13 * factor.noise[column])
+        found.append((column, [names[k] for k in np.flatnonzero(share[1:column] > least).tolist()]))
+    return found
+
+
+def _others(columns: np.ndarray, names: Sequence[str], state: str) -> list[str]:
+    rest = [names[column - 1] for column in columns[_MOST_NAMED:]]
+    return [f"Also {state}: {listing(rest)}."] if rest else []

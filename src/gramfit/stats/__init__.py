@@ -1,0 +1,1 @@
+"""From a result to numbers, each named as in a textbook."""

@@ -1,0 +1,64 @@
+"""The coefficients' covariance, and the t statistics that come from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.result import Result
+from gramfit.solvers.factor import inverse_root
+from gramfit.stats import goodness
+from gramfit.stats.distributions import t_multiplier, t_p_value
+
+_CANCELLED = 1e-14  # a robust variance this far below its terms is rounding error
+
+
+class Covariance(NamedTuple):
+    """units · root · meat · rootᵀ · units, kept apart so that no product overflows."""
+
+    units: np.ndarray  # NaN for a coefficient that has no variance
+    root: np.ndarray  # a row for each coefficient, a column for each orthonormal column
+    meat: np.ndarray | None  # None for the identity: classical errors
+
+    def matrix(self) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.units[:, None] * (self._with_meat() @ self.root.T) * self.units
+
+    def std_errors(self) -> np.ndarray:
+        variances = np.einsum("ij,ij->i", self._with_meat(), self.root)
+        if self.meat is not None:
+            terms = (abs(self.root) @ np.sqrt(abs(self.meat.diagonal()))) ** 2
+            variances[
+                variances <= _CANCELLED * np.maximum(terms, _CANCELLED * (self.root**2).sum(1))
+            ] = np.nan
+        return self.units * np.sqrt(variances)
+
+    def _with_meat(self) -> np.ndarray:
+        return self.root if self.meat is None else self.root @ self.meat
+
+
+def covariance(result: Result) -> Covariance:
+    """sigma² (XᵀWX)⁻¹, or the sandwich."""
+    factor, shown, sandwich = result.solution.factor, result.shown, result.sandwich
+    if factor is None:
+        count = len(result.names)
+        return Covariance(np.full(count, np.nan), np.zeros((count, 0)), None)
+    root, root[0] = inverse_root(factor)
+    sigma = np.nan if sandwich and sandwich.undefined else goodness.sigma(result)
+    units = np.where(factor.kept, sigma * factor.upper.scales[: len(root)], np.nan)
+    return Covariance(units[shown], root[shown], sandwich.meat if sandwich else None)
+
+
+def t_table(
+    estimates: np.ndarray, std_errors: np.ndarray, df: float | np.ndarray, level: float = 0.95
+) -> dict[str, np.ndarray]:
+    """The columns of a coefficient table. A standard error of zero allows no test."""
+    t = estimates / np.where(std_errors > 0, std_errors, np.nan)
+    margin = t_multiplier(level, df) * std_errors
+    return {
+        "estimate": estimates,
+        "std_error": std_errors,
+        "t_value": t,
+        "p_value": t_p_value(t, df),
+        "conf_low": estimates - margin,
+        "conf_high": estimates + margin,
+    }

@@ -1,0 +1,36 @@
+"""Tail areas and quantiles. SciPy is imported at the first use, to keep a bare fit quick."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gramfit.errors import GramfitError
+
+
+def t_p_value(t: Any, df: Any) -> Any:
+    """Two-sided."""
+    from scipy.special import stdtr
+
+    return 2 * stdtr(df, -np.abs(t))
+
+
+def t_multiplier(level: float, df: Any) -> Any:
+    """The standard errors on each side of an interval that covers `level`."""
+    from scipy.special import stdtrit
+
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise GramfitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return -stdtrit(df, (1 - level) / 2)
+
+
+def f_p_value(f: float, df: float, df_resid: float) -> float:
+    from scipy.special import fdtrc
+
+    return float(fdtrc(df, df_resid, f))
+
+
+def chi2_p_value(statistic: float, df: float) -> float:
+    from scipy.special import chdtrc
+
+    return float(chdtrc(df, statistic))

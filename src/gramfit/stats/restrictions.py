@@ -1,0 +1,99 @@
+"""Tests of linear restrictions written as text, such as "rooms = 2 * baths"."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import isfinite, isnan
+
+import numpy as np
+
+from gramfit.errors import GramfitError, suggestion
+from gramfit.formula import Node, parse_expression
+from gramfit.result import Result
+from gramfit.stats import goodness
+from gramfit.stats.covariance import Covariance
+from gramfit.stats.wald import TOO_FEW_CLUSTERS, FTest, chi_square, f_test
+
+# A linear function of the coefficients: multipliers by position, and the constant under _ONE.
+Linear = dict[int, Fraction]
+_ONE = -1
+
+
+def wald_test(result: Result, covariance: Covariance, texts: Sequence[str]) -> FTest:
+    """Test that all the restrictions hold. One without `=` sets its expression to zero."""
+    goodness.require(result, "t_value", "tests")
+    if not texts:
+        raise GramfitError("Give one restriction or more, such as test('area = 0').")
+    names, coef = result.names, result.solution.line.coef[:, result.shown]
+    multipliers, gaps = np.zeros((len(texts), len(names))), np.zeros(len(texts))
+    for row, text in enumerate(texts):
+        linear = _linear(parse_expression(text, names), names)
+        gap = linear.pop(_ONE, Fraction(0))
+        for j, multiplier in linear.items():
+            if isnan(covariance.units[j]):
+                raise GramfitError(f"{names[j]!r} is aliased, so it has no estimate to test.")
+            gap += multiplier * (Fraction(coef[0, j]) + Fraction(coef[1, j]))
+            multipliers[row, j] = _float(multiplier, text)
+        gaps[row] = _float(gap, text)
+    lengths = abs(multipliers).max(axis=1, keepdims=True)
+    if not lengths.all() or np.linalg.matrix_rank(multipliers / lengths) < len(texts):
+        raise GramfitError(
+            "Each restriction must involve a coefficient, and be independent of the others."
+        )
+    spans = (multipliers * np.nan_to_num(covariance.units)) @ covariance.root
+    directions, triangle = np.linalg.qr(spans.T)
+    statistic = chi_square(result, directions, np.linalg.solve(triangle.T, gaps))
+    if isnan(statistic):
+        raise GramfitError(f"These restrictions can't be tested: {TOO_FEW_CLUSTERS}.")
+    return f_test(result, statistic, len(texts))
+
+
+def _float(value: Fraction, text: str) -> float:
+    if abs(value) > 1e308:
+        raise GramfitError(f"The numbers in {text[:80]!r} are too large.")
+    return float(value)
+
+
+def _linear(node: Node, names: Sequence[str], top: bool = True) -> Linear:
+    parts = [_linear(arg, names, top=False) for arg in node.args if node.kind != "call"]
+    match node.kind:
+        case "name" if node.value in names:
+            return {names.index(node.value): Fraction(1)}
+        case "name":
+            hint = suggestion(node.value, names)
+            raise node.error(f"The model has no coefficient {node.value!r}.{hint}")
+        case "literal" if not isinstance(node.value, str) and isfinite(node.value):
+            return {_ONE: Fraction(node.value)}
+        case "group":
+            return parts[0]
+        case "unary" if node.value != "!":
+            return _times(parts[0], Fraction(-1 if node.value == "-" else 1))
+        case "chain" if top or node.marks[0] not in ("=", "=="):
+            total = parts[0]
+            for mark, part in zip(node.marks, parts[1:], strict=True):
+                total = _combine(node, total, mark, part)
+            return total
+    raise _not_linear(node)
+
+
+def _combine(node: Node, left: Linear, mark: str, right: Linear) -> Linear:
+    if mark in ("+", "-", "=", "=="):
+        sign = 1 if mark == "+" else -1
+        return left | {key: left.get(key, 0) + sign * value for key, value in right.items()}
+    if mark == "*" and set(left) == {_ONE}:
+        return _times(right, left[_ONE])
+    if mark == "*" and set(right) == {_ONE}:
+        return _times(left, right[_ONE])
+    if mark == "/" and set(right) == {_ONE} and right[_ONE]:
+        return _times(left, 1 / right[_ONE])
+    raise _not_linear(node)
+
+
+def _times(linear: Linear, multiplier: Fraction) -> Linear:
+    return {key: value * multiplier for key, value in linear.items()}
+
+
+def _not_linear(node: Node) -> GramfitError:
+    return node.error(
+        "A restriction is a linear equation in the coefficients, named as in `model.names`, "
+        "such as rooms = 2 * baths."
+    )

@@ -1,0 +1,212 @@
+"""Robust, Newey-West and clustered errors, from one more pass over the rows.
+
+Each is the covariance of the scores w e z, where e is a residual over sigma and z is its row
+in orthonormal columns. The three differ in which scores are added up before squaring.
+"""
+
+import math
+import operator
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramfit.errors import GramfitError
+from gramfit.kernels.compressed import add_by_group
+from gramfit.kernels.layout import read_only
+from gramfit.result import CLUSTERED, Result, Sandwich
+from gramfit.rows import Part, Rows, Source
+from gramfit.solvers.line import Line, residuals
+from gramfit.stats import goodness
+from gramfit.stats.basis import (
+    Basis,
+    basis_of,
+    compressed,
+    in_chunks,
+    orthonormal,
+    sparse_form,
+    stays_sparse,
+)
+
+FULL_LEVERAGE = 1 - 1e-10  # above this, a row's leverage is 1 but for rounding
+_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # the residual is divided by (1 - h) to this power
+
+
+class _Scoring(NamedTuple):
+    """What a pass needs of the fit."""
+
+    line: Line
+    sigma: float
+    basis: Basis
+    frequency: bool
+
+    def terms(self, rows: Rows, sparse: bool) -> tuple[Any, np.ndarray, np.ndarray]:
+        """z, e and w for the rows that have weight. If `sparse`, z still awaits its transform."""
+        weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
+        with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
+            z = compressed(self.basis, rows) if sparse else orthonormal(self.basis, rows)
+            errors = residuals(self.line, rows)[0] / self.sigma
+        if weights.all():
+            return z, errors, weights
+        used = np.flatnonzero(weights)
+        return z[used], errors[used], weights[used]
+
+    def finished(self, meat: Any) -> np.ndarray:
+        if isinstance(meat, np.ndarray):
+            return meat
+        return self.basis.transform.T @ (meat @ self.basis.transform)
+
+
+def sandwich(source: Source[Part], result: Result) -> Sandwich | None:
+    """The errors that the options ask for. None if there is no error to measure."""
+    factor, options, sigma = result.solution.factor, result.options, goodness.sigma(result)
+    if factor is None or not sigma > 0:
+        return None
+    scoring = _Scoring(result.solution.line, sigma, basis_of(factor), options.frequency)
+    n, df = goodness.observations(result), goodness.df_resid(result)
+    if options.errors == CLUSTERED:
+        keys, sums = source.reduce(partial(_cluster_sums, scoring), _merge_clusters)
+        if len(keys) < 2:
+            raise GramfitError("Clustered errors need two clusters or more, but there is one.")
+        correction = len(keys) / (len(keys) - 1) * (n - 1) / df
+        return Sandwich(correction * scoring.finished(sums.T @ sums), clusters=len(keys))
+    if options.errors == "HAC":
+        lags = math.floor(4 * (n / 100) ** (2 / 9)) if options.lags is None else options.lags
+        if lags >= n:
+            raise GramfitError(f"lags must be less than the number of rows, {n:,}, not {lags:,}.")
+        join = partial(_join, lags)
+        run = source.reduce(partial(_run, scoring, lags), join)
+        edge = _run_of(lags, np.zeros((lags, factor.rank)))
+        return Sandwich(join(join(edge, run), edge).squares / (lags + 1), lags=lags)
+    power = _LEVERAGE_POWERS.get(options.errors, 0.0)
+    meat, place = source.reduce(partial(_squares, scoring, power), _merge_squares)
+    if place:
+        reason = f"{place} has leverage 1, where {options.errors} is undefined; HC1 is defined"
+        return Sandwich(np.zeros((factor.rank, factor.rank)), undefined=reason)
+    return Sandwich(scoring.finished(meat) * (n / df if options.errors == "HC1" else 1))
+
+
+def _scaled(z: Any, factors: np.ndarray) -> Any:
+    if isinstance(z, np.ndarray):
+        z *= factors[:, None]
+    else:
+        z.data *= np.repeat(factors, np.diff(z.indptr))
+    return z
+
+
+def _squares(scoring: _Scoring, power: float, part: Part) -> tuple[Any, str]:
+    """The sum of each row's own square, and the place of the first row of leverage 1."""
+    sparse = stays_sparse(part.rows)
+    forms = sparse_form(scoring.basis) if sparse and power else None
+
+    def task(start: int, rows: Rows) -> tuple[Any, str]:
+        z, errors, weights = scoring.terms(rows, sparse)
+        factors, place = errors * (np.sqrt(weights) if scoring.frequency else weights), ""
+        if power:
+            leverage = forms(z) if forms else np.einsum("ij,ij->i", z, z)
+            leverage *= 1 if scoring.frequency else weights
+            for row in np.flatnonzero(leverage > FULL_LEVERAGE)[:1]:
+                row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]
+                place = part.place(start + int(row))
+            factors /= (1 - np.minimum(leverage, FULL_LEVERAGE)) ** power
+        scores = _scaled(z, factors)
+        return scores.T @ scores, place
+
+    return reduce(_merge_squares, in_chunks(task, part.rows, sparse))
+
+
+def _merge_squares(first: tuple[Any, str], second: tuple[Any, str]) -> tuple[Any, str]:
+    return first[0] + second[0], first[1] or second[1]
+
+
+def _cluster_sums(scoring: _Scoring, part: Part) -> tuple[Any, Any]:
+    """The clusters' keys, and the sum of the scores in each."""
+    weights, sparse = part.rows.weights, stays_sparse(part.rows)
+    keys, groups = _numbered(
+        part.clusters if weights is None else part.clusters.filter(weights != 0)
+    )
+
+    def task(_: int, rows: Rows) -> Any:
+        z, errors, weights = scoring.terms(rows, sparse)
+        return _scaled(z, errors * weights)
+
+    return keys, _sum_by_group(in_chunks(task, part.rows, sparse), groups, len(keys))
+
+
+def _merge_clusters(first: tuple[Any, Any], second: tuple[Any, Any]) -> tuple[Any, Any]:
+    if not len(first[0]) or not len(second[0]):  # an empty batch's keys may be of any type
+        return first if len(first[0]) else second
+    keys, groups = _numbered(first[0].clone().append(second[0]))
+    return keys, _sum_by_group([first[1], second[1]], groups, len(keys))
+
+
+def _numbered(labels: Any) -> tuple[Any, np.ndarray]:
+    """The different labels of a Polars series, and each label's position among them."""
+    import polars as pl
+
+    if labels.dtype in (pl.Categorical, pl.Enum):
+        labels = labels.cast(pl.String)
+    keys = labels.unique(maintain_order=True)
+    groups = labels.replace_strict(keys, np.arange(len(keys)), return_dtype=pl.Int64)
+    return keys, read_only(groups.to_numpy(), np.int64)
+
+
+def _sum_by_group(pieces: Any, groups: np.ndarray, count: int) -> Any:
+    """Rows that come in pieces, dense or sparse, added up by their group."""
+    dense, compressed_sums, start = None, [], 0
+    for piece in pieces:
+        size = piece.shape[0]
+        some, start = groups[start : start + size], start + size
+        if isinstance(piece, np.ndarray):
+            dense = np.zeros((count, piece.shape[1])) if dense is None else dense
+            add_by_group(np.ascontiguousarray(piece), some, dense)
+        else:
+            from scipy.sparse import csr_array
+
+            members = csr_array((np.ones(size), (some, np.arange(size))), (count, size))
+            compressed_sums.append(members @ piece)
+    return reduce(operator.add, compressed_sums) if dense is None else dense
+
+
+class _Run(NamedTuple):
+    """Consecutive scores. Bartlett's weights arise from squaring their moving sums of lags + 1."""
+
+    squares: np.ndarray  # of the moving sums that lie wholly within the run
+    head: np.ndarray  # its first `lags` scores
+    tail: np.ndarray  # and its last
+
+
+def _run_of(lags: int, scores: np.ndarray) -> _Run:
+    totals = np.zeros((len(scores) + 1, scores.shape[1]))
+    np.cumsum(scores, axis=0, out=totals[1:])
+    sums = totals[lags + 1 :] - totals[: max(len(scores) - lags, 0)]
+    return _Run(sums.T @ sums, scores[:lags].copy(), _last(scores, lags).copy())
+
+
+def _run(scoring: _Scoring, lags: int, part: Part) -> _Run:
+    def task(_: int, rows: Rows) -> _Run:
+        z, errors, weights = scoring.terms(rows, sparse=False)
+        if not scoring.frequency:
+            return _run_of(lags, _scaled(z, errors * weights))
+        if (weights % 1).any():
+            raise GramfitError("For HAC errors, frequency weights must be whole numbers.")
+        # Beyond lags + 1 copies of a row, each further one adds the same moving sum.
+        scores, copies = _scaled(z, errors), np.minimum(weights, lags + 1)
+        run = _run_of(lags, np.repeat(scores, copies.astype(np.intp), axis=0))
+        more = _scaled(scores, (lags + 1) * np.sqrt(weights - copies))
+        return run._replace(squares=run.squares + more.T @ more)
+
+    return reduce(partial(_join, lags), in_chunks(task, part.rows, sparse=False))
+
+
+def _join(lags: int, first: _Run, second: _Run) -> _Run:
+    seam = _run_of(lags, np.vstack([first.tail, second.head]))
+    return _Run(
+        first.squares + seam.squares + second.squares,
+        np.vstack([first.head, second.head])[:lags],
+        _last(np.vstack([first.tail, second.tail]), lags),
+    )
+
+
+def _last(scores: np.ndarray, count: int) -> np.ndarray:
+    return scores[max(len(scores) - count, 0) :]

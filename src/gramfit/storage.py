@@ -1,0 +1,226 @@
+"""The saved form of a model: JSON, described in docs/saved-models.md.
+
+Kernels trust the shapes of their arrays, so all that is read is checked here first.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from gramfit.atomic import replacing
+from gramfit.errors import GramfitError
+from gramfit.kernels import frame as frames
+from gramfit.moments import Moments, blank
+from gramfit.result import CLUSTERED, ERRORS, Columns, Options, Result, Sandwich
+from gramfit.rows import MAX_COLUMNS
+from gramfit.solvers.factor import factorise
+from gramfit.solvers.line import Line
+from gramfit.solvers.solution import Solution
+
+FORMAT = "gramfit-model"
+VERSION = 1
+
+Path = str | os.PathLike[str]
+Json = dict[str, Any]
+
+_FRAME = {
+    "shift": frames.SHIFT,
+    "peak": frames.PEAK,
+    "fraction": frames.FRACTION,
+    "epsilon": frames.EPSILON,
+    "mass": frames.MASS,
+}
+_NONE = type(None)
+
+
+def write(result: Result, path: Path) -> None:
+    model = _encode(result)
+    document = {
+        "format": FORMAT,
+        "format_version": VERSION,
+        "sha256": _digest(model),
+        "model": model,
+    }
+    text = json.dumps(document, allow_nan=False, separators=(",", ":"))
+    with replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="ascii")
+
+
+def read(path: Path) -> Result:
+    name = os.fspath(path)
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            # Look before reading on: the file given may be gigabytes of data.
+            is_object = b"{" in file.peek(64)[:64]
+            document = json.load(file) if is_object else None
+    except OSError as error:
+        raise GramfitError(f"Can't read {name}: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        raise GramfitError(f"{name} is damaged or cut short: it isn't valid JSON.") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise GramfitError(f"{name} isn't a model saved by gramfit.")
+    version = document.get("format_version")
+    if type(version) is int and version > VERSION:
+        raise GramfitError(
+            f"{name} has format version {version}, but this gramfit reads up to {VERSION}. "
+            "Upgrade to a newer gramfit."
+        )
+    try:
+        _check(version == VERSION, "format version")
+        _check(document["sha256"] == _digest(document["model"]), "checksum")
+        return _decode(document["model"])
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, GramfitError) else "A part is missing or malformed."
+        raise GramfitError(f"{name} is damaged. {cause} Restore it, or fit again.") from None
+
+
+def _digest(model: Any) -> str:
+    return hashlib.sha256(
+        json.dumps(model, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()
+
+
+def _encode(result: Result) -> Json:
+    design, options, moments, solution, dropped, sandwich, notes = result
+    is_plain = isinstance(design, Columns)
+    return {
+        "columns": design._asdict() if isinstance(design, Columns) else None,
+        "formula": None if is_plain else design.to_json(),  # type: ignore[union-attr]
+        "options": options._asdict(),
+        "moments": _encode_moments(moments),
+        "solution": _encode_solution(solution),
+        "dropped": dropped and asdict(dropped),
+        "sandwich": sandwich and sandwich._asdict() | {"meat": sandwich.meat.tolist()},
+        "notes": notes,
+    }
+
+
+def _decode(model: Json) -> Result:
+    design: Any
+    dropped = sandwich = None
+    if model["formula"] is None:
+        saved = _fields(
+            model["columns"], width=int, intercept=bool, labels=list | None, response=str
+        )
+        design = Columns(**saved)._replace(labels=_texts(saved["labels"]))
+        _check(0 <= design.width <= MAX_COLUMNS and len(design.names) == design.width, "width")
+    else:
+        from gramfit.formula import Design, Dropped
+
+        design = Design.from_json(model["formula"])
+        dropped = Dropped(
+            **_fields(model["dropped"], missing=int, by_column=dict, excluded=int, weightless=int)
+        )
+        _check(all(type(count) is int for count in dropped.by_column.values()), "count of rows")
+    moments = _decode_moments(model["moments"], len(design.names))
+    solution = _decode_solution(model["solution"], moments, design.intercept)
+    if model["sandwich"] is not None:
+        saved = _fields(
+            model["sandwich"], meat=list, clusters=int | None, lags=int | None, undefined=str
+        )
+        rank = solution.factor.rank if solution.factor else -1
+        sandwich = Sandwich(**saved)._replace(meat=_array(saved["meat"], rank, rank))
+    options = _decode_options(model["options"])
+    if sandwich:
+        _check((sandwich.clusters is not None) == (options.errors == CLUSTERED), "kind of errors")
+        _check((sandwich.lags is not None) == (options.errors == "HAC"), "kind of errors")
+    return Result(
+        design, options, moments, solution, dropped, sandwich, _texts(model["notes"]) or ()
+    )
+
+
+def _decode_options(data: Json) -> Options:
+    saved = _fields(
+        data,
+        method=_NONE,
+        errors=str,
+        lags=int | None,
+        cluster=str | None,
+        weighted=bool,
+        frequency=bool,
+        na_values=list | None,
+    )
+    _check(saved["errors"] in (*ERRORS, CLUSTERED), "kind of errors")
+    return Options(**saved)._replace(na_values=_texts(saved["na_values"]))
+
+
+def _encode_moments(moments: Moments) -> Json:
+    high, low = moments.gram[:, *np.triu_indices(moments.width)].tolist()
+    frame = {name: moments.frame[row, : moments.width].tolist() for name, row in _FRAME.items()}
+    return {
+        "rows": moments.rows,
+        "log_weight": moments.log_weight,
+        **frame,
+        "high": high,
+        "low": low,
+    }
+
+
+def _decode_moments(data: Json, predictors: int) -> Moments:
+    width = predictors + 2
+    triangle = _array([data["high"], data["low"]], 2, width * (width + 1) // 2)
+    moments = blank(predictors, 1)._replace(**_fields(data, rows=int, log_weight=float))
+    moments.gram[:, *np.triu_indices(width)] = triangle
+    for name, row in _FRAME.items():
+        moments.frame[row, :width] = _array(data[name], width)
+        _check(name == "shift" or moments.frame[row].min() >= 0, name)
+    _check(0 < moments.rows < 2**63 and moments.weight > 0, "count of rows")
+    return moments
+
+
+def _encode_solution(solution: Solution) -> Json:
+    norm, history = solution.residual_norm, solution.loss_history
+    return {
+        "title": solution.title,
+        "centre": solution.line.centre.tolist(),
+        "coef": solution.line.coef.tolist(),
+        "residual_norm": None if np.isnan(norm) else float(norm),
+        "warnings": solution.warnings,
+        "no_inference": solution.no_inference,
+        "loss_history": None if history is None else history.tolist(),
+        "converged": solution.converged,
+    }
+
+
+def _decode_solution(data: Json, moments: Moments, intercept: bool) -> Solution:
+    count, history = moments.predictors + 1, data["loss_history"]
+    saved = _fields(
+        data, title=str, no_inference=str, converged=bool | None, residual_norm=float | None
+    )
+    norm = saved.pop("residual_norm")
+    _check(norm is None or 0 <= norm < np.inf, "residual norm")
+    return Solution(
+        line=Line(_array(data["centre"], count), _array(data["coef"], 2, count + 1)),
+        residual_norm=np.nan if norm is None else norm,
+        factor=None if saved["no_inference"] else factorise(moments, intercept),
+        warnings=_texts(data["warnings"]) or (),
+        loss_history=None if history is None else _array(history, len(history)),
+        **saved,
+    )
+
+
+def _check(condition: object, what: str) -> None:
+    if not condition:
+        raise GramfitError(f"Its {what} is wrong.")
+
+
+def _fields(data: Json, **kinds: Any) -> Json:
+    """The named entries, each of its kind."""
+    for name, kind in kinds.items():
+        _check(isinstance(data[name], kind), f"entry {name!r}")
+    return {name: data[name] for name in kinds}
+
+
+def _texts(values: Any) -> tuple[str, ...] | None:
+    _check(values is None or all(isinstance(value, str) for value in values), "list of texts")
+    return None if values is None else tuple(values)
+
+
+def _array(values: Any, *shape: int) -> np.ndarray:
+    array = np.array(values, dtype=float).reshape(shape)
+    _check(min(shape) >= 0 and np.isfinite(array).all(), "list of numbers")
+    return array

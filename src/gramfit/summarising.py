@@ -1,0 +1,82 @@
+"""A result as the values that its report shows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramfit.report import Summary
+from gramfit.result import CLUSTERED, Columns, Result
+from gramfit.solvers.redundancy import redundant
+from gramfit.stats import goodness
+from gramfit.stats.wald import TOO_FEW_CLUSTERS, overall_f
+
+
+def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
+    """`table` is that of the coefficients, with intervals at `level`."""
+    factor, design, overall = result.solution.factor, result.design, overall_f(result)
+    absent = goodness.absent(result)
+    if math.isnan(overall.f_value):
+        absent = {"f_value": TOO_FEW_CLUSTERS, "f_p_value": TOO_FEW_CLUSTERS} | absent
+    if (np.isnan(table["std_error"]) & ~np.isnan(table["estimate"])).any():
+        absent.setdefault(
+            "std_error", "for some terms the robust variance is zero but for rounding"
+        )
+    notes = [*design.notes, *result.notes, *_rows_left_out(result)]
+    return Summary(
+        title=design.text,
+        method=_method(result),
+        coefficients=table,
+        statistics={
+            "n": goodness.observations(result),
+            "n_dropped": result.n_dropped,
+            "df_resid": goodness.df_resid(result),
+            "sigma": goodness.sigma(result),
+            "r_squared": goodness.r_squared(result),
+            "adj_r_squared": goodness.adj_r_squared(result),
+            "f_value": overall.f_value,
+            "f_p_value": overall.p_value,
+            "log_likelihood": goodness.log_likelihood(result),
+            "aic": goodness.aic(result),
+            "bic": goodness.bic(result),
+        },
+        aliased=result.aliased,
+        intercept=design.intercept,
+        errors=_errors(result),
+        level=level,
+        f_df=(overall.df, overall.df_resid),
+        absent=absent,
+        notes=notes + (redundant(factor, design.names) if factor else []),
+        warnings=result.solution.warnings,
+    )
+
+
+def _method(result: Result) -> str:
+    design, options, title = result.design, result.options, result.solution.title
+    if options.weighted:
+        column = "" if isinstance(design, Columns) else f" from {design.weights}"
+        title += f", with {'frequency' if options.frequency else 'precision'} weights{column}"
+    return title
+
+
+def _errors(result: Result) -> str:
+    options, sandwich = result.options, result.sandwich
+    if sandwich and options.errors == CLUSTERED:
+        by = f" by {options.cluster}" if options.cluster else ""
+        return f"clustered{by} ({sandwich.clusters:,} clusters)"
+    if sandwich and options.errors == "HAC":
+        return f"Newey-West ({sandwich.lags:,} lags)"
+    return options.errors
+
+
+def _rows_left_out(result: Result) -> list[str]:
+    design, dropped = result.design, result.dropped
+    if dropped is None or isinstance(design, Columns):
+        return []
+    by_column = ", ".join(f"{count:,} in {name}" for name, count in dropped.by_column.items())
+    causes = {
+        f"with missing values ({by_column})": dropped.missing,
+        f"outside {design.where}": dropped.excluded,
+        "of weight zero": dropped.weightless,
+    }
+    return [f"Left out {n:,} row{'s' * (n > 1)} {cause}." for cause, n in causes.items() if n]

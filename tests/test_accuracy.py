@@ -1,0 +1,145 @@
+"""Digits, against exact fractions and NIST's certified values."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from oracle import conditioned, digits, exact_fit, nist, root
+from scipy import sparse
+
+import gramfit as gf
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*nearly")
+
+SEEDS = range(6)
+
+
+def assert_exact(X, y, weights=None, intercept=True, error_digits=11, given=None):
+    model = gf.fit(X if given is None else given, y, weights, intercept)
+    exact = exact_fit(X, y, weights, intercept)
+    assert model.aliased == []
+    assert digits(model.coef, exact.coef) >= 14
+    assert digits(model.std_error, exact.std_error) >= error_digits
+    assert digits(model.sigma, exact.sigma) >= 13
+
+
+def noisy(rng, X, noise=0.1):
+    centred = X - X[0]
+    scaled = centred / abs(centred).max(axis=0)
+    return scaled @ rng.normal(size=X.shape[1]) + noise * rng.normal(size=len(X))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("condition", [1, 1e3, 1e5, 3e6, 1e8, 1e10, 1e11])
+@pytest.mark.parametrize("noise", [1, 1e-9])
+def test_ill_conditioned(seed, condition, noise):
+    rng = np.random.default_rng(seed)
+    X = conditioned(rng, int(rng.integers(20, 700)), int(rng.integers(2, 8)), condition)
+    weights = rng.uniform(0.1, 3, len(X)) if seed % 2 else None
+    error_digits = 11 if condition <= 1e8 else 6
+    assert_exact(X, noisy(rng, X, noise), weights, seed % 3 > 0, error_digits)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("offset", [1e3, -1e8, 1e12])
+@pytest.mark.parametrize("habit", ["plain", "sorted", "outlier", "weightless", "light"])
+def test_offsets(seed, offset, habit):
+    rng = np.random.default_rng(seed)
+    X = offset * rng.uniform(0.5, 1, 3) + rng.random((900, 3))
+    y, weights, row = noisy(rng, X) + offset * (seed % 2), None, rng.integers(900) * (seed > 1)
+    if habit == "sorted":
+        X = X[np.argsort(X[:, 0])]
+    elif habit != "plain":
+        X[row, 0] = 0.0
+        weights = np.ones(900)
+        weights[row] = {"outlier": 1.0, "weightless": 0.0, "light": 1e-12}[habit]
+    assert_exact(X, y, weights)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1e-100, 1.0, 1e100])
+def test_column_scales(seed, form, unit):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 5)) * (rng.random((600, 5)) < 0.7)
+    y = noisy(rng, X) * unit
+    X *= [1e-200, 1e-155, 1, 1e154, 1e200]
+    assert_exact(X, y, rng.random(600) if seed % 2 else None, given=form(X))
+
+
+def test_scale_that_grows_from_block_to_block():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2))
+    y = noisy(rng, X)
+    X[:, 0] *= np.minimum(np.geomspace(1e-300, 1e300, 2000), 1e200)
+    assert_exact(X, y)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_weights_over_twelve_orders(seed, offset):
+    rng = np.random.default_rng(seed)
+    X = offset + conditioned(rng, 800, 4, 1 if offset else 1e6) * 30
+    weights = 10 ** rng.uniform(-6, 6, 800)
+    assert_exact(X, noisy(rng, X), np.sort(weights) if seed % 2 else weights)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_residuals_that_are_only_the_rounding_of_y(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((300, 4)) + 1e6 * (seed % 2)
+    assert_exact(X, X @ rng.normal(size=4) + 0.3)
+
+
+def test_perfect_fit_has_exact_zeros():
+    x = np.arange(1.0, 30)
+    model = gf.fit(np.column_stack([x, x**2, x**3]), 3 * x**2)
+    assert model.coef.tolist() == [0, 0, 3, 0]
+    assert (model.sigma, model.r_squared) == (0, 1)
+    assert np.isnan(model.p_value).all()
+
+
+def test_one_residual_far_below_the_noise_of_the_gram_matrix():
+    x = np.arange(1.0, 200) * 2**40
+    y = 3 * x
+    y[0] += 2**-11
+    assert digits(gf.fit(x, y).sigma, exact_fit(x, y).sigma) >= 13
+
+
+def test_wide_fit_satisfies_the_normal_equations():
+    """Too wide for Fractions to solve, so the answer is built in: the residuals are orthogonal."""
+    rng = np.random.default_rng(0)
+    half = rng.integers(-9, 9, (400, 300)) + 100 * rng.integers(-9, 9, (400, 1)) + 10**6
+    X, coef, errors = np.vstack([half, half]), rng.integers(1, 99, 300), rng.integers(1, 9, 400)
+    model = gf.fit(X, 7 + X @ coef + np.concatenate([errors, -errors]))
+    assert digits(model.coef, [7, *coef]) >= 14
+    assert digits(model.sigma, root(Fraction(2 * int(errors @ errors), 800 - 301))) >= 14
+
+
+def test_robust_errors_keep_their_digits_on_a_polynomial_in_the_year():
+    rng = np.random.default_rng(1)
+    year = np.repeat(np.arange(2015.0, 2025), 3)
+    X, y = np.column_stack([year, year**2, year**3]), rng.normal(size=30)
+    exact = exact_fit(X, y)
+    variances = np.zeros(4, dtype=object)
+    for row, value in zip(X, y, strict=True):
+        x = np.array([Fraction(v) for v in (1, *row)])
+        reach = np.array(exact.inverse) @ x
+        variances += (reach * (Fraction(value) - x @ exact.beta) / (1 - x @ reach)) ** 2
+    assert digits(gf.fit(X, y, errors="HC3").std_error, [root(v) for v in variances]) >= 12
+
+
+# The digits of the exact solution of each data set, once its powers are rounded to float64.
+NIST_LIMITS = {
+    "Norris": 14.1, "Pontius": 13.5, "NoInt1": 14.7, "NoInt2": 15, "Filip": 7.6, "Longley": 14.6,
+    "Wampler1": 15, "Wampler2": 13.2, "Wampler3": 15, "Wampler4": 15, "Wampler5": 15,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", NIST_LIMITS)
+def test_nist(shared, name):
+    X, y, certified, intercept = nist(shared, name)
+    model = gf.fit(X, y, intercept=intercept)
+    assert model.aliased == []
+    assert digits(model.coef, certified) >= NIST_LIMITS[name] - 0.3
+    assert digits(model.coef, exact_fit(X, y, intercept=intercept).coef) >= 14
