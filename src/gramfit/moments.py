@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.kernels import frame as frames
-from gramfit.kernels.gram import INVALID, accumulate
+from gramfit.kernels.gram import BLOCK, INVALID, accumulate
 from gramfit.kernels.layout import chunks, read_only
 from gramfit.kernels.scatter import accumulate_sparse
 from gramfit.kernels.threads import in_order, row_ranges
@@ -160,9 +160,9 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
         column = stop
     if rows.weights is not None:
         arrays.append(rows.weights)
-    count, log_weight = 0, 0.0
+    count, log_weight, space = 0, 0.0, np.empty(BLOCK) if weighted else None
     for first, size, description in chunks(arrays, *span, width):
-        used, logs = accumulate(gram, frame, description, size, weighted)
+        used, logs = accumulate(gram, frame, description, size, space)
         if used == INVALID:
             raise InvalidRows(first)
         count, log_weight = count + used, log_weight + logs

@@ -38,7 +38,7 @@ def _prepare(upper: np.ndarray, frame: np.ndarray, pivots: np.ndarray, intercept
         peak, epsilon = frame[PEAK, j], frame[EPSILON, j]
         total, squares, shift = upper[0, 0, j], upper[0, j, j], frame[SHIFT, j] * scale_for(peak)
         norm = math.sqrt(max(squares + shift * (2.0 * total + shift * weight), 0.0))
-        exact = frame[FRACTION, j] == 0.0 and peak * max(epsilon, 2.0**-52) <= 2.0
+        exact = frame[FRACTION, j] == 0.0 and 1.0 <= peak <= 2.0 / max(epsilon, 2.0**-52)
         pivots[INVERSE, j] = pivots[INVERSE + 1, j] = 0.0
         pivots[NOISE, j] = math.sqrt(abs(squares) + frame[MASS, j])
         pivots[ROUNDING, j] = 0.0 if exact else max(_FLOAT64_ROUNDING, 4.0 * epsilon) * norm

@@ -11,7 +11,7 @@ ADDRESS, STRIDE = 0, 1  # the rows of a layout, both in bytes
 _FLOAT64 = np.dtype(np.float64)
 _CONSTANTS = np.array([1.0, 0.0])
 _ONE = _CONSTANTS.ctypes.data
-_CONVERTED_CELLS = 1 << 17  # a megabyte, which stays in the cache until the kernel reads it
+_CONVERTED_CELLS = 1 << 16  # few enough to stay in the cache until the kernel reads it
 _LEAST_ROWS = 2048
 
 
@@ -23,19 +23,29 @@ def chunks(
     Arrays that aren't float64 are converted a chunk at a time. A description holds bare
     addresses: it is valid only until the next one is taken.
     """
-    step = stop - start
+    step, described, buffers = stop - start, [_ONE, 0, 0, 1], []
+    most = _LEAST_ROWS * max(1, _CONVERTED_CELLS // (_LEAST_ROWS * width))
     for array in arrays:
+        view, skipped = array, start
         if array.dtype != _FLOAT64:
-            step = _LEAST_ROWS * max(1, _CONVERTED_CELLS // (_LEAST_ROWS * width))
+            step = min(step, most)
+            view, skipped = np.empty_like(array[start : start + step], _FLOAT64), 0
+            buffers.append((len(described), array, view))
+        strides, columns = view.strides, view.shape[1] if view.ndim == 2 else 1
+        described += view.ctypes.data + skipped * strides[0], strides[0], strides[-1], columns
+    description = np.array(described, np.intp)
+    if not buffers:
+        yield start, step, description
+        return
+    advance = np.zeros_like(description)
+    advance[::4] = step * description[1::4]
+    advance[[at for at, _, _ in buffers]] = 0
     for first in range(start, stop, step or 1):
-        last = min(first + step, stop)
-        views = [np.asarray(array[first:last], _FLOAT64) for array in arrays]
-        description = [_ONE, 0, 0, 1]
-        for view in views:
-            strides = view.strides
-            columns = view.shape[1] if view.ndim == 2 else 1
-            description += view.ctypes.data, strides[0], strides[-1], columns
-        yield first, last - first, np.array(description, np.intp)
+        size = min(step, stop - first)
+        for _, array, buffer in buffers:
+            buffer[:size] = array[first : first + size]
+        yield first, size, description
+        description += advance
 
 
 @part

@@ -27,7 +27,7 @@ def _step(total: DD, left: Any, left_low: Any, a: int, right: Any, right_low: An
     new = fma(x, y, high)
     error = fma(x, y, high - new)
     if left_low is not None:
-        error = fma(left_low[a], y, error)
+        low = fma(left_low[a], y, low)
     if right_low is not None:
         error = fma(x, load(right_low, b), error)
     return new, low + error

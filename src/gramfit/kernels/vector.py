@@ -107,11 +107,6 @@ def splat(_: Any, value: Any) -> Any:
     return _vector(types.float64), lambda c, b, s, args: _from_lanes(b, [args[0]] * LANES)
 
 
-@intrinsic
-def lane(_: Any, vector: Any, index: Any) -> Any:
-    return types.float64(_vector, types.intp), lambda c, b, s, args: b.extract_element(*args)
-
-
 def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """The address of array[index], as that of a vector."""
     kind, index = signature.args[:2]
