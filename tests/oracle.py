@@ -66,7 +66,7 @@ def conditioned(rng, rows, columns, condition):
 
 
 def nist(folder, name):
-    """X with its powers formed in float64, y, the certified coefficients, and the intercept flag."""
+    """X with its powers formed in float64, y, the certified coefficients, and `intercept`."""
     lines = (folder / "nist" / f"{name}.dat").read_text().splitlines()
     data = np.loadtxt(lines[60:])
     words = [line.split() for line in lines[:60]]
