@@ -6,7 +6,8 @@ Kernels trust the shapes of their arrays, so all that is read is checked here fi
 import hashlib
 import json
 import os
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from gramfit.result import CLUSTERED, ERRORS, Columns, Options, Result, Sandwich
 from gramfit.rows import MAX_COLUMNS
 from gramfit.solvers.factor import factorise
 from gramfit.solvers.line import Line
-from gramfit.solvers.solution import Solution
+from gramfit.solvers.solution import Curve, Method, Solution
 
 FORMAT = "gramfit-model"
 VERSION = 1
@@ -34,7 +35,14 @@ _FRAME = {
     "epsilon": frames.EPSILON,
     "mass": frames.MASS,
 }
-_NONE = type(None)
+# A method's name in a file -> its module in `solvers`, and its class.
+_METHODS = {
+    "gradient-descent": ("descent", "GradientDescent"),
+    "ridge": ("penalties", "Ridge"),
+    "lasso": ("penalties", "Lasso"),
+    "elastic-net": ("penalties", "ElasticNet"),
+    "non-negative": ("penalties", "NonNegative"),
+}
 
 
 def write(result: Result, path: Path) -> None:
@@ -90,7 +98,7 @@ def _encode(result: Result) -> Json:
     return {
         "columns": design._asdict() if isinstance(design, Columns) else None,
         "formula": None if is_plain else design.to_json(),  # type: ignore[union-attr]
-        "options": options._asdict(),
+        "options": options._asdict() | {"method": _encode_method(options.method)},
         "moments": _encode_moments(moments),
         "solution": _encode_solution(solution),
         "dropped": dropped and asdict(dropped),
@@ -136,7 +144,7 @@ def _decode(model: Json) -> Result:
 def _decode_options(data: Json) -> Options:
     saved = _fields(
         data,
-        method=_NONE,
+        method=dict | None,
         errors=str,
         lags=int | None,
         cluster=str | None,
@@ -145,7 +153,28 @@ def _decode_options(data: Json) -> Options:
         na_values=list | None,
     )
     _check(saved["errors"] in (*ERRORS, CLUSTERED), "kind of errors")
-    return Options(**saved)._replace(na_values=_texts(saved["na_values"]))
+    method = _decode_method(saved["method"])
+    return Options(**saved)._replace(method=method, na_values=_texts(saved["na_values"]))
+
+
+def _encode_method(method: Any) -> Json | None:
+    if method is None:
+        return None
+    kind = type(method)
+    for name, (module, title) in _METHODS.items():
+        if (kind.__module__, kind.__name__) == (f"gramfit.solvers.{module}", title):
+            return {"name": name} | {k: np.array(v).item() for k, v in asdict(method).items()}
+    raise GramfitError(f"A model can be saved only with gramfit's own methods, not {method!r}.")
+
+
+def _decode_method(data: Json | None) -> Method | None:
+    """Each method checks the values of its fields itself."""
+    if data is None:
+        return None
+    _check(data["name"] in _METHODS, "method")
+    module, title = _METHODS[data["name"]]
+    kind = getattr(import_module(f"gramfit.solvers.{module}"), title)
+    return kind(**_fields(data, **{field.name: int | float | None for field in fields(kind)}))
 
 
 def _encode_moments(moments: Moments) -> Json:
@@ -183,6 +212,8 @@ def _encode_solution(solution: Solution) -> Json:
         "no_inference": solution.no_inference,
         "loss_history": None if history is None else history.tolist(),
         "converged": solution.converged,
+        "cross_validation": solution.curve
+        and {name: np.array(value).tolist() for name, value in solution.curve._asdict().items()},
     }
 
 
@@ -199,8 +230,18 @@ def _decode_solution(data: Json, moments: Moments, intercept: bool) -> Solution:
         factor=None if saved["no_inference"] else factorise(moments, intercept),
         warnings=_texts(data["warnings"]) or (),
         loss_history=None if history is None else _array(history, len(history)),
+        curve=_decode_curve(data.get("cross_validation")),
         **saved,
     )
+
+
+def _decode_curve(data: Json | None) -> Curve | None:
+    if data is None:
+        return None
+    saved, size = _fields(data, chosen=int, folds=int, rows=int), len(data["alphas"])
+    _check(0 <= saved["chosen"] < size, "choice of alpha")
+    alphas, errors, std_errors = (_array(data[name], size) for name in Curve._fields[:3])
+    return Curve(alphas, errors, std_errors, **saved)
 
 
 def _check(condition: object, what: str) -> None:

@@ -14,6 +14,17 @@ from gramfit.solvers.line import Line
 Reread = Callable[[Callable[[Rows], Moments]], Moments]
 
 
+class Curve(NamedTuple):
+    """What cross-validation found: the held-out mean squared error at each alpha."""
+
+    alphas: np.ndarray  # descending
+    errors: np.ndarray
+    std_errors: np.ndarray
+    chosen: int  # a position in the arrays
+    folds: int  # those that had rows
+    rows: int
+
+
 class Solution(NamedTuple):
     line: Line  # an aliased column has a slope of zero
     residual_norm: float  # the root of the weighted sum of squared residuals; NaN if unresolved
@@ -23,6 +34,7 @@ class Solution(NamedTuple):
     no_inference: str = ""  # why there is no factor, as a clause
     loss_history: np.ndarray | None = None
     converged: bool | None = None
+    curve: Curve | None = None
 
 
 @runtime_checkable
