@@ -159,6 +159,11 @@ class Model:
         """Whether an iterative method reached its optimum. None for the exact solver."""
         return self._result.solution.converged
 
+    @property
+    def alpha(self) -> float | None:
+        """The strength of the penalty, as given or as cross-validation chose it."""
+        return self._result.alpha
+
     def coefficients(self, level: float = 0.95) -> pl.DataFrame:
         """term, estimate, std_error, t_value, p_value, conf_low, conf_high."""
         return _frame(self._table(level))

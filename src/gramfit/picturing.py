@@ -9,6 +9,7 @@ from gramfit.errors import GramfitError
 from gramfit.report import plots
 from gramfit.result import Columns, Result
 from gramfit.rows import Part, Source
+from gramfit.solvers.solution import Curve
 from gramfit.stats import goodness
 
 _GRID = 200
@@ -23,11 +24,20 @@ def figure(result: Result, source: Source[Part] | None) -> Any:
         rank, df = (factor.rank, goodness.df_resid(result)) if factor else (0, 0)
         residuals = plots.Residuals(**columns, rank=rank, df_resid=df)
         line = _line(result, source, columns["fitted"] + columns["residual"])
-    elif solution.loss_history is None:
+    elif solution.loss_history is None and solution.curve is None:
         raise GramfitError("A model holds no rows, so give `plot` the data.")
     return plots.plot(
-        result.design.text, residuals=residuals, line=line, loss_history=solution.loss_history
+        result.design.text,
+        residuals=residuals,
+        line=line,
+        loss_history=solution.loss_history,
+        cross_validation=None if solution.curve is None else _choice(solution.curve),
     )
+
+
+def _choice(curve: Curve) -> plots.CrossValidation:
+    chosen = float(curve.alphas[curve.chosen])
+    return plots.CrossValidation(curve.alphas, curve.errors, chosen, curve.std_errors)
 
 
 def _line(result: Result, source: Source[Part], y: np.ndarray) -> plots.Line | None:

@@ -89,5 +89,9 @@ class Result(NamedTuple):
         return () if factor is None else tuple(names[j - 1] for j in factor.aliased)
 
     @property
+    def alpha(self) -> float | None:
+        return getattr(self.options.method, "alpha", None)
+
+    @property
     def n_dropped(self) -> int:
         return self.dropped.missing if self.dropped else 0

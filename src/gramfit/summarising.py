@@ -22,7 +22,7 @@ def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
         absent.setdefault(
             "std_error", "for some terms the robust variance is zero but for rounding"
         )
-    notes = [*design.notes, *result.notes, *_rows_left_out(result)]
+    notes = [*design.notes, *result.notes, *_rows_left_out(result), *_choice(result)]
     return Summary(
         title=design.text,
         method=_method(result),
@@ -39,6 +39,7 @@ def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
             "log_likelihood": goodness.log_likelihood(result),
             "aic": goodness.aic(result),
             "bic": goodness.bic(result),
+            **({} if result.alpha is None else {"alpha": result.alpha}),
         },
         aliased=result.aliased,
         intercept=design.intercept,
@@ -67,6 +68,24 @@ def _errors(result: Result) -> str:
     if sandwich and options.errors == "HAC":
         return f"Newey-West ({sandwich.lags:,} lags)"
     return options.errors
+
+
+def _choice(result: Result) -> list[str]:
+    """What cross-validation found."""
+    if result.solution.curve is None:
+        return []
+    alphas, errors, std_errors, chosen, folds, rows = result.solution.curve
+    earlier = f" on the first {rows:,} rows" if rows < result.moments.rows else ""
+    note = (
+        f"{folds}-fold cross-validation{earlier} chose alpha = {alphas[chosen]:.4g} among "
+        f"{len(alphas)} values from {alphas[-1]:.3g} to {alphas[0]:.3g}. Its held-out mean "
+        f"squared error is {errors[chosen]:.4g}, with standard error {std_errors[chosen]:.2g}."
+    )
+    if chosen == 0:
+        note += " That is the largest alpha: the predictors don't help on held-out rows."
+    elif chosen == len(alphas) - 1:
+        note += " That is the smallest alpha: a stronger penalty doesn't help on held-out rows."
+    return [note]
 
 
 def _rows_left_out(result: Result) -> list[str]:

@@ -1,12 +1,12 @@
 """What every solver returns, and what a method other than exact least squares must offer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from gramfit.moments import Moments
-from gramfit.rows import Rows
+from gramfit.rows import Part, Rows
 from gramfit.solvers.factor import Factor
 from gramfit.solvers.line import Line
 
@@ -40,3 +40,17 @@ class Solution(NamedTuple):
 @runtime_checkable
 class Method(Protocol):
     def solve(self, moments: Moments, intercept: bool, reread: Reread | None) -> Solution: ...
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    """A method whose `alpha`, if it is None, comes from cross-validation."""
+
+    @property
+    def alpha(self) -> float | None: ...
+
+    def split(self, part: Part) -> list[Moments]:
+        """The moments of the part's rows in each fold."""
+
+    def tune(self, folds: Sequence[Moments], intercept: bool) -> tuple[Method, Curve]:
+        """The same method with its alpha chosen, and the evidence for it."""

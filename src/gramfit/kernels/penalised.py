@@ -1,0 +1,162 @@
+"""The steps of a penalised fit, on a symmetric double-double matrix of centred products.
+
+Its columns are the predictors, then the targets. The objective for one target is
+RSS / 2 + Σ l1 |b| + Σ l2 b² / 2, where an infinite l1 holds a coefficient at zero.
+"""
+
+import math
+
+import numpy as np
+
+from gramfit.kernels import dd
+from gramfit.kernels.compiling import kernel
+
+
+@kernel
+def equilibrate(
+    upper: np.ndarray, scales: np.ndarray, gram: np.ndarray, ratios: np.ndarray, means: np.ndarray
+) -> None:
+    """Fill `gram` from a Gram matrix whose row of ones has been taken out of the rest.
+
+    Each column is multiplied by its ratio, a power of two that brings its mean square near 1.
+    `means` are in the data's units, and count from the shifts.
+    """
+    size, per_weight = len(ratios), dd.reciprocal(dd.entry(upper, 0, 0))
+    for j in range(size):
+        squares = upper[0, j + 1, j + 1] * per_weight[0]
+        ratios[j] = math.ldexp(1.0, -(math.frexp(squares)[1] // 2)) if squares > 0.0 else 1.0
+        high, low = dd.multiply(dd.entry(upper, 0, j + 1), per_weight)
+        means[0, j], means[1, j] = dd.two_sum(high / scales[j], low / scales[j])
+    for half in range(2):
+        for i in range(size):
+            for j in range(i, size):
+                product = upper[half, i + 1, j + 1] * ratios[i] * ratios[j]
+                gram[half, i, j] = gram[half, j, i] = product
+
+
+@kernel
+def restrict(
+    gram: np.ndarray, columns: np.ndarray, l2: np.ndarray, pull: np.ndarray, upper: np.ndarray
+) -> None:
+    """Copy some predictors and targets into `upper`, from its column 1 on, with the penalties.
+
+    `l2` joins each predictor's square, and `pull` leaves its product with the last target.
+    """
+    size = len(columns)
+    for half in range(2):
+        for i in range(size):
+            row = gram[half, columns[i]]
+            for j in range(i, size):
+                upper[half, i + 1, j + 1] = row[columns[j]]
+    for i in range(len(l2)):
+        dd.add_to_entry(upper, i + 1, i + 1, (l2[i], 0.0))
+        dd.add_to_entry(upper, i + 1, size, (-pull[i], 0.0))
+
+
+@kernel
+def descend(
+    gram: np.ndarray,
+    target: int,
+    l1: np.ndarray,
+    l2: np.ndarray,
+    positive: bool,
+    tolerance: float,
+    sweeps: int,
+    coef: np.ndarray,
+) -> bool:
+    """Improve `coef` by coordinate descent in float64.
+
+    True once no step of a sweep is worth more than `tolerance` times the RSS.
+    """
+    size, products = len(coef), gram[0, target]
+    slack = np.empty(size)  # each predictor's product with the residuals
+    for k in range(size):
+        slack[k] = products[k]
+    for j in range(size):
+        row, step = gram[0, j], coef[j]
+        if step != 0.0:
+            for k in range(size):
+                slack[k] -= step * row[k]
+    for _ in range(sweeps):
+        largest = 0.0
+        for j in range(size):
+            row = gram[0, j]
+            alone, curvature = slack[j] + row[j] * coef[j], row[j] + l2[j]
+            excess = (alone if positive else abs(alone)) - l1[j]
+            best = math.copysign(excess, alone) / curvature if excess > 0.0 else 0.0
+            step, coef[j] = best - coef[j], best
+            if step != 0.0:
+                largest = max(largest, step * step * curvature)
+                for k in range(size):
+                    slack[k] -= step * row[k]
+        squares = products[target]
+        for j in range(size):
+            squares -= coef[j] * (products[j] + slack[j])
+        if largest <= tolerance * abs(squares):
+            return True
+    return False
+
+
+@kernel
+def residual_products(gram: np.ndarray, target: int, coef: np.ndarray, out: np.ndarray) -> float:
+    """Set `out` to each predictor's product with the residuals, and return the RSS.
+
+    `coef` and `out` have high and low parts.
+    """
+    size, high, low = coef.shape[1], out[0], out[1]
+    for k in range(size):
+        high[k], low[k] = dd.entry(gram, target, k)
+    for j in range(size):
+        minus, row, row_low = (-coef[0, j], -coef[1, j]), gram[0, j], gram[1, j]
+        if minus[0] != 0.0:
+            for k in range(size):
+                term = dd.multiply(minus, (row[k], row_low[k]))
+                high[k], low[k] = dd.gather((high[k], low[k]), term)
+    squares = dd.entry(gram, target, target)
+    for j in range(size):
+        high[j], low[j] = slack = dd.two_sum(high[j], low[j])
+        both = dd.add(slack, dd.entry(gram, target, j))
+        squares = dd.add(squares, dd.multiply((-coef[0, j], -coef[1, j]), both))
+    return max(squares[0], 0.0)
+
+
+@kernel
+def through_means(
+    coef: np.ndarray,
+    target: int,
+    units: np.ndarray,
+    shifts: np.ndarray,
+    means: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill `out`, in the data's units: the intercept, the slopes, and the fit at the shifts."""
+    size = coef.shape[1]
+    at_shifts = dd.add((means[0, target], means[1, target]), (shifts[target], 0.0))
+    to_origin = 0.0, 0.0
+    for j in range(size):
+        ratio = units[j] / units[target] if coef[0, j] != 0.0 else 0.0
+        out[0, j + 1], out[1, j + 1] = slope = coef[0, j] * ratio, coef[1, j] * ratio
+        at_shifts = dd.add(at_shifts, dd.multiply(slope, (-means[0, j], -means[1, j])))
+        to_origin = dd.add(to_origin, dd.multiply(slope, (-shifts[j], 0.0)))
+    out[0, 0], out[1, 0] = dd.add(at_shifts, to_origin)
+    out[0, size + 1], out[1, size + 1] = at_shifts
+
+
+@kernel
+def deal(positions: np.ndarray, seed: np.uint64, folds: np.ndarray, count: int) -> None:
+    """Give each position one of `count` folds.
+
+    Each run of `count` positions is dealt round from a fold that a hash of the run picks. So the
+    folds are equal in size, yet no period in the rows can line up with them.
+    """
+    first, turn = -count, np.int64(0)
+    for row in range(len(positions)):
+        if not first <= positions[row] < first + count:
+            run = positions[row] // count
+            # SplitMix64
+            bits = seed + np.uint64(run + 1) * np.uint64(0x9E3779B97F4A7C15)
+            bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+            first, turn = run * count, np.int64(bits >> np.uint64(32)) % count
+        fold = positions[row] - first + turn
+        folds[row] = fold - count if fold >= count else fold
