@@ -1,0 +1,17 @@
+"""Stand-ins for scikit-learn's linear models: change the import, and keep the rest."""
+
+from importlib.util import find_spec
+
+from gramfit.errors import GramfitError, missing_extra
+
+
+class _MissingExtra(GramfitError, ImportError):
+    pass
+
+
+if find_spec("sklearn") is None:
+    raise _MissingExtra(str(missing_extra("sklearn", "gramfit.sklearn")))
+
+from gramfit.sklearn.estimators import ElasticNet, Lasso, LinearRegression, Ridge  # noqa: E402
+
+__all__ = ["ElasticNet", "Lasso", "LinearRegression", "Ridge"]
