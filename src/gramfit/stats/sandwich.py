@@ -65,7 +65,9 @@ def sandwich(source: Source[Part], result: Result) -> Sandwich | None:
     scoring = _Scoring(result.solution.line, sigma, basis_of(factor), options.frequency)
     n, df = goodness.observations(result), goodness.df_resid(result)
     if options.errors == CLUSTERED:
-        keys, sums = source.reduce(partial(_cluster_sums, scoring), _merge_clusters)
+        keys, sums = source.reduce(
+            partial(_cluster_sums, scoring), partial(_merge_clusters, scoring)
+        )
         if len(keys) < 2:
             raise GramfitError("Clustered errors need two clusters or more, but there is one.")
         correction = len(keys) / (len(keys) - 1) * (n - 1) / df
@@ -79,7 +81,7 @@ def sandwich(source: Source[Part], result: Result) -> Sandwich | None:
         edge = _run_of(lags, np.zeros((lags, factor.rank)))
         return Sandwich(join(join(edge, run), edge).squares / (lags + 1), lags=lags)
     power = _LEVERAGE_POWERS.get(options.errors, 0.0)
-    meat, place = source.reduce(partial(_squares, scoring, power), _merge_squares)
+    meat, place = source.reduce(partial(_squares, scoring, power), partial(_merge_squares, scoring))
     if place:
         reason = f"{place} has leverage 1, where {options.errors} is undefined; HC1 is defined"
         return Sandwich(np.zeros((factor.rank, factor.rank)), undefined=reason)
@@ -112,11 +114,18 @@ def _squares(scoring: _Scoring, power: float, part: Part) -> tuple[Any, str]:
         scores = _scaled(z, factors)
         return scores.T @ scores, place
 
-    return reduce(_merge_squares, in_chunks(task, part.rows, sparse))
+    return reduce(partial(_merge_squares, scoring), in_chunks(task, part.rows, sparse))
 
 
-def _merge_squares(first: tuple[Any, str], second: tuple[Any, str]) -> tuple[Any, str]:
-    return first[0] + second[0], first[1] or second[1]
+def _merge_squares(
+    scoring: _Scoring, first: tuple[Any, str], second: tuple[Any, str]
+) -> tuple[Any, str]:
+    (a, b), place = (first[0], second[0]), first[1] or second[1]
+    if isinstance(a, np.ndarray) == isinstance(b, np.ndarray):
+        return a + b, place
+    # Only the dense sum is transformed yet. Mostly it is zero, from a batch without rows.
+    dense, sparse = (a, b) if isinstance(a, np.ndarray) else (b, a)
+    return dense + scoring.finished(sparse) if dense.any() else sparse, place
 
 
 def _cluster_sums(scoring: _Scoring, part: Part) -> tuple[Any, Any]:
@@ -133,11 +142,16 @@ def _cluster_sums(scoring: _Scoring, part: Part) -> tuple[Any, Any]:
     return keys, _sum_by_group(in_chunks(task, part.rows, sparse), groups, len(keys))
 
 
-def _merge_clusters(first: tuple[Any, Any], second: tuple[Any, Any]) -> tuple[Any, Any]:
+def _merge_clusters(
+    scoring: _Scoring, first: tuple[Any, Any], second: tuple[Any, Any]
+) -> tuple[Any, Any]:
     if not len(first[0]) or not len(second[0]):  # an empty batch's keys may be of any type
         return first if len(first[0]) else second
     keys, groups = _numbered(first[0].clone().append(second[0]))
-    return keys, _sum_by_group([first[1], second[1]], groups, len(keys))
+    sums = [first[1], second[1]]
+    if any(isinstance(each, np.ndarray) for each in sums):  # only sparse ones await the transform
+        sums = [s if isinstance(s, np.ndarray) else s @ scoring.basis.transform for s in sums]
+    return keys, _sum_by_group(sums, groups, len(keys))
 
 
 def _numbered(labels: Any) -> tuple[Any, np.ndarray]:
