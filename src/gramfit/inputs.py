@@ -37,6 +37,19 @@ class Encoded(NamedTuple):
         return self.table.reduce(partial(_after, self.encode, summarise), merge)
 
 
+class _Checked(NamedTuple):
+    """Arrays whose values are checked as they are read, which saves Dask a pass."""
+
+    source: Source[Part]
+    check: Callable[[Part], Part]
+
+    def batches(self) -> Iterator[Part]:
+        return map(self.check, self.source.batches())
+
+    def reduce(self, summarise: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+        return self.source.reduce(partial(_after, self.check, summarise), merge)
+
+
 def _after(first: Callable[[Any], Any], then: Callable[[Any], T], value: Any) -> T:
     return then(first(value))
 
@@ -128,10 +141,7 @@ def known_rows(
         raise GramfitError("This model was made by `fit`, so give it both X and y.")
     if weights is None and result.options.weighted and keys:
         raise GramfitError("This model has weights, so give these rows' too: weights=.")
-    source = _arrays(design, data, y, weights, read)
-    if fault := source.reduce(partial(_fault, design), _first):
-        raise fault
-    return source
+    return _Checked(_arrays(design, data, y, weights, read), partial(_checked, design))
 
 
 def refuse_arrays(y: Any, weights: Any) -> None:
@@ -154,15 +164,13 @@ def _arrays(design: Columns, X: Any, y: Any, weights: Any, read: Mapping[str, An
     return source
 
 
-def _fault(design: Columns, part: Part) -> GramfitError | None:
+def _checked(design: Columns, part: Part) -> Part:
     rows = part.rows
     arrays = [*rows.dense, rows.y, rows.weights, rows.sparse and rows.sparse.values]
     with np.errstate(all="ignore"):
         finite = all(np.isfinite(array.sum()) for array in arrays if array is not None)
     if finite and (rows.weights is None or rows.weights.min(initial=0) >= 0):
-        return None
-    return find_fault(part, design.names)
-
-
-def _first(a: GramfitError | None, b: GramfitError | None) -> GramfitError | None:
-    return a or b
+        return part
+    if fault := find_fault(part, design.names):
+        raise fault
+    return part

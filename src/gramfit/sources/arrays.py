@@ -1,14 +1,17 @@
 """Arrays, and whatever holds them, as rows. Nothing large is copied."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gramfit.errors import GramfitError, listing, suggestion
 from gramfit.rows import MAX_COLUMNS, MAX_WEIGHT, Part, Rows, Sparse
 from gramfit.sources.numbers import numbers
+
+if TYPE_CHECKING:
+    from gramfit.sources.dask_arrays import DaskArrays
 
 T = TypeVar("T")
 
@@ -34,8 +37,38 @@ class Arrays(NamedTuple):
 
 def open_arrays(
     X: Any, y: Any, weights: Any = None, cluster: Any = None, *, several_targets: bool = False
-) -> Arrays:
+) -> "Arrays | DaskArrays":
     """Check types and shapes. The kernels check the values, as they read them anyway."""
+    if "dask" in sys.modules and any(map(is_dask, (X, y, weights, cluster))):
+        from gramfit.sources.dask_arrays import open_dask_arrays
+
+        given = {"X": X, "y": y, "weights": weights, "cluster": cluster}
+        return open_dask_arrays(given, several_targets)
+    return open_local(X, y, weights, cluster, several_targets=several_targets)
+
+
+def is_dask(value: Any) -> bool:
+    """Whether this is a Dask array, frame, series or scalar. It doesn't import Dask."""
+    return hasattr(type(value), "to_delayed")
+
+
+def refuse_dask_columns(columns: Mapping[Any, Any]) -> None:
+    if any(map(is_dask, columns.values())):
+        raise GramfitError(
+            "A dict of Dask columns would be brought to this machine whole. Join them with "
+            "dask.dataframe.concat(columns, axis=1), or compute() them."
+        )
+
+
+def open_local(
+    X: Any,
+    y: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    *,
+    several_targets: bool = False,
+) -> Arrays:
+    """`open_arrays` for what is in this process's memory."""
     if "pandas" in sys.modules:
         _check_indexes({"X": X, "y": y, "weights": weights, "cluster": cluster})
     size, width, dense, sparse, labels = _predictors(X)
@@ -57,7 +90,7 @@ def open_arrays(
 
 def matched(X: Any, labels: Sequence[str] | None, width: int) -> Any:
     """New predictors arranged as the fitted ones were: by name where both have names."""
-    given = _labels(X)
+    given = _labels(X._meta if is_dask(X) else X)
     if labels is not None and given is not None:
         position = {label: at for at, label in enumerate(given)}
         for label in labels:
@@ -67,6 +100,9 @@ def matched(X: Any, labels: Sequence[str] | None, width: int) -> Any:
             return {key: X[key] for key in (list(X)[position[label]] for label in labels)}
         at = [position[label] for label in labels]
         return X if at == list(range(len(given))) else getattr(X, "iloc", X)[:, at]
+    if is_dask(X):
+        is_row = width > 1 and hasattr(X, "chunks") and X.shape == (width,)
+        return X.reshape(1, -1) if is_row else X
     if given is None and not _is_sparse(X) and not hasattr(X, "columns"):
         X = numbers(X, "X")
         if X.ndim == 0 or (X.ndim == 1 and width > 1 and len(X) == width):
@@ -184,6 +220,8 @@ def _frame_predictors(
 ) -> tuple[int, int, tuple[np.ndarray, ...], None, tuple[str, ...] | None]:
     if hasattr(X, "collect"):
         raise GramfitError("`fit` takes frames in memory. Use `lm` for a lazy one, or collect it.")
+    if isinstance(X, dict):
+        refuse_dask_columns(X)
     labels = _labels(X)
     series = [column for _, column in X.items()] if hasattr(X, "items") else X
     series = X.get_columns() if hasattr(X, "get_columns") else getattr(series, "columns", series)
@@ -202,11 +240,11 @@ def _column(values: Any, name: str, size: int, several: bool) -> np.ndarray:
     if array.ndim != 1 and not (several and array.ndim == 2):
         advice = " For several targets, use gramfit.sklearn." if name == "y" else ""
         raise GramfitError(f"{name} must be one column, but its shape is {array.shape}.{advice}")
-    _check_length(len(array), name, size)
+    check_length(len(array), name, size)
     return array
 
 
-def _check_length(length: int, name: str, size: int) -> None:
+def check_length(length: int, name: str, size: int) -> None:
     if length != size:
         raise GramfitError(
             f"X has {size:,} rows but {name} has {length:,}. Give one value for each row of X."
@@ -228,7 +266,7 @@ def _keys(cluster: Any, size: int) -> Any:
             cluster = pl.Series([None if gone else str(key) for key, gone in keys], dtype=pl.String)
         else:
             cluster = pl.Series(array)
-    _check_length(len(cluster), "cluster", size)
+    check_length(len(cluster), "cluster", size)
     cluster = cluster.fill_nan(None) if cluster.dtype.is_float() else cluster
     if cluster.has_nulls():
         row = cluster.is_null().arg_max()

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.errors import GramfitError
+from gramfit.sources.arrays import refuse_dask_columns
 from gramfit.sources.columns import Request, choose, distinct
 from gramfit.sources.objects import from_array, from_objects
 from gramfit.sources.table import (
@@ -42,11 +43,12 @@ def open_frame(data: Any, request: Request) -> LocalTable:
         return open_frame(pl.DataFrame(data), request)
     raise GramfitError(
         f"The data must have named columns, and this {type(data).__name__} has none. Pass a "
-        "pandas, Polars or Arrow frame, a dict of columns, a path or a list of paths."
+        "pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths."
     )
 
 
 def _open_dict(data: Mapping[Any, Any], request: Request) -> LocalTable:
+    refuse_dask_columns(data)
     labels, columns = [str(key) for key in data], list(data.values())
     used = {name: columns[at] for name, at in choose(labels, request, "the data").items()}
     used = used or dict(zip(labels, columns, strict=True))

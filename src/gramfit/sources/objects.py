@@ -1,7 +1,7 @@
 """Columns from NumPy arrays and from Python objects."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -17,7 +17,9 @@ from gramfit.sources.options import ReadOptions
 from gramfit.sources.table import row_name
 
 
-def from_array(name: str, values: np.ndarray, factor: bool = False) -> pl.Series:
+def from_array(
+    name: str, values: np.ndarray, factor: bool = False, locate: Callable[[int], str] = row_name
+) -> pl.Series:
     """A column that shares the array's memory where it can."""
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -27,7 +29,7 @@ def from_array(name: str, values: np.ndarray, factor: bool = False) -> pl.Series
         return from_array(name, values.data).set(pl.Series(np.ma.getmaskarray(values)), None)
     kind = values.dtype.kind
     if kind not in "biufMmU":
-        return from_objects(name, values.tolist(), factor)
+        return from_objects(name, values.tolist(), factor, locate)
     dtype = values.dtype.newbyteorder("=")
     if kind == "f" and dtype.itemsize > 8:
         dtype = np.dtype(np.float64)
@@ -36,7 +38,9 @@ def from_array(name: str, values: np.ndarray, factor: bool = False) -> pl.Series
     return pl.Series(name, values.astype(dtype, copy=False))
 
 
-def from_objects(name: str, values: Sequence[Any], factor: bool = False) -> pl.Series:
+def from_objects(
+    name: str, values: Sequence[Any], factor: bool = False, locate: Callable[[int], str] = row_name
+) -> pl.Series:
     """Numbers if the objects are numbers, text if they are text, and so on.
 
     A `factor` may mix numbers and words.
@@ -60,7 +64,7 @@ def from_objects(name: str, values: Sequence[Any], factor: bool = False) -> pl.S
         dtype = pl.Float32 if types == {np.float32} else pl.Float64
         return pl.Series(name, [v if v is None else _float(v) for v in values], dtype)
     if _all(types, Real, Decimal, str):
-        return _numbers_and_words(name, values, factor)
+        return _numbers_and_words(name, values, factor, locate)
     return pl.Series(name, values, pl.Object)
 
 
@@ -91,9 +95,11 @@ def _dates(name: str, values: Sequence[Any], types: set[type]) -> pl.Series:
     return pl.Series(name, np.array(naive, dtype="M8[us]"))
 
 
-def _numbers_and_words(name: str, values: Sequence[Any], factor: bool) -> pl.Series:
+def _numbers_and_words(
+    name: str, values: Sequence[Any], factor: bool, locate: Callable[[int], str]
+) -> pl.Series:
     """A mixture is judged like the cells of a file: a stray word is named, never made a level."""
     cells = pl.Series(name, [v if v is None else str(v) for v in values], pl.String)
     if family(examine([cells.alias("")], ReadOptions())[0], factor) != "number":
         return cells
-    return convert(cells, Kind(pl.Float64(), mark="."), None, row_name)
+    return convert(cells, Kind(pl.Float64(), mark="."), None, locate)

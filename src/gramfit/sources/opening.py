@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from gramfit.errors import GramfitError
+from gramfit.sources.arrays import is_dask
 from gramfit.sources.cells import Survey, cell_table, pool, survey
 from gramfit.sources.columns import Request
 from gramfit.sources.delimited import open_text
@@ -16,6 +17,7 @@ from gramfit.sources.options import ReadOptions
 from gramfit.sources.scans import open_lazy, open_parquet
 from gramfit.sources.stacking import stack
 from gramfit.sources.table import LocalTable
+from gramfit.tables import Table
 
 NO_OPTIONS = ReadOptions()
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -29,7 +31,7 @@ def open_table(
     text: Sequence[str] = (),
     factors: Sequence[str] = (),
     options: ReadOptions = NO_OPTIONS,
-) -> LocalTable:
+) -> Table:
     """Open a frame, a file or a list of files as a table of the columns `names`.
 
     With `everything` it has all the columns. In files, the columns in `text` are text whatever
@@ -41,6 +43,10 @@ def open_table(
         return _open_files(paths, request, options)
     if given := [name for name, value in vars(options).items() if value is not None]:
         raise GramfitError(f"{given[0]} is an option for reading files, but the data is a frame.")
+    if is_dask(data) and hasattr(data, "dtypes") and data.ndim == 2:
+        from gramfit.sources.dask_frames import open_dask_frame
+
+        return open_dask_frame(data, request)
     return open_lazy(data, request) if isinstance(data, pl.LazyFrame) else open_frame(data, request)
 
 

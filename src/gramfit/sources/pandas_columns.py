@@ -1,7 +1,7 @@
 """pandas columns as Polars columns, with or without pyarrow."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.sources.objects import from_array
-from gramfit.sources.table import frame_of, normalise
+from gramfit.sources.table import frame_of, normalise, row_name
 
 
 def labels_of(frame: pd.DataFrame) -> list[str]:
@@ -27,7 +27,9 @@ def from_pandas(frame: pd.DataFrame, positions: Mapping[str, int]) -> pl.DataFra
     return frame_of(columns, len(frame))
 
 
-def from_series(name: str, series: Any, factor: bool = False) -> pl.Series:
+def from_series(
+    name: str, series: Any, factor: bool = False, locate: Callable[[int], str] = row_name
+) -> pl.Series:
     """One Series, Index or pandas array."""
     series = series if isinstance(series, pd.Series) else pd.Series(series)
     dtype = series.dtype
@@ -50,7 +52,7 @@ def from_series(name: str, series: Any, factor: bool = False) -> pl.Series:
     if pd.api.types.infer_dtype(series) == "string":
         codes, levels = pd.factorize(series)
         return _spread(pl.Series(name, levels.tolist(), pl.String), codes)
-    return from_array(name, np.asarray(series), factor)
+    return from_array(name, np.asarray(series), factor, locate)
 
 
 def _categories(name: str, series: pd.Series) -> pl.Series:
