@@ -1,0 +1,11 @@
+"""Run the benchmarks named, or all of them, each in a process of its own. Prints Markdown."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+ALL = "accuracy arrays descent tables inference penalties groups interfaces".split()  # noqa: SIM905
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ALL:
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -1,0 +1,97 @@
+"""Formulas on frames, and whole processes on files."""
+
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from harness import heading, ms, process, race, seconds
+from samples import pyfixest_formula, statsmodels_formula, table
+
+import gramfit as gf
+
+GRAMFIT = Path(sys.executable).with_name("gramfit")
+SCRIPT = (
+    "import sys, pandas, statsmodels.formula.api as smf;"
+    "print(smf.ols(sys.argv[1], getattr(pandas, sys.argv[3])(sys.argv[2])).fit().summary())"
+)
+
+
+def errors(formula, data):
+    return gf.lm(formula, data).std_error
+
+
+def frames():
+    heading("Formulas on a pandas frame, with standard errors")
+    frame, formula = table(1_000_000, 5, 20)
+    frame = frame.to_pandas()
+    rivals = {"statsmodels": statsmodels_formula, "pyfixest": pyfixest_formula}
+    rivals = {name: partial(prepare, formula, frame) for name, prepare in rivals.items()}
+    race("1,000,000 x 5, and 20 levels", partial(errors, formula, frame), rivals, 5)
+    frame, formula = table(1_000_000, 5, 2000)
+    frame = frame.to_pandas()
+    absorbing = {
+        "pyfixest, absorbing": partial(pyfixest_formula, formula.replace("+ g", "| g"), frame)
+    }
+    race("1,000,000 x 5, and 2,000 levels", partial(errors, formula, frame), absorbing, 0.5)
+
+
+def whole_process(case, formula, path, reader, target=1):
+    script = process(sys.executable, "-c", SCRIPT, formula, path, reader)
+    race(
+        case,
+        process(GRAMFIT, "fit", formula, path),
+        {"pandas + statsmodels": lambda: script},
+        target,
+    )
+
+
+def files(folder):
+    heading("The command line, whole process")
+    small, formula = table(200, 5, 4)
+    large, _ = table(2_500_000, 5, 20)
+    small.write_csv(folder / "small.csv")
+    whole_process("CSV, 200 rows", formula, folder / "small.csv", "read_csv", 1.33)
+    large.write_csv(csv := folder / "large.csv")
+    whole_process(f"CSV, {csv.stat().st_size / 1e6:.0f} MB", formula, csv, "read_csv", 4)
+    large[:500_000].write_csv(folder / "large.csv.gz", compression="gzip")
+    whole_process("Gzipped CSV, 500,000 rows", formula, folder / "large.csv.gz", "read_csv")
+    for frame in small, large:
+        frame.write_parquet(folder / "data.parquet")
+        whole_process(
+            f"Parquet, {frame.height:,} rows", formula, folder / "data.parquet", "read_parquet"
+        )
+    for frame in small, large[:50_000]:
+        frame.write_excel(folder / "data.xlsx")
+        whole_process(f"xlsx, {frame.height:,} rows", formula, folder / "data.xlsx", "read_excel")
+
+    print("\n| gramfit alone | Time | Peak memory |\n|---|--:|--:|")
+    once("`--help`", process(GRAMFIT, "--help"), seconds)
+    empty_cache = str(folder / "cache")
+    first = process(GRAMFIT, "fit", formula, folder / "small.csv", NUMBA_CACHE_DIR=empty_cache)
+    once("The first run after installing", first)
+    once("CSV, 300 MB", process(GRAMFIT, "fit", formula, csv))
+    with open(folder / "huge.csv", "wb") as file:
+        for copy in range(10):
+            large.write_csv(file, include_header=copy == 0)
+    once("CSV, 3 GB", process(GRAMFIT, "fit", formula, folder / "huge.csv"))
+    table(1_000_000, 5, 2000)[0].write_parquet(folder / "levels.parquet")
+    once("Parquet, 2,000 levels", process(GRAMFIT, "fit", formula, folder / "levels.parquet"))
+
+
+def once(case, run, timer=None):
+    start = time.perf_counter()
+    memory = run()
+    elapsed = timer(run) if timer else time.perf_counter() - start
+    print(f"| {case} | {ms(elapsed)} | {memory} MB |", flush=True)
+
+
+def main():
+    frames()
+    with tempfile.TemporaryDirectory() as folder:
+        files(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
