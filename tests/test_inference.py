@@ -202,9 +202,9 @@ def test_prediction_intervals_need_precision_weights(data):
     model, peer = both(data, "classical", weights="w")
     new = data[:5]
     rows = peer.model.exog[:5]
-    expected = peer.get_prediction(rows, transform=False, weights=new.w.to_numpy()).conf_int(
-        obs=True
-    )
+    variance = (rows @ np.asarray(peer.cov_params()) * rows).sum(1) + peer.scale / new.w.to_numpy()
+    margin = stats.t.ppf(0.975, peer.df_resid) * np.sqrt(variance)
+    expected = (rows @ np.asarray(peer.params))[:, None] + np.outer(margin, [-1, 1])
     bare = new.drop(columns="w")
     for table in (model.predict_interval(new), model.predict_interval(bare, weights=new.w)):
         assert_allclose(table[["low", "high"]], expected, 1e-10)

@@ -11,8 +11,11 @@ from gramfit.errors import GramfitError, GramfitWarning
 
 if TYPE_CHECKING:
     from gramfit.fitting import fit, lm
+    from gramfit.groups import lm_by, lm_rolling
     from gramfit.model import Model, compare, load
     from gramfit.simulation import simulate
+    from gramfit.solvers.descent import GradientDescent
+    from gramfit.solvers.penalties import ElasticNet, Lasso, Ridge
 
 _HOMES = {
     "fit": "fitting",
@@ -29,7 +32,22 @@ _HOMES = {
     "ElasticNet": "solvers.penalties",
 }
 
-__all__ = ["GramfitError", "GramfitWarning", "Model", "compare", "fit", "lm", "load", "simulate"]
+__all__ = [
+    "ElasticNet",
+    "GradientDescent",
+    "GramfitError",
+    "GramfitWarning",
+    "Lasso",
+    "Model",
+    "Ridge",
+    "compare",
+    "fit",
+    "lm",
+    "lm_by",
+    "lm_rolling",
+    "load",
+    "simulate",
+]
 
 
 def __getattr__(name: str) -> Any:

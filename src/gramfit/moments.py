@@ -74,8 +74,7 @@ def moments_of(rows: Rows) -> Moments:
 
 def blank(predictors: int, targets: int) -> Moments:
     """The moments of no rows."""
-    size = 1 + predictors + targets
-    size += -size % frames.PADDING
+    size = frames.padded(1 + predictors + targets)
     gram, frame = np.zeros((2, size, size)), np.zeros((frames.FRAME_ROWS, size))
     return Moments(predictors, targets, 0, 0.0, gram, frame)
 
@@ -125,6 +124,11 @@ def centred(moments: Moments, intercept: bool) -> np.ndarray:
     return products - np.outer(sums, sums / moments.weight)
 
 
+def epsilon_of(array: np.ndarray) -> float:
+    """The spacing of the array's type, where that is coarser than float64's."""
+    return _EPSILONS.get(array.dtype.char, 0.0)
+
+
 def _targets(rows: Rows) -> int:
     return 0 if rows.y is None else 1 if rows.y.ndim == 1 else rows.y.shape[1]
 
@@ -155,7 +159,7 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
     column = 1
     for array in arrays:
         stop = column + (array.shape[1] if array.ndim == 2 else 1)
-        if epsilon := _EPSILONS.get(array.dtype.char):
+        if epsilon := epsilon_of(array):
             frame[frames.EPSILON, column:stop] = epsilon
         column = stop
     if rows.weights is not None:
@@ -173,7 +177,7 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
     moments = widened(moments, rows.width, rows.dense_at)
     at = _places(rows.dense_at, rows.width, targets)
     sparse_at = np.setdiff1d(np.arange(moments.width), at)
-    moments.frame[frames.EPSILON, sparse_at] = _EPSILONS.get(rows.sparse.values.dtype.char, 0.0)
+    moments.frame[frames.EPSILON, sparse_at] = epsilon_of(rows.sparse.values)
     for first, size, description in chunks(arrays, *span, width):
         sparse = sparse_arguments(rows, first, first + size)
         if not accumulate_sparse(moments.gram, moments.frame, description, weighted, at, *sparse):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gramfit.rows import Source
@@ -17,6 +18,16 @@ class Batch(NamedTuple):
     frame: pl.DataFrame
     start: int  # the number of rows before these, in the whole table
     locate: Callable[[int], str]  # a row of the frame -> "line 7 of a.csv" or "row 5", for errors
+
+    def slices(self, rows: int) -> Iterator[Batch]:
+        """The same rows in batches of at most so many."""
+        for at in range(0, max(self.frame.height, 1), rows):
+            locate = partial(_locate_after, self.locate, at)
+            yield Batch(self.frame.slice(at, rows), self.start + at, locate)
+
+
+def _locate_after(locate: Callable[[int], str], skipped: int, row: int) -> str:
+    return locate(skipped + row)
 
 
 class Table(Source[Batch], Protocol):

@@ -34,7 +34,7 @@ def grouped(values, dtype=None):
 )
 def test_no_needless_passes(text, passes):
     table = FrameTable(BASE)
-    assert learn(parse(text), table).learned_constants == (passes > 0)
+    assert bool(learn(parse(text), table).constants) == (passes > 0)
     assert len(table.log) == passes
 
 
@@ -46,7 +46,7 @@ def test_what_a_design_says_of_itself():
     assert (design.response, design.text, design.where) == ("log(y)", "log(y) ~ x*g", "age > 18")
     assert design.fit_columns == ("y", "x", "g", "w", "k", "age")
     assert (design.predict_columns, design.text_columns) == (("x", "g"), ("g",))
-    assert not design.learned_constants and design.notes == ()
+    assert not design.constants and design.notes == ()
     design.encode(batch(frame))
     assert copied(design) == design
     with pytest.raises(dataclasses.FrozenInstanceError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ import polars as pl
 
 from gramfit.errors import GramfitError, listing
 from gramfit.formula import saved
-from gramfit.formula.columns import column_kind
+from gramfit.formula.columns import Columns, column_kind
 from gramfit.formula.encoding import predictors
 from gramfit.formula.evaluation import finite_values
 from gramfit.formula.functions import unknown_column
-from gramfit.formula.look import with_levels_and_constants, with_more_levels
+from gramfit.formula.look import constants_in, with_levels_and_constants, with_more_levels
 from gramfit.formula.recipe import Coding, Recipe
 from gramfit.formula.selection import Dropped
 from gramfit.formula.terms import Formula, expand, full_codings
@@ -38,7 +38,30 @@ class Design(Recipe):
     @np.errstate(all="ignore")
     def encode(self, batch: Batch) -> Encoded:
         """The rows to fit, from a batch that has the `fit_columns`."""
+        return self._encode(*self.rows_to_fit(self.read(batch)))
+
+    @np.errstate(all="ignore")
+    def encode_with_levels(self, batch: Batch) -> tuple[Encoded, tuple[np.ndarray, ...]]:
+        """`encode`, and the rows' levels in each of the `contrasts`."""
         columns, dropped = self.rows_to_fit(self.read(batch))
+        codes = (
+            self.variables[i].codes(columns, self.constants) if columns.size else np.empty(0, "i4")
+            for i in self.contrasts
+        )
+        return self._encode(columns, dropped), tuple(codes)
+
+    @np.errstate(all="ignore")
+    def with_bases_of(self, batch: Batch, frequency: bool) -> Design:
+        """The design with scale, center and poly learned from this batch. Levels stay."""
+        design = self
+        for code, call in sorted(
+            self.basis_calls().items(), key=lambda item: len(item[0])
+        ):  # inner first
+            constants = constants_in(design, call, batch, frequency)
+            design = replace(design, constants={**design.constants, code: constants})
+        return design
+
+    def _encode(self, columns: Columns, dropped: Dropped) -> Encoded:
         y = finite_values(self.response_node, columns, self.constants)
         weights = None if self.weights is None else columns.array(self.weights)
         rows = predictors(self, columns)._replace(y=y, weights=weights)

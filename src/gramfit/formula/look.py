@@ -45,9 +45,7 @@ def with_levels_and_constants(recipe: R, table: Table, frequency: bool) -> R:
             raise seen.dropped.no_rows_error()
         constants = dict(recipe.constants)
         for code, call in ready.items():
-            if code not in seen.spreads:
-                raise call.error(f"{call.args[0].label} is infinite or undefined in every row.")
-            constants[code] = constants_of(call, seen.spreads[code])
+            constants[code] = _constants(call, seen)
         for i, levels in seen.levels.items():
             if _is_bare_text(recipe.variables[i]) and len(levels) > max(_FEW_LEVELS, seen.rows / 2):
                 amount = f"{len(levels):,} different values in {seen.rows:,.0f} rows"
@@ -63,6 +61,17 @@ def with_more_levels(recipe: R, table: Table) -> R:
     if not factors:
         return recipe
     return _with_levels(recipe, table, _look(recipe, table, factors, {}, frequency=False))
+
+
+def constants_in(recipe: Recipe, call: Node, batch: Batch, frequency: bool) -> tuple[float, ...]:
+    """What a call would learn from this batch alone."""
+    return _constants(call, _summarise(recipe, [], {call.code: call}, frequency, batch))
+
+
+def _constants(call: Node, seen: _Seen) -> tuple[float, ...]:
+    if call.code not in seen.spreads:
+        raise call.error(f"{call.args[0].label} is infinite or undefined in every row.")
+    return constants_of(call, seen.spreads[call.code])
 
 
 def _factors(recipe: Recipe) -> list[int]:

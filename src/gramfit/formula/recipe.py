@@ -10,12 +10,14 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from gramfit.errors import GramfitError
 from gramfit.formula.columns import Columns
 from gramfit.formula.evaluation import Constants
 from gramfit.formula.functions import CALENDAR, is_learned, kind_of, require_numbers
 from gramfit.formula.parser import COMPARISONS
-from gramfit.formula.selection import Dropped, select_rows
+from gramfit.formula.selection import Dropped, select_rows, sift
 from gramfit.formula.tree import Node
 from gramfit.formula.variables import Variable
 from gramfit.rows import MAX_COLUMNS
@@ -100,10 +102,25 @@ class Recipe:
         """The source columns that must be read as text, even where they look like numbers."""
         return tuple(name for name, kind in self.kinds.items() if kind == "text")
 
-    @property
-    def learned_constants(self) -> bool:
-        """Whether anything beyond levels came from the data."""
-        return bool(self.constants)
+    @cached_property
+    def contrasts(self) -> dict[int, np.ndarray]:
+        """The factors that are compared with their reference level, by position in `variables`.
+
+        Each has, for each column, the level that the column compares with it, or else -1.
+        """
+        found: dict[int, np.ndarray] = {}
+        start = 0
+        for coding, width in zip(self.codings, self.widths, strict=True):
+            stride = 1
+            for i, (variable, full) in zip(coding.variables, self.parts(coding), strict=True):
+                if width and variable.level_kind and not full:
+                    levels = found.setdefault(i, np.full(len(self.names), -1))
+                    levels[start : start + width] = 1 + np.arange(width) // stride % variable.width(
+                        full
+                    )
+                stride *= variable.width(full)
+            start += width
+        return found
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -145,11 +162,21 @@ class Recipe:
         trees = [self.response_node, *(v.node for v in self.variables if v.node.args)]
         return {node.code: node for tree in trees for node in tree.walk() if is_learned(node)}
 
+    def basis_calls(self) -> dict[str, Node]:
+        """Those of them that decide no levels: scale, center and poly, outside any factor."""
+        factors = {part.code for v in self.variables if v.level_kind for part in v.node.walk()}
+        return {code: call for code, call in self.learned_calls().items() if code not in factors}
+
     def read(self, batch: Batch) -> Columns:
         return Columns.read(batch, self.fit_columns, self.kinds, self._code_columns)
 
     def rows_to_fit(self, columns: Columns) -> tuple[Columns, Dropped]:
         return select_rows(columns, self._complete_columns, self.where_node, self.weights)
+
+    @np.errstate(all="ignore")
+    def incomplete(self, batch: Batch) -> np.ndarray:
+        """Which rows `rows_to_fit` counts as missing."""
+        return sift(self.read(batch), self._complete_columns, self.where_node, self.weights).missing
 
     def rows_to_predict(self, batch: Batch) -> tuple[Columns, Dropped]:
         columns = Columns.read(batch, self.predict_columns, self.kinds, self._code_columns)

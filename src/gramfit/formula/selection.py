@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,16 +55,8 @@ def select_rows(
     weights: str | None = None,
 ) -> tuple[Columns, Dropped]:
     """The rows that pass `where`, have weight and are complete in the needed columns."""
-    gaps = {name: gap for name in needed if (gap := columns.missing(name)) is not None}
-    infinite = tuple(columns.infinite)
-    used, dropped = columns, Dropped()
-    weightless = None
-    if weights is not None and not columns.array(weights).all():
-        weightless = evaluate(Node("name", weights), columns, {}) == 0
-    if gaps or where or weightless is not None:
-        keep, dropped = _sift(columns, gaps, where, weightless)
-        if not keep.all():
-            used = columns.take(np.flatnonzero(keep))
+    keep, _, dropped, infinite = sift(columns, needed, where, weights)
+    used = columns if keep is None or keep.all() else columns.take(np.flatnonzero(keep))
     for name in infinite:
         if len(rows := np.flatnonzero(np.isinf(used.array(name)))):
             raise GramfitError(
@@ -79,9 +72,22 @@ def select_rows(
     return used, dropped
 
 
-def _sift(
-    columns: Columns, gaps: dict[str, np.ndarray], where: Node | None, weightless: np.ndarray | None
-) -> tuple[np.ndarray, Dropped]:
+class Sifted(NamedTuple):
+    keep: np.ndarray | None  # None for all
+    missing: np.ndarray
+    dropped: Dropped
+    infinite: tuple[str, ...]  # the needed columns that have an infinity in any row
+
+
+def sift(
+    columns: Columns, needed: Iterable[str], where: Node | None, weights: str | None
+) -> Sifted:
+    gaps = {name: gap for name in needed if (gap := columns.missing(name)) is not None}
+    infinite, weightless = tuple(columns.infinite), None
+    if weights is not None and not columns.array(weights).all():
+        weightless = evaluate(Node("name", weights), columns, {}) == 0
+    if not gaps and not where and weightless is None:
+        return Sifted(None, np.zeros(columns.size, dtype=bool), Dropped(), infinite)
     keep = np.ones(columns.size, dtype=bool)
     if where:
         verdict = evaluate(where, columns, {})
@@ -92,10 +98,12 @@ def _sift(
         keep &= ~weightless
     weighty = int(np.count_nonzero(keep))
     counts = {name: n for name, gap in gaps.items() if (n := int(np.count_nonzero(gap & keep)))}
+    complete = keep.copy()
     for name in counts:
-        keep &= ~gaps[name]
-    missing = weighty - int(np.count_nonzero(keep))
-    return keep, Dropped(missing, counts, columns.size - passing, passing - weighty)
+        complete &= ~gaps[name]
+    missing = weighty - int(np.count_nonzero(complete))
+    dropped = Dropped(missing, counts, columns.size - passing, passing - weighty)
+    return Sifted(complete, keep ^ complete, dropped, infinite)
 
 
 def _undecided(where: Node, undecided: np.ndarray, columns: Columns) -> dict[str, np.ndarray]:

@@ -24,6 +24,10 @@ MASS = 4  # sums of squares under earlier shifts: they measure the rounding that
 FRAME_ROWS = 5
 
 
+def padded(width: int) -> int:
+    return width + -width % PADDING
+
+
 @inline
 def scale_for(peak: float) -> float:
     """A power of two that brings `peak` within 2^±100 of one. It is 1 for ordinary data."""

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from gramfit.solvers.solution import Reread, Solution
 
 _GRAM_DIGITS = 30
 CLEAR_RESIDUAL = 1e-8  # residuals this far above their noise have a norm right to 14 digits
-_ZERO = 1e-29  # relative to its noise, a refined value below this can't be told from zero
+ZERO = 1e-29  # relative to its noise, a refined value below this can't be told from zero
 
 
 def least_squares(factor: Factor, reread: Reread | None, target: int = 0) -> Solution:
@@ -27,13 +28,23 @@ def least_squares(factor: Factor, reread: Reread | None, target: int = 0) -> Sol
     line, norm, noise = _solve(factor, target)
     if factor.rank == factor.upper.rows:
         norm = noise = 0.0
-    if factor.clarity >= cholesky.CLEAR and norm >= CLEAR_RESIDUAL * noise:
+    if is_clear(factor.clarity, norm, noise):
         return Solution(line, norm, factor)
     if reread is None:
         return _unrefined(line, factor, norm, noise)
-    for _ in range(min(3, max(1, math.ceil(20 / _digits(factor.clarity)) - 1))):
+    for _ in range(refinements(factor.clarity)):
         line, norm = _refine(line, factor, reread, target)
     return _without_noise(line, norm if noise else 0.0, factor, target)
+
+
+def is_clear(clarity: Any, norm: Any, noise: Any) -> Any:
+    """Whether one pass gave every digit of the coefficients and of the residuals' norm."""
+    return (clarity >= cholesky.CLEAR) & (norm >= CLEAR_RESIDUAL * noise)
+
+
+def refinements(clarity: float) -> int:
+    """The further passes that a fit needs, if it isn't clear."""
+    return min(3, max(1, math.ceil(20 / _digits(clarity)) - 1))
 
 
 def _solve(factor: Factor, target: int) -> tuple[Line, float, float]:
@@ -74,9 +85,9 @@ def _without_noise(line: Line, norm: float, factor: Factor, target: int) -> Solu
     root_weight = math.sqrt(upper.weight)
     spreads = factor.pivots[cholesky.NOISE, : upper.width] / upper.scales / root_weight
     sizes = abs(coef[0, 1:count]) * spreads[1:count]
-    noise = _ZERO * (sizes.sum() + spreads[count + target] + abs(coef[0, -1]))
+    noise = ZERO * (sizes.sum() + spreads[count + target] + abs(coef[0, -1]))
     coef[:, 1:count][:, sizes <= noise] = 0.0
-    if abs(coef[0, 0]) <= noise + _ZERO * abs(coef[0, 1:count] * centre[1:]).sum():
+    if abs(coef[0, 0]) <= noise + ZERO * abs(coef[0, 1:count] * centre[1:]).sum():
         coef[:, 0] = 0.0
     return Solution(line, 0.0 if norm <= noise * root_weight else norm, factor)
 

@@ -21,7 +21,8 @@ def t_multiplier(level: float, df: Any) -> Any:
 
     if not (isinstance(level, Real) and 0 < level < 1):
         raise GramfitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-    return -stdtrit(df, (1 - level) / 2)
+    distinct, which = np.unique(df, return_inverse=True)  # many fits share few
+    return -stdtrit(distinct, (1 - level) / 2)[which]
 
 
 def f_p_value(f: float, df: float, df_resid: float) -> float:

@@ -1,0 +1,90 @@
+"""Fits by group and in rolling windows, from a Polars frame."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from harness import heading, ms, race, seconds
+from samples import table
+
+import gramfit as gf
+
+
+def predictors(frame):
+    return [name for name in frame.columns if name.startswith("x")]
+
+
+def polars_ds_by(frame):
+    import polars_ds
+
+    fit = polars_ds.lin_reg(*predictors(frame), target="y", add_bias=True)
+    return lambda: frame.group_by("key").agg(fit)
+
+
+def polars_ols_by(frame):
+    import polars_ols  # noqa: F401
+
+    fit = pl.col("y").least_squares.ols(
+        *predictors(frame), add_intercept=True, mode="coefficients", solve_method="chol"
+    )
+    return lambda: frame.group_by("key").agg(fit)
+
+
+def polars_ds_rolling(frame, window):
+    import polars_ds
+
+    names = predictors(frame)
+    fit = polars_ds.rolling_lin_reg(*names, target="y", window_size=window, add_bias=True)
+    return lambda: frame.select(fit)
+
+
+def polars_ols_rolling(frame, window):
+    import polars_ols  # noqa: F401
+
+    fit = pl.col("y").least_squares.rolling_ols(
+        *predictors(frame), window_size=window, add_intercept=True, mode="coefficients"
+    )
+    return lambda: frame.select(fit)
+
+
+def by_group(rows, columns, groups, target=1, text=False):
+    frame, formula = table(rows, columns)
+    keys = pl.Series(np.random.default_rng(0).permutation(rows) % groups)
+    frame = frame.with_columns(key="store " + keys.cast(str) if text else keys)
+    peers = {"polars-ds": polars_ds_by, "polars-ols": polars_ols_by}
+    race(
+        f"{rows:,} x {columns}, {groups:,} groups{', text keys' * text}",
+        partial(gf.lm_by, formula, frame, "key"),
+        {name: partial(peer, frame) for name, peer in peers.items()},
+        target,
+    )
+
+
+def rolling(rows, columns, window, target=1):
+    frame, formula = table(rows, columns)
+    peers = {"polars-ds": polars_ds_rolling, "polars-ols": polars_ols_rolling}
+    race(
+        f"{rows:,} x {columns}, window {window:,}",
+        partial(gf.lm_rolling, formula, frame, window),
+        {name: partial(peer, frame, window) for name, peer in peers.items()},
+        target,
+    )
+
+
+def main():
+    heading("Groups and windows")
+    by_group(1_000_000, 5, 10_000, target=2)
+    by_group(1_000_000, 5, 10_000, text=True)
+    for shape in [(1_000_000, 1, 200_000), (1_000_000, 3, 50), (500_000, 17, 1_000), (200, 3, 5)]:
+        by_group(*shape)
+    rolling(1_000_000, 5, 250, target=2)
+    for shape in [(1_000_000, 1, 60), (100_000, 17, 500), (200, 3, 30)]:
+        rolling(*shape)
+    frame, formula = table(1_000_000, 5)
+    windows = (25, 250, 2_500, 25_000, 250_000, "expanding")
+    times = [f"{w}: {ms(seconds(partial(gf.lm_rolling, formula, frame, w)))}" for w in windows]
+    print(f"\n1,000,000 x 5 by the window's length. {'; '.join(times)}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""The moments of sliding windows, from merges alone: no row is ever subtracted.
+
+A window is split at a pivot row. Its moments merge those of its rows up to the pivot, from a
+stack that was built backwards, with those of its rows after it. When a window has passed the
+pivot, its own last row becomes the next. All are measured from the pivot, which is in the window,
+so a row that has left can't even affect the rounding.
+"""
+
+import numpy as np
+
+from gramfit.kernels import dd
+from gramfit.kernels.compiling import kernel, part
+from gramfit.kernels.fits import Arrays, copy, solve_one
+from gramfit.kernels.frame import FRACTION, PEAK, SHIFT, merge_into, raise_peak, scale_for
+from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.vector import LANES, larger, load, nearest_whole, peek, store
+
+# Places among the moments that `slide` works with. The stack follows them, and then its marks.
+EMPTY, _AFTER, _SPARE, STACK = range(4)
+
+
+@kernel
+def first_after(times: np.ndarray, limits: np.ndarray, starts: np.ndarray) -> None:
+    """Move each of `starts` from its series' first row to the first that is after its limit."""
+    at = 0
+    for row in range(len(times)):
+        first = starts[row]
+        at = max(at, first)
+        while at > first and times[at - 1] > limits[row]:  # a month back isn't always later
+            at -= 1
+        while at < row and times[at] <= limits[row]:
+            at += 1
+        starts[row] = at
+
+
+@part
+def _add_row(
+    gram: np.ndarray, frame: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
+) -> None:
+    """Add one row, whose weight follows its columns. `z` is scratch space of 1 x 3 rows."""
+    for j in range(width):
+        z[0, 0, j] = x = peek(layout[ADDRESS, j] + row * layout[STRIDE, j])
+        if j and abs(x) > frame[PEAK, j]:
+            raise_peak(gram, frame, j, abs(x))
+        z[1, 0, j] = scale_for(frame[PEAK, j])
+    for j in range(0, width, LANES):
+        values, scales = dd.entries(z, 0, j)
+        fraction = abs(values - nearest_whole(values))
+        store(frame, (FRACTION, j), larger(load(frame, (FRACTION, j)), fraction))
+        high, low = dd.two_sum(values * scales, -load(frame, (SHIFT, j)) * scales)
+        store(z, (0, 1, j), high)
+        store(z, (1, 1, j), low)
+    weight = peek(layout[ADDRESS, width] + row * layout[STRIDE, width]), 0.0
+    for j in range(0, width, LANES):
+        weighted = dd.multiply(weight, dd.entries(z, 1, j))
+        for i in range(min(j + LANES, width)):
+            dd.add_to_entries(gram, i, j, dd.multiply(dd.entry(z, 1, i), weighted))
+
+
+@kernel
+def slide(
+    description: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    grams: np.ndarray,
+    frames: np.ndarray,
+    depth: int,
+    space: Arrays,
+    intercept: bool,
+    left_out: np.ndarray,
+    results: Arrays,
+) -> None:
+    """Solve each window of rows order[start:stop] that has any. The stops don't decrease.
+
+    The stack holds `depth` moments. For longer windows it is refilled from marks, which keep
+    every `depth`th. The weights are described last.
+    """
+    size = grams.shape[2]
+    layout, z = np.empty((2, size + 1), np.intp), np.zeros((2, 2, size))
+    width, marks = lay_out(description, layout) - 1, STACK + depth
+    earliest, pivot, end, filled = 0, -1, 0, -1
+    for fit in range(len(starts)):
+        start, stop = starts[fit], stops[fit]
+        if start == stop:
+            continue
+        if not earliest <= start <= pivot:
+            earliest, pivot, end, filled = start, stop - 1, stop, -1
+            for j in range(1, width):
+                x = peek(layout[ADDRESS, j] + order[pivot] * layout[STRIDE, j])
+                frames[EMPTY, SHIFT, j], frames[EMPTY, PEAK, j] = x * intercept, abs(x)
+            copy(grams, frames, EMPTY, grams[_AFTER], frames[_AFTER])
+            copy(grams, frames, EMPTY, grams[marks], frames[marks])
+            for mark in range((pivot - start) // depth):
+                gram, frame = grams[marks + mark + 1], frames[marks + mark + 1]
+                copy(grams, frames, marks + mark, gram, frame)
+                for back in range(mark * depth, (mark + 1) * depth):
+                    _add_row(gram, frame, layout, width, order[pivot - back], z)
+        mark, level = divmod(pivot - start, depth)
+        if mark != filled:
+            filled = mark
+            for at in range(min(depth, pivot - earliest - mark * depth + 1)):
+                gram, frame = grams[STACK + at], frames[STACK + at]
+                copy(grams, frames, STACK + at - 1 if at else marks + mark, gram, frame)
+                _add_row(gram, frame, layout, width, order[pivot - mark * depth - at], z)
+        for row in range(end, stop):
+            _add_row(grams[_AFTER], frames[_AFTER], layout, width, order[row], z)
+        end = stop
+        copy(grams, frames, STACK + level, space[0], space[1])
+        copy(grams, frames, _AFTER, grams[_SPARE], frames[_SPARE])
+        merge_into(space[0], space[1], grams[_SPARE], frames[_SPARE])
+        solve_one(space, intercept, stop - start, left_out, results, fit)

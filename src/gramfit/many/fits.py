@@ -1,0 +1,74 @@
+"""The results of many fits, side by side, and the room in which the kernels make them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.kernels import cholesky
+from gramfit.kernels.fits import CLARITY, FIGURES, NOISE, NORM, RANK, WEIGHT
+from gramfit.kernels.frame import FRAME_ROWS, padded
+from gramfit.kernels.vector import LANES
+from gramfit.solvers.exact import is_clear
+
+
+class Fits(NamedTuple):
+    """As `kernels.fits` describes them: each array's last axis has a place for each fit."""
+
+    estimates: np.ndarray
+    unit_errors: np.ndarray
+    figures: np.ndarray
+
+    def unclear(self) -> np.ndarray:
+        """The fits that the moments alone don't resolve."""
+        clarity, norm, noise = self.figures[CLARITY], self.figures[NORM], self.figures[NOISE]
+        matters = noise if len(self.unit_errors) else 0.0  # the coefficients don't need the norm
+        return np.flatnonzero(~is_clear(clarity, norm, matters) & ~np.isnan(noise))
+
+    def observations(self, rows: np.ndarray, frequency: bool) -> np.ndarray:
+        return self.figures[WEIGHT] if frequency else rows
+
+    def df_resid(self, observations: np.ndarray) -> np.ndarray:
+        """NaN where there are none."""
+        df = observations - self.figures[RANK]
+        return np.where(df > 0, df, np.nan)
+
+    def std_errors(self, df_resid: np.ndarray) -> np.ndarray:
+        errors = self.unit_errors * (self.figures[NORM] / np.sqrt(df_resid))
+        errors[np.isnan(self.estimates[0])] = np.nan
+        return errors
+
+
+def no_fits(fits: int, predictors: int, targets: int = 1, errors: bool = True) -> Fits:
+    shapes = (targets, predictors + 1), ((predictors + 1) * errors,), (FIGURES,)
+    return Fits(*(np.full((*shape, fits), np.nan) for shape in shapes))
+
+
+def stacked_moments(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """So many Gram matrices and frames, of no rows."""
+    size = padded(width)
+    return _aligned(count, 2, size, size), _aligned(count, FRAME_ROWS, size)
+
+
+def moments_bytes(width: int) -> int:
+    return 8 * padded(width) * (2 * padded(width) + FRAME_ROWS)
+
+
+def workspace(predictors: int, targets: int) -> tuple[np.ndarray, ...]:
+    """The `space` of `solve_one`."""
+    grams, frames = stacked_moments(1, 1 + predictors + targets)
+    size = frames.shape[2]
+    pivots, relation = _aligned(cholesky.PIVOT_ROWS, size), _aligned(2, size, LANES)
+    return grams[0], frames[0], pivots, relation, _aligned(2, predictors + 2), _aligned(LANES)
+
+
+def solving_work(predictors: int) -> float:
+    """What one fit costs, in the products that `row_ranges` counts."""
+    return 2000 + 4 * (predictors + 2) ** 3
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """Zeros, placed so that no vector straddles two cache lines."""
+    cells = np.zeros(math.prod(shape) + 8)
+    start = -(cells.ctypes.data // 8) % 8
+    return cells[start : start + math.prod(shape)].reshape(shape)

@@ -1,0 +1,109 @@
+"""Least squares for each group of labelled rows: moments, the solver, and refinement."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.kernels.fits import CLARITY, NORM, RANK, WEIGHT, solve_each
+from gramfit.kernels.frame import EPSILON, PEAK
+from gramfit.kernels.gram import BLOCK
+from gramfit.kernels.groups import accumulate_groups, residuals_by_group, sort_by_group
+from gramfit.kernels.threads import in_order, row_ranges
+from gramfit.many.fits import Fits, no_fits, solving_work, stacked_moments, workspace
+from gramfit.many.numbers import Numbers
+from gramfit.solvers.exact import ZERO, refinements
+
+# Rows, and the number of each one's group, as intp: -1 for none.
+Labelled = Iterable[tuple[Numbers, np.ndarray]]
+
+MOMENTS_BYTES = 256 << 20  # held at once; further groups wait for another pass
+
+
+class GroupMoments(NamedTuple):
+    predictors: int
+    targets: int
+    rows: np.ndarray
+    grams: np.ndarray
+    frames: np.ndarray
+
+
+def group_moments(
+    batches: Labelled, groups: int, predictors: int, targets: int = 1
+) -> GroupMoments:
+    stacks = stacked_moments(groups, 1 + predictors + targets)
+    moments = GroupMoments(predictors, targets, np.zeros(groups, np.intp), *stacks)
+    epsilons = np.zeros(1 + predictors + targets)
+    for numbers, labels in batches:
+        _add(moments, numbers, labels)
+        epsilons = np.maximum(epsilons, numbers.epsilons)
+    if epsilons.any():
+        moments.frames[:, EPSILON, : len(epsilons)] = epsilons
+    return moments
+
+
+def solve_groups(
+    moments: GroupMoments, intercept: bool, left_out: np.ndarray, reread: Callable[[], Labelled]
+) -> Fits:
+    """The rows are read again only if a group needs it, and then for all such groups at once."""
+    fits = _solve(moments, intercept, left_out)
+    unclear = fits.unclear()
+    if not len(unclear):
+        return fits
+    renumbered = np.full(len(moments.rows) + 1, -1)
+    renumbered[unclear] = np.arange(len(unclear))
+    coef = fits.estimates[0][:, unclear]
+    left_out = left_out[unclear] if len(left_out) else left_out
+    for _ in range(refinements(fits.figures[CLARITY, unclear].min())):
+        line = np.ascontiguousarray(np.nan_to_num(coef))
+        batches = (_residuals(numbers, renumbered[labels], line) for numbers, labels in reread())
+        residual_moments = group_moments(batches, len(unclear), moments.predictors, 2)
+        again = _solve(residual_moments, intercept, left_out)
+        coef = coef + again.estimates[0] + np.nan_to_num(again.estimates[1])
+    # What is only our own rounding becomes zero, so that a perfect fit shows as one.
+    peaks = np.maximum(moments.frames[unclear, PEAK, : len(coef)].T, np.eye(len(coef), 1))
+    noise = np.nansum(ZERO * abs(coef) * peaks, axis=0) * np.sqrt(again.figures[WEIGHT])
+    fits.estimates[0][:, unclear] = np.where(abs(coef) <= noise * again.unit_errors, 0.0, coef)
+    norm = again.figures[NORM]
+    fits.figures[NORM, unclear] = norm * (
+        (norm > noise) & (again.figures[RANK] < moments.rows[unclear])
+    )
+    return fits
+
+
+def _add(moments: GroupMoments, numbers: Numbers, labels: np.ndarray) -> None:
+    order, starts = np.empty(len(labels), np.intp), np.zeros(len(moments.rows) + 2, np.intp)
+    sort_by_group(labels, order, starts)
+    starts = starts[:-1]
+    moments.rows[:] += np.diff(starts)
+    description, width = numbers.description(), len(numbers.epsilons)
+
+    def fill(span: tuple[int, int]) -> None:
+        first, stop = np.searchsorted(starts, span).tolist()
+        space = None if numbers.weights is None else np.empty(BLOCK)
+        stacks = moments.grams, moments.frames
+        accumulate_groups(*stacks, description, order, starts, first, stop, space)
+
+    list(in_order(fill, row_ranges(int(starts[-1]), width * (width / 2 + 24))))
+
+
+def _solve(moments: GroupMoments, intercept: bool, left_out: np.ndarray) -> Fits:
+    predictors, targets, rows, grams, frames = moments
+    fits = no_fits(len(rows), predictors, targets)
+
+    def fill(span: tuple[int, int]) -> None:
+        space = workspace(predictors, targets)
+        solve_each(grams, frames, rows, space, intercept, left_out, tuple(fits), *span)
+
+    list(in_order(fill, row_ranges(len(rows), solving_work(predictors))))
+    return fits
+
+
+def _residuals(
+    numbers: Numbers, labels: np.ndarray, coef: np.ndarray
+) -> tuple[Numbers, np.ndarray]:
+    """The rows with the two parts of their exact residuals as targets."""
+    high, low = np.empty((2, len(labels)))
+    residuals_by_group(numbers._replace(weights=None).description(), labels, coef, high, low)
+    columns, epsilons = (*numbers.columns[:-1], high, low), np.append(numbers.epsilons, 0.0)
+    return Numbers(columns, numbers.weights, epsilons), labels
