@@ -258,6 +258,13 @@ def test_frames_of_numbers_keep_their_names():
     assert_same(gf.fit(swapped, Y), model)
 
 
+def test_intervals_take_weights_of_unknown_length():
+    model = gf.fit(X, Y, W)
+    found = model.predict_interval(unsized(X), weights=unsized(W + 1))
+    expected = model.predict_interval(X, weights=W + 1)
+    np.testing.assert_allclose(found.to_numpy(), expected.to_numpy(), rtol=FLOAT64_SUMS)
+
+
 COMPUTED = Counter()
 
 

@@ -106,7 +106,7 @@ def checked_length(parts: Iterable[Part], weights: Any) -> Iterator[Part]:
     for part in parts:
         rows += part.size
         yield part
-    if np.ndim(weights) and len(weights) != rows:
+    if np.ndim(weights) and len(np.asarray(weights)) != rows:
         raise _unequal()
 
 
