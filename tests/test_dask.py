@@ -379,7 +379,6 @@ def test_robust_errors_where_only_some_partitions_are_sparse(options):
     assert_same(gf.fit(mixed, Y, **options), gf.fit(wide, Y, **options), FLOAT64_SUMS)
 
 
-@pytest.mark.xfail(raises=ValueError, reason="refinement can't reshape a response of no rows")
 def test_refinement_passes_over_partitions_without_complete_rows():
     frame = FRAME.assign(y=3 + 2 * FRAME.k)
     model = gf.lm("y ~ k + a", split(frame))

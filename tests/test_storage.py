@@ -40,6 +40,16 @@ def test_the_file_holds_no_rows(tmp_path):
     assert (tmp_path / "model.json").stat().st_size < 2000
 
 
+def test_the_file_holds_no_value_of_any_row(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal([52.3, 0, 70_000], [0.1, 1, 5_000], (50, 3))
+    gf.fit(rows[:, :2], rows[:, 2]).save(tmp_path / "model.json")
+    saved = []
+    json.loads((tmp_path / "model.json").read_text(), parse_float=lambda x: saved.append(float(x)))
+    assert len(saved) > 40
+    assert not np.isclose(abs(rows).reshape(-1, 1), np.abs(saved), 1e-9, 0).any()
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

@@ -171,14 +171,21 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
             raise InvalidRows(first)
         count, log_weight = count + used, log_weight + logs
     moments = Moments(predictors, targets, count, log_weight, gram, frame)
-    if rows.sparse is None or rows.dense_at is None:
-        return moments
+    if rows.sparse is not None:
+        moments = _with_sparse(moments, rows, arrays, span)
+    frames.centre_shifted(moments.gram, moments.frame)
+    return moments
 
-    moments = widened(moments, rows.width, rows.dense_at)
-    at = _places(rows.dense_at, rows.width, targets)
+
+def _with_sparse(
+    dense: Moments, rows: Rows, arrays: list[np.ndarray], span: tuple[int, int]
+) -> Moments:
+    assert rows.sparse is not None and rows.dense_at is not None
+    moments, weighted = widened(dense, rows.width, rows.dense_at), rows.weights is not None
+    at = _places(rows.dense_at, rows.width, dense.targets)
     sparse_at = np.setdiff1d(np.arange(moments.width), at)
     moments.frame[frames.EPSILON, sparse_at] = epsilon_of(rows.sparse.values)
-    for first, size, description in chunks(arrays, *span, width):
+    for first, size, description in chunks(arrays, *span, dense.width):
         sparse = sparse_arguments(rows, first, first + size)
         if not accumulate_sparse(moments.gram, moments.frame, description, weighted, at, *sparse):
             raise InvalidRows(first)

@@ -81,6 +81,8 @@ class Source(Protocol[B]):
         """Summarise each batch and merge neighbours, the earlier one first.
 
         Both functions may run in other processes: they must pickle, and have no side effects.
+        Where a batch's position isn't known yet, its `start` and `locate` raise, and the pass is
+        repeated once it is. So `summarise` must let that error through.
         """
 
 

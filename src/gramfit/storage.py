@@ -5,6 +5,7 @@ Kernels trust the shapes of their arrays, so all that is read is checked here fi
 
 import hashlib
 import json
+import math
 import os
 from dataclasses import asdict, fields
 from importlib import import_module
@@ -180,6 +181,9 @@ def _decode_method(data: Json | None) -> Method | None:
 def _encode_moments(moments: Moments) -> Json:
     high, low = moments.gram[:, *np.triu_indices(moments.width)].tolist()
     frame = {name: moments.frame[row, : moments.width].tolist() for name, row in _FRAME.items()}
+    # These two come from single rows, so keep only what matters of them.
+    frame["peak"] = [*map(_rough_peak, frame["peak"])]
+    frame["fraction"] = [float(fraction > 0) for fraction in frame["fraction"]]
     return {
         "rows": moments.rows,
         "log_weight": moments.log_weight,
@@ -187,6 +191,13 @@ def _encode_moments(moments: Moments) -> Json:
         "high": high,
         "low": low,
     }
+
+
+def _rough_peak(peak: float) -> float:
+    """A number on the same side of every power of two."""
+    fraction, exponent = math.frexp(peak)
+    rough = math.ldexp(0.75, exponent)
+    return rough if fraction > 0.5 and frames.scale_for(rough) == frames.scale_for(peak) else peak
 
 
 def _decode_moments(data: Json, predictors: int) -> Moments:

@@ -78,6 +78,15 @@ def recentre(gram: np.ndarray, frame: np.ndarray, shifts: np.ndarray) -> None:
 
 
 @kernel
+def centre_shifted(gram: np.ndarray, frame: np.ndarray) -> None:
+    """Move each shift to its column's mean. It was some row's value, which a model mustn't keep."""
+    for j in range(1, gram.shape[1]):
+        if frame[SHIFT, j] != 0.0 and gram[0, 0, 0] > 0.0:
+            gap = gram[0, 0, j] / gram[0, 0, 0] / scale_for(frame[PEAK, j])
+            reshift(gram, frame, j, frame[SHIFT, j] + gap)
+
+
+@kernel
 def merge_into(
     gram: np.ndarray, frame: np.ndarray, other: np.ndarray, other_frame: np.ndarray
 ) -> None:

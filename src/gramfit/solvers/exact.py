@@ -72,7 +72,8 @@ def _refine(line: Line, factor: Factor, reread: Reread, target: int) -> tuple[Li
 
 def _residual_moments(line: Line, target: int, rows: Rows) -> Moments:
     assert rows.y is not None
-    parts = np.array(residuals(line, rows._replace(y=rows.y.reshape(rows.size, -1)[:, target])))
+    y = rows.y if rows.y.ndim == 1 else rows.y[:, target]
+    parts = np.array(residuals(line, rows._replace(y=y)))
     if rows.weights is not None:
         parts[:, rows.weights == 0] = 0.0  # such a row may be far enough away to overflow
     return moments_of(rows._replace(y=parts.T))
