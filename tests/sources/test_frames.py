@@ -12,7 +12,6 @@ import pytest
 from gramfit import GramfitError
 from gramfit.sources import table as tables
 from gramfit.sources.opening import open_table
-from gramfit.sources.pandas_columns import from_pandas
 
 COLUMNS = {"x": [1.5, 2.0, 3.0], "other": [0, 0, 0], "Y ": ["a", None, "b"]}
 HOLDERS = {
@@ -91,12 +90,6 @@ def test_labels_need_not_be_text(read):
     assert read(pd.DataFrame([[1, 2]], columns=[2024, 0]), ["2024"]) == {"2024": [1]}
 
 
-def test_one_pandas_frame_converts_on_its_own():
-    frame = pd.DataFrame(COLUMNS)
-    assert from_pandas(frame, {"y": 2}).to_dict(as_series=False) == {"y": ["a", None, "b"]}
-    assert from_pandas(frame, {}).shape == (3, 0)
-
-
 def test_a_stray_object_matters_only_if_it_is_read():
     frame = pd.DataFrame({"x": [1, 2, "12 kg"], "y": [1, 2, 3], "z": [[1], {}, None]})
     table = open_table(frame, ["y"], everything=True)
@@ -140,3 +133,26 @@ print(next(open_table(frame, [], everything=True).batches()).frame.rows())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.strip() == "[('a', 'u', 1), (None, 'v', None)]", done.stderr
+
+
+@pytest.mark.parametrize("number", [int, float])
+def test_categories_that_are_numbers_stay_categories(number, tmp_path, read):
+    frame = pd.DataFrame({"X": pd.Categorical([number(10), number(2), None, number(1)])})
+    frame.to_parquet(path := tmp_path / "[a].parquet")
+    for data in frame, pa.Table.from_pandas(frame), path:
+        assert open_table(data, ["x"]).schema == {"x": pl.Enum(["1", "2", "10"])}
+        assert read(data, ["x"]) == {"x": ["10", "2", None, "1"]}
+
+
+def test_an_order_that_parquet_loses_gets_a_note(tmp_path):
+    frame = pd.DataFrame({"x": pd.Categorical(["low", "high"], ["low", "high"]), "y": ["a", "b"]})
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    (note,) = open_table(path, ["x", "y"]).notes
+    assert note.startswith("'x'") and "levels are sorted" in note
+
+
+def test_categories_that_are_dates_stay_categories(tmp_path, read):
+    frame = pd.DataFrame({"x": pd.Categorical([datetime(2024, 1, 31, 12)])})
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    for data in frame, pa.Table.from_pandas(frame), path:
+        assert read(data, ["x"]) == {"x": ["2024-01-31 12:00:00"]}

@@ -101,8 +101,9 @@ def _carefully(name: str, cells: pl.Series, kind: Kind, locate: Callable[[int], 
     term = name if name.isidentifier() else f"`{name}`"
     refuse(
         values.is_null(),
-        f"which is not {expected} like the rest. Correct the cell, or list it in na_values "
-        f"(--na-values) if it means missing. For a column of categories, write factor({term})",
+        f"which is not {expected} like the rest. Correct the cell, delete the row if it holds "
+        "units or a note, or list the word in na_values (--na-values) if it means missing. "
+        f"For a column of categories, write factor({term})",
     )
     return values
 

@@ -18,12 +18,12 @@ from gramfit.sources.cells import Cells, Piece
 from gramfit.sources.files import File
 from gramfit.sources.header import (
     HEAD_ROWS,
+    TAIL_ROWS,
     Header,
     find_header,
     given_header,
     no_header,
-    total_label,
-    total_row,
+    refuse_total,
 )
 from gramfit.sources.kinds import Habits
 from gramfit.sources.numerals import evident_mark
@@ -31,6 +31,7 @@ from gramfit.sources.options import ReadOptions
 from gramfit.sources.records import GAP, Chunk, chunks, shape
 
 SEPARATORS = ",;\t| "
+_TAIL_BYTES = 1 << 16
 
 
 class Head(NamedTuple):
@@ -63,7 +64,7 @@ def open_text(file: File, names: Sequence[str], options: ReadOptions) -> Cells:
         if last is None:
             yield Piece({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
         else:
-            _check_total(last, separator, file.name)
+            _check_total(last, header.positions(names), separator, file.name)
 
     body = list(itertools.chain.from_iterable(head.rows[header.row + 1 :]))
     habits = Habits(head.separator, evident_mark(pl.Series(body, dtype=pl.String)))
@@ -195,16 +196,21 @@ def _is_blank(column: pl.Series) -> pl.Series:
     return (column.str.strip_chars_start() == "").fill_null(True)
 
 
-def _check_total(chunk: Chunk, separator: str, place: str) -> None:
-    tail = chunk.data[-4096:]
-    kept = tail.rstrip(b' \t\n"' + separator.encode())
-    start = len(chunk.data) - len(tail) + kept.rfind(b"\n") + 1
-    row = chunk.data[start:].decode(errors="ignore").split("\n")[0].split(separator)
-    label = total_label([cell.strip(' "') for cell in row])
-    # A label that is used further up is a level like any other.
-    if label and not re.search(rb"\b%b\b" % label.encode(), chunk.data[:start]):
-        line = chunk.line + chunk.data.count(b"\n", 0, start)
-        raise total_row(label, f"line {line} of {place}")
+def _check_total(chunk: Chunk, asked: set[int], separator: str, place: str) -> None:
+    tail = chunk.data[-_TAIL_BYTES:].splitlines(keepends=True)[-TAIL_ROWS:]
+    lines = [line.decode(errors="ignore").split(separator) for line in tail]
+
+    def above(at: int) -> bytes:
+        return chunk.data[: -sum(map(len, tail[at:]))]
+
+    def is_level(label: str, at: int) -> bool:
+        return bool(re.search(rb"\b%b(?!\w)" % label.encode(), above(at)))
+
+    def locate(at: int) -> str:
+        line = chunk.line + above(at).count(b"\n")
+        return f"line {line} of {place}"
+
+    refuse_total([[cell.strip(' "\n') for cell in line] for line in lines], asked, is_level, locate)
 
 
 def _ragged(text: str, fields: int, width: int, line: int, place: str) -> GramfitError:

@@ -13,8 +13,10 @@ from gramfit.sources.columns import Request, choose, distinct
 from gramfit.sources.objects import from_array, from_objects
 from gramfit.sources.table import (
     LocalTable,
+    as_levels,
     batch_rows,
     frame_of,
+    hides_levels,
     index_columns,
     normalise,
     numbered,
@@ -138,10 +140,13 @@ def _series(name: str, column: Any, factor: bool) -> pl.Series:
 
 def _from_arrow(column: Any) -> pl.Series:
     series = pl.Series(column)
-    if series.dtype == pl.Categorical and column.type.ordered:
+    is_dictionary = hasattr(column.type, "ordered")
+    if is_dictionary and (
+        column.type.ordered if series.dtype == pl.Categorical else hides_levels(series.dtype)
+    ):
         chunks = getattr(column, "chunks", [column])
         levels = dict.fromkeys(level for chunk in chunks for level in chunk.dictionary.to_pylist())
-        return series.cast(pl.Enum(list(levels)))
+        return pl.select(as_levels(pl.lit(series), list(levels))).to_series()
     return series
 
 

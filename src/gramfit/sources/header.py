@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from gramfit.errors import GramfitError, suggestion
@@ -13,7 +13,9 @@ from gramfit.sources.table import UNNAMED
 HEAD_ROWS = 300  # the header is looked for among this many
 _BODY_ROWS = 50  # and compared with this many below it
 _NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+TAIL_ROWS = 20  # a total is looked for among this many
+_TOTAL = re.compile(r"((grand |sub[- ]?)?totals?|sum):?", re.IGNORECASE)
+_AVERAGE = re.compile(r"(average|mean|median):?", re.IGNORECASE)
 
 Grid = Sequence[Sequence[str]]  # rows of trimmed cells
 
@@ -30,6 +32,10 @@ class Header(NamedTuple):
     def named(self) -> dict[int, str]:
         """A label for each column that holds anything."""
         return {at: self.labels[at] or f"(column {at + 1})" for at in sorted(self.filled)}
+
+    def positions(self, names: Sequence[str]) -> set[int]:
+        wanted = set(map(fold, names))
+        return {at for at, label in enumerate(self.labels) if fold(label) in wanted}
 
     def is_index(self, position: int) -> bool:
         return bool(UNNAMED.fullmatch(self.labels[position]))
@@ -89,18 +95,28 @@ def no_header(grids: Iterable[Grid], names: Sequence[str], place: str) -> Gramfi
     )
 
 
-def total_label(row: Sequence[str]) -> str | None:
-    """The word that marks this row as a total, if it starts with one."""
-    first = next((cell for cell in row if cell), "")
-    return first if _TOTAL.fullmatch(first) else None
+def refuse_total(
+    tail: Grid,
+    asked: Container[int],
+    is_level: Callable[[str, int], bool],
+    locate: Callable[[int], str],
+) -> None:
+    """Refuse a table whose last row, apart from footnotes, sums up the others.
 
-
-def total_row(label: str, where: str) -> GramfitError:
-    """The error for a last row that sums up the others."""
-    return GramfitError(
-        f"The last row, {where}, starts with {label!r}. A total would count as one more "
-        "observation: delete that row or, if it is no total, rename it."
-    )
+    `is_level` tells whether a row's label is also used further up. In a column that was `asked`
+    for by name, Average is a likely level too.
+    """
+    for at in reversed(range(len(tail))):
+        cells = [cell for cell in tail[at] if cell]
+        if len(cells) < 2:  # blank, or a footnote
+            continue
+        average = _AVERAGE.fullmatch(cells[0]) and tail[at].index(cells[0]) not in asked
+        if (average or _TOTAL.fullmatch(cells[0])) and not is_level(cells[0], at):
+            raise GramfitError(
+                f"The last row of values, {locate(at)}, starts with {cells[0]!r}. A summary would "
+                "count as one more observation: delete that row or, if it is none, rename it."
+            )
+        return
 
 
 def _header(rows: Grid, at: int, row_names: bool) -> Header:

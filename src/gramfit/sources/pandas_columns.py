@@ -1,7 +1,7 @@
 """pandas columns as Polars columns, with or without pyarrow."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.sources.objects import from_array
-from gramfit.sources.table import frame_of, normalise, row_name
+from gramfit.sources.table import level_text, normalise, row_name
 
 
 def labels_of(frame: pd.DataFrame) -> list[str]:
@@ -19,12 +19,6 @@ def labels_of(frame: pd.DataFrame) -> list[str]:
         "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
         for label in frame.columns
     ]
-
-
-def from_pandas(frame: pd.DataFrame, positions: Mapping[str, int]) -> pl.DataFrame:
-    """The columns at these positions, under these names, in the types that a `Table` has."""
-    columns = [from_series(name, frame.iloc[:, at]) for name, at in positions.items()]
-    return frame_of(columns, len(frame))
 
 
 def from_series(
@@ -56,10 +50,7 @@ def from_series(
 
 
 def _categories(name: str, series: pd.Series) -> pl.Series:
-    levels = [
-        str(int(level) if isinstance(level, float) and level.is_integer() else level)
-        for level in series.cat.categories
-    ]
+    levels = [level_text(level) for level in series.cat.categories]
     if len(set(levels)) < len(levels):
         raise GramfitError(f"Two categories of column {name!r} look the same as text. Rename one.")
     return _spread(pl.Series(name, levels, pl.Enum(levels)), series.cat.codes.to_numpy())

@@ -1,7 +1,9 @@
 """Typed tables that Polars streams: Parquet files and lazy frames."""
 
 import contextlib
+import json
 from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,8 +12,10 @@ from gramfit.sources.columns import Request, choose
 from gramfit.sources.files import File, progress
 from gramfit.sources.table import (
     LocalTable,
+    as_levels,
     batch_rows,
     frame_of,
+    hides_levels,
     index_columns,
     normalise,
     numbered,
@@ -19,6 +23,10 @@ from gramfit.sources.table import (
 from gramfit.tables import Batch
 
 Stream = Callable[[pl.LazyFrame, int], Iterator[pl.DataFrame]]  # a query, and rows to a frame
+_SORTED = (
+    "has categories from pandas, whose order isn't read from Parquet, so its levels are sorted. "
+    "Choose the reference with factor(..., ref = ...)."
+)
 
 
 def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
@@ -39,6 +47,16 @@ def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
 def open_parquet(file: File, request: Request) -> LocalTable:
     """A table that reads one slice at a time, so that nothing is read ahead or stays mapped."""
     frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+    remarks = []
+    with _reading(file.name):
+        schema, categories = frame.collect_schema(), _pandas_categories(file)
+        for name, at in choose(labels := schema.names(), request, file.name).items():
+            if labels[at] not in categories:
+                continue
+            if hides_levels(schema[labels[at]]):
+                levels = frame.select(pl.nth(at).drop_nulls().unique().sort()).collect()
+                frame = frame.with_columns(as_levels(pl.nth(at), levels.to_series().to_list()))
+            remarks.append((name, f"{name!r} {_SORTED}"))
 
     def stream(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
         file.check_unchanged()
@@ -50,7 +68,17 @@ def open_parquet(file: File, request: Request) -> LocalTable:
                 show(start + part.height)
                 yield part
 
-    return _table(frame, stream, request, file.name)
+    return replace(_table(frame, stream, request, file.name), remarks=tuple(remarks))
+
+
+def _pandas_categories(file: File) -> set[str]:
+    """The columns that pandas saved as categorical. It doesn't list their levels."""
+    saved = pl.read_parquet_metadata(file.path).get("pandas", "{}")
+    try:
+        columns = json.loads(saved).get("columns", [])
+        return {each["field_name"] for each in columns if each["pandas_type"] == "categorical"}
+    except (ValueError, KeyError):  # another writer's imitation, which the data doesn't need
+        return set()
 
 
 def _table(frame: pl.LazyFrame, stream: Stream, request: Request, file: str | None) -> LocalTable:

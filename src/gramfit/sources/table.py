@@ -69,6 +69,22 @@ def normalise(column: pl.Series) -> pl.Series:
     return column.cast(pl.Float64) if column.dtype in (pl.Decimal, pl.Null) else column
 
 
+def level_text(level: object) -> str:
+    """The name of a declared category, which is the same for 4 and 4.0."""
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+
+
+def hides_levels(dtype: pl.DataType) -> bool:
+    """Whether Polars reads categories of this type as plain values."""
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Datetime)
+
+
+def as_levels(column: pl.Expr, levels: Sequence[object]) -> pl.Expr:
+    """Values that were declared to be categories, as a factor in the order of `levels`."""
+    labels = [level_text(level) for level in levels]
+    return column.replace_strict(levels, labels, return_dtype=pl.Enum(labels))
+
+
 def index_columns(names: Iterable[str]) -> tuple[str, ...]:
     """Those of a frame's columns that have no name of their own."""
     return tuple(filter(UNNAMED.fullmatch, names))

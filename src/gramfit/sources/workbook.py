@@ -15,13 +15,13 @@ from gramfit.sources.cells import Cells, Piece
 from gramfit.sources.files import File
 from gramfit.sources.header import (
     HEAD_ROWS,
+    TAIL_ROWS,
     Grid,
     Header,
     find_header,
     given_header,
     no_header,
-    total_label,
-    total_row,
+    refuse_total,
 )
 from gramfit.sources.kinds import Habits
 from gramfit.sources.numerals import evident_mark
@@ -61,10 +61,12 @@ def open_workbook(file: File, names: Sequence[str], options: ReadOptions) -> Cel
     used = body.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     used = used.fill_null(False)
     body, rows = body.filter(used), np.flatnonzero(used) + header.row + 2
-    if body.height:
-        label = total_label([(cell or "").strip() for cell in body.row(-1)])
-        if label and sum((column == label).sum() for column in body) < 2:
-            raise total_row(label, f"row {rows[-1]} of {place}")
+    refuse_total(
+        _grid(body.tail(TAIL_ROWS)),
+        header.positions(names),
+        lambda label, _: sum((column == label).sum() for column in body) > 1,
+        lambda at: f"row {rows[-TAIL_ROWS:][at]} of {place}",
+    )
 
     def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
         file.check_unchanged()
@@ -111,9 +113,12 @@ def _header(sheet: Sheet, names: Sequence[str], options: ReadOptions) -> Header 
 def _load(book: fastexcel.ExcelReader, name: str) -> Sheet:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     cells = sheet.to_polars()
-    head = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
     first = sheet.selected_columns[0].absolute_index if cells.width else 0
-    return Sheet(name, sheet.visible == "visible", first, cells, head)
+    return Sheet(name, sheet.visible == "visible", first, cells, _grid(cells.head(HEAD_ROWS)))
+
+
+def _grid(cells: pl.DataFrame) -> Grid:
+    return [[(cell or "").strip() for cell in row] for row in cells.rows()]
 
 
 def _exact_cells(book: fastexcel.ExcelReader, sheet: Sheet, decimal: str | None) -> list[pl.Series]:
