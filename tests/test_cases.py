@@ -167,3 +167,44 @@ def test_real_column_names(name):
 
 def test_numbers_stored_as_objects():
     assert_base(gf.lm("y ~ x", pd.DataFrame(BASE).astype(object)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"), [("y ~ x + x^2", r"I\(x\^2\)"), ("y ~ print(x)", "Unknown function")]
+)
+def test_formulas_that_are_not_what_they_seem(formula, message, capsys):
+    with pytest.raises(gf.GramfitError, match=message):
+        gf.lm(formula, BASE)
+    assert capsys.readouterr().out == ""
+
+
+def fit_text(text, folder):
+    (folder / "data.csv").write_text(text)
+    return gf.lm("y ~ x", folder / "data.csv")
+
+
+def test_a_late_decimal(tmp_path):
+    model = fit_text("x,y\n" + "1000,1\n" * 200_000 + "1001,2.5\n", tmp_path)
+    assert (model.n, model["x"]) == (200_001, 1.5)
+
+
+def test_decimal_comma(tmp_path):
+    assert fit_text("x;y\n2,5;7,25\n0;1\n", tmp_path).coef.tolist() == [1, 2.5]
+
+
+@pytest.mark.parametrize("word", ["12 kg", "#DIV/0!"])
+def test_a_stray_word_in_numbers(word, tmp_path):
+    with pytest.raises(gf.GramfitError, match=f"'{word}' in line 4"):
+        fit_text(f"x,y\n1,3\n2,2\n{word},6\n4,5\n5,9\n", tmp_path)
+
+
+def test_no_header(tmp_path):
+    with pytest.raises(gf.GramfitError, match=r"first row is 1, 3.*--names"):
+        fit_text("1,3\n2,2\n3,6\n4,5\n5,9\n", tmp_path)
+
+
+@pytest.mark.parametrize("spelling", ["North", "north.", "north ", "ｎｏｒｔｈ"])
+def test_levels_that_look_alike_are_named(spelling):
+    model = gf.lm("y ~ g", {"y": Y, "g": ["north", "north", spelling, "south", "south"]})
+    (note,) = (remark for remark in model.summary().remarks if "spell them alike" in remark)
+    assert repr(spelling) in note and "south" not in note

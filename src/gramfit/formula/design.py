@@ -54,9 +54,8 @@ class Design(Recipe):
     def with_bases_of(self, batch: Batch, frequency: bool) -> Design:
         """The design with scale, center and poly learned from this batch. Levels stay."""
         design = self
-        for code, call in sorted(
-            self.basis_calls().items(), key=lambda item: len(item[0])
-        ):  # inner first
+        inner_first = sorted(self.basis_calls().items(), key=lambda item: len(item[0]))
+        for code, call in inner_first:
             constants = constants_in(design, call, batch, frequency)
             design = replace(design, constants={**design.constants, code: constants})
         return design

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramfit.errors import GramfitError
+from gramfit.errors import GramfitError, listing
 from gramfit.formula.columns import Columns
 from gramfit.formula.evaluation import Constants
 from gramfit.formula.functions import CALENDAR, is_learned, kind_of, require_numbers
@@ -115,9 +115,8 @@ class Recipe:
             for i, (variable, full) in zip(coding.variables, self.parts(coding), strict=True):
                 if width and variable.level_kind and not full:
                     levels = found.setdefault(i, np.full(len(self.names), -1))
-                    levels[start : start + width] = 1 + np.arange(width) // stride % variable.width(
-                        full
-                    )
+                    compared = np.arange(width) // stride % variable.width(full)
+                    levels[start : start + width] = 1 + compared
                 stride *= variable.width(full)
             start += width
         return found
@@ -134,6 +133,12 @@ class Recipe:
             "in the rows used, so there is nothing to compare it with."
             for v in self.variables
             if len(v.levels) == 1
+        )
+        notes.extend(
+            f"{v.node.label} has the levels {listing(alike)}, which count as different. "
+            "If they are one, spell them alike."
+            for v in self.variables
+            if (alike := v.lookalike_levels())
         )
         return tuple(notes)
 

@@ -16,6 +16,7 @@ from gramfit.formula.columns import Columns, UnseenLevel
 from gramfit.formula.evaluation import Constants, evaluate, finite_values, require_finite
 from gramfit.formula.functions import FACTORS, kind_of, leaf, options, require_numbers
 from gramfit.formula.tree import Node, literal_text
+from gramfit.sources.columns import fold
 
 # Text; a number; 0 or 1 for a condition; days for a date; the position of an interval.
 Level = Any
@@ -53,6 +54,13 @@ class Variable:
             moments = (np.datetime64(round(level * 86_400_000), "ms") for level in levels)
             return [str(m).removesuffix(".000").removesuffix("T00:00:00") for m in moments]
         return [literal_text(bool(x) if self.level_kind == "logical" else x) for x in levels]
+
+    def lookalike_levels(self) -> list[str]:
+        """The first levels that differ only in letter case, spaces or a final full stop."""
+        spellings: dict[str, list[str]] = {}
+        for level in self.levels if self.level_kind == "text" else ():
+            spellings.setdefault(fold(level).rstrip("."), []).append(level)
+        return next((alike for alike in spellings.values() if len(alike) > 1), [])
 
     def column_labels(self, full: bool, constants: Constants) -> list[str]:
         label = self.node.label
