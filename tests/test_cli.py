@@ -89,6 +89,13 @@ def test_warnings_and_the_notes_of_a_bare_table_go_to_standard_error():
         (["fit", "y ~ x", "base.csv", "--by", "note", "--errors", "HC1"], "for a single fit"),
         (["fit", "y ~ x", "base.csv", "--level", "95"], "between 0 and 1"),
         (["predict", "base.csv", "base.csv"], "isn't a model"),
+        (["fit", "y", "~", "x", "base.csv"], "comes first, in quotes"),
+        (["fit", "base.csv", "y ~ x"], "comes first, in quotes"),
+        (["fit", "y ~ x", "base.csv", "--window=--3"], "window"),
+        (["fit", "y ~ x", "base.csv", "--save=-"], "needs a file's name"),
+        (["fit", "y ~ x", "base.csv", "--save=a.png", "--plot=./a.png"], "the same file"),
+        (["predict", "model.json", "base.csv", "--level=0.9"], "goes with --interval"),
+        (["simulate", "--output=data.parquet"], "plain CSV"),
         (["simulate", "--rows", "0"], "rows must be"),
     ],
 )
@@ -141,3 +148,7 @@ def test_simulate_writes_the_rows_of_the_library():
     X, y, weights = gf.simulate(50, 3, seed=4)
     np.testing.assert_array_equal(pl.read_csv("data.csv"), np.column_stack([X, y]))
     assert f"{weights[0]:.6f}"[:-1] in result.stderr
+
+
+def test_a_list_of_missing_words_in_one_flag_gets_a_warning():
+    assert "repeat --na-values" in run("fit", "y ~ x", "base.csv", "--na-values=NA,-99").stderr

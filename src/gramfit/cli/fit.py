@@ -1,5 +1,6 @@
 """gramfit fit"""
 
+import os
 import sys
 import warnings
 from dataclasses import fields
@@ -73,6 +74,8 @@ def fit(formula: str, files: tuple[str, ...], format: str, **flags: Any) -> None
     A FILE is CSV or other delimited text (gzipped too), Parquet, a workbook, or - for standard
     input.
     """
+    if "~" not in formula and any("~" in word for word in files):
+        raise GramfitError('The formula comes first, in quotes: gramfit fit "y ~ x" data.csv')
     announce_compiling()
     options = given(flags)
     if "method" not in options:
@@ -97,6 +100,10 @@ def _fit_one(formula: str, files: list[str], format: str, options: dict[str, Any
     )
     refuse_overwriting(save, files)
     refuse_overwriting(plot, files)
+    if save == "-":
+        raise GramfitError("--save needs a file's name: standard output is for the report.")
+    if save and plot and os.path.abspath(save) == os.path.abspath(plot):
+        raise GramfitError("--save and --plot name the same file.")
     if plot:
         from gramfit.report import plots
 
@@ -127,7 +134,7 @@ def _fit_many(formula: str, files: list[str], format: str, options: dict[str, An
 
     if "window" in options:
         window = options["window"]
-        options["window"] = int(window) if window.lstrip("-").isdecimal() else window
+        options["window"] = int(window) if window.removeprefix("-").isdecimal() else window
     table = (gf.lm_rolling if "window" in options else gf.lm_by)(formula, files, **options)
     if format in ("csv", "json"):
         (write_csv if format == "csv" else write_json)([table], sys.stdout.buffer)

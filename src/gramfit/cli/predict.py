@@ -20,7 +20,7 @@ from gramfit.errors import GramfitError, MissingColumn
 @click.argument("model")
 @click.argument("file")
 @click.option("--interval", type=click.Choice(["prediction", "confidence"]), help="Add its bounds.")
-@click.option("--level", default=0.95, show_default=True, help="What the interval covers.")
+@click.option("--level", type=float, help="What the interval covers; 0.95 by default.")
 @click.option("--weights", metavar="COL", help="The new rows' weights, for prediction intervals.")
 @click.option("--output", metavar="FILE", help="Write here instead of to standard output.")
 @file_options
@@ -29,7 +29,7 @@ def predict(
     model: str,
     file: str,
     interval: str | None,
-    level: float,
+    level: float | None,
     weights: str | None,
     output: str | None,
     **read: Any,
@@ -47,10 +47,13 @@ def predict(
     refuse_overwriting(output, [model, file])
     if weights and interval != "prediction":
         raise GramfitError("--weights goes with --interval prediction.")
+    if level is not None and not interval:
+        raise GramfitError("--level goes with --interval.")
     result = storage.read(model)
     column, predictor = None, prediction.point_predictor(result)
     if interval:
         column = prediction.weight_column(result, interval, weights)
+        level = 0.95 if level is None else level
         predictor = prediction.interval_predictor(result, interval, level, None)
     try:
         table, encode = inputs.new_table(result, file, given(read), column)

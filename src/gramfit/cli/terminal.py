@@ -14,6 +14,8 @@ import click
 from gramfit.errors import GramfitError, GramfitWarning
 from gramfit.sources.options import ReadOptions
 
+_NOT_CSV = (".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip")
+
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
     """A flag for each option for reading files."""
@@ -23,9 +25,18 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
             f"--{field.name.replace('_', '-')}",
             help=field.metadata["help"] + " Give it once for each." * several,
             multiple=several,
+            callback=_warn_of_lists if several else None,
         )
         command = flag(command)
     return command
+
+
+def _warn_of_lists(context: click.Context, flag: click.Parameter, words: tuple[str, ...]) -> Any:
+    """A comma may be part of a word, as in -99,9, so a list can't be split safely."""
+    for word in words:
+        if "," in word:
+            tell(f"Warning: {word!r} is taken as one word. For several, repeat {flag.opts[0]}.")
+    return words
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +81,8 @@ def output_to(path: str | None) -> Iterator[BinaryIO]:
     if path is None or path == "-":
         yield sys.stdout.buffer
         return
+    if path.lower().endswith(_NOT_CSV):
+        raise GramfitError(f"The output is plain CSV, so don't call it {path}. Use .csv.")
     from gramfit.atomic import replacing
 
     with replacing(path) as draft, draft.open("wb") as file:
