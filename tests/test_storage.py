@@ -1,5 +1,6 @@
-"""Saved models: whole round trips, the released format, and damaged files."""
+"""Saved models: whole round trips, and damaged files. tests/saved has the released format."""
 
+import io
 import json
 import pickle
 import random
@@ -73,6 +74,30 @@ def test_damage_is_reported(tmp_path, damage, message):
 def test_a_missing_file_is_reported(tmp_path):
     with pytest.raises(gf.GramfitError, match="Can't read"):
         gf.load(tmp_path / "none.json")
+
+
+@pytest.mark.parametrize("path", [None, io.StringIO(), "a\0b"])
+def test_what_is_no_path_is_refused(path):
+    for use in gf.load, MODELS["arrays"]().save:
+        with pytest.raises(gf.GramfitError, match="path of a file"):
+            use(path)
+
+
+@pytest.mark.parametrize(
+    ("part", "name", "value", "message"),
+    [
+        *[("sandwich", "clusters", count, "count of clusters") for count in (-1, 1, 121, 10**30)],
+        ("moments", "epsilon", [3.0, 0.0, 0.0], "column of ones"),
+    ],
+)
+def test_impossible_values_are_refused(tmp_path, part, name, value, message):
+    path = tmp_path / "model.json"
+    gf.lm("price ~ area", HOUSES, cluster="rooms").save(path)
+    document = json.loads(path.read_text())
+    document["model"][part][name] = value
+    path.write_text(json.dumps(document | {"sha256": storage._digest(document["model"])}))
+    with pytest.raises(gf.GramfitError, match=message):
+        gf.load(path)
 
 
 def mutate(rng, node):

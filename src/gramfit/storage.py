@@ -55,12 +55,12 @@ def write(result: Result, path: Path) -> None:
         "model": model,
     }
     text = json.dumps(document, allow_nan=False, separators=(",", ":"))
-    with replacing(path) as draft:
+    with replacing(_name(path)) as draft:
         draft.write_text(text + "\n", encoding="ascii")
 
 
 def read(path: Path) -> Result:
-    name = os.fspath(path)
+    name = _name(path)
     try:
         with open(os.path.expanduser(path), "rb") as file:
             # Look before reading on: the file given may be gigabytes of data.
@@ -85,6 +85,12 @@ def read(path: Path) -> Result:
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         cause = error if isinstance(error, GramfitError) else "A part is missing or malformed."
         raise GramfitError(f"{name} is damaged. {cause} Restore it, or fit again.") from None
+
+
+def _name(path: Path) -> str:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise GramfitError(f'Give the path of a file, such as "model.json", not {path!r:.80}.')
+    return os.fspath(path)
 
 
 def _digest(model: Any) -> str:
@@ -131,6 +137,8 @@ def _decode(model: Json) -> Result:
         saved = _fields(
             model["sandwich"], meat=list, clusters=int | None, lags=int | None, undefined=str
         )
+        clusters = saved["clusters"]
+        _check(clusters is None or 2 <= clusters <= moments.rows, "count of clusters")
         rank = solution.factor.rank if solution.factor else -1
         sandwich = Sandwich(**saved)._replace(meat=_array(saved["meat"], rank, rank))
     options = _decode_options(model["options"])
@@ -235,10 +243,12 @@ def _decode_solution(data: Json, moments: Moments, intercept: bool) -> Solution:
     )
     norm = saved.pop("residual_norm")
     _check(norm is None or 0 <= norm < np.inf, "residual norm")
+    factor = None if saved["no_inference"] else factorise(moments, intercept)
+    _check(factor is None or factor.kept[0] == intercept, "column of ones")
     return Solution(
         line=Line(_array(data["centre"], count), _array(data["coef"], 2, count + 1)),
         residual_norm=np.nan if norm is None else norm,
-        factor=None if saved["no_inference"] else factorise(moments, intercept),
+        factor=factor,
         warnings=_texts(data["warnings"]) or (),
         loss_history=None if history is None else _array(history, len(history)),
         curve=_decode_curve(data.get("cross_validation")),
