@@ -106,6 +106,21 @@ def test_dependent_columns_raise(X):
         scratch.normal_equation(X, y)
 
 
+@pytest.mark.parametrize(
+    ("fit", "X", "column"),
+    [
+        (scratch.normal_equation, rows([7] * 5, x), 0),
+        (scratch.normal_equation, rows(celsius, [c + 273.15 for c in celsius], z), 1),
+        (scratch.normal_equation, rows(z, x, [1 - a for a in z]), 2),
+        (scratch.origin_then_bias, rows([0] * 5, x), 0),
+        (scratch.origin_then_bias, rows([7] * 5, x, [a / 3 for a in x], z), 2),
+    ],
+)
+def test_the_dependent_column_is_named(fit, X, column):
+    with pytest.raises(GramfitError, match=f"Remove column {column} "):
+        fit(X, y)
+
+
 def test_descent_takes_the_textbook_steps():
     X, target, _ = map(np.array, scratch.simulate(rows=40, features=3))
     w, b = np.zeros(3), 0.0

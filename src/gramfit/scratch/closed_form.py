@@ -7,6 +7,7 @@ Forming XᵀX doubles the number of digits lost to rounding, and on real data, s
 timestamps, that is more than a float has. So the formula runs here on Decimals with many digits.
 """
 
+from bisect import bisect_left
 from decimal import Decimal
 
 from gramfit.errors import GramfitError
@@ -36,9 +37,9 @@ def normal_equation(X: Matrix, y: Vector) -> list[float]:
     X = [[1, *row] for row in X]  # the weight of a column of ones is the intercept
 
     with working_digits(_digits_for(X, y)):
-        w = _least_squares(as_decimals(X), as_decimals([y]), _rounding_in(X))
+        w = _least_squares(as_decimals(X), as_decimals([y]), _rounding_in(X), ones=True)
         if any(map(_is_near_a_tie, w)):  # only exact arithmetic can say which way to round
-            w = _least_squares(as_fractions(X), as_fractions([y]), rounding=[0] * len(w))
+            w = _least_squares(as_fractions(X), as_fractions([y]), [0] * len(w), ones=True)
         return as_floats([round(weight, 4) for weight in w])
 
 
@@ -56,45 +57,58 @@ def origin_then_bias(X: Matrix, y: Vector) -> tuple[list[float], float]:
     X, y = checked_data(X, y)
     with working_digits(_digits_for(X, y)):
         rows, [targets] = as_decimals(X), as_decimals([y])
-        w = _least_squares(rows, [targets], _rounding_in(X))
+        w = _least_squares(rows, [targets], _rounding_in(X), ones=False)
         residuals = [target - dot(row, w) for row, target in zip(rows, targets, strict=True)]
         *weights, bias = as_floats([*w, sum(residuals) / len(residuals)])
     return weights, bias
 
 
-def _least_squares(X: Matrix, yt: Matrix, rounding: Vector) -> Vector:
-    """w = (XᵀX)⁻¹Xᵀy, where `yt` is y as a matrix of one row."""
+def _least_squares(X: Matrix, yt: Matrix, rounding: Vector, ones: bool) -> Vector:
+    """w = (XᵀX)⁻¹Xᵀy, where `yt` is y as a matrix of one row, and `ones` marks an added column."""
     if len(X) < len(X[0]):
         raise GramfitError(
             f"{len(X[0])} coefficients need at least as many rows, and X has {len(X)}. "
             "With fewer, the columns are linearly dependent and XᵀX is singular."
         )
     Xt = transpose(X)
-    XtX_inverse = _invert_if_independent(multiply(Xt, X), rounding)
+    XtX = multiply(Xt, X)
+    XtX_inverse = _invert_if_independent(XtX, rounding)
+    if XtX_inverse is None:
+        raise SingularError(
+            "The columns of X are linearly dependent, so XᵀX is singular and many sets of weights "
+            f"fit equally well. Remove column {_first_dependent(XtX, rounding) - ones} (counting "
+            f"from 0): it is {'constant' if ones else 'zero'}, or follows from those before it."
+        )
     Xty = multiply(Xt, transpose(yt))
     return [weight for [weight] in multiply(XtX_inverse, Xty)]
 
 
-def _invert_if_independent(XtX: Matrix, rounding: Vector) -> Matrix:
-    """(XᵀX)⁻¹, unless only its rounding sets some column apart from the others.
+def _invert_if_independent(XtX: Matrix, rounding: Vector) -> Matrix | None:
+    """(XᵀX)⁻¹, or None if at most its rounding sets some column apart from the others.
 
     Celsius and Kelvin are such a pair: as floats, they don't differ by exactly 273.15.
     """
-    dependent = SingularError(
-        "The columns of X are linearly dependent, so XᵀX is singular and many sets of weights fit "
-        "equally well. Remove the column that is constant, or a combination of the others."
-    )
     try:
         XtX_inverse = inverse(XtX)
     except SingularError:
-        raise dependent from None
+        return None
 
     for j, error in enumerate(rounding):
         length_squared = XtX[j][j]
         distance_squared = 1 / XtX_inverse[j][j]  # from the nearest mix of the other columns
         if distance_squared <= error**2 * length_squared:
-            raise dependent
+            return None
     return XtX_inverse
+
+
+def _first_dependent(XtX: Matrix, rounding: Vector) -> int:
+    """The column that first makes the columns so far dependent."""
+
+    def is_dependent(last: int) -> bool:
+        corner = [row[: last + 1] for row in XtX[: last + 1]]
+        return _invert_if_independent(corner, rounding[: last + 1]) is None
+
+    return bisect_left(range(len(XtX)), True, key=is_dependent)
 
 
 def _rounding_in(X: Matrix) -> list[Decimal]:
