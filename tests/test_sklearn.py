@@ -82,6 +82,16 @@ def test_same_answers_in_the_same_shapes(estimator, intercept, positive, columns
             assert_same(ours.fit(form, y[:, columns], given), theirs, A)
 
 
+@each_estimator
+@pytest.mark.parametrize("columns", [0, slice(3)], ids=["flat", "three"])
+def test_fitted_attributes_are_as_there(estimator, columns):
+    A, y, _ = sample()
+    ours, theirs = clone(estimator).fit(A, y[:, columns]), peer(estimator).fit(A, y[:, columns])
+    assert not [name for name in vars(theirs) if name.endswith("_") and not hasattr(ours, name)]
+    if hasattr(theirs, "dual_gap_"):
+        np.testing.assert_allclose(ours.dual_gap_, theirs.dual_gap_, atol=1e-9, strict=True)
+
+
 @pytest.mark.parametrize("alpha", [0, 3])
 @pytest.mark.parametrize("rows", [60, 8])
 def test_positive_ridge_is_non_negative_least_squares_on_added_rows(alpha, rows):
