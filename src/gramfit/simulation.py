@@ -1,12 +1,11 @@
 """Data with known weights, to try a fit on."""
 
-import math
 from collections.abc import Iterator
-from numbers import Integral, Real
 
 import numpy as np
 
 from gramfit.errors import GramfitError
+from gramfit.scratch.checks import check_whole, checked_amount
 
 MAX_FEATURES = 1_000_000
 _BATCH_VALUES = 1 << 18
@@ -42,13 +41,12 @@ def simulate_batches(
     rows: int, features: int, noise: float, seed: int, batch_rows: int | None = None
 ) -> tuple[Batches, np.ndarray]:
     """The rows of `simulate` as batches of `(X, y)`, in constant memory, and the true weights."""
-    _check_whole("rows", rows, least=1)
-    _check_whole("features", features, least=1)
-    _check_whole("seed", seed, least=0)
+    check_whole("rows", rows, least=1)
+    check_whole("features", features, least=1)
+    check_whole("seed", seed, least=0)
     if features > MAX_FEATURES:
         raise GramfitError(f"features can be {MAX_FEATURES:,} at most, not {features:,}.")
-    if not (isinstance(noise, Real) and 0 <= float(noise) < math.inf):
-        raise GramfitError(f"noise must be a finite number, 0 or more, not {noise!r}.")
+    noise = checked_amount("noise", noise)
 
     # A stream for each purpose, so that the numbers don't depend on where the batches end.
     for_weights, for_features, for_noise = np.random.default_rng(seed).spawn(3)
@@ -59,11 +57,6 @@ def simulate_batches(
         for start in range(0, rows, step):
             X = for_features.random((min(step, rows - start), features))
             # Not X @ w: the order in which BLAS adds depends on the number of rows.
-            yield X, (X * true_weights).sum(axis=1) + for_noise.normal(0, float(noise), len(X))
+            yield X, (X * true_weights).sum(axis=1) + for_noise.normal(0, noise, len(X))
 
     return batches(), true_weights
-
-
-def _check_whole(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise GramfitError(f"{name} must be a whole number, {least} or more, not {value!r}.")
