@@ -162,8 +162,6 @@ class ElasticNet(LinearModel):
         targets = _penalised(self._method(), moments, intercept, reread, range(moments.targets))
         steps = [target.steps for target in targets]
         self.n_iter_ = steps if len(steps) > 1 else steps[0]
-        # The optimality conditions hold, so the gap is zero but for rounding.
-        self.dual_gap_ = np.zeros(len(steps)) if len(steps) > 1 else np.float64(0.0)
         return targets
 
     @property
