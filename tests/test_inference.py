@@ -36,6 +36,7 @@ def data():
 def pieces(request, monkeypatch):
     """Batches shorter than the lags, and several chunks, so that every merge is used."""
     monkeypatch.setattr(basis, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(basis, "_LEAST_ROWS", 250)
     if request.param == "in pieces":
         monkeypatch.setattr(tables, "BATCH_ROWS", 5)
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.kernels import frame as frames
-from gramfit.kernels.gram import BLOCK, INVALID, accumulate
+from gramfit.kernels.gram import accumulate
 from gramfit.kernels.layout import chunks, read_only
+from gramfit.kernels.packing import INVALID
 from gramfit.kernels.scatter import accumulate_sparse
 from gramfit.kernels.threads import in_order, row_ranges
+from gramfit.kernels.tile import BLOCK
 from gramfit.rows import InvalidRows, Rows
 
 _EPSILONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype character: float16 and float32

@@ -46,6 +46,16 @@ class Rows(NamedTuple):
             min(stop, self.size) - start, self.width, dense, y, weights, sparse, self.dense_at
         )
 
+    def all_dense(self) -> list[np.ndarray]:
+        """The predictors in order, with the sparse ones written out."""
+        if self.sparse is None or self.dense_at is None:
+            return list(self.dense)
+        starts, at, values = self.sparse
+        columns = np.zeros((self.width, self.size))  # the dense columns' pages are never touched
+        columns[at, np.repeat(np.arange(self.size), np.diff(starts))] = values
+        given = dict(zip(self.dense_at.tolist(), self.dense, strict=True))
+        return [given.get(j, column) for j, column in enumerate(columns)]
+
 
 class Part(NamedTuple):
     """The usable rows of one batch, and where they came from."""

@@ -11,8 +11,8 @@ import numpy as np
 from gramfit.kernels import dd
 from gramfit.kernels.compiling import kernel, part
 from gramfit.kernels.frame import EPSILON, FRACTION, MASS, PEAK, SHIFT, reshift, scale_for
-from gramfit.kernels.tile import HEIGHT, add_tile
-from gramfit.kernels.vector import LANES, load, splat, store
+from gramfit.kernels.tile import SIDE, add_tile, column_start
+from gramfit.kernels.vector import LANES, down, load, splat, store
 
 # The rows of `pivots`, which has a column for each column of the Gram matrix.
 INVERSE = 0  # 1 / pivot, with its low part in the next row
@@ -141,24 +141,26 @@ def eliminate(
 def update_trailing(
     upper: np.ndarray, pivots: np.ndarray, start: int, stop: int, share: int, shares: int
 ) -> None:
-    """Take the finished rows [start, stop) out of one share of the rows below them."""
+    """Take the finished rows [start, stop), whole vectors of them, out of a share of the rest."""
     size, rows = upper.shape[1], stop - start
-    panels, left = np.empty((2, size * rows)), np.empty((2, LANES * rows))
-    for j in range(stop, size, LANES):
-        for row in range(rows):
-            for half in range(2):
-                store(panels, (half, j * rows + row * LANES), load(upper, (half, start + row, j)))
-    for first in range(stop + share * LANES, size, shares * LANES):
-        for row in range(rows):
-            minus = -pivots[INVERSE, start + row], -pivots[INVERSE + 1, start + row]
-            high, low = dd.multiply(minus, dd.entries(upper, start + row, first))
-            store(left, (0, row * LANES), high)
-            store(left, (1, row * LANES), low)
-        for at in range(0, LANES, HEIGHT):
-            for j in range(first, size, LANES):
-                high, low = panels[0, j * rows :], panels[1, j * rows :]
-                norms = pivots[NOISE]
-                add_tile(upper, first + at, j, rows, norms, left[0, at:], left[1, at:], high, low)
+    panels, left = np.empty((2, size * rows)), np.empty((2, SIDE * rows))
+    for half in range(2):
+        for row in range(0, rows, LANES):
+            for j in range(stop, size):
+                address = upper.ctypes.data + 8 * ((half * size + start + row) * size + j)
+                at = column_start(j, rows) + row * SIDE
+                store(panels, (half, at), down(np.intp(address), 8 * size, LANES))
+    for i in range(stop + share * SIDE, size, shares * SIDE):
+        for at in range(0, SIDE * rows, LANES):
+            row = start + at // (SIDE * LANES) * LANES
+            minus = -load(pivots, (INVERSE, row)), -load(pivots, (INVERSE + 1, row))
+            values = load(panels, (0, i * rows + at)), load(panels, (1, i * rows + at))
+            high, low = dd.multiply(minus, values)
+            store(left, (0, at), high)
+            store(left, (1, at), low)
+        for j in range(i, size, SIDE):
+            high, low = panels[0, j * rows :], panels[1, j * rows :]
+            add_tile(upper, i, j, rows, pivots[NOISE], left[0], left[1], high, low, None)
 
 
 @part
@@ -206,7 +208,7 @@ def solve_target(
     return unit * math.sqrt(max(upper[0, target, target], 0.0)), unit * noise
 
 
-@kernel
+@part
 def relate(
     upper: np.ndarray,
     frame: np.ndarray,
@@ -219,3 +221,30 @@ def relate(
     """`back_substitute`, and the multipliers of the ones before shifting in `origin`."""
     back_substitute(upper, pivots, first, stop, relation)
     store(origin, 0, _at_origin(frame, relation, stop)[0])
+
+
+@kernel
+def relate_columns(
+    upper: np.ndarray,
+    frame: np.ndarray,
+    pivots: np.ndarray,
+    columns: np.ndarray,
+    multipliers: np.ndarray,
+    origin: np.ndarray,
+    share: int,
+    shares: int,
+) -> None:
+    """`relate` one share of `columns`, which ascend, into multipliers[:, :, c] and origin[c]."""
+    count = multipliers.shape[1]
+    relation, at_origin, first = np.empty((2, count, LANES)), np.empty(LANES), -1
+    for c in range(len(columns)):
+        vector, lane = columns[c] // LANES, columns[c] % LANES
+        if vector % shares == share:
+            stop = min((vector + 1) * LANES, count)
+            if first != vector * LANES:
+                first = vector * LANES
+                relate(upper, frame, pivots, relation, first, stop, at_origin)
+            origin[c] = at_origin[lane]
+            for half in range(2):
+                for k in range(stop):
+                    multipliers[half, k, c] = relation[half, k, lane]

@@ -3,6 +3,9 @@
 import numpy as np
 
 from gramfit.kernels.compiling import kernel
+from gramfit.kernels.vector import prefetch
+
+_AHEAD = 16  # rows: the sums of many groups are far apart in memory
 
 
 @kernel
@@ -22,8 +25,12 @@ def quadratic_forms(
 
 
 @kernel
-def add_by_group(rows: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
-    """Add each row to its group's row of `sums`."""
+def add_by_group(columns: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+    """Add each row, columns[:, row], to its group's row of `sums`."""
     for row in range(len(groups)):
-        for j in range(rows.shape[1]):
-            sums[groups[row], j] += rows[row, j]
+        if row + _AHEAD < len(groups):
+            for j in range(0, len(columns) + 7, 8):
+                prefetch(np.intp(sums.ctypes.data) + 8 * (groups[row + _AHEAD] * len(columns) + j))
+        group = sums[groups[row]]
+        for j in range(len(columns)):
+            group[j] += columns[j, row]

@@ -5,7 +5,7 @@ import numpy as np
 from gramfit.kernels import dd
 from gramfit.kernels.compiling import kernel
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.vector import LANES, down, load, peek, splat, store
+from gramfit.kernels.vector import LANES, down, load, prefetch, splat, store
 
 _BLOCK = 64
 
@@ -22,7 +22,7 @@ def combine(
     """Set (high, low) to the sum of coef[:, j] * (column j - centre[j]), column 0 being ones."""
     layout = np.empty((2, len(centre)), np.intp)
     lay_out(description, layout)
-    sums, tail = np.empty((2, _BLOCK)), np.zeros(_BLOCK)
+    sums = np.empty((2, _BLOCK))
     for start in range(0, rows, _BLOCK):
         block = min(_BLOCK, rows - start)
         for at in range(0, block, LANES):
@@ -31,13 +31,10 @@ def combine(
         for j in range(1, len(centre)):
             stride = layout[STRIDE, j]
             address = layout[ADDRESS, j] + start * stride
-            if block % LANES:  # a whole vector would reach past the column's end
-                for row in range(block):
-                    tail[row] = peek(address + row * stride)
-                address, stride = np.intp(tail.ctypes.data), 8
             slope, minus = (coef[0, j], coef[1, j]), -centre[j]
             for at in range(0, block, LANES):
-                x = down(address + at * stride, stride)
+                prefetch(address + (_BLOCK + at + j % LANES) * stride)  # some of the next block
+                x = down(address + at * stride, stride, block - at)
                 if minus == 0.0:
                     term = dd.multiply(slope, (x, 0.0))
                 else:

@@ -6,26 +6,12 @@ import numpy as np
 
 from gramfit.kernels import dd
 from gramfit.kernels.compiling import kernel
-from gramfit.kernels.gram import BLOCK, accumulate
+from gramfit.kernels.gram import accumulate
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.tile import BLOCK
 from gramfit.kernels.vector import peek
 
-
-@kernel
-def sort_by_group(labels: np.ndarray, order: np.ndarray, starts: np.ndarray) -> None:
-    """A counting sort: group g gets the rows order[starts[g] : starts[g + 1]].
-
-    `starts` comes as zeros, two more than there are groups.
-    """
-    for label in labels:
-        if label >= 0:
-            starts[label + 2] += 1
-    for at in range(1, len(starts)):
-        starts[at] += starts[at - 1]
-    for row in range(len(labels)):
-        if labels[row] >= 0:
-            order[starts[labels[row] + 1]] = row
-            starts[labels[row] + 1] += 1
+_SCANNED = 1024  # labels at a time
 
 
 @kernel
@@ -33,29 +19,44 @@ def accumulate_groups(
     grams: np.ndarray,
     frames: np.ndarray,
     description: np.ndarray,
-    order: np.ndarray,
-    starts: np.ndarray,
+    labels: np.ndarray,
+    counts: np.ndarray,
     first: int,
     stop: int,
+    buffer: np.ndarray,
     weights: Any,
 ) -> None:
-    """`accumulate` the rows of each of groups [first, stop), which must all be valid."""
+    """`accumulate` the rows of each of groups [first, stop), which must all be valid.
+
+    They collect in `buffer`, where each group has room for a block of its `counts` rows.
+    """
     layout = np.empty((2, grams.shape[2] + 1), np.intp)
-    width = lay_out(description, layout)
-    block, gathered = np.empty((width, BLOCK)), np.empty(8, np.intp)
+    width = lay_out(description, layout) - 1
+    places, block = np.empty((stop, 3), np.intp), np.empty(8, np.intp)
+    end = 0
+    for group in range(first, stop):  # where its room begins, the rows in it, and those to come
+        places[group, 0], places[group, 1], places[group, 2] = end, 0, counts[group]
+        end += min(counts[group], BLOCK) * width
     for at in range(4):
-        gathered[at] = description[at]
-    gathered[4], gathered[5] = block.ctypes.data + 8 * BLOCK, 8
-    gathered[6], gathered[7] = 8 * BLOCK, width - 1
-    for group in range(first, stop):
-        for start in range(starts[group], starts[group + 1], BLOCK):
-            rows = min(BLOCK, starts[group + 1] - start)
-            for j in range(1, width):
-                address, stride = layout[ADDRESS, j], layout[STRIDE, j]
-                for row in range(rows):
-                    block[j, row] = peek(address + order[start + row] * stride)
-            accumulate(grams[group], frames[group], gathered, rows, weights)
-    block[0, 0] = 0.0  # keeps the block alive while only its address is in use
+        block[at] = description[at]
+    block[5], block[6], block[7] = 8 * width, 8, width
+    chosen = np.empty(_SCANNED, np.intp)
+    for start in range(0, len(labels), _SCANNED):
+        found = 0
+        for row in range(start, min(start + _SCANNED, len(labels))):  # no branch to mispredict
+            chosen[found] = row
+            found += (labels[row] >= first) & (labels[row] < stop)
+        for k in range(found):
+            row = chosen[k]
+            group = labels[row]
+            room, held, coming = places[group, 0], places[group, 1], places[group, 2]
+            for j in range(width):
+                address = layout[ADDRESS, j + 1] + row * layout[STRIDE, j + 1]
+                buffer[room + held * width + j] = peek(address)
+            places[group, 1], places[group, 2] = (held + 1) % BLOCK, coming - 1
+            if held + 1 == BLOCK or coming == 1:
+                block[4] = buffer.ctypes.data + 8 * room
+                accumulate(grams[group], frames[group], block, held + 1, weights)
 
 
 @kernel

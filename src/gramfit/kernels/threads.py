@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from threading import current_thread
 from typing import TypeVar
 
 from numba import config
@@ -14,9 +13,8 @@ from numba import config
 A = TypeVar("A")
 T = TypeVar("T")
 
-_LEAST_WORK = 4_000_000  # products: about half a millisecond, well above a task's own cost
+_LEAST_WORK = 2_000_000  # products: about 0.1 ms, which is above a task's own cost
 _MOST_RANGES = 64
-_NAME = "gramfit-worker"
 
 
 def thread_count() -> int:
@@ -26,7 +24,7 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, _NAME)
+    return ThreadPoolExecutor(threads, "gramfit-worker")
 
 
 if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its threads
@@ -34,22 +32,37 @@ if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its th
 
 
 def in_order(task: Callable[[A], T], items: Sequence[A], at_once: int = 1 << 30) -> Iterator[T]:
-    """`map` on the pool, with few results held at a time. Within a task, it is plain `map`."""
+    """`map` on the pool and the calling thread, with few results held at a time."""
     threads = thread_count()
-    if min(threads, len(items), at_once) <= 1 or current_thread().name.startswith(_NAME):
+    if threads == 1 or len(items) <= 1 or at_once <= 1:
         yield from map(task, items)
         return
-    running: deque[Future[T]] = deque()
+    pool, queue = _pool(threads - 1), deque[tuple[Future[T], A]]()
     try:
         for item in items:
-            if len(running) >= min(at_once, 2 * threads):
-                yield running.popleft().result()
-            running.append(_pool(threads).submit(task, item))
-        while running:
-            yield running.popleft().result()
+            if len(queue) >= min(at_once, 3 * threads):
+                yield _take_first(task, queue)
+            queue.append((pool.submit(task, item), item))
+        while queue:
+            yield _take_first(task, queue)
     finally:
-        for future in running:
+        for future, _ in queue:
             future.cancel()
+
+
+def _take_first(task: Callable[[A], T], queue: deque[tuple[Future[T], A]]) -> T:
+    """Rather than wait for it, do the tasks that nobody has begun. So tasks may nest."""
+    for at in range(len(queue)):
+        future, item = queue[at]
+        if queue[0][0].done():
+            break
+        if future.cancel():
+            queue[at] = (own := Future[T]()), item
+            try:
+                own.set_result(task(item))
+            except Exception as error:  # it is raised in its turn
+                own.set_exception(error)
+    return queue.popleft()[0].result()
 
 
 def row_ranges(rows: int, row_work: float, range_work: float = 0) -> list[tuple[int, int]]:
@@ -57,5 +70,5 @@ def row_ranges(rows: int, row_work: float, range_work: float = 0) -> list[tuple[
     worth = int(rows * row_work / max(_LEAST_WORK, range_work))
     if worth < 2:
         return [(0, rows)]
-    count = min(_MOST_RANGES, 1 << worth.bit_length() - 1)
+    count = min(_MOST_RANGES, 1 << max(1, (worth.bit_length() - 1) // 2))  # about the square root
     return list(pairwise(rows * i // count for i in range(count + 1)))

@@ -1,36 +1,85 @@
-"""The inner loop: exact sums of products, for a tile of HEIGHT x LANES pairs of columns.
+"""The inner loop: exact sums of products, for a tile of SIDE x SIDE pairs of columns.
 
-A panel is LANES columns, stored row by row in a flat array.
+A panel is SIDE columns in a flat array: a vector of rows from each in turn, then the next rows.
 """
 
 from typing import Any
 
 import numpy as np
 
+from gramfit.kernels import dd
 from gramfit.kernels.compiling import inline
-from gramfit.kernels.dd import DD, add_to_entries
-from gramfit.kernels.vector import LANES, fma, load, splat
+from gramfit.kernels.vector import (
+    LANES,
+    fma,
+    load,
+    load_halves,
+    prefetch,
+    splat,
+    store_halves,
+    totals,
+)
 
-HEIGHT = 4  # enough independent sums to hide the latency, and few enough for 16 registers
+BLOCK = 256  # the most rows
+SIDE = 4
+_HEIGHT = LANES // SIDE  # the rows of a tile whose sums fit in the registers, and in one vector
+_STEPS = BLOCK // LANES * SIDE // _HEIGHT
 
 # A sum that starts at this multiple of its bound stays within a factor of two of itself.
 _BIAS = 3.001
 
 
 @inline
-def _step(total: DD, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int) -> DD:
-    """Add left[a] times the vector at right[b].
+def column_start(j: int, rows: int) -> int:
+    """Where column j begins, among panels of so many rows. Its row r is SIDE * r further on."""
+    return (j - j % SIDE) * rows + j % SIDE * LANES
+
+
+@inline
+def _step(
+    total: dd.DD, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int
+) -> Any:
+    """Add the vector at left[a] times that at right[b].
 
     The bias makes `high - new` exact, so the second fma is the rounding error of the first.
     """
-    (high, low), x, y = total, left[a], load(right, b)
+    (high, low), x, y = total, load(left, a), load(right, b)
     new = fma(x, y, high)
     error = fma(x, y, high - new)
     if left_low is not None:
-        low = fma(left_low[a], y, low)
+        low = fma(load(left_low, a), y, low)
     if right_low is not None:
         error = fma(x, load(right_low, b), error)
     return new, low + error
+
+
+@inline
+def _steps(sums: Any, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int) -> Any:
+    """`_step` for one column on the left and each on the right."""
+    return (
+        _step(sums[0], left, left_low, a, right, right_low, b),
+        _step(sums[1], left, left_low, a, right, right_low, b + LANES),
+        _step(sums[2], left, left_low, a, right, right_low, b + 2 * LANES),
+        _step(sums[3], left, left_low, a, right, right_low, b + 3 * LANES),
+    )
+
+
+@inline
+def _biased(norms: np.ndarray, i: int, j: int) -> Any:
+    bias, zero = splat(_BIAS * norms[i]), splat(0.0)
+    return (
+        (bias * norms[j], zero),
+        (bias * norms[j + 1], zero),
+        (bias * norms[j + 2], zero),
+        (bias * norms[j + 3], zero),
+    )
+
+
+@inline
+def _gained(end: Any, start: Any) -> Any:
+    """The high parts less their bias, and the low parts."""
+    (a, b, c, d), (e, f, g, h) = end, start
+    return (a[0] - e[0], b[0] - f[0], c[0] - g[0], d[0] - h[0]), (a[1], b[1], c[1], d[1])
 
 
 @inline
@@ -44,28 +93,29 @@ def add_tile(
     left_low: np.ndarray | None,
     right: np.ndarray,
     right_low: np.ndarray | None,
+    ahead: np.ndarray | None,
 ) -> None:
     """Add the sums over rows r of left[r, a] * right[r, b] to gram[i + a, j + b].
 
-    No partial sum may exceed norms[i + a] * norms[j + b]. The low panels, where given, are the
-    second halves of double-double values.
+    No sum over some of the rows may exceed norms[i + a] * norms[j + b]. The low panels, where
+    given, are the second halves of double-double values. Meanwhile it fetches the addresses in
+    `ahead`, at an even pace.
     """
-    bound = load(norms, j) * _BIAS
-    b0, b1, b2, b3 = (
-        bound * norms[i],
-        bound * norms[i + 1],
-        bound * norms[i + 2],
-        bound * norms[i + 3],
-    )
-    zero = splat(0.0)
-    s0, s1, s2, s3 = (b0, zero), (b1, zero), (b2, zero), (b3, zero)
-    for row in range(rows):
-        at = row * LANES
-        s0 = _step(s0, left, left_low, at, right, right_low, at)
-        s1 = _step(s1, left, left_low, at + 1, right, right_low, at)
-        s2 = _step(s2, left, left_low, at + 2, right, right_low, at)
-        s3 = _step(s3, left, left_low, at + 3, right, right_low, at)
-    add_to_entries(gram, i, j, (s0[0] - b0, s0[1]))
-    add_to_entries(gram, i + 1, j, (s1[0] - b1, s1[1]))
-    add_to_entries(gram, i + 2, j, (s2[0] - b2, s2[1]))
-    add_to_entries(gram, i + 3, j, (s3[0] - b3, s3[1]))
+    progress = 0
+    for a in range(0, SIDE, _HEIGHT):
+        last = a + _HEIGHT - 1  # at a height of one, the compiler drops the unused `bottom`
+        top, bottom = starts = _biased(norms, i + a, j), _biased(norms, i + last, j)
+        for at in range(0, rows * SIDE, LANES * SIDE):
+            if ahead is not None:
+                prefetch(ahead[np.uintp(progress) // np.uintp(_STEPS)])
+                progress += len(ahead)
+            top = _steps(top, left, left_low, at + a * LANES, right, right_low, at)
+            bottom = _steps(bottom, left, left_low, at + last * LANES, right, right_low, at)
+        (high, low), (more_high, more_low) = _gained(top, starts[0]), _gained(bottom, starts[1])
+        # The lanes shared one bias, so their high parts add up exactly.
+        gain = totals(high + more_high), totals(low + more_low)
+        half = gram.shape[2] if _HEIGHT > 1 else LANES // 2
+        old = load_halves(gram, (0, i + a, j), half), load_halves(gram, (1, i + a, j), half)
+        new = dd.add(old, gain)
+        store_halves(gram, (0, i + a, j), half, new[0])
+        store_halves(gram, (1, i + a, j), half, new[1])

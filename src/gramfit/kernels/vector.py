@@ -20,6 +20,7 @@ LANES = 8 if "+avx512f" in _features else 4
 
 _DOUBLE = ir.DoubleType()
 _VECTOR = ir.VectorType(_DOUBLE, LANES)
+_HALF = ir.VectorType(_DOUBLE, LANES // 2)
 _INT = ir.IntType(32)
 
 
@@ -91,14 +92,49 @@ def nearest_whole(_: Any, x: Any) -> Any:
     return x(x), lambda c, builder, s, args: _call(builder, "rint", args)
 
 
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", b, a), b, a)
+
+
 @intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
     """The larger in each lane; `a` where `b` is NaN."""
+    return a(a, a), lambda c, builder, s, args: _larger(builder, *args)
+
+
+def _pick(builder: Any, a: Any, b: Any, lanes: range) -> Any:
+    """These lanes of a and b, laid end to end."""
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT, len(lanes))(list(lanes)))
+
+
+def _reduce_each(builder: Any, operation: Callable[..., Any], vectors: list[Any]) -> Any:
+    """From LANES vectors to one, in whose lane k all the lanes of vectors[k] are combined."""
+    while len(vectors) > 1:
+        vectors = [
+            operation(builder, *(_pick(builder, a, b, range(k, 2 * LANES, 2)) for k in (0, 1)))
+            for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+        ]
+    return vectors[0]
+
+
+def _over_lanes(operation: Callable[..., Any]) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(_reduce_each(builder, operation, [*args] * LANES), _INT(0))
+
+    return intrinsic(lambda _, x: (types.float64(_vector), emit))
+
+
+total, product, largest = map(_over_lanes, (ir.IRBuilder.fadd, ir.IRBuilder.fmul, _larger))
+
+
+@intrinsic
+def totals(_: Any, vectors: Any) -> Any:
+    """The `total` of each of the first LANES vectors of a tuple."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", args[1], args[0]), args[1], args[0])
+        return _reduce_each(builder, ir.IRBuilder.fadd, cgutils.unpack_tuple(builder, *args, LANES))
 
-    return a(a, a), emit
+    return _vector(vectors), emit
 
 
 @intrinsic
@@ -138,8 +174,37 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, _index(array), _vector), emit
 
 
-def _read(builder: Any, address: Any) -> Any:
-    return builder.load(builder.inttoptr(address, _DOUBLE.as_pointer()), align=1, typ=_DOUBLE)
+@intrinsic
+def load_halves(_: Any, array: Any, index: Any, step: Any) -> Any:
+    """Half a vector from array[index], and the other half from `step` doubles further on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = _halves(context, builder, signature, args)
+        first, second = (builder.load(place, align=8, typ=_HALF) for place in places)
+        return _pick(builder, first, second, range(LANES))
+
+    return _vector(array, _index(array), types.intp), emit
+
+
+@intrinsic
+def store_halves(_: Any, array: Any, index: Any, step: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        halves = range(LANES // 2), range(LANES // 2, LANES)
+        for lanes, place in zip(halves, _halves(context, builder, signature, args), strict=True):
+            builder.store(_pick(builder, args[3], args[3], lanes), place, align=8)
+
+    return types.void(array, _index(array), types.intp, _vector), emit
+
+
+def _halves(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    first = builder.bitcast(_element(context, builder, signature, args), _DOUBLE.as_pointer())
+    return [
+        builder.bitcast(at, _HALF.as_pointer()) for at in (first, builder.gep(first, [args[2]]))
+    ]
+
+
+def _read(builder: Any, address: Any, kind: Any = _DOUBLE) -> Any:
+    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1, typ=kind)
 
 
 @intrinsic
@@ -148,43 +213,31 @@ def peek(_: Any, address: Any) -> Any:
     return types.float64(types.intp), lambda c, builder, s, args: _read(builder, args[0])
 
 
-_ADDRESSES = types.UniTuple(types.intp, LANES)
-
-
 @intrinsic
-def lanes_of(_: Any, array: Any, index: Any) -> Any:
-    """The LANES integers that start at array[index], as a tuple that can stay in registers."""
+def down(_: Any, address: Any, stride: Any, rows: Any) -> Any:
+    """LANES rows of one column. If it has fewer `rows` left, zeros follow them."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = context.get_value_type(_ADDRESSES)
-        start = builder.bitcast(_element(context, builder, signature, args), kind.as_pointer())
-        return builder.load(start, align=8, typ=kind)
+        start, step, count = args
+        whole, result = step.type, cgutils.alloca_once_value(builder, _VECTOR(None))
 
-    return _ADDRESSES(array, _index(array)), emit
+        def row(at: Any) -> Any:
+            return _read(builder, builder.add(start, builder.mul(step, at)))
 
+        with builder.if_else(builder.icmp_signed("<", count, whole(LANES)), False) as (short, full):
+            with short, cgutils.for_range(builder, count) as loop:
+                longer = builder.insert_element(builder.load(result), row(loop.index), loop.index)
+                builder.store(longer, result)
+            with full, builder.if_else(builder.icmp_signed("==", step, whole(8))) as (run, apart):
+                with run:
+                    builder.store(_read(builder, start, _VECTOR), result)
+                with apart:
+                    builder.store(
+                        _from_lanes(builder, [row(whole(i)) for i in range(LANES)]), result
+                    )
+        return builder.load(result)
 
-@intrinsic
-def across(_: Any, addresses: Any, strides: Any, row: Any) -> Any:
-    """One row of LANES columns, each with its own address and stride."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        columns = zip(*(cgutils.unpack_tuple(builder, x) for x in args[:2]), strict=True)
-        places = [builder.add(start, builder.mul(step, args[2])) for start, step in columns]
-        return _from_lanes(builder, [_read(builder, place) for place in places])
-
-    return _vector(_ADDRESSES, _ADDRESSES, types.intp), emit
-
-
-@intrinsic
-def down(_: Any, address: Any, stride: Any) -> Any:
-    """LANES rows of one column."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start, step = args
-        places = [builder.add(start, builder.mul(step, step.type(i))) for i in range(LANES)]
-        return _from_lanes(builder, [_read(builder, place) for place in places])
-
-    return _vector(types.intp, types.intp), emit
+    return _vector(types.intp, types.intp, types.intp), emit
 
 
 @intrinsic

@@ -8,7 +8,7 @@ from gramfit.errors import GramfitError
 from gramfit.formula import Design, Dropped
 from gramfit.kernels.layout import chunks
 from gramfit.moments import epsilon_of
-from gramfit.rows import MAX_WEIGHT, Rows
+from gramfit.rows import MAX_WEIGHT
 from gramfit.tables import Batch
 
 
@@ -36,7 +36,7 @@ def numbers_of(design: Design, batch: Batch) -> tuple[Numbers, np.ndarray | None
         raise GramfitError(
             f"The weight at {place} is above {MAX_WEIGHT:g}. Scale the weights down."
         )
-    given = [*_dense(rows), rows.y]
+    given = [*rows.all_dense(), rows.y]
     epsilons = np.array([0.0, *map(epsilon_of, given)])
     weights = None if rows.weights is None else np.asarray(rows.weights, float)
     return (
@@ -57,13 +57,3 @@ def joined(parts: list[Numbers]) -> Numbers:
         np.max(epsilons, axis=0),
         tuple(map(np.concatenate, zip(*codes, strict=True))),
     )
-
-
-def _dense(rows: Rows) -> list[np.ndarray]:
-    if rows.sparse is None or rows.dense_at is None:
-        return list(rows.dense)
-    starts, at, values = rows.sparse
-    columns = np.zeros((rows.width, rows.size))  # the dense columns' pages are never touched
-    columns[at, np.repeat(np.arange(rows.size), np.diff(starts))] = values
-    given = dict(zip(rows.dense_at.tolist(), rows.dense, strict=True))
-    return [given.get(j, column) for j, column in enumerate(columns)]

@@ -1,15 +1,16 @@
 """Least squares for each group of labelled rows: moments, the solver, and refinement."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.kernels.fits import CLARITY, NORM, RANK, WEIGHT, solve_each
 from gramfit.kernels.frame import EPSILON, PEAK
-from gramfit.kernels.gram import BLOCK
-from gramfit.kernels.groups import accumulate_groups, residuals_by_group, sort_by_group
-from gramfit.kernels.threads import in_order, row_ranges
+from gramfit.kernels.groups import accumulate_groups, residuals_by_group
+from gramfit.kernels.threads import in_order, row_ranges, thread_count
+from gramfit.kernels.tile import BLOCK
 from gramfit.many.fits import Fits, no_fits, solving_work, stacked_moments, workspace
 from gramfit.many.numbers import Numbers
 from gramfit.solvers.exact import ZERO, refinements
@@ -72,19 +73,21 @@ def solve_groups(
 
 
 def _add(moments: GroupMoments, numbers: Numbers, labels: np.ndarray) -> None:
-    order, starts = np.empty(len(labels), np.intp), np.zeros(len(moments.rows) + 2, np.intp)
-    sort_by_group(labels, order, starts)
-    starts = starts[:-1]
-    moments.rows[:] += np.diff(starts)
+    counts = np.bincount(labels + 1, minlength=len(moments.rows) + 1)[1:]
+    moments.rows[:] += counts
     description, width = numbers.description(), len(numbers.epsilons)
 
     def fill(span: tuple[int, int]) -> None:
-        first, stop = np.searchsorted(starts, span).tolist()
         space = None if numbers.weights is None else np.empty(BLOCK)
+        buffer = np.empty(np.minimum(counts[slice(*span)], BLOCK).sum() * width)
         stacks = moments.grams, moments.frames
-        accumulate_groups(*stacks, description, order, starts, first, stop, space)
+        accumulate_groups(*stacks, description, labels, counts, *span, buffer, space)
 
-    list(in_order(fill, row_ranges(int(starts[-1]), width * (width / 2 + 24))))
+    # Each share reads all the labels. How the groups are shared out changes no result.
+    shares = min(thread_count(), len(row_ranges(len(labels), width * (width / 2 + 24))))
+    ends = np.cumsum(counts)
+    cuts = np.searchsorted(ends, ends[-1:] * np.arange(1, shares) / shares, side="right")
+    list(in_order(fill, list(pairwise([0, *cuts.tolist(), len(counts)]))))
 
 
 def _solve(moments: GroupMoments, intercept: bool, left_out: np.ndarray) -> Fits:

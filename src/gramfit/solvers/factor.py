@@ -90,21 +90,9 @@ def relations(factor: Factor, columns: np.ndarray) -> Relations:
     """The relations of `columns`, which ascend. Each entry is right to its last digit."""
     upper, count = factor.upper, factor.upper.predictors + 1
     multipliers, origin = np.zeros((2, count, len(columns))), np.empty(len(columns))
-    groups = columns // LANES
-
-    def fill(some: np.ndarray) -> None:
-        relation, at_origin = np.empty((2, count, LANES)), np.empty(LANES)
-        for group in some.tolist():
-            first, stop = group * LANES, min((group + 1) * LANES, count)
-            cholesky.relate(
-                upper.gram, upper.frame, factor.pivots, relation, first, stop, at_origin
-            )
-            wanted = slice(*np.searchsorted(groups, [group, group + 1]))
-            multipliers[:, :stop, wanted] = relation[:, :stop, columns[wanted] - first]
-            origin[wanted] = at_origin[columns[wanted] - first]
-
+    arrays = upper.gram, upper.frame, factor.pivots, columns, multipliers, origin
     shares = thread_count() if count > 2 * _PANEL else 1
-    list(in_order(fill, [np.unique(groups)[share::shares] for share in range(shares)]))
+    list(in_order(partial(cholesky.relate_columns, *arrays, shares=shares), range(shares)))
     return Relations(multipliers[0], multipliers[1], origin)
 
 

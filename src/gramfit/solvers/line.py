@@ -23,6 +23,11 @@ def fitted(line: Line, rows: Rows) -> np.ndarray:
     return _combine(line, rows, None)[0]
 
 
+def fitted_in_parts(line: Line, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """f on each row, as high and low parts."""
+    return _combine(line, rows, None)
+
+
 def line_through(centre: np.ndarray, high: np.ndarray, low: np.ndarray | float = 0.0) -> Line:
     """The line with these values of [f(centre), slopes], each given in one part or two."""
     coef = np.empty((2, len(centre) + 1))

@@ -10,21 +10,24 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gramfit.kernels.compressed import quadratic_forms
-from gramfit.kernels.layout import read_only
+from gramfit.kernels.layout import chunks, read_only
+from gramfit.kernels.leverage import STEP, transform_rows
 from gramfit.kernels.threads import in_order
 from gramfit.rows import Rows
 from gramfit.solvers.factor import Factor, inverse_root, relations
 from gramfit.solvers.line import Line, fitted, line_through
 
 T = TypeVar("T")
+Variances = Callable[[Rows], np.ndarray]
 
 _CANCELLING = 1e3  # the size of a column's terms, over that of their sum
 _WIDE = 64  # sparse rows wider than this stay sparse
-_CHUNK_CELLS = 1 << 17
+_CHUNK_CELLS = 1 << 18
+_LEAST_ROWS = 1024
 
 
 class Basis(NamedTuple):
-    """z = [(x - shifts) * scales, then each of `exact`] @ transform."""
+    """z = (([1, x, each of `exact`] - shifts) * scales) @ transform."""
 
     shifts: np.ndarray
     scales: np.ndarray
@@ -35,7 +38,10 @@ class Basis(NamedTuple):
 def basis_of(factor: Factor) -> Basis:
     inverse, _ = inverse_root(factor)
     shifts, scales = factor.upper.shifts[: len(inverse)], factor.upper.scales[: len(inverse)]
-    hard = np.flatnonzero(np.linalg.norm(inverse * factor.noise[:, None], axis=0) > _CANCELLING)
+    lengths = ((inverse * factor.noise[:, None]) ** 2).sum(axis=0)
+    hard = np.flatnonzero(lengths > _CANCELLING**2)
+    if not len(hard):
+        return Basis(shifts, scales, (), np.asfortranarray(inverse))
     columns = np.flatnonzero(factor.kept)[hard]
     high, low, _ = relations(factor, columns)
     exact = tuple(
@@ -44,7 +50,8 @@ def basis_of(factor: Factor) -> Basis:
     picks = np.zeros((len(hard), factor.rank))
     picks[np.arange(len(hard)), hard] = np.sqrt(factor.inverse_pivots[columns])
     inverse[:, hard] = 0.0
-    return Basis(shifts, scales, exact, np.vstack([inverse, picks]))
+    shifts, scales = np.append(shifts, np.zeros(len(hard))), np.append(scales, np.ones(len(hard)))
+    return Basis(shifts, scales, exact, np.asfortranarray(np.vstack([inverse, picks])))
 
 
 def stays_sparse(rows: Rows) -> bool:
@@ -54,35 +61,23 @@ def stays_sparse(rows: Rows) -> bool:
 
 def in_chunks(task: Callable[[int, Rows], T], rows: Rows, sparse: bool) -> Iterator[T]:
     """task(first row, rows) on pieces that fit the cache; on one at least."""
-    step = _CHUNK_CELLS if sparse else max(256, _CHUNK_CELLS // (rows.width + 1))
-    starts = range(0, max(rows.size, 1), step)
+    step = _CHUNK_CELLS if sparse else max(_LEAST_ROWS, _CHUNK_CELLS // (rows.width + 1))
+    if rows.size <= step:
+        return iter([task(0, rows)])
+    starts = range(0, rows.size, step)
     return in_order(lambda start: task(start, rows.between(start, start + step)), starts)
 
 
-def orthonormal(basis: Basis, rows: Rows) -> np.ndarray:
-    """z for each row."""
-    count = rows.width + 1
-    by_column = not any(array.ndim == 2 and array.flags.c_contiguous for array in rows.dense)
-    matrix = np.zeros((rows.size, len(basis.transform)), order="F" if by_column else "C")
-    if rows.sparse is not None:
-        starts, columns, values = rows.sparse
-        stored = values != 0
-        in_row = np.repeat(np.arange(rows.size), np.diff(starts))
-        matrix[in_row[stored], columns[stored] + 1] = values[stored]
-    at = 1
-    for array in rows.dense:
-        table = array[:, None] if array.ndim == 1 else array
-        stop = at + table.shape[1]
-        places = slice(at, stop) if rows.dense_at is None else 1 + rows.dense_at[at - 1 : stop - 1]
-        matrix[:, places], at = table, stop
-    matrix[:, 0] = 1.0
-    if basis.shifts.any():
-        matrix[:, :count] -= basis.shifts
-    if (basis.scales != 1).any():
-        matrix[:, :count] *= basis.scales
-    for j, line in enumerate(basis.exact):
-        matrix[:, count + j] = fitted(line, rows)
-    return matrix @ basis.transform
+def orthonormal(basis: Basis, rows: Rows, keep: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """z for each row, if it is to be kept; and zᵀz."""
+    room, (width, rank) = rows.size + -rows.size % STEP, basis.transform.shape
+    z, squares = np.empty((rank * keep, room)), np.empty(room)
+    arrays = [*rows.all_dense(), *(fitted(line, rows) for line in basis.exact)]
+    frame = basis.shifts, basis.scales, basis.transform.T
+    arrays = [np.asarray(array, float) for array in arrays]
+    for _, size, description in chunks(arrays, 0, rows.size, width):
+        transform_rows(description, size, *frame, z, squares)
+    return z[:, : rows.size].T, squares[: rows.size]
 
 
 def compressed(basis: Basis, rows: Rows) -> Any:
@@ -117,14 +112,14 @@ def sparse_form(basis: Basis, meat: np.ndarray | None = None) -> Callable[[Any],
     return forms
 
 
-def variances(basis: Basis, rows: Rows, meat: np.ndarray | None = None) -> np.ndarray:
-    """zᵀ meat z for each row: the variance of its fitted value, over sigma²."""
-    forms = sparse_form(basis, meat) if stays_sparse(rows) else None
+def variances(basis: Basis, sparse: bool, meat: np.ndarray | None = None) -> Variances:
+    """The function from a chunk to each row's zᵀ meat z: its fit's variance, over sigma²."""
+    forms = sparse_form(basis, meat) if sparse else None
 
-    def task(_: int, chunk: Rows) -> np.ndarray:
+    def of(rows: Rows) -> np.ndarray:
         if forms:
-            return forms(compressed(basis, chunk))
-        z = orthonormal(basis, chunk)
-        return np.einsum("ij,ij->i", z if meat is None else z @ meat, z)
+            return np.maximum(forms(compressed(basis, rows)), 0.0)
+        z, squares = orthonormal(basis, rows, keep=meat is not None)
+        return squares if meat is None else np.maximum(np.einsum("ij,ij->i", z @ meat, z), 0.0)
 
-    return np.maximum(np.concatenate(list(in_chunks(task, rows, forms is not None))), 0.0)
+    return of

@@ -21,6 +21,8 @@ def t_multiplier(level: float, df: Any) -> Any:
 
     if not (isinstance(level, Real) and 0 < level < 1):
         raise GramfitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    if not isinstance(df, np.ndarray):
+        return -stdtrit(df, (1 - level) / 2)
     distinct, which = np.unique(df, return_inverse=True)  # many fits share few
     return -stdtrit(distinct, (1 - level) / 2)[which]
 

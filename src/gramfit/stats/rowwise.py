@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from gramfit.kernels.leverage import measure_influence
 from gramfit.result import Result
 from gramfit.rows import Part, Rows
-from gramfit.solvers.line import fitted, residuals
+from gramfit.solvers.line import fitted_in_parts
 from gramfit.stats import goodness
-from gramfit.stats.basis import Basis, variances
+from gramfit.stats.basis import Basis, in_chunks, stays_sparse, variances
 from gramfit.stats.distributions import t_multiplier
-from gramfit.stats.sandwich import FULL_LEVERAGE
+
+_INFLUENCE = "fitted", "residual", "leverage", "studentized", "cooks_distance"
 
 
 def margins(
@@ -16,9 +18,13 @@ def margins(
 ) -> np.ndarray:
     """Half the width of each interval: for the mean, or given their weights, for new responses."""
     multiplier = t_multiplier(level, goodness.df_tests(result)) * goodness.sigma(result)
+    sparse = stays_sparse(rows)
+    of = variances(basis, sparse, result.sandwich.meat if result.sandwich else None)
     with np.errstate(invalid="ignore", divide="ignore"):
-        variance = variances(basis, rows, result.sandwich.meat if result.sandwich else None)
-        return multiplier * np.sqrt(variance if weights is None else variance + 1 / weights)
+        variance = np.concatenate(list(in_chunks(lambda _, some: of(some), rows, sparse)))
+        if weights is not None:
+            variance += 1 / weights
+        return multiplier * np.sqrt(variance, out=variance)
 
 
 def influence(result: Result, basis: Basis | None, part: Part) -> dict[str, np.ndarray]:
@@ -26,31 +32,24 @@ def influence(result: Result, basis: Basis | None, part: Part) -> dict[str, np.n
 
     With frequency weights, they are those of one copy of the row.
     """
-    rows, line = part.rows, result.solution.line
-    errors = residuals(line, rows)[0]
-    leverage, studentized, cooks = (np.full(rows.size, np.nan) for _ in range(3))
-    if basis is not None:
-        weights = 1.0 if rows.weights is None or result.options.frequency else rows.weights
-        df, rank = goodness.df_resid(result), basis.transform.shape[1]
-        with np.errstate(all="ignore"):
-            leverage = variances(basis, rows) * weights
-            leverage[abs(leverage - 1) < 1 - FULL_LEVERAGE] = 1.0
-            spare = np.where(leverage < 1, 1 - leverage, np.nan)
-            standardized = errors / (goodness.sigma(result) or np.nan) * np.sqrt(weights / spare)
-            squares = standardized * standardized
-            cooks = squares * leverage / (spare * rank)
-            if df > 1:
-                rest = df - squares  # RSS / sigma² without the row
-                rest[abs(rest) < 1e-13 * df] = 0.0
-                studentized = standardized * np.sqrt((df - 1) / rest)
+    sparse, table = stays_sparse(part.rows), np.empty((len(_INFLUENCE), part.rows.size))
+    leverages = None if basis is None else variances(basis, sparse)
+    rank = 0 if basis is None else basis.transform.shape[1]
+    sigma, df = goodness.sigma(result) or np.nan, float(goodness.df_resid(result))
+
+    @np.errstate(all="ignore")
+    def fill(start: int, rows: Rows) -> None:
+        some = table[:, start : start + rows.size]
+        fit, errors, leverage, studentized, cooks = some
+        fit[:], low = fitted_in_parts(result.solution.line, rows)
+        errors[:] = rows.y - fit - low
+        leverage[:] = leverages(rows) if leverages else np.nan
         if rows.weights is not None:
-            for values in (leverage, studentized, cooks):
-                values[rows.weights == 0] = np.nan
-    columns = {
-        "fitted": fitted(line, rows),
-        "residual": errors,
-        "leverage": leverage,
-        "studentized": studentized,
-        "cooks_distance": cooks,
-    }
-    return {name: part.spread(values) for name, values in columns.items()}
+            leverage[rows.weights == 0] = np.nan
+            if not result.options.frequency:
+                leverage *= rows.weights
+                errors = errors * np.sqrt(rows.weights, dtype=float)
+        measure_influence(errors, leverage, sigma, df, rank, studentized, cooks)
+
+    list(in_chunks(fill, part.rows, sparse))
+    return dict(zip(_INFLUENCE, map(part.spread, table), strict=True))

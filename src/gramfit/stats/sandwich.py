@@ -14,6 +14,7 @@ import numpy as np
 from gramfit.errors import GramfitError
 from gramfit.kernels.compressed import add_by_group
 from gramfit.kernels.layout import read_only
+from gramfit.kernels.leverage import FULL_LEVERAGE
 from gramfit.result import CLUSTERED, Result, Sandwich
 from gramfit.rows import Part, Rows, Source
 from gramfit.solvers.line import Line, residuals
@@ -28,7 +29,6 @@ from gramfit.stats.basis import (
     stays_sparse,
 )
 
-FULL_LEVERAGE = 1 - 1e-10  # above this, a row's leverage is 1 but for rounding
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # the residual is divided by (1 - h) to this power
 
 
@@ -44,7 +44,7 @@ class _Scoring(NamedTuple):
         """z, e and w for the rows that have weight. If `sparse`, z still awaits its transform."""
         weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
         with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
-            z = compressed(self.basis, rows) if sparse else orthonormal(self.basis, rows)
+            z = compressed(self.basis, rows) if sparse else orthonormal(self.basis, rows)[0]
             errors = residuals(self.line, rows)[0] / self.sigma
         if weights.all():
             return z, errors, weights
@@ -173,7 +173,7 @@ def _sum_by_group(pieces: Any, groups: np.ndarray, count: int) -> Any:
         some, start = groups[start : start + size], start + size
         if isinstance(piece, np.ndarray):
             dense = np.zeros((count, piece.shape[1])) if dense is None else dense
-            add_by_group(np.ascontiguousarray(piece), some, dense)
+            add_by_group(np.ascontiguousarray(piece.T), some, dense)
         else:
             from scipy.sparse import csr_array
 
@@ -191,7 +191,7 @@ class _Run(NamedTuple):
 
 
 def _run_of(lags: int, scores: np.ndarray) -> _Run:
-    totals = np.zeros((len(scores) + 1, scores.shape[1]))
+    totals = np.zeros((len(scores) + 1, scores.shape[1]), order="F")
     np.cumsum(scores, axis=0, out=totals[1:])
     sums = totals[lags + 1 :] - totals[: max(len(scores) - lags, 0)]
     return _Run(sums.T @ sums, scores[:lags].copy(), _last(scores, lags).copy())

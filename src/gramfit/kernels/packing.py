@@ -1,0 +1,114 @@
+"""A block of rows made ready for the tiles: each column in its frame, and the weights."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramfit.kernels.compiling import inline, part
+from gramfit.kernels.frame import FRACTION, PEAK, SHIFT, raise_peak, reshift, scale_for
+from gramfit.kernels.tile import SIDE
+from gramfit.kernels.vector import (
+    LANES,
+    down,
+    fma,
+    larger,
+    largest,
+    load,
+    nearest_whole,
+    product,
+    splat,
+    store,
+    total,
+)
+from gramfit.rows import MAX_WEIGHT
+
+INVALID = -1  # in place of a count of rows: a value or a weight isn't allowed
+
+_MANTISSA, _BITS_OF_ONE = (1 << 52) - 1, 1023 << 52
+_LIFT = 100  # a power of two that makes every allowed weight a normal float
+
+
+@part
+def read_weights(
+    address: int, stride: int, rows: int, weights: np.ndarray, present: np.ndarray
+) -> tuple[int, float]:
+    """Copy a block's weights, and set `present` to 1 or 0 as they are positive or not.
+
+    Returns how many are, or INVALID, and the sum of their logarithms.
+    """
+    padded = rows + -rows % LANES
+    for row in range(0, rows, LANES):
+        store(weights, row, down(address + row * stride, stride, rows - row))
+    # A logarithm for each row would cost more than the tiles: multiply mantissas, add exponents.
+    used = allowed = exponents = 0
+    for row in range(padded):
+        weight = weights[row]
+        used += weight > 0.0
+        allowed += (weight >= 0.0) & (weight <= MAX_WEIGHT)
+        bits = np.float64((weight if weight > 0.0 else 1.0) * 2.0**_LIFT).view(np.int64)
+        exponents += int(bits >> 52) - 1023 - _LIFT
+        present[row] = np.int64(bits & _MANTISSA | _BITS_OF_ONE).view(np.float64)
+    mantissas = splat(1.0)
+    for row in range(0, rows, LANES):
+        mantissas = mantissas * load(present, row)
+    for row in range(padded):
+        present[row] = weights[row] > 0.0
+    logs = math.log(product(mantissas)) + exponents * math.log(2.0)
+    return used if allowed == padded else INVALID, logs
+
+
+@inline
+def pack(
+    gram: np.ndarray,
+    frame: np.ndarray,
+    j: int,
+    address: int,
+    stride: int,
+    rows: int,
+    weights: Any,
+    present: np.ndarray,
+    column: np.ndarray,
+) -> float:
+    """Copy column j to its place in a panel. Returns its norm: not finite if a value isn't.
+
+    If the rows don't suit the frame, the frame changes and they are copied again.
+    """
+    while True:
+        shift, scale = frame[SHIFT, j], scale_for(frame[PEAK, j])
+        reach = other_reach = squares = other_squares = splat(0.0)  # two short chains of each
+        for row in range(0, rows, LANES):
+            x = (down(address + row * stride, stride, rows - row) - shift) * load(present, row)
+            reach, other_reach = other_reach, larger(reach, abs(x))
+            x = x * scale
+            store(column, row * SIDE, x)
+            weighted = x if weights is None else x * load(weights, row)
+            squares, other_squares = other_squares, fma(weighted, x, squares)
+        far, norm = largest(larger(reach, other_reach)), math.sqrt(total(squares + other_squares))
+        peak = min(far + abs(shift), 1.7e308)
+        # Subtraction is exact only between numbers within a factor of two.
+        if shift != 0.0 and not (far <= 0.5 * abs(shift) and norm == norm):
+            reshift(gram, frame, j, 0.0)
+        elif peak <= frame[PEAK, j] or far == math.inf or not raise_peak(gram, frame, j, peak):
+            break
+    if frame[FRACTION, j] == 0.0 and j > 0:
+        fraction = splat(abs(shift - nearest_whole(shift)))
+        for row in range(0, rows, LANES):
+            x = load(column, row * SIDE)
+            fraction = larger(fraction, abs(x - nearest_whole(x)))
+        frame[FRACTION, j] = largest(fraction)
+    return norm
+
+
+@part
+def weigh(
+    panel: np.ndarray, weights: np.ndarray, rows: int, high: np.ndarray, low: np.ndarray
+) -> None:
+    """A panel times its rows' weights, exactly."""
+    for row in range(0, rows, LANES):
+        weight = load(weights, row)
+        for column in range(SIDE):
+            at = row * SIDE + column * LANES
+            x = load(panel, at)
+            store(high, at, x * weight)
+            store(low, at, fma(x, weight, -(x * weight)))
