@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from gramfit.errors import GramfitError, suggestion
+from gramfit.kernels.threads import in_order, row_ranges
 from gramfit.result import Columns, Result
 from gramfit.rows import Part, Rows, Source
 from gramfit.sources.arrays import find_fault, matched, open_arrays
@@ -165,12 +166,16 @@ def _arrays(design: Columns, X: Any, y: Any, weights: Any, read: Mapping[str, An
 
 
 def _checked(design: Columns, part: Part) -> Part:
-    rows = part.rows
-    arrays = [*rows.dense, rows.y, rows.weights, rows.sparse and rows.sparse.values]
-    with np.errstate(all="ignore"):
-        finite = all(np.isfinite(array.sum()) for array in arrays if array is not None)
-    if finite and (rows.weights is None or rows.weights.min(initial=0) >= 0):
+    spans = row_ranges(part.rows.size, 6 * part.rows.width + 12)
+    if all(in_order(_is_surely_valid, [part.rows.between(*span) for span in spans])):
         return part
     if fault := find_fault(part, design.names):
         raise fault
     return part
+
+
+@np.errstate(all="ignore")
+def _is_surely_valid(rows: Rows) -> bool:
+    arrays = [*rows.dense, rows.y, rows.weights, rows.sparse and rows.sparse.values]
+    finite = all(np.isfinite(array.sum()) for array in arrays if array is not None)
+    return finite and (rows.weights is None or rows.weights.min(initial=0) >= 0)

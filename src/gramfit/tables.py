@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
+
+import polars as pl
 
 from gramfit.rows import Source
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class Batch(NamedTuple):
@@ -52,3 +52,16 @@ class Table(Source[Batch], Protocol):
 
     def select(self, columns: Sequence[str]) -> Table:
         """The same rows, reading only these columns."""
+
+
+def frame_of(columns: Sequence[pl.Series], height: int = 0) -> pl.DataFrame:
+    """Far quicker than the constructor. Without columns, the frame still has its height."""
+    if not columns:
+        return pl.DataFrame(height=height)
+    return columns[0].to_frame().hstack(list(columns[1:]))
+
+
+def fold(name: str) -> str:
+    """A name without the differences that a reader wouldn't see, or wouldn't care about."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return plain.removeprefix("# ")  # NumPy's savetxt starts the header so

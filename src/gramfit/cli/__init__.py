@@ -1,5 +1,8 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
+
 import click
 
 from gramfit.cli.fit import fit
@@ -18,3 +21,6 @@ def main() -> None:
     gramfit fit "log(price) ~ area + district" houses.csv --save model.json
     gramfit predict model.json new.csv --interval prediction
     """
+    # Searching the libraries' objects for garbage, as they load and at exit, is a quarter of a run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -16,7 +16,8 @@ from gramfit.formula.columns import Columns, UnseenLevel
 from gramfit.formula.evaluation import Constants, evaluate, finite_values, require_finite
 from gramfit.formula.functions import FACTORS, kind_of, leaf, options, require_numbers
 from gramfit.formula.tree import Node, literal_text
-from gramfit.sources.columns import fold
+from gramfit.numbering import distinct, places
+from gramfit.tables import fold
 
 # Text; a number; 0 or 1 for a condition; days for a date; the position of an interval.
 Level = Any
@@ -91,8 +92,8 @@ class Variable:
         """The levels of a factor in these rows, cut off somewhere beyond `most`."""
         if self.level_kind == "text":
             return frozenset(self._text(columns).unique().head(most + 1).to_list())
-        distinct = pl.Series(self._keys(columns, constants)).unique().head(2 * most)
-        return frozenset(map(_level, distinct.to_numpy()))
+        found = distinct(pl.Series(self._keys(columns, constants)).to_frame()).head(2 * most)
+        return frozenset(map(_level, found.to_series().to_numpy()))
 
     def codes(self, columns: Columns, constants: Constants) -> np.ndarray:
         """Each row's position among the levels, as int32."""
@@ -106,9 +107,9 @@ class Variable:
         keys = self._keys(columns, constants)
         if not self.learns_levels:
             return keys.astype(np.int32)
-        distinct, index = _distinct(keys)
-        positions = [self._positions.get(_level(key), -1) for key in distinct]
-        codes = np.array(positions, dtype=np.int32)[index]
+        found = distinct(frame := pl.Series(keys).to_frame())
+        positions = [self._positions.get(_level(key), -1) for key in found.to_series().to_numpy()]
+        codes = np.array(positions, dtype=np.int32)[places(frame, found)]
         if -1 in positions:
             row = int(codes.argmin())
             raise self._unseen(_level(keys[row]), columns.locate(row), constants)
@@ -193,13 +194,3 @@ def _level(number: np.generic) -> int | float:
     if value != int(value):
         value = float(f"{float(str(number)):.15g}")
     return int(value) if value == int(value) and abs(value) < 2**64 else value
-
-
-def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As np.unique with return_inverse, without sorting the rows."""
-    distinct = np.sort(pl.Series(keys).unique().to_numpy())
-    if distinct[0] < 0 or int(distinct[-1]) > 1 << 20 or (distinct % 1).any():
-        return distinct, np.searchsorted(distinct, keys)
-    table = np.empty(int(distinct[-1]) + 1, dtype=np.intp)
-    table[distinct.astype(np.intp)] = np.arange(len(distinct))
-    return distinct, table[keys.astype(np.intp, copy=False)]

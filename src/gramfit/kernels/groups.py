@@ -9,9 +9,10 @@ from gramfit.kernels.compiling import kernel
 from gramfit.kernels.gram import accumulate
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.tile import BLOCK
-from gramfit.kernels.vector import peek
+from gramfit.kernels.vector import peek, prefetch
 
 _SCANNED = 1024  # labels at a time
+_AHEAD = 12  # rows: the groups' rooms are far apart in memory
 
 
 @kernel
@@ -47,6 +48,9 @@ def accumulate_groups(
             chosen[found] = row
             found += (labels[row] >= first) & (labels[row] < stop)
         for k in range(found):
+            later = labels[chosen[min(k + _AHEAD, found - 1)]]
+            end = places[later, 0] + (places[later, 1] + 1) * width
+            prefetch(np.intp(buffer.ctypes.data) + 8 * end)
             row = chosen[k]
             group = labels[row]
             room, held, coming = places[group, 0], places[group, 1], places[group, 2]

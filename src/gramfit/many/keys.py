@@ -7,7 +7,8 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.formula.columns import column_kind
-from gramfit.tables import Batch, Table
+from gramfit.numbering import distinct, places
+from gramfit.tables import Batch, Table, frame_of
 
 
 def check_key(name: str, dtype: pl.DataType) -> None:
@@ -22,21 +23,16 @@ def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:
     return in_key_order(table.select(names).reduce(_distinct, _union))
 
 
-def in_key_order(distinct: pl.DataFrame) -> pl.DataFrame:
-    keys = distinct.fill_nan(None).drop_nulls()
-    return keys.sort([pl.nth(i) for i in range(keys.width)])
+def in_key_order(found: pl.DataFrame) -> pl.DataFrame:
+    keys = found.fill_nan(None) if any(dtype.is_float() for dtype in found.dtypes) else found
+    if keys.width == 1:
+        return keys.to_series().drop_nulls().sort().to_frame()
+    return keys.drop_nulls().sort([pl.nth(i) for i in range(keys.width)])
 
 
 def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     """Each row's place in `keys`, or -1."""
-    # By position: a name might be "index", or read as a pattern.
-    on = [str(i) for i in range(keys.width)]
-    left, right = (
-        pl.DataFrame([part[name].alias(str(i)) for i, name in enumerate(keys.columns)])
-        for part in (frame, keys)
-    )
-    found = left.join(right.with_row_index(), on, how="left", maintain_order="left")["index"]
-    return found.cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+    return places(frame_of([frame[name] for name in keys.columns]), keys)
 
 
 def beside(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
@@ -48,12 +44,12 @@ def beside(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
             name += "_key"
         taken.add(name)
         renamed.append(key.alias(name))
-    return pl.DataFrame([*renamed, *table])
+    return frame_of([*renamed, *table])
 
 
 def _distinct(batch: Batch) -> pl.DataFrame:
-    return batch.frame.unique()
+    return distinct(batch.frame)
 
 
 def _union(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([first, second]).unique()
+    return distinct(pl.concat([first, second]))

@@ -12,6 +12,7 @@ from gramfit.many.numbers import Numbers, joined, numbers_of
 from gramfit.many.references import left_out_columns, lowest_in_windows, substitution
 from gramfit.many.sliding import Windows, fit_windows
 from gramfit.many.window import Window, window_starts
+from gramfit.numbering import distinct
 from gramfit.report.frames import as_frame
 from gramfit.result import INTERCEPT
 from gramfit.tables import Table
@@ -82,7 +83,7 @@ def _in_order(keys: pl.DataFrame, rolling: Rolling) -> tuple[np.ndarray | None, 
         return None, None
     order = {"group": np.zeros(keys.height, np.intp)}
     if rolling.by:
-        order["group"] = labels_of(keys, in_key_order(keys[[*rolling.by]].unique()))
+        order["group"] = labels_of(keys, in_key_order(distinct(keys[[*rolling.by]])))
     frame = pl.DataFrame(order)
     if rolling.on is not None:
         frame = frame.with_columns(time=keys[rolling.on]).fill_nan(None)

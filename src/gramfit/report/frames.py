@@ -9,6 +9,7 @@ import polars as pl
 from gramfit.errors import GramfitError
 from gramfit.report.cells import plain
 from gramfit.report.escaping import FORMULA, PLAIN_NUMBER, for_spreadsheet, without_controls
+from gramfit.tables import frame_of
 
 _SLICE_CELLS = 1_000_000  # bounds the text held in memory
 
@@ -82,12 +83,14 @@ def _write(text: str, file: BinaryIO) -> None:
 
 def as_frame(columns: Mapping[str, Any]) -> pl.DataFrame:
     """A table for users, in which what is undefined is null."""
-    return pl.DataFrame({name: _series(values) for name, values in columns.items()})
+    return frame_of([_series(values).alias(name) for name, values in columns.items()])
 
 
 def _series(values: Any) -> pl.Series:
     if isinstance(values, np.ndarray):
         return pl.Series(values, nan_to_null=True)
+    if all(type(value) is str for value in values):
+        return pl.Series(values, dtype=pl.String)
     cells = [plain(value) for value in values]
     kinds = set(map(type, cells))
     counts_only = kinds - {type(None)} == {int}

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gramfit.sources.columns import Request, choose, distinct, fold
+from gramfit.sources.columns import Request, choose, distinct
 from gramfit.sources.conversion import as_written, convert
 from gramfit.sources.evidence import Evidence, ends_in_sum, examine
 from gramfit.sources.header import Header
 from gramfit.sources.kinds import TEXT, Habits, decide, is_settled
 from gramfit.sources.options import ReadOptions
-from gramfit.sources.table import LocalTable, frame_of
-from gramfit.tables import Batch
+from gramfit.sources.table import LocalTable
+from gramfit.tables import Batch, fold, frame_of
 
 
 class Piece(NamedTuple):

@@ -1,11 +1,11 @@
 """Matching the names that a formula uses to the names that a table has."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gramfit.errors import GramfitError, MissingColumn, listing, suggestion
+from gramfit.tables import fold
 
 
 class Request(NamedTuple):
@@ -15,12 +15,6 @@ class Request(NamedTuple):
     everything: bool = False
     text: Sequence[str] = ()
     factors: Sequence[str] = ()
-
-
-def fold(name: str) -> str:
-    """A name without the differences that a reader wouldn't see, or wouldn't care about."""
-    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return plain.removeprefix("# ")  # NumPy's savetxt starts the header so
 
 
 def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int]:

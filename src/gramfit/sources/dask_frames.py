@@ -15,8 +15,8 @@ from gramfit.sources.columns import Request, choose
 from gramfit.sources.declared import as_declared
 from gramfit.sources.pandas_columns import from_series, labels_of
 from gramfit.sources.partitions import Lane, Partitions
-from gramfit.sources.table import frame_of, index_columns, row_name
-from gramfit.tables import Batch
+from gramfit.sources.table import index_columns, row_name
+from gramfit.tables import Batch, frame_of
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ import itertools
 import re
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from typing import NamedTuple
+from contextlib import ExitStack, closing, suppress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,8 @@ from gramfit.sources.numerals import evident_mark
 from gramfit.sources.options import ReadOptions
 from gramfit.sources.records import GAP, Chunk, chunks, shape
 
+T = TypeVar("T")
+
 SEPARATORS = ",;\t| "
 _TAIL_BYTES = 1 << 16
 
@@ -51,15 +53,24 @@ def open_text(file: File, names: Sequence[str], options: ReadOptions) -> Cells:
     skip = head.ends[header.row] if header.row >= 0 else 0
     separator = GAP if head.separator == " " else head.separator
 
+    def parse(chunk: Chunk, types: Mapping[int, pl.DataType]) -> tuple[Chunk, Piece]:
+        file.check_unchanged()
+        return chunk, _parse(chunk, types, header, separator, file.name)
+
     def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
         file.check_unchanged()
         blocks = decoding.text_blocks(file, options.encoding)
-        records = chunks([first] if single else blocks, head.separator, skip, file.name)
         last = None
-        with closing(blocks), closing(records if single else _ahead(records)) as records:
-            for last in records:
-                file.check_unchanged()
-                yield _parse(last, types, header, separator, file.name)
+        with ExitStack() as stack:
+
+            def stage(steps: Generator[T]) -> Generator[T]:
+                return stack.enter_context(closing(steps if single else _ahead(steps)))
+
+            stack.callback(blocks.close)
+            records = stage(chunks([first] if single else blocks, head.separator, skip, file.name))
+            for chunk, piece in stage(parse(chunk, types) for chunk in records):
+                last = chunk
+                yield piece
         file.check_unchanged()
         if last is None:
             yield Piece({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
@@ -129,13 +140,14 @@ def _may_have_row_names(head: Head, lines: Sequence[str]) -> bool:
     return len(row) > 2 and not (head.separator == "," and split_number)
 
 
-def _ahead(records: Generator[Chunk]) -> Generator[Chunk]:
-    """Read and unpack the next chunk while the caller works on this one."""
-    with closing(records), ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, records, None)
-        while chunk := coming.result():
-            coming = thread.submit(next, records, None)
-            yield chunk
+def _ahead(steps: Generator[T]) -> Generator[T]:
+    """Work on the next step while the caller works on this one."""
+    with closing(steps), ThreadPoolExecutor(1) as thread:
+        yield from itertools.islice(steps, 1)  # which is often all that is wanted
+        coming = thread.submit(next, steps, None)
+        while step := coming.result():
+            coming = thread.submit(next, steps, None)
+            yield step
 
 
 def _parse(

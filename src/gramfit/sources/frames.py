@@ -15,13 +15,12 @@ from gramfit.sources.table import (
     LocalTable,
     as_levels,
     batch_rows,
-    frame_of,
     hides_levels,
     index_columns,
     normalise,
     numbered,
 )
-from gramfit.tables import Batch
+from gramfit.tables import Batch, frame_of
 
 
 def open_frame(data: Any, request: Request) -> LocalTable:

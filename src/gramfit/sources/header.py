@@ -6,9 +6,10 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from gramfit.errors import GramfitError, suggestion
-from gramfit.sources.columns import absent, fold
+from gramfit.sources.columns import absent
 from gramfit.sources.options import hint
 from gramfit.sources.table import UNNAMED
+from gramfit.tables import fold
 
 HEAD_ROWS = 300  # the header is looked for among this many
 _BODY_ROWS = 50  # and compared with this many below it

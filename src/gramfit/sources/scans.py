@@ -14,13 +14,12 @@ from gramfit.sources.table import (
     LocalTable,
     as_levels,
     batch_rows,
-    frame_of,
     hides_levels,
     index_columns,
     normalise,
     numbered,
 )
-from gramfit.tables import Batch
+from gramfit.tables import Batch, frame_of
 
 Stream = Callable[[pl.LazyFrame, int], Iterator[pl.DataFrame]]  # a query, and rows to a frame
 _SORTED = (

@@ -6,9 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from gramfit.errors import GramfitError
-from gramfit.sources.columns import fold
-from gramfit.sources.table import LocalTable, frame_of
-from gramfit.tables import Batch
+from gramfit.sources.table import LocalTable
+from gramfit.tables import Batch, fold, frame_of
 
 
 def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:

@@ -59,11 +59,6 @@ def batch_rows(width: int) -> int:
     return max(1, min(BATCH_ROWS, BATCH_CELLS // max(width, 1)))
 
 
-def frame_of(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:
-    """A frame that has its height even when it has no columns."""
-    return pl.DataFrame({c.name: c for c in columns}) if columns else pl.DataFrame(height=height)
-
-
 def normalise(column: pl.Series) -> pl.Series:
     """Decimals, and a column of nothing but nulls, as floats."""
     return column.cast(pl.Float64) if column.dtype in (pl.Decimal, pl.Null) else column

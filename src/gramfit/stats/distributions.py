@@ -6,13 +6,19 @@ from typing import Any
 import numpy as np
 
 from gramfit.errors import GramfitError
+from gramfit.kernels.threads import in_order, row_ranges
+
+_P_VALUE_WORK = 3000  # in the products that `row_ranges` counts
 
 
 def t_p_value(t: Any, df: Any) -> Any:
-    """Two-sided."""
+    """Two-sided. For many fits, `t` and `df` have a row for each."""
     from scipy.special import stdtr
 
-    return 2 * stdtr(df, -np.abs(t))
+    if np.ndim(t) < 2:
+        return 2 * stdtr(df, -np.abs(t))
+    spans = [slice(*span) for span in row_ranges(len(t), _P_VALUE_WORK * t.shape[1])]
+    return np.concatenate([*in_order(lambda some: 2 * stdtr(df[some], -abs(t[some])), spans)])
 
 
 def t_multiplier(level: float, df: Any) -> Any:

@@ -13,7 +13,6 @@ import numpy as np
 
 from gramfit.errors import GramfitError
 from gramfit.kernels.compressed import add_by_group
-from gramfit.kernels.layout import read_only
 from gramfit.kernels.leverage import FULL_LEVERAGE
 from gramfit.result import CLUSTERED, Result, Sandwich
 from gramfit.rows import Part, Rows, Source
@@ -44,8 +43,8 @@ class _Scoring(NamedTuple):
         """z, e and w for the rows that have weight. If `sparse`, z still awaits its transform."""
         weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
         with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
-            z = compressed(self.basis, rows) if sparse else orthonormal(self.basis, rows)[0]
             errors = residuals(self.line, rows)[0] / self.sigma
+            z = compressed(self.basis, rows) if sparse else orthonormal(self.basis, rows)[0]
         if weights.all():
             return z, errors, weights
         used = np.flatnonzero(weights)
@@ -158,11 +157,13 @@ def _numbered(labels: Any) -> tuple[Any, np.ndarray]:
     """The different labels of a Polars series, and each label's position among them."""
     import polars as pl
 
+    from gramfit.numbering import distinct, places
+
     if labels.dtype in (pl.Categorical, pl.Enum):
         labels = labels.cast(pl.String)
-    keys = labels.unique(maintain_order=True)
-    groups = labels.replace_strict(keys, np.arange(len(keys)), return_dtype=pl.Int64)
-    return keys, read_only(groups.to_numpy(), np.int64)
+    frame = labels.to_frame()
+    keys = distinct(frame)
+    return keys.to_series(), places(frame, keys)
 
 
 def _sum_by_group(pieces: Any, groups: np.ndarray, count: int) -> Any:

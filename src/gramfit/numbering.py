@@ -1,0 +1,48 @@
+"""The distinct rows of some key columns, and each row's place among them."""
+
+import numpy as np
+import polars as pl
+
+_SPAN = 1 << 21  # whole numbers within this of one another index a table, which beats hashing
+
+
+def distinct(frame: pl.DataFrame) -> pl.DataFrame:
+    """Each row once, in an order that is the same from run to run."""
+    if (narrow := _narrow(frame)) is None:
+        return frame.unique(maintain_order=True)
+    values, least, span = narrow
+    seen = np.zeros(span, bool)
+    seen[values - least if least else values] = True
+    column = frame.to_series()
+    return pl.Series(column.name, np.flatnonzero(seen) + least).cast(column.dtype).to_frame()
+
+
+def places(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
+    """Each row's place in `keys`, whose rows are distinct, or -1. Columns pair up by position."""
+    if frame.dtypes == keys.dtypes and (narrow := _narrow(frame)):
+        values, least, span = narrow
+        known = keys.to_series().to_physical().cast(pl.Int64, strict=False)
+        numbers = known.fill_null(least - 1).to_numpy()
+        table = np.full(span, -1)
+        inside = np.flatnonzero((numbers >= least) & (numbers < least + span))
+        table[numbers[inside] - least] = inside
+        return table.take(values - least if least else values)
+    on = [str(i) for i in range(keys.width)]  # a name might be "index", or read as a pattern
+    left, right = (pl.DataFrame(dict(zip(on, part, strict=True))) for part in (frame, keys))
+    found = left.join(right.with_row_index(), on, how="left", maintain_order="left")["index"]
+    return found.cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+
+
+def _narrow(frame: pl.DataFrame) -> tuple[np.ndarray, int, int] | None:
+    """One column of whole numbers that are close together: the values, an origin and the span."""
+    if frame.width != 1 or not frame.height:
+        return None
+    column = frame.to_series()
+    if not (column.dtype.is_integer() or column.dtype == pl.Date) or column.has_nulls():
+        return None
+    column = column.to_physical()
+    least, most = (int(end) for end in (column.min(), column.max()))  # type: ignore[arg-type]
+    least = 0 if least >= 0 and most < frame.height else least
+    if most - least >= min(_SPAN, 1024 + 8 * frame.height) or max(most, -least) > 2**62:
+        return None
+    return column.cast(pl.Int64).to_numpy(), least, most - least + 1
