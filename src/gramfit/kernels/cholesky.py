@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from gramfit.kernels import dd
-from gramfit.kernels.compiling import kernel, part
+from gramfit.kernels.compiling import bare_kernel, kernel, part
 from gramfit.kernels.frame import EPSILON, FRACTION, MASS, PEAK, SHIFT, reshift, scale_for
 from gramfit.kernels.tile import SIDE, add_tile, column_start
 from gramfit.kernels.vector import LANES, down, load, splat, store
@@ -95,7 +95,7 @@ def _is_independent(upper: np.ndarray, pivots: np.ndarray, k: int, relation: np.
     return True
 
 
-@kernel
+@bare_kernel
 def eliminate(
     upper: np.ndarray,
     frame: np.ndarray,
@@ -173,7 +173,7 @@ def _at_origin(frame: np.ndarray, relation: np.ndarray, stop: int) -> dd.DD:
     return dd.two_sum(total[0], total[1])
 
 
-@kernel
+@bare_kernel
 def solve_target(
     upper: np.ndarray,
     frame: np.ndarray,

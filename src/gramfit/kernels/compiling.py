@@ -16,13 +16,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 _EDITION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, counts: bool = True) -> F:
     """Compile an entry point at its first call, and keep it on disk. It releases the GIL."""
     function.__qualname__ += f"_{_EDITION:08x}"
-    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=counts)
     with suppress(RuntimeError):  # no writable folder at all: compile in each process
         compiled.enable_caching()
     return cast(F, compiled)
+
+
+def bare_kernel(function: F) -> F:
+    """An entry point that, like a `part`, can't allocate and so counts no references."""
+    return kernel(function, counts=False)
 
 
 def part(function: F) -> F:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from gramfit.kernels.cholesky import INVERSE, eliminate, relate, solve_target
-from gramfit.kernels.compiling import inline, kernel, part
+from gramfit.kernels.compiling import bare_kernel, inline, part
 from gramfit.kernels.frame import FRAME_ROWS, PEAK, scale_for
 from gramfit.kernels.vector import LANES, load, store
 
@@ -88,7 +88,7 @@ def solve_one(
         errors[k, fit] = math.sqrt(errors[k, fit]) * scale_for(frame[PEAK, k])
 
 
-@kernel
+@bare_kernel
 def solve_each(
     grams: np.ndarray,
     frames: np.ndarray,

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from gramfit.kernels import dd
-from gramfit.kernels.compiling import inline, kernel, part
-from gramfit.kernels.vector import LANES
+from gramfit.kernels.compiling import bare_kernel, inline, kernel, part
+from gramfit.kernels.vector import LANES, larger, load, store
 
 PADDING = 8  # the most lanes on any processor, so that moments can move between machines
 
@@ -86,7 +86,7 @@ def centre_shifted(gram: np.ndarray, frame: np.ndarray) -> None:
             reshift(gram, frame, j, frame[SHIFT, j] + gap)
 
 
-@kernel
+@bare_kernel
 def merge_into(
     gram: np.ndarray, frame: np.ndarray, other: np.ndarray, other_frame: np.ndarray
 ) -> None:
@@ -104,9 +104,29 @@ def merge_into(
             shift = (shift * scale + total / (weight + other_weight)) / scale  # the weighted mean
         reshift(gram, frame, j, shift)
         reshift(other, other_frame, j, shift)
-        frame[FRACTION, j] = max(frame[FRACTION, j], other_frame[FRACTION, j])
-        frame[EPSILON, j] = max(frame[EPSILON, j], other_frame[EPSILON, j])
-        frame[MASS, j] += other_frame[MASS, j]
-    for i in range(size):
-        for j in range(i - i % LANES, size, LANES):
+    add_aligned(gram, frame, other, other_frame, size)
+
+
+@inline
+def are_aligned(frame: np.ndarray, other: np.ndarray, width: int) -> bool:
+    """Whether both hold their leading columns with the same shifts and scales."""
+    for j in range(1, width):
+        if frame[SHIFT, j] != other[SHIFT, j]:
+            return False
+        if scale_for(frame[PEAK, j]) != scale_for(other[PEAK, j]):
+            return False
+    return True
+
+
+@inline
+def add_aligned(
+    gram: np.ndarray, frame: np.ndarray, other: np.ndarray, other_frame: np.ndarray, width: int
+) -> None:
+    """`merge_into` for moments that `are_aligned`. `other` doesn't change."""
+    for j in range(0, width, LANES):
+        for row in (PEAK, FRACTION, EPSILON):
+            store(frame, (row, j), larger(load(frame, (row, j)), load(other_frame, (row, j))))
+        store(frame, (MASS, j), load(frame, (MASS, j)) + load(other_frame, (MASS, j)))
+    for i in range(width):
+        for j in range(i - i % LANES, width, LANES):
             dd.add_to_entries(gram, i, j, dd.entries(other, i, j))

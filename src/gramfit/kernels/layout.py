@@ -11,7 +11,7 @@ ADDRESS, STRIDE = 0, 1  # the rows of a layout, both in bytes
 _FLOAT64 = np.dtype(np.float64)
 _CONSTANTS = np.array([1.0, 0.0])
 _ONE = _CONSTANTS.ctypes.data
-_CONVERTED_CELLS = 1 << 16  # few enough to stay in the cache until the kernel reads it
+_CONVERTED_CELLS = 1 << 18  # enough to outweigh a call, and few enough to stay in the cache
 _LEAST_ROWS = 2048
 
 

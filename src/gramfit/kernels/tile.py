@@ -105,6 +105,10 @@ def add_tile(
     for a in range(0, SIDE, _HEIGHT):
         last = a + _HEIGHT - 1  # at a height of one, the compiler drops the unused `bottom`
         top, bottom = starts = _biased(norms, i + a, j), _biased(norms, i + last, j)
+        for half in range(2):  # a wide Gram matrix doesn't stay in the cache
+            for row in (i + a, i + last):
+                cell = (half * gram.shape[1] + row) * gram.shape[2] + j
+                prefetch(np.intp(gram.ctypes.data) + 8 * cell)
         for at in range(0, rows * SIDE, LANES * SIDE):
             if ahead is not None:
                 prefetch(ahead[np.uintp(progress) // np.uintp(_STEPS)])

@@ -9,14 +9,23 @@ so a row that has left can't even affect the rounding.
 import numpy as np
 
 from gramfit.kernels import dd
-from gramfit.kernels.compiling import kernel, part
+from gramfit.kernels.compiling import bare_kernel, kernel, part
 from gramfit.kernels.fits import Arrays, copy, solve_one
-from gramfit.kernels.frame import FRACTION, PEAK, SHIFT, merge_into, raise_peak, scale_for
+from gramfit.kernels.frame import (
+    FRACTION,
+    PEAK,
+    SHIFT,
+    add_aligned,
+    are_aligned,
+    merge_into,
+    raise_peak,
+    scale_for,
+)
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.vector import LANES, larger, load, nearest_whole, peek, store
 
 # Places among the moments that `slide` works with. The stack follows them, and then its marks.
-EMPTY, _AFTER, _SPARE, STACK = range(4)
+EMPTY, _AFTER, _SPARE, _SCRATCH, STACK = range(5)
 
 
 @kernel
@@ -37,7 +46,7 @@ def first_after(times: np.ndarray, limits: np.ndarray, starts: np.ndarray) -> No
 def _add_row(
     gram: np.ndarray, frame: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
 ) -> None:
-    """Add one row, whose weight follows its columns. `z` is scratch space of 1 x 3 rows."""
+    """Add one row, whose weight follows its columns. `z` is scratch space, zero past `width`."""
     for j in range(width):
         z[0, 0, j] = x = peek(layout[ADDRESS, j] + row * layout[STRIDE, j])
         if j and abs(x) > frame[PEAK, j]:
@@ -57,9 +66,10 @@ def _add_row(
             dd.add_to_entries(gram, i, j, dd.multiply(dd.entry(z, 1, i), weighted))
 
 
-@kernel
+@bare_kernel
 def slide(
     description: np.ndarray,
+    layout: np.ndarray,
     order: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -74,10 +84,9 @@ def slide(
     """Solve each window of rows order[start:stop] that has any. The stops don't decrease.
 
     The stack holds `depth` moments. For longer windows it is refilled from marks, which keep
-    every `depth`th. The weights are described last.
+    every `depth`th. The weights are described last. `layout` is room for `lay_out`.
     """
-    size = grams.shape[2]
-    layout, z = np.empty((2, size + 1), np.intp), np.zeros((2, 2, size))
+    z = grams[_SCRATCH]
     width, marks = lay_out(description, layout) - 1, STACK + depth
     earliest, pivot, end, filled = 0, -1, 0, -1
     for fit in range(len(starts)):
@@ -107,6 +116,9 @@ def slide(
             _add_row(grams[_AFTER], frames[_AFTER], layout, width, order[row], z)
         end = stop
         copy(grams, frames, STACK + level, space[0], space[1])
-        copy(grams, frames, _AFTER, grams[_SPARE], frames[_SPARE])
-        merge_into(space[0], space[1], grams[_SPARE], frames[_SPARE])
+        if are_aligned(space[1], frames[_AFTER], width):
+            add_aligned(space[0], space[1], grams[_AFTER], frames[_AFTER], width)
+        else:
+            copy(grams, frames, _AFTER, grams[_SPARE], frames[_SPARE])
+            merge_into(space[0], space[1], grams[_SPARE], frames[_SPARE])
         solve_one(space, intercept, stop - start, left_out, results, fit)

@@ -58,6 +58,7 @@ def _fit_range(
     description = weighted.description()
     slide(
         description,
+        np.empty((2, width + 1), np.intp),
         order,
         starts,
         stops,
