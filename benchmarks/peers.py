@@ -25,7 +25,8 @@ def polars_ds_frame(X, y):
     import polars_ds
 
     frame, names = _frame(X, y)
-    expression = polars_ds.lin_reg(*names, target="y", add_bias=True)
+    # With its default tolerance, it gives no answer from about 50 columns on.
+    expression = polars_ds.lin_reg(*names, target="y", add_bias=True, singular_x_tol=0.0)
     return lambda: np.roll(frame.select(expression).item().to_numpy(), 1)
 
 

@@ -129,7 +129,7 @@ def test_a_header_alone_gives_one_empty_batch(save, read):
         ('x,y\n1,a\n2,"b\n3,c\n', "quote in line 3"),
         ('x,y\n1,"a"\n2,"b\n3,"c"\n', "quote in line 3"),
         ("g,x,y\na,1,2\nb,3,4\nTotal,4,6\n\n", "line 4 .* 'Total'"),
-        (gzip.compress(CLEAN.encode(, mtime=0))[:-12], "gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip"),
         (b"x,y\n1,2\n\0\0\0\0", "as text"),
         (b"PAR1\x15\x04 and no more", "Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),

@@ -13,7 +13,7 @@ from gramfit.kernels.compiling import kernel, part
 from gramfit.kernels.frame import SHIFT
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.packing import INVALID, pack, read_weights, weigh
-from gramfit.kernels.tile import BLOCK, SIDE, add_tile, column_start
+from gramfit.kernels.tile import BLOCK, SIDE, STEP, add_tile, column_start
 from gramfit.kernels.vector import LANES, peek, splat, store
 
 _STRIP = 128  # columns whose panels stay in the cache while all those to their left pass by
@@ -40,7 +40,7 @@ def accumulate(
     width = described if weights is None else described - 1
     for j in range(width, width + -width % SIDE):
         norms[j] = 0.0
-        for row in range(0, min(rows, BLOCK), LANES):
+        for row in range(0, min(rows + STEP, BLOCK), LANES):
             store(panels, column_start(j, BLOCK) + row * SIDE, splat(0.0))
     ahead[ADDRESS, 0] = description[0]  # without a plan, tiles fetch what is in the cache
     lines = _plan_ahead(layout, described, ahead)
@@ -56,7 +56,7 @@ def accumulate(
                 return INVALID, 0.0
             log_weight += logs
         elif start == 0 or block < BLOCK:
-            for row in range(block + -block % LANES):
+            for row in range(block + -block % STEP):
                 present[row] = row < block
         count += used
         is_first, heaviest = used > 0 and gram[0, 0, 0] == 0.0, 0

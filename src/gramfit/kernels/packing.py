@@ -7,7 +7,7 @@ import numpy as np
 
 from gramfit.kernels.compiling import inline, part
 from gramfit.kernels.frame import FRACTION, PEAK, SHIFT, raise_peak, reshift, scale_for
-from gramfit.kernels.tile import SIDE
+from gramfit.kernels.tile import SIDE, STEP
 from gramfit.kernels.vector import (
     LANES,
     down,
@@ -37,8 +37,8 @@ def read_weights(
 
     Returns how many are, or INVALID, and the sum of their logarithms.
     """
-    padded = rows + -rows % LANES
-    for row in range(0, rows, LANES):
+    padded = rows + -rows % STEP
+    for row in range(0, padded, LANES):
         store(weights, row, down(address + row * stride, stride, rows - row))
     # A logarithm for each row would cost more than the tiles: multiply mantissas, add exponents.
     used = allowed = exponents = 0
@@ -50,7 +50,7 @@ def read_weights(
         exponents += int(bits >> 52) - 1023 - _LIFT
         present[row] = np.int64(bits & _MANTISSA | _BITS_OF_ONE).view(np.float64)
     mantissas = splat(1.0)
-    for row in range(0, rows, LANES):
+    for row in range(0, padded, LANES):
         mantissas = mantissas * load(present, row)
     for row in range(padded):
         present[row] = weights[row] > 0.0
@@ -74,10 +74,11 @@ def pack(
 
     If the rows don't suit the frame, the frame changes and they are copied again.
     """
+    padded = rows + -rows % STEP
     while True:
         shift, scale = frame[SHIFT, j], scale_for(frame[PEAK, j])
         reach = other_reach = squares = other_squares = splat(0.0)  # two short chains of each
-        for row in range(0, rows, LANES):
+        for row in range(0, padded, LANES):
             x = (down(address + row * stride, stride, rows - row) - shift) * load(present, row)
             reach, other_reach = other_reach, larger(reach, abs(x))
             x = x * scale
@@ -93,7 +94,7 @@ def pack(
             break
     if frame[FRACTION, j] == 0.0 and j > 0:
         fraction = splat(abs(shift - nearest_whole(shift)))
-        for row in range(0, rows, LANES):
+        for row in range(0, padded, LANES):
             x = load(column, row * SIDE)
             fraction = larger(fraction, abs(x - nearest_whole(x)))
         frame[FRACTION, j] = largest(fraction)
@@ -105,7 +106,7 @@ def weigh(
     panel: np.ndarray, weights: np.ndarray, rows: int, high: np.ndarray, low: np.ndarray
 ) -> None:
     """A panel times its rows' weights, exactly."""
-    for row in range(0, rows, LANES):
+    for row in range(0, rows + -rows % STEP, LANES):
         weight = load(weights, row)
         for column in range(SIDE):
             at = row * SIDE + column * LANES

@@ -21,9 +21,10 @@ from gramfit.kernels.vector import (
 )
 
 BLOCK = 256  # the most rows
+STEP = 8  # the most rows at a time. Zeros fill a panel up to a multiple of it
 SIDE = 4
 _HEIGHT = LANES // SIDE  # the rows of a tile whose sums fit in the registers, and in one vector
-_STEPS = BLOCK // LANES * SIDE // _HEIGHT
+_ROWS_READ = BLOCK * SIDE // _HEIGHT  # by a whole tile
 
 # A sum that starts at this multiple of its bound stays within a factor of two of itself.
 _BIAS = 3.001
@@ -101,7 +102,8 @@ def add_tile(
     given, are the second halves of double-double values. Meanwhile it fetches the addresses in
     `ahead`, at an even pace.
     """
-    progress = 0
+    # Two short vectors at a time save instructions, but with low parts, registers would run out.
+    step, progress = STEP if left_low is None else LANES, 0
     for a in range(0, SIDE, _HEIGHT):
         last = a + _HEIGHT - 1  # at a height of one, the compiler drops the unused `bottom`
         top, bottom = starts = _biased(norms, i + a, j), _biased(norms, i + last, j)
@@ -109,12 +111,14 @@ def add_tile(
             for row in (i + a, i + last):
                 cell = (half * gram.shape[1] + row) * gram.shape[2] + j
                 prefetch(np.intp(gram.ctypes.data) + 8 * cell)
-        for at in range(0, rows * SIDE, LANES * SIDE):
+        for first in range(0, rows * SIDE, step * SIDE):
             if ahead is not None:
-                prefetch(ahead[np.uintp(progress) // np.uintp(_STEPS)])
-                progress += len(ahead)
-            top = _steps(top, left, left_low, at + a * LANES, right, right_low, at)
-            bottom = _steps(bottom, left, left_low, at + last * LANES, right, right_low, at)
+                prefetch(ahead[np.uintp(progress) // np.uintp(_ROWS_READ)])
+                progress += len(ahead) * step
+            for vector in range(step // LANES):
+                at = first + vector * LANES * SIDE
+                top = _steps(top, left, left_low, at + a * LANES, right, right_low, at)
+                bottom = _steps(bottom, left, left_low, at + last * LANES, right, right_low, at)
         (high, low), (more_high, more_low) = _gained(top, starts[0]), _gained(bottom, starts[1])
         # The lanes shared one bias, so their high parts add up exactly.
         gain = totals(high + more_high), totals(low + more_low)
