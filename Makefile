@@ -19,7 +19,7 @@ lint: $(VENV)/.lint $(VENV)/.test
 wheel:
 	PYTHON=$(PYTHON) .ci/check-wheel
 
-# BENCHMARKS="arrays files" runs only those.
+# BENCHMARKS="arrays tables" runs only those.
 benchmark: $(VENV)/.bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(BENCHMARKS)
 
