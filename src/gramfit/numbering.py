@@ -21,23 +21,29 @@ def places(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     """Each row's place in `keys`, whose rows are distinct, or -1. Columns pair up by position."""
     if frame.dtypes == keys.dtypes and (narrow := _narrow(frame)):
         values, least, span = narrow
-        known = keys.to_series().to_physical().cast(pl.Int64, strict=False)
+        known = by_position(keys).to_series().to_physical().cast(pl.Int64, strict=False)
         numbers = known.fill_null(least - 1).to_numpy()
         table = np.full(span, -1)
         inside = np.flatnonzero((numbers >= least) & (numbers < least + span))
         table[numbers[inside] - least] = inside
         return table.take(values - least if least else values)
-    on = [str(i) for i in range(keys.width)]  # a name might be "index", or read as a pattern
-    left, right = (pl.DataFrame(dict(zip(on, part, strict=True))) for part in (frame, keys))
-    found = left.join(right.with_row_index(), on, how="left", maintain_order="left")["index"]
+    left, right = by_position(frame), by_position(keys).with_row_index()
+    found = left.join(right, left.columns, how="left", maintain_order="left")["index"]
     return found.cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+
+
+def by_position(frame: pl.DataFrame) -> pl.DataFrame:
+    """The columns as "0", "1" and so on: a name might be "index", or be read as a pattern."""
+    renamed = frame.clone()
+    renamed.columns = [str(i) for i in range(frame.width)]
+    return renamed
 
 
 def _narrow(frame: pl.DataFrame) -> tuple[np.ndarray, int, int] | None:
     """One column of whole numbers that are close together: the values, an origin and the span."""
     if frame.width != 1 or not frame.height:
         return None
-    column = frame.to_series()
+    column = by_position(frame).to_series()
     if not (column.dtype.is_integer() or column.dtype == pl.Date) or column.has_nulls():
         return None
     column = column.to_physical()

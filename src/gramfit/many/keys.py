@@ -7,7 +7,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.formula.columns import column_kind
-from gramfit.numbering import distinct, places
+from gramfit.numbering import by_position, distinct, places
 from gramfit.tables import Batch, Table, frame_of
 
 
@@ -24,10 +24,14 @@ def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:
 
 
 def in_key_order(found: pl.DataFrame) -> pl.DataFrame:
-    keys = found.fill_nan(None) if any(dtype.is_float() for dtype in found.dtypes) else found
+    keys = by_position(found)
+    if any(dtype.is_float() for dtype in keys.dtypes):
+        keys = keys.fill_nan(None)
     if keys.width == 1:
-        return keys.to_series().drop_nulls().sort().to_frame()
-    return keys.drop_nulls().sort([pl.nth(i) for i in range(keys.width)])
+        keys = keys.to_series().drop_nulls().sort().to_frame()
+    else:
+        keys = keys.drop_nulls().sort(keys.columns)
+    return frame_of([key.alias(name) for key, name in zip(keys, found.columns, strict=True)])
 
 
 def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:

@@ -15,7 +15,7 @@ from gramfit.many.window import Window, window_starts
 from gramfit.numbering import distinct
 from gramfit.report.frames import as_frame
 from gramfit.result import INTERCEPT
-from gramfit.tables import Table
+from gramfit.tables import Table, frame_of
 
 MAX_CELLS = 2_000_000_000  # rows times coefficients: 16 GB for the rows, and as much for the table
 
@@ -67,7 +67,7 @@ def _read(table: Table, design: Design) -> tuple[Numbers, np.ndarray, pl.DataFra
             marks[kept] = True
         parts.append(numbers)
         usable.append(marks)
-        keys.append(pl.DataFrame([batch.frame[name] for name in design.keys]))
+        keys.append(frame_of([batch.frame[name] for name in design.keys]))
         tally = tally.merge(dropped)
     if not any(marks.any() for marks in usable):
         raise tally.no_rows_error()
