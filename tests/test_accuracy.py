@@ -1,5 +1,6 @@
 """Digits, against exact fractions and NIST's certified values."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -143,3 +144,38 @@ def test_nist(shared, name):
     assert model.aliased == []
     assert digits(model.coef, certified) >= NIST_LIMITS[name] - 0.3
     assert digits(model.coef, exact_fit(X, y, intercept=intercept).coef) >= 14
+
+
+def test_a_value_just_under_half_of_the_first_is_not_rounded():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0.6, 1.4, 12)
+    x[:2] = 1.0, np.nextafter(0.5, 0)  # their difference rounds to exactly a half
+    X, y = np.column_stack([x, x + 1e-5 * rng.normal(size=12)]), rng.normal(size=12)
+    assert digits(gf.fit(X, y).coef, exact_fit(X, y).coef) >= 14
+
+
+@pytest.mark.parametrize("odd", [0.0, -0.0, 5e-324, 1e-310, 1e100])
+def test_extreme_weights_and_their_likelihood(odd):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 2)) + [0, 1e10], rng.normal(size=600)
+    w = rng.lognormal(size=600)
+    w[:300] = w[-1] = odd  # more than a block
+    X[w == 0], y[w == 0] = [1.7e308, -1.7e308], 1e308
+    model, exact, n = gf.fit(X, y, w), exact_fit(X, y, w), np.count_nonzero(w)
+    variance = exact.sigma**2 * (n - 3) / n
+    expected = (math.fsum(np.log(w[w > 0])) - n * (math.log(2 * math.pi * variance) + 1)) / 2
+    assert digits(model.coef, exact.coef) >= 14
+    assert digits(model.log_likelihood, expected) >= 13
+
+
+@pytest.mark.parametrize("width", [*range(1, 12), 62, 63, 64, 126, 127, 128, 255])
+def test_widths_around_whole_tiles_panels_and_strips(width):
+    rng = np.random.default_rng(width)
+    X, y, w = rng.normal(size=(600, width)), rng.normal(size=600), rng.uniform(1, 2, 600)
+    for weights, roots in ((None, np.ones(600)), (w, np.sqrt(w))):
+        q, r = np.linalg.qr(np.column_stack([np.ones(600), X]) * roots[:, None])
+        solver, target = np.linalg.solve(r, q.T), y * roots
+        errors = (target - q @ (q.T @ target)) / (1 - (q * q).sum(axis=1))
+        model = gf.fit(X, y, weights, errors="HC3")
+        np.testing.assert_allclose(model.coef, solver @ target, 0, 1e-13)
+        assert digits(model.std_error, np.linalg.norm(solver * errors, axis=1)) >= 12

@@ -87,8 +87,9 @@ def pack(
             squares, other_squares = other_squares, fma(weighted, x, squares)
         far, norm = largest(larger(reach, other_reach)), math.sqrt(total(squares + other_squares))
         peak = min(far + abs(shift), 1.7e308)
-        # Subtraction is exact only between numbers within a factor of two.
-        if shift != 0.0 and not (far <= 0.5 * abs(shift) and norm == norm):
+        # Subtraction is exact only between numbers within a factor of two. At two itself,
+        # `far` may have been rounded down.
+        if shift != 0.0 and not (far < 0.5 * abs(shift) and norm == norm):
             reshift(gram, frame, j, 0.0)
         elif peak <= frame[PEAK, j] or far == math.inf or not raise_peak(gram, frame, j, peak):
             break
