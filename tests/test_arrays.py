@@ -1,6 +1,9 @@
 """What `fit` takes, what it refuses, and that the form of the input never changes the answer."""
 
+import ctypes
+import mmap
 import pickle
+import sys
 import tracemalloc
 from functools import reduce
 
@@ -207,3 +210,41 @@ def test_the_first_bad_row_is_named_whichever_thread_meets_one():
     X[250_000, 0] = X[123_456, 3] = np.nan
     with pytest.raises(gf.GramfitError, match="row 123456 of column 'x4'"):
         gf.fit(X, y)
+
+
+def fenced(array):
+    """A copy that ends where an unreadable page begins."""
+    room = array.nbytes + -array.nbytes % mmap.PAGESIZE
+    memory = mmap.mmap(-1, room + mmap.PAGESIZE)
+    fence = ctypes.c_void_p(np.frombuffer(memory, "u1").ctypes.data + room)
+    assert ctypes.CDLL(None).mprotect(fence, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    order = "F" if np.isfortran(array) else "C"
+    copy = np.ndarray(array.shape, array.dtype, memory, room - array.nbytes, order=order)
+    copy[:] = array
+    return copy
+
+
+ROW_COUNTS = [*range(4, 21), 255, 256, 257, 511, 512, 513]  # around whole vectors and blocks
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("rows", ROW_COUNTS)
+def test_the_last_row_is_read_and_nothing_after_it(rows):
+    rng = np.random.default_rng(rows)
+    X, y, w = rng.normal(size=(rows, 2)), rng.normal(size=rows), rng.lognormal(size=rows)
+    leverage = (np.linalg.qr(np.column_stack([np.ones(rows), X]))[0] ** 2).sum(axis=1)
+    for table in map(fenced, (X, np.asfortranarray(X))):
+        assert digits(gf.fit(table, fenced(y), fenced(w)).coef, exact_fit(X, y, w).coef) >= 14
+        model = gf.fit(table, fenced(y))
+        assert digits(model.coef, exact_fit(X, y).coef) >= 14
+        assert digits(model.diagnostics(table, fenced(y))["leverage"], leverage) >= 12
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_value_in_the_last_row_is_found(value):
+    for rows in ROW_COUNTS:
+        for spoiled in range(3):
+            columns = 1e9 + np.random.default_rng(rows).random((3, rows))
+            columns[spoiled, -1] = value
+            with pytest.raises(gf.GramfitError, match=f"row {rows - 1} of"):
+                gf.fit(*columns)
