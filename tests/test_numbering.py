@@ -83,3 +83,21 @@ def test_a_text_factor_s_name_changes_nothing(name):
 def test_a_float_key_named_like_a_pattern_beside_another():
     data = pl.DataFrame({"*": [1.5, 0.5] * 2, "k": [1, 1, 1, 1], "y": [1.0, 2, 3, 6]})
     assert gf.lm_by("y ~ 1", data, by=["*", "k"])["estimate"].to_list() == [4, 2]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.Decimal(38, 0)])
+def test_long_ids_stay_apart_as_levels_and_keys(dtype):
+    ids = pl.Series([2**60, 2**60 + 1] * 2).cast(dtype)
+    frame = pl.DataFrame({"id": ids, "y": [1.0, 5, 3, 9]})
+    assert gf.lm("y ~ factor(id)", frame).coef.tolist() == [2, 5]
+    assert gf.lm_by("y ~ 1", frame, "id")["estimate"].to_list() == [2, 7]
+    with pytest.raises(gf.GramfitError, match="beyond 64 bits"):
+        gf.lm("y ~ factor(id)", frame.with_columns(id=pl.Series([2**70] * 4, dtype=dtype)))
+
+
+def test_float_keys_and_dates_may_have_names_like_patterns():
+    frame = pl.DataFrame({"^a$": [0.5, 1.5] * 2, "y": [1.0, 5, 3, 9]})
+    assert gf.lm_by("y ~ 1", frame, "^a$")["estimate"].to_list() == [2, 7]
+    assert gf.fit([0, 1, 0, 1], frame["y"], cluster=frame["^a$"]).coef.tolist() == [2, 5]
+    dated = pl.DataFrame({"^a$": pl.Series([1, 2] * 2).cast(pl.Date), "y": frame["y"]})
+    assert gf.lm("y ~ factor(`^a$`)", dated).coef.tolist() == [2, 5]

@@ -158,3 +158,16 @@ for attempt in (
 """
     limits = {"NUMBA_NUM_THREADS": "2", "POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}
     assert python(code, env=os.environ | limits).split() == ["refused"] * 11
+
+
+def test_a_fit_in_a_thread_that_outlives_the_main_one():
+    code = """
+import threading, gramfit as gf
+X, y, _ = gf.simulate(100_000, 10)
+early = gf.fit(X, y).coef
+def late():
+    threading.main_thread().join()
+    print((gf.fit(X, y).coef == early).all())
+threading.Thread(target=late).start()
+"""
+    assert python(code) == "True\n"

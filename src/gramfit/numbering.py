@@ -19,13 +19,12 @@ def distinct(frame: pl.DataFrame) -> pl.DataFrame:
 
 def places(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     """Each row's place in `keys`, whose rows are distinct, or -1. Columns pair up by position."""
-    if frame.dtypes == keys.dtypes and (narrow := _narrow(frame)):
+    known = _whole_numbers(keys) if frame.dtypes == keys.dtypes else None
+    if known is not None and (narrow := _narrow(frame)):
         values, least, span = narrow
-        known = by_position(keys).to_series().to_physical().cast(pl.Int64, strict=False)
-        numbers = known.fill_null(least - 1).to_numpy()
         table = np.full(span, -1)
-        inside = np.flatnonzero((numbers >= least) & (numbers < least + span))
-        table[numbers[inside] - least] = inside
+        inside = np.flatnonzero((known >= least) & (known < least + span))
+        table[known[inside].astype(np.intp) - least] = inside
         return table.take(values - least if least else values)
     left, right = by_position(frame), by_position(keys).with_row_index()
     found = left.join(right, left.columns, how="left", maintain_order="left")["index"]
@@ -41,14 +40,18 @@ def by_position(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _narrow(frame: pl.DataFrame) -> tuple[np.ndarray, int, int] | None:
     """One column of whole numbers that are close together: the values, an origin and the span."""
+    if (values := _whole_numbers(frame)) is None:
+        return None
+    least, most = int(values.min()), int(values.max())
+    least = 0 if least >= 0 and most < len(values) else least
+    if most - least >= min(_SPAN, 1024 + 8 * len(values)) or max(most, -least) > 2**62:
+        return None
+    return values.astype(np.intp, copy=False), least, most - least + 1
+
+
+def _whole_numbers(frame: pl.DataFrame) -> np.ndarray | None:
     if frame.width != 1 or not frame.height:
         return None
-    column = by_position(frame).to_series()
-    if not (column.dtype.is_integer() or column.dtype == pl.Date) or column.has_nulls():
-        return None
-    column = column.to_physical()
-    least, most = (int(end) for end in (column.min(), column.max()))  # type: ignore[arg-type]
-    least = 0 if least >= 0 and most < frame.height else least
-    if most - least >= min(_SPAN, 1024 + 8 * frame.height) or max(most, -least) > 2**62:
-        return None
-    return column.cast(pl.Int64).to_numpy(), least, most - least + 1
+    column = frame.to_series().to_physical() if frame.dtypes == [pl.Date] else frame.to_series()
+    fits = column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128)
+    return column.to_numpy() if fits and not column.has_nulls() else None

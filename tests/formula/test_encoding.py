@@ -23,7 +23,7 @@ def test_plain_columns_are_views_in_their_own_type(dtype):
 @pytest.mark.parametrize("dtype", [pl.Int128, pl.Float16])
 def test_types_that_the_kernels_lack_are_widened(dtype):
     (column,) = encoded("y ~ x", BASE.cast(dtype)).rows.dense
-    assert column.dtype in (np.float32, np.float64) and column.tolist() == [1, 2, 3, 4, 5]
+    assert column.dtype in (np.float32, np.int64) and column.tolist() == [1, 2, 3, 4, 5]
 
 
 def test_arithmetic_does_not_overflow_integers():

@@ -23,8 +23,6 @@ _KINDS: dict[type, str] = {
 _STAND_INS = {"number": pl.Float64, "logical": pl.Boolean, "date": pl.Date, "text": pl.String}
 _WIDER: dict[type, type[pl.DataType]] = {
     pl.Float16: pl.Float32,
-    pl.Int128: pl.Float64,
-    pl.UInt128: pl.Float64,
     pl.Null: pl.Float64,
 }
 _TICKS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
@@ -84,6 +82,8 @@ class Columns:
             if found == wanted:
                 if type(dtype) in _WIDER:
                     present[name] = series.cast(_WIDER[type(dtype)])
+                elif type(dtype) in (pl.Int128, pl.UInt128):
+                    present[name] = _in_64_bits(series, name in codes)
             elif _is_empty(series):  # whatever type it was given says nothing
                 present[name] = pl.Series(name, dtype=_STAND_INS[wanted]).clear(len(series))
             elif (found, wanted) == ("text", "number") and name in codes:
@@ -105,7 +105,7 @@ class Columns:
         return self.batch.locate(int(row if self.kept is None else self.kept[row]))
 
     def series(self, name: str) -> pl.Series:
-        series = self._series[name]
+        series = self._series[name].alias("")  # Polars reads a name such as ^a$ as a pattern
         return series if self.kept is None else series.gather(self.kept)
 
     def array(self, name: str) -> np.ndarray:
@@ -138,6 +138,15 @@ class Columns:
 def _is_empty(series: pl.Series) -> bool:
     known = series.drop_nans() if series.dtype.is_float() else series
     return known.null_count() == len(known)
+
+
+def _in_64_bits(series: pl.Series, is_code: bool) -> pl.Series:
+    whole = series.cast(pl.Int64, strict=False)
+    if whole.null_count() == series.null_count():
+        return whole
+    if is_code:  # as floats, neighbouring codes would be one level
+        raise GramfitError(f"Column {series.name!r} has codes beyond 64 bits. Convert it to text.")
+    return series.cast(pl.Float64)
 
 
 def _codes_from_text(series: pl.Series, batch: Batch) -> pl.Series:

@@ -145,7 +145,7 @@ class Variable:
         return levels[labels.index(wanted)]
 
     def _text(self, columns: Columns) -> pl.Series:
-        return columns.series(leaf(self.subject).value).alias("")  # Polars reads ^a$ as a pattern
+        return columns.series(leaf(self.subject).value)
 
     def _keys(self, columns: Columns, constants: Constants) -> np.ndarray:
         """The numbers that tell the levels apart."""

@@ -42,7 +42,10 @@ def in_order(task: Callable[[A], T], items: Sequence[A], at_once: int = 1 << 30)
         for item in items:
             if len(queue) >= min(at_once, 3 * threads):
                 yield _take_first(task, queue)
-            queue.append((pool.submit(task, item), item))
+            try:
+                queue.append((pool.submit(task, item), item))
+            except RuntimeError:  # the main thread has ended, and the pool with it
+                queue.append((Future(), item))
         while queue:
             yield _take_first(task, queue)
     finally:

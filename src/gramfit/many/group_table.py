@@ -13,6 +13,7 @@ from gramfit.report.frames import as_frame
 from gramfit.result import INTERCEPT
 from gramfit.solvers.redundancy import NEARLY_REDUNDANT
 from gramfit.stats.covariance import t_table
+from gramfit.tables import frame_of
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -33,8 +34,8 @@ def group_table(groups: Groups, design: Design, frequency: bool) -> pl.DataFrame
     each = np.repeat(np.arange(len(n)), len(names))
     terms = pl.Series("term", names).gather(np.tile(np.arange(len(names)), len(n)))
     table = as_frame({name: values.ravel() for name, values in tests.items()})
-    totals = as_frame(by_group).with_columns(_notes(groups, design, df))[each]
-    table = beside(groups.keys[each], pl.DataFrame([terms, *table, *totals]))
+    totals = as_frame(by_group).hstack([_notes(groups, design, df)])[each]
+    table = beside(groups.keys[each], frame_of([terms, *table, *totals]))
     present = groups.rows + groups.dropped > 0
     present[[*groups.faults]] = True
     return table if present.all() else table.filter(present[each])
@@ -56,6 +57,8 @@ def _notes(groups: Groups, design: Design, df: np.ndarray) -> pl.Series:
         "Some columns are nearly redundant.": fitted & (figures[TOLERANCE] < NEARLY_REDUNDANT),
     }
     marks = np.column_stack([*states.values(), aliased & fitted[:, None]])
+    if not (marks.any() or groups.lowest.any() or groups.faults):
+        return pl.Series("note", dtype=pl.String).clear(len(df))
     patterns = np.column_stack([marks, groups.lowest.T]).astype(np.int16)
     noted = np.flatnonzero(patterns.any(axis=1))
     whole = np.ascontiguousarray(patterns[noted]).view(f"V{2 * patterns.shape[1]}").ravel()

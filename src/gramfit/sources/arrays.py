@@ -267,6 +267,7 @@ def _keys(cluster: Any, size: int) -> Any:
         else:
             cluster = pl.Series(array)
     check_length(len(cluster), "cluster", size)
+    cluster = cluster.alias("")  # Polars reads a name such as ^a$ as a pattern
     cluster = cluster.fill_nan(None) if cluster.dtype.is_float() else cluster
     if cluster.has_nulls():
         row = cluster.is_null().arg_max()
