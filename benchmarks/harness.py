@@ -15,17 +15,16 @@ _said: set[str] = set()
 
 
 def seconds(call: Callable[[], object], budget: float = 1.0, least: int = 3) -> float:
-    """The quickest of several warm calls. A call that takes over 3 s runs only twice."""
+    """The quickest of several warm calls. One that takes over 3 s even so is timed only once."""
     time.sleep(0.3)  # the last library's threads spin for a while after their work
-    start = time.perf_counter()
     call()
-    if time.perf_counter() - start > 3:
-        least = 1
     times: list[float] = []
-    while len(times) < least or sum(times) < budget:
+    total = 0.0
+    while total < budget or (len(times) < least and min(times) < 3):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        total += times[-1]
     return min(times)
 
 

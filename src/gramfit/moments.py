@@ -8,7 +8,7 @@ import numpy as np
 
 from gramfit.kernels import frame as frames
 from gramfit.kernels.gram import accumulate
-from gramfit.kernels.layout import chunks, read_only
+from gramfit.kernels.layout import aligned_zeros, chunks, read_only
 from gramfit.kernels.packing import INVALID
 from gramfit.kernels.scatter import accumulate_sparse
 from gramfit.kernels.threads import in_order, row_ranges
@@ -16,6 +16,7 @@ from gramfit.kernels.tile import BLOCK
 from gramfit.rows import InvalidRows, Rows
 
 _EPSILONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype character: float16 and float32
+_CACHED_SIZE = 48  # a smaller Gram matrix stays in the cache, and isn't worth aligning
 _BYTES_AT_ONCE = 2 << 30  # of unmerged moments
 
 
@@ -77,8 +78,8 @@ def moments_of(rows: Rows) -> Moments:
 def blank(predictors: int, targets: int) -> Moments:
     """The moments of no rows."""
     size = frames.padded(1 + predictors + targets)
-    gram, frame = np.zeros((2, size, size)), np.zeros((frames.FRAME_ROWS, size))
-    return Moments(predictors, targets, 0, 0.0, gram, frame)
+    gram = aligned_zeros(2, size, size) if size > _CACHED_SIZE else np.zeros((2, size, size))
+    return Moments(predictors, targets, 0, 0.0, gram, np.zeros((frames.FRAME_ROWS, size)))
 
 
 def merge(first: Moments, second: Moments) -> Moments:

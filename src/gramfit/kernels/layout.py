@@ -1,5 +1,6 @@
 """Columns of any layout as addresses and strides, so that one compiled kernel reads them all."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -67,3 +68,10 @@ def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Zeros, placed so that no vector straddles two cache lines."""
+    cells = np.zeros(math.prod(shape) + 8)
+    start = -(cells.ctypes.data // 8) % 8
+    return cells[start : start + math.prod(shape)].reshape(shape)

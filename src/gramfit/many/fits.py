@@ -1,6 +1,5 @@
 """The results of many fits, side by side, and the room in which the kernels make them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from gramfit.kernels import cholesky
 from gramfit.kernels.fits import CLARITY, FIGURES, NOISE, NORM, RANK, WEIGHT
 from gramfit.kernels.frame import FRAME_ROWS, padded
+from gramfit.kernels.layout import aligned_zeros
 from gramfit.kernels.vector import LANES
 from gramfit.solvers.exact import is_clear
 
@@ -47,7 +47,7 @@ def no_fits(fits: int, predictors: int, targets: int = 1, errors: bool = True) -
 def stacked_moments(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """So many Gram matrices and frames, of no rows."""
     size = padded(width)
-    return _aligned(count, 2, size, size), _aligned(count, FRAME_ROWS, size)
+    return aligned_zeros(count, 2, size, size), aligned_zeros(count, FRAME_ROWS, size)
 
 
 def moments_bytes(width: int) -> int:
@@ -58,17 +58,17 @@ def workspace(predictors: int, targets: int) -> tuple[np.ndarray, ...]:
     """The `space` of `solve_one`."""
     grams, frames = stacked_moments(1, 1 + predictors + targets)
     size = frames.shape[2]
-    pivots, relation = _aligned(cholesky.PIVOT_ROWS, size), _aligned(2, size, LANES)
-    return grams[0], frames[0], pivots, relation, _aligned(2, predictors + 2), _aligned(LANES)
+    pivots, relation = aligned_zeros(cholesky.PIVOT_ROWS, size), aligned_zeros(2, size, LANES)
+    return (
+        grams[0],
+        frames[0],
+        pivots,
+        relation,
+        aligned_zeros(2, predictors + 2),
+        aligned_zeros(LANES),
+    )
 
 
 def solving_work(predictors: int) -> float:
     """What one fit costs, in the products that `row_ranges` counts."""
     return 2000 + 4 * (predictors + 2) ** 3
-
-
-def _aligned(*shape: int) -> np.ndarray:
-    """Zeros, placed so that no vector straddles two cache lines."""
-    cells = np.zeros(math.prod(shape) + 8)
-    start = -(cells.ctypes.data // 8) % 8
-    return cells[start : start + math.prod(shape)].reshape(shape)
