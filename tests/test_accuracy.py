@@ -168,7 +168,7 @@ def test_extreme_weights_and_their_likelihood(odd):
     assert digits(model.log_likelihood, expected) >= 13
 
 
-@pytest.mark.parametrize("width", [*range(1, 12), 62, 63, 64, 126, 127, 128, 255])
+@pytest.mark.parametrize("width", [*range(1, 12), 62, 63, 64, 94, 95, 126, 127, 128, 255])
 def test_widths_around_whole_tiles_panels_and_strips(width):
     rng = np.random.default_rng(width)
     X, y, w = rng.normal(size=(600, width)), rng.normal(size=600), rng.uniform(1, 2, 600)

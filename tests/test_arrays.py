@@ -17,6 +17,7 @@ from oracle import X, Y, Z, digits, exact_fit
 from scipy import sparse
 
 import gramfit as gf
+from gramfit.kernels.tile import BLOCK
 from gramfit.moments import merge, moments_of
 from gramfit.rows import MAX_COLUMNS, Rows
 from gramfit.solvers.exact import least_squares
@@ -224,7 +225,7 @@ def fenced(array):
     return copy
 
 
-ROW_COUNTS = [*range(4, 21), 255, 256, 257, 511, 512, 513]  # around whole vectors and blocks
+ROW_COUNTS = [*range(4, 21), *(k * BLOCK + d for k in (1, 2) for d in (-1, 0, 1))]  # the edges
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")

@@ -16,9 +16,9 @@ from gramfit.kernels.packing import INVALID, pack, read_weights, weigh
 from gramfit.kernels.tile import BLOCK, SIDE, STEP, add_tile, column_start
 from gramfit.kernels.vector import LANES, peek, splat, store
 
-_STRIP = 128  # columns whose panels stay in the cache while all those to their left pass by
+_STRIP = 96  # columns whose panels stay in the cache while all those to their left pass by
 _LINE = 64  # bytes that the cache loads at once
-_MOST_LINES = 8192  # fetched ahead; beyond that, the tiles take far longer than memory does
+_MOST_LINES = 12_288  # fetched ahead; beyond that, the tiles take far longer than memory does
 
 
 @kernel

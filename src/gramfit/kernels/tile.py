@@ -20,7 +20,7 @@ from gramfit.kernels.vector import (
     totals,
 )
 
-BLOCK = 256  # the most rows
+BLOCK = 384  # the most rows: two panels of that many fit in the smallest cache
 STEP = 8  # the most rows at a time. Zeros fill a panel up to a multiple of it
 SIDE = 4
 _HEIGHT = LANES // SIDE  # the rows of a tile whose sums fit in the registers, and in one vector
