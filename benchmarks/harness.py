@@ -28,12 +28,12 @@ def seconds(call: Callable[[], object], budget: float = 1.0, least: int = 3) -> 
     return min(times)
 
 
-def fastest(peers: dict[str, Callable[[], Callable[[], object]]]) -> tuple[str, float]:
+def fastest(peers: dict[str, Callable[[], Callable[[], object]]], tries: int) -> tuple[str, float]:
     """The quickest peer. Each is a function that prepares its input and returns the timed call."""
     times = {}
     for name, prepare in peers.items():
         try:
-            times[name] = seconds(prepare(), budget=0.5)
+            times[name] = seconds(prepare(), 0.5, tries)
         except Exception as error:
             if name not in _said:
                 _said.add(name)
@@ -46,10 +46,12 @@ def heading(title: str) -> None:
     print("|---|--:|---|--:|--:|---|", flush=True)
 
 
-def race(case: str, ours: Callable[[], object], peers: dict, target: float = 1) -> float:
+def race(
+    case: str, ours: Callable[[], object], peers: dict, target: float = 1, tries: int = 3
+) -> float:
     """Print a row of the table, and return our time."""
     own = seconds(ours)
-    name, other = fastest(peers)
+    name, other = fastest(peers, tries)
     verdict = f"{target:g}x" + (", missed" if other / own < target else "")
     print(
         f"| {case} | {ms(own)} | {name} | {ms(other)} | {other / own:.2f}x | {verdict} |",

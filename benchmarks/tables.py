@@ -12,6 +12,7 @@ from samples import pyfixest_formula, statsmodels_formula, table
 import gramfit as gf
 
 GRAMFIT = Path(sys.executable).with_name("gramfit")
+TRIES = 20  # pyfixest's time varies eightfold from call to call
 SCRIPT = (
     "import sys, pandas, statsmodels.formula.api as smf;"
     "print(smf.ols(sys.argv[1], getattr(pandas, sys.argv[3])(sys.argv[2])).fit().summary())"
@@ -28,13 +29,13 @@ def frames():
     frame = frame.to_pandas()
     rivals = {"statsmodels": statsmodels_formula, "pyfixest": pyfixest_formula}
     rivals = {name: partial(prepare, formula, frame) for name, prepare in rivals.items()}
-    race("1,000,000 x 5, and 20 levels", partial(errors, formula, frame), rivals, 5)
+    race("1,000,000 x 5, and 20 levels", partial(errors, formula, frame), rivals, 5, TRIES)
     frame, formula = table(1_000_000, 5, 2000)
     frame = frame.to_pandas()
     absorbing = {
         "pyfixest, absorbing": partial(pyfixest_formula, formula.replace("+ g", "| g"), frame)
     }
-    race("1,000,000 x 5, and 2,000 levels", partial(errors, formula, frame), absorbing, 0.5)
+    race("1,000,000 x 5, and 2,000 levels", partial(errors, formula, frame), absorbing, 0.5, TRIES)
 
 
 def whole_process(case, formula, path, reader, target=1):
