@@ -12,7 +12,7 @@ from gramfit.kernels import dd
 from gramfit.kernels.compiling import bare_kernel, kernel, part
 from gramfit.kernels.frame import EPSILON, FRACTION, MASS, PEAK, SHIFT, reshift, scale_for
 from gramfit.kernels.tile import SIDE, add_tile, column_start
-from gramfit.kernels.vector import LANES, down, load, splat, store
+from gramfit.kernels.vector import LANES, down, load, prefetch, splat, store
 
 # The rows of `pivots`, which has a column for each column of the Gram matrix.
 INVERSE = 0  # 1 / pivot, with its low part in the next row
@@ -26,6 +26,7 @@ PIVOT_ROWS = 7
 CLEAR = 1e-6  # at this clarity one pass gives about 18 digits
 LOST = 1e-13  # at this clarity a pivot can't be told from zero
 _FLOAT64_ROUNDING = 1e-14  # allows for values that were computed, or printed to 15 digits
+_CACHED_ROWS = 256
 _TINY = 1e-270  # a smaller pivot has lost its low part to underflow
 
 
@@ -55,10 +56,13 @@ def back_substitute(
 
     relation[:, k, lane] becomes column k's multiplier in the residual of column first + lane.
     """
+    size = upper.shape[1]
     for k in range(stop - 1, -1, -1):
         total = splat(0.0), splat(0.0)
         if pivots[INVERSE, k] != 0.0:
             for j in range(stop - 1, k, -1):
+                if stop > _CACHED_ROWS:  # the next row's turn comes soon
+                    prefetch(np.intp(upper.ctypes.data) + 8 * ((j % 2 * size + k - 1) * size + j))
                 term = dd.multiply(dd.entry(upper, k, j), dd.entries(relation, j, 0))
                 total = dd.gather(total, term)
             inverse = -pivots[INVERSE, k], -pivots[INVERSE + 1, k]
