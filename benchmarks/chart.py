@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
-ROW = re.compile(r"^\| (.+?) \|.+?\| (.+?) \|.+?\| ([0-9.]+)x \| ([0-9.]+)x(, missed)? \|$", re.M)
+ROW = re.compile(r"\| (.+) \| \S+ ms \| (.+) \| \S+ ms \| (\S+)x \| (\S+)x(, missed)? \|")
 
 
 def main():
@@ -19,7 +19,8 @@ def main():
     axes.barh(places, [ratio - 1 for ratio in ratios], 0.6, left=1, color=colours)
     axes.plot([float(target) for target in targets], places, "k|", markersize=14)
     for place, ratio, target, peer in zip(places, ratios, targets, peers, strict=True):
-        axes.text(1.1 * max(ratio, float(target)), place, f"{ratio:.3g}x {peer}", va="center")
+        label = f"{ratio:,.{1 if ratio < 100 else 0}f}x {peer}"
+        axes.text(1.1 * max(ratio, float(target)), place, label, va="center")
     axes.set_yticks(places, [case.replace("`", "") for case in cases])
     axes.set(xscale="log", xlim=(0.5, 30 * max(ratios)), ylim=(len(cases), -1))
     axes.set_xlabel("Times as fast as the peer. A tick is the target; orange missed it.")
