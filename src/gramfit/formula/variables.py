@@ -151,7 +151,10 @@ class Variable:
         """The numbers that tell the levels apart."""
         call = self.subject
         if self.level_kind != "interval":
-            return finite_values(call, columns, constants)
+            keys = finite_values(call, columns, constants)
+            if keys.dtype.kind == "f" and ((whole := keys.astype(np.int32)) == keys).all():
+                return whole  # integers are numbered without hashing
+            return keys
         values = require_finite(evaluate(call.args[0], columns, constants), call.label, columns)
         found = bases.intervals(call, constants.get(call.code, ()), values)
         if found.min() < 0:
