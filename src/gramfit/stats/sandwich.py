@@ -39,16 +39,22 @@ class _Scoring(NamedTuple):
     basis: Basis
     frequency: bool
 
-    def terms(self, rows: Rows, sparse: bool) -> tuple[Any, np.ndarray, np.ndarray]:
-        """z, e and w for the rows that have weight. If `sparse`, z still awaits its transform."""
+    def terms(self, rows: Rows, sparse: bool) -> tuple[Any, np.ndarray, np.ndarray, Any]:
+        """z, e, w and zᵀz for the rows that have weight.
+
+        If `sparse`, z still awaits its transform, and zᵀz is None.
+        """
         weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
         with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
             errors = residuals(self.line, rows)[0] / self.sigma
-            z = compressed(self.basis, rows) if sparse else orthonormal(self.basis, rows)[0]
+            if sparse:
+                z, squares = compressed(self.basis, rows), None
+            else:
+                z, squares = orthonormal(self.basis, rows)
         if weights.all():
-            return z, errors, weights
+            return z, errors, weights, squares
         used = np.flatnonzero(weights)
-        return z[used], errors[used], weights[used]
+        return z[used], errors[used], weights[used], None if squares is None else squares[used]
 
     def finished(self, meat: Any) -> np.ndarray:
         if isinstance(meat, np.ndarray):
@@ -101,10 +107,10 @@ def _squares(scoring: _Scoring, power: float, part: Part) -> tuple[Any, str]:
     forms = sparse_form(scoring.basis) if sparse and power else None
 
     def task(start: int, rows: Rows) -> tuple[Any, str]:
-        z, errors, weights = scoring.terms(rows, sparse)
+        z, errors, weights, squares = scoring.terms(rows, sparse)
         factors, place = errors * (np.sqrt(weights) if scoring.frequency else weights), ""
         if power:
-            leverage = forms(z) if forms else np.einsum("ij,ij->i", z, z)
+            leverage = forms(z) if forms else squares
             leverage *= 1 if scoring.frequency else weights
             for row in np.flatnonzero(leverage > FULL_LEVERAGE)[:1]:
                 row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]
@@ -135,7 +141,7 @@ def _cluster_sums(scoring: _Scoring, part: Part) -> tuple[Any, Any]:
     )
 
     def task(_: int, rows: Rows) -> Any:
-        z, errors, weights = scoring.terms(rows, sparse)
+        z, errors, weights, _ = scoring.terms(rows, sparse)
         return _scaled(z, errors * weights)
 
     return keys, _sum_by_group(in_chunks(task, part.rows, sparse), groups, len(keys))
@@ -200,7 +206,7 @@ def _run_of(lags: int, scores: np.ndarray) -> _Run:
 
 def _run(scoring: _Scoring, lags: int, part: Part) -> _Run:
     def task(_: int, rows: Rows) -> _Run:
-        z, errors, weights = scoring.terms(rows, sparse=False)
+        z, errors, weights, _ = scoring.terms(rows, sparse=False)
         if not scoring.frequency:
             return _run_of(lags, _scaled(z, errors * weights))
         if (weights % 1).any():
