@@ -12,7 +12,7 @@ from gramfit.kernels import dd
 from gramfit.kernels.compiling import bare_kernel, kernel, part
 from gramfit.kernels.frame import EPSILON, FRACTION, MASS, PEAK, SHIFT, reshift, scale_for
 from gramfit.kernels.tile import SIDE, add_tile, column_start
-from gramfit.kernels.vector import LANES, down, load, prefetch, splat, store
+from gramfit.kernels.vector import LANES, address_of, down, load, prefetch, splat, store
 
 # The rows of `pivots`, which has a column for each column of the Gram matrix.
 INVERSE = 0  # 1 / pivot, with its low part in the next row
@@ -26,7 +26,7 @@ PIVOT_ROWS = 7
 CLEAR = 1e-6  # at this clarity one pass gives about 18 digits
 LOST = 1e-13  # at this clarity a pivot can't be told from zero
 _FLOAT64_ROUNDING = 1e-14  # allows for values that were computed, or printed to 15 digits
-_CACHED_ROWS = 256
+_CACHED_ROWS = 256  # a smaller factor stays in the cache
 _TINY = 1e-270  # a smaller pivot has lost its low part to underflow
 
 
@@ -56,13 +56,12 @@ def back_substitute(
 
     relation[:, k, lane] becomes column k's multiplier in the residual of column first + lane.
     """
-    size = upper.shape[1]
     for k in range(stop - 1, -1, -1):
         total = splat(0.0), splat(0.0)
         if pivots[INVERSE, k] != 0.0:
             for j in range(stop - 1, k, -1):
                 if stop > _CACHED_ROWS:  # the next row's turn comes soon
-                    prefetch(np.intp(upper.ctypes.data) + 8 * ((j % 2 * size + k - 1) * size + j))
+                    prefetch(address_of(upper, (j % 2, k - 1, j)))
                 term = dd.multiply(dd.entry(upper, k, j), dd.entries(relation, j, 0))
                 total = dd.gather(total, term)
             inverse = -pivots[INVERSE, k], -pivots[INVERSE + 1, k]
@@ -151,9 +150,9 @@ def update_trailing(
     for half in range(2):
         for row in range(0, rows, LANES):
             for j in range(stop, size):
-                address = upper.ctypes.data + 8 * ((half * size + start + row) * size + j)
+                address = address_of(upper, (half, start + row, j))
                 at = column_start(j, rows) + row * SIDE
-                store(panels, (half, at), down(np.intp(address), 8 * size, LANES))
+                store(panels, (half, at), down(address, 8 * size, LANES))
     for i in range(stop + share * SIDE, size, shares * SIDE):
         for at in range(0, SIDE * rows, LANES):
             row = start + at // (SIDE * LANES) * LANES

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gramfit.kernels.compiling import kernel
-from gramfit.kernels.vector import prefetch
+from gramfit.kernels.vector import address_of, prefetch
 
 _AHEAD = 16  # rows: the sums of many groups are far apart in memory
 
@@ -30,7 +30,7 @@ def add_by_group(columns: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> N
     for row in range(len(groups)):
         if row + _AHEAD < len(groups):
             for j in range(0, len(columns) + 7, 8):
-                prefetch(np.intp(sums.ctypes.data) + 8 * (groups[row + _AHEAD] * len(columns) + j))
+                prefetch(address_of(sums, (groups[row + _AHEAD], j)))
         group = sums[groups[row]]
         for j in range(len(columns)):
             group[j] += columns[j, row]

@@ -9,7 +9,7 @@ from gramfit.kernels.compiling import kernel
 from gramfit.kernels.gram import accumulate
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.tile import BLOCK
-from gramfit.kernels.vector import peek, prefetch
+from gramfit.kernels.vector import address_of, peek, prefetch
 
 _SCANNED = 1024  # labels at a time
 _AHEAD = 12  # rows: the groups' rooms are far apart in memory
@@ -49,8 +49,7 @@ def accumulate_groups(
             found += (labels[row] >= first) & (labels[row] < stop)
         for k in range(found):
             later = labels[chosen[min(k + _AHEAD, found - 1)]]
-            end = places[later, 0] + (places[later, 1] + 1) * width
-            prefetch(np.intp(buffer.ctypes.data) + 8 * end)
+            prefetch(address_of(buffer, places[later, 0] + (places[later, 1] + 1) * width))
             row = chosen[k]
             group = labels[row]
             room, held, coming = places[group, 0], places[group, 1], places[group, 2]
@@ -59,7 +58,7 @@ def accumulate_groups(
                 buffer[room + held * width + j] = peek(address)
             places[group, 1], places[group, 2] = (held + 1) % BLOCK, coming - 1
             if held + 1 == BLOCK or coming == 1:
-                block[4] = buffer.ctypes.data + 8 * room
+                block[4] = address_of(buffer, room)
                 accumulate(grams[group], frames[group], block, held + 1, weights)
 
 

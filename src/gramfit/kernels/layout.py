@@ -10,8 +10,8 @@ from gramfit.kernels.compiling import part
 ADDRESS, STRIDE = 0, 1  # the rows of a layout, both in bytes
 
 _FLOAT64 = np.dtype(np.float64)
-_CONSTANTS = np.array([1.0, 0.0])
-_ONE = _CONSTANTS.ctypes.data
+_ONES = np.ones(1)
+_ONE = _ONES.ctypes.data
 _CONVERTED_CELLS = 1 << 18  # enough to outweigh a call, and few enough to stay in the cache
 _LEAST_ROWS = 2048
 
@@ -51,9 +51,7 @@ def chunks(
 
 @part
 def lay_out(description: np.ndarray, layout: np.ndarray) -> int:
-    """Fill in each column's address and stride: ones first, zeros as padding. Returns the width."""
-    for j in range(layout.shape[1]):
-        layout[ADDRESS, j], layout[STRIDE, j] = description[0] + 8, 0
+    """Fill in each column's address and stride, the ones first. Returns the width."""
     width = 0
     for at in range(0, len(description), 4):
         for column in range(description[at + 3]):

@@ -11,6 +11,7 @@ from gramfit.kernels import dd
 from gramfit.kernels.compiling import inline
 from gramfit.kernels.vector import (
     LANES,
+    address_of,
     fma,
     load,
     load_halves,
@@ -109,8 +110,7 @@ def add_tile(
         top, bottom = starts = _biased(norms, i + a, j), _biased(norms, i + last, j)
         for half in range(2):  # a wide Gram matrix doesn't stay in the cache
             for row in (i + a, i + last):
-                cell = (half * gram.shape[1] + row) * gram.shape[2] + j
-                prefetch(np.intp(gram.ctypes.data) + 8 * cell)
+                prefetch(address_of(gram, (half, row, j)))
         for first in range(0, rows * SIDE, step * SIDE):
             if ahead is not None:
                 prefetch(ahead[np.uintp(progress) // np.uintp(_ROWS_READ)])
@@ -122,8 +122,8 @@ def add_tile(
         (high, low), (more_high, more_low) = _gained(top, starts[0]), _gained(bottom, starts[1])
         # The lanes shared one bias, so their high parts add up exactly.
         gain = totals(high + more_high), totals(low + more_low)
-        half = gram.shape[2] if _HEIGHT > 1 else LANES // 2
-        old = load_halves(gram, (0, i + a, j), half), load_halves(gram, (1, i + a, j), half)
+        apart = gram.shape[2] if _HEIGHT > 1 else LANES // 2
+        old = load_halves(gram, (0, i + a, j), apart), load_halves(gram, (1, i + a, j), apart)
         new = dd.add(old, gain)
-        store_halves(gram, (0, i + a, j), half, new[0])
-        store_halves(gram, (1, i + a, j), half, new[1])
+        store_halves(gram, (0, i + a, j), apart, new[0])
+        store_halves(gram, (1, i + a, j), apart, new[1])

@@ -175,6 +175,16 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def address_of(_: Any, array: Any, index: Any) -> Any:
+    """Where array[index] is, or would be: the index isn't checked, and doesn't wrap around."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(_element(context, builder, signature, args), cgutils.intp_t)
+
+    return types.intp(array, _index(array)), emit
+
+
+@intrinsic
 def load_halves(_: Any, array: Any, index: Any, step: Any) -> Any:
     """Half a vector from array[index], and the other half from `step` doubles further on."""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from gramfit.errors import GramfitError
 from gramfit.kernels import dd, descent
+from gramfit.kernels.layout import aligned_zeros
 from gramfit.moments import Moments, recentred
 from gramfit.solvers.line import Line, line_through
 
@@ -55,7 +56,7 @@ def plain(moments: Moments, intercept: bool, rate: float, steps: int) -> Path:
         if not curvature.trace() < 2:  # the trace bounds the eigenvalues, and costs far less
             _require_stable(bowl, intercept, rate)
 
-    work, moves = np.zeros((2, descent.WORK_ROWS, size)), _aligned(4, size)
+    work, moves = np.zeros((2, descent.WORK_ROWS, size)), aligned_zeros(4, size)
     work[0, descent.POINT, width - 1] = -1.0
 
     def advance(falls: np.ndarray) -> int:
@@ -102,13 +103,6 @@ def _bowl(moments: Moments, shifts: np.ndarray) -> Bowl:
     places = np.arange(upper.shape[1])
     gram = np.where(places[:, None] <= places, upper, upper.transpose(0, 2, 1))
     return Bowl(np.ascontiguousarray(gram), shifts, moments.scales, moments.weight)
-
-
-def _aligned(rows: int, size: int) -> np.ndarray:
-    """Zeros that start on a cache line: a store across two is slow to be read back."""
-    space = np.zeros(rows * size + 8)
-    start = -space.ctypes.data % 64 // 8
-    return space[start : start + rows * size].reshape(rows, size)
 
 
 def _walk(advance: Callable[[np.ndarray], int], most: int, size: int) -> tuple[int, np.ndarray]:

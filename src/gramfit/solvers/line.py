@@ -20,7 +20,7 @@ class Line(NamedTuple):
 
 def fitted(line: Line, rows: Rows) -> np.ndarray:
     """f on each row. It isn't finite where a value in the row isn't."""
-    return _combine(line, rows, None)[0]
+    return fitted_in_parts(line, rows)[0]
 
 
 def fitted_in_parts(line: Line, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -73,10 +73,11 @@ def orthonormal(basis: Basis, rows: Rows, keep: bool = True) -> tuple[np.ndarray
     room, (width, rank) = rows.size + -rows.size % STEP, basis.transform.shape
     z, squares = np.empty((rank * keep, room)), np.empty(room)
     arrays = [*rows.all_dense(), *(fitted(line, rows) for line in basis.exact)]
-    frame = basis.shifts, basis.scales, basis.transform.T
-    arrays = [np.asarray(array, float) for array in arrays]
-    for _, size, description in chunks(arrays, 0, rows.size, width):
-        transform_rows(description, size, *frame, z, squares)
+    arrays = [np.asarray(array, float) for array in arrays]  # so that they are one chunk
+    *_, description = next(chunks(arrays, 0, rows.size, width))
+    transform_rows(
+        description, rows.size, basis.shifts, basis.scales, basis.transform.T, z, squares
+    )
     return z[:, : rows.size].T, squares[: rows.size]
 
 
