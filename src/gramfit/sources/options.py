@@ -1,6 +1,8 @@
 """The options for reading files. Each is a keyword of `lm` and a flag of the same name."""
 
 import codecs
+import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,11 +26,13 @@ class ReadOptions:
     encoding: str | None = _option("The encoding, if not UTF-8, UTF-16 or Windows-1252.")
     sheet: str | None = _option("The name of the sheet to read in a workbook.")
     na_values: Sequence[str] | None = _option("The words for a missing value, besides a blank.")
-    names: Sequence[str] | None = _option("The column names of a file that has no header.")
+    names: Sequence[str] | None = _option("Names for all the columns, in place of a header.")
     date_order: str | None = _option("How to read dates such as 01/02/2024: dmy, mdy or ymd.")
+    lines: str | None = _option("Read only these lines, or rows of a sheet: 12:340, 12: or :340.")
+    totals: str | None = _option("'keep' if the rows that look like totals are data.")
 
     def __post_init__(self) -> None:
-        for name in ("separator", "decimal", "encoding", "sheet", "date_order"):
+        for name in ("separator", "decimal", "encoding", "sheet", "date_order", "lines"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise GramfitError(f"{name} must be text, not {value!r}.")
         if self.separator is not None:
@@ -37,6 +41,9 @@ class ReadOptions:
             raise GramfitError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, *DATE_ORDERS):
             raise GramfitError(f"date_order must be dmy, mdy or ymd, not {self.date_order!r}.")
+        if self.totals not in (None, "keep"):
+            raise GramfitError(f"totals must be 'keep' or left out, not {self.totals!r}.")
+        line_range(self.lines)
         if self.encoding is not None:
             object.__setattr__(self, "encoding", _encoding(self.encoding))
         if self.na_values is not None:
@@ -48,6 +55,20 @@ class ReadOptions:
 def hint(option: str, value: str) -> str:
     """An option as it is typed in Python and on the command line, for messages."""
     return f"{option}={value!r} (--{option.replace('_', '-')} {value!r})"
+
+
+def line_range(lines: str | None) -> range:
+    """The numbers of the lines that the option `lines` allows. Both ends are included."""
+    if lines is None:
+        return range(1, sys.maxsize)
+    ends = re.fullmatch(r" *([0-9]{0,18}) *: *([0-9]{0,18}) *", lines)
+    allowed = range(int(ends[1] or 1), int(ends[2] or sys.maxsize - 1) + 1) if ends else None
+    if not allowed or allowed.start < 1:
+        raise GramfitError(
+            "lines must be a first and a last line, counted from 1, as in '12:340', '12:' or "
+            f"':340', not {lines!r}."
+        )
+    return allowed
 
 
 def _separator(given: str) -> str:
