@@ -3,11 +3,14 @@
 import numpy as np
 import polars as pl
 
+from gramfit.times import has_offsets, instants
+
 _SPAN = 1 << 21  # whole numbers within this of one another index a table, which beats hashing
 
 
 def distinct(frame: pl.DataFrame) -> pl.DataFrame:
     """Each row once, in an order that is the same from run to run."""
+    frame = comparable(frame)
     if (narrow := _narrow(frame)) is None:
         return frame.unique(maintain_order=True)
     values, least, span = narrow
@@ -19,6 +22,7 @@ def distinct(frame: pl.DataFrame) -> pl.DataFrame:
 
 def places(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     """Each row's place in `keys`, whose rows are distinct, or -1. Columns pair up by position."""
+    frame = comparable(frame)
     known = _whole_numbers(keys) if frame.dtypes == keys.dtypes else None
     if known is not None and (narrow := _narrow(frame)):
         values, least, span = narrow
@@ -29,6 +33,13 @@ def places(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     left, right = by_position(frame), by_position(keys).with_row_index()
     found = left.join(right, left.columns, how="left", maintain_order="left")["index"]
     return found.cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+
+
+def comparable(frame: pl.DataFrame) -> pl.DataFrame:
+    """Keys whose values are equal when they mean the same: a time is its instant."""
+    if not any(map(has_offsets, frame.dtypes)):
+        return frame
+    return pl.DataFrame([instants(column) for column in frame])
 
 
 def by_position(frame: pl.DataFrame) -> pl.DataFrame:

@@ -10,11 +10,10 @@ import polars as pl
 from gramfit.errors import GramfitError
 from gramfit.formula.functions import KINDS, unknown_column
 from gramfit.tables import Batch
+from gramfit.times import days, is_time
 
 _KINDS: dict[type, str] = {
     pl.Boolean: "logical",
-    pl.Date: "date",
-    pl.Datetime: "date",
     pl.String: "text",
     pl.Categorical: "text",
     pl.Enum: "text",
@@ -25,7 +24,6 @@ _WIDER: dict[type, type[pl.DataType]] = {
     pl.Float16: pl.Float32,
     pl.Null: pl.Float64,
 }
-_TICKS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 class UnseenLevel(GramfitError):
@@ -34,19 +32,9 @@ class UnseenLevel(GramfitError):
 
 def column_kind(dtype: pl.DataType) -> str | None:
     """A key of KINDS, or None for a type that formulas can't use."""
-    return "number" if dtype.is_float() or dtype.is_integer() else _KINDS.get(dtype.base_type())
-
-
-def days(dates: pl.Series) -> np.ndarray:
-    """Days since 1970-01-01, the same for a moment in any time unit. NaN where missing."""
-    dtype, ticks = dates.dtype, dates.to_physical()
-    if not isinstance(dtype, pl.Datetime):
-        return ticks.cast(pl.Float64).to_numpy()
-    whole, part = np.divmod(ticks.fill_null(0).to_numpy(), _TICKS_A_DAY[dtype.time_unit])
-    values = whole + part / _TICKS_A_DAY[dtype.time_unit]
-    if dates.has_nulls():
-        values[dates.is_null().to_numpy()] = np.nan
-    return values
+    if dtype.is_float() or dtype.is_integer():
+        return "number"
+    return "date" if is_time(dtype) else _KINDS.get(dtype.base_type())
 
 
 class Columns:

@@ -6,18 +6,20 @@ NumPy's warnings, and pass what they use through `require_finite`.
 
 import operator
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from gramfit.days import in_days
 from gramfit.errors import GramfitError
 from gramfit.formula.bases import standardised
-from gramfit.formula.columns import Columns, days
+from gramfit.formula.columns import Columns
 from gramfit.formula.functions import CALENDAR, MATH, compared_with, constant, kind_of, leaf, moment
 from gramfit.formula.tree import Node
+from gramfit.times import days, wall_clock
 
 Constants = Mapping[str, tuple[float, ...]]  # by the code of the call that learned them
 
@@ -62,7 +64,7 @@ def evaluate(node: Node, columns: Columns, constants: Constants) -> np.ndarray:
     if node.kind == "chain" and node.marks[0] in _COMPARISONS:
         return _compare(node, columns, constants)
     if node.calls(*CALENDAR):
-        dates = columns.series(leaf(node).value).dt
+        dates = wall_clock(columns.series(leaf(node).value)).dt
         return getattr(dates, node.value)().cast(pl.Float64).to_numpy()
     values = evaluate(node.args[0], columns, constants)
     if node.kind == "chain":
@@ -137,9 +139,8 @@ def _text(node: Node, columns: Columns) -> pl.Series:
 def _dates(column: pl.Series, when: datetime) -> tuple[_Side, _Side]:
     """Both in days. A time written without a zone is read on the column's own clock."""
     if when.tzinfo is None:
-        when = when.replace(tzinfo=UTC)
-        if isinstance(column.dtype, pl.Datetime):
-            column = column.dt.replace_time_zone(None)
-    whole, part = divmod(when - datetime(1970, 1, 1, tzinfo=UTC), timedelta(days=1))
+        column = wall_clock(column)
+    else:
+        when = when.astimezone(UTC).replace(tzinfo=None)
     values = days(column)
-    return _Side(values, np.isnan(values)), _Side(whole + part / timedelta(days=1), False)
+    return _Side(values, np.isnan(values)), _Side(in_days(np.array(when, "M8[us]")), False)

@@ -7,7 +7,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.formula.columns import column_kind
-from gramfit.numbering import by_position, distinct, places
+from gramfit.numbering import by_position, comparable, distinct, places
 from gramfit.tables import Batch, Table, frame_of
 
 
@@ -42,7 +42,7 @@ def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
 def beside(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     """The keys, then the table. A key with the name of another column gets "_key" after it."""
     taken, renamed = {*table.columns}, []
-    for key in keys:
+    for key in comparable(keys):
         name = key.name
         while name in taken or name != key.name and name in keys.columns:
             name += "_key"

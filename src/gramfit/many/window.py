@@ -10,8 +10,10 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.kernels.windows import first_after
+from gramfit.times import instants, is_time, is_zoned, wall_clock
 
 _SPAN = re.compile(r"(?:[0-9]{1,12}(?:ns|us|ms|s|mo|m|h|d|w|q|y))+")
+_CALENDAR_UNIT = re.compile("mo|q|y")
 _SPELLINGS = {"min": "m", "D": "d", "H": "h", "W": "w"}  # pandas's
 
 
@@ -46,7 +48,7 @@ def is_count(value: Any) -> bool:
 
 
 def check_times(window: Window, name: str, dtype: pl.DataType) -> None:
-    if dtype in (pl.Date, pl.Datetime):
+    if is_time(dtype):
         return
     if window.span is not None:
         raise GramfitError(
@@ -66,7 +68,9 @@ def window_starts(window: Window, firsts: np.ndarray, times: pl.Series | None) -
         return np.maximum(firsts, np.arange(1 - window.rows, len(firsts) + 1 - window.rows))
     if window.span is None or times is None:
         return firsts
-    # In UTC, where every day has 24 hours.
+    # Months are counted on the clock as written, and the rest in UTC, where a day has 24 hours.
+    on_clock = is_zoned(times.dtype) and _CALENDAR_UNIT.search(window.span)
+    times = wall_clock(times) if on_clock else instants(times)
     unit = times.dtype.time_unit if isinstance(times.dtype, pl.Datetime) else "us"
     moments = times.dt.epoch(unit).cast(pl.Datetime(unit))
     try:
@@ -79,6 +83,8 @@ def window_starts(window: Window, firsts: np.ndarray, times: pl.Series | None) -
             f"A span of {window.span} is too long or too short for the times in {times.name!r}. "
             "For all earlier rows, use window='expanding'."
         )
+    if on_clock:  # clocks can go back, and the search needs times that don't
+        moments = pl.select(pl.lit(moments).cum_max().over(pl.lit(pl.Series(firsts)))).to_series()
     starts = firsts.copy()
     ticks, edges = (x.to_physical().to_numpy(writable=True) for x in (moments, limits))
     first_after(ticks, edges, starts)

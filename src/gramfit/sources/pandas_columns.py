@@ -1,6 +1,6 @@
 """pandas columns as Polars columns, with or without pyarrow."""
 
-import contextlib
+import datetime
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +11,7 @@ import polars as pl
 from gramfit.errors import GramfitError
 from gramfit.sources.objects import from_array
 from gramfit.sources.table import level_text, normalise, row_name
+from gramfit.times import knows_zone, offset_times
 
 
 def labels_of(frame: pd.DataFrame) -> list[str]:
@@ -32,10 +33,7 @@ def from_series(
     if isinstance(dtype, pd.CategoricalDtype):
         return _categories(name, series)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        times = from_array("", series.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
-        with contextlib.suppress(pl.exceptions.PolarsError):  # a zone with no name stays UTC
-            times = times.dt.convert_time_zone(str(dtype.tz))
-        return times.alias(name)
+        return _zoned(series).alias(name)
     if isinstance(dtype, pd.PeriodDtype):
         return from_array(name, series.dt.to_timestamp().to_numpy())
     if isinstance(series.array, pd.arrays.ArrowExtensionArray):
@@ -47,6 +45,17 @@ def from_series(
         codes, levels = pd.factorize(series)
         return _spread(pl.Series(name, levels.tolist(), pl.String), codes)
     return from_array(name, np.asarray(series), factor, locate)
+
+
+def _zoned(series: pd.Series) -> pl.Series:
+    """In their own zone if it has an IANA name, and else with the offsets that pandas finds."""
+    zone = series.dtype.tz
+    utc = from_array("", series.dt.tz_convert(None).to_numpy())
+    name = "UTC" if zone is datetime.UTC else getattr(zone, "key", getattr(zone, "zone", None))
+    if name and knows_zone(name):
+        return utc.dt.convert_time_zone(name)
+    clock = from_array("", series.dt.tz_localize(None).to_numpy())
+    return offset_times(utc, (clock - utc).dt.total_seconds())
 
 
 def _categories(name: str, series: pd.Series) -> pl.Series:
