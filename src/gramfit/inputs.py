@@ -93,7 +93,13 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def open_again(result: Result, data: Any, names: Sequence[str], read: Mapping[str, Any]) -> Any:
+def open_again(
+    result: Result,
+    data: Any,
+    names: Sequence[str],
+    read: Mapping[str, Any],
+    keep_blank: bool = False,
+) -> Any:
     """A table of more rows for a model, with each column of the kind that it had in the fit."""
     from gramfit.sources.opening import open_table
 
@@ -106,7 +112,9 @@ def open_again(result: Result, data: Any, names: Sequence[str], read: Mapping[st
         isinstance(p, str | os.PathLike) and not os.fspath(p).endswith(".parquet") for p in paths
     ):
         read = {"na_values": result.options.na_values, **read}
-    return open_table(data, names, text=text, factors=factors, options=read_options(read))
+    return open_table(
+        data, names, text=text, factors=factors, keep_blank=keep_blank, options=read_options(read)
+    )
 
 
 def new_table(
@@ -116,7 +124,7 @@ def new_table(
     design = result.design
     needed = design.names if isinstance(design, Columns) else design.predict_columns
     names = [*dict.fromkeys([*needed, *([weights] if weights else [])])]
-    table = open_again(result, data, names, read).select(names)
+    table = open_again(result, data, names, read, keep_blank=True).select(names)
     return table, partial(_part_to_predict, design, weights)
 
 
@@ -130,14 +138,32 @@ def new_rows(
 
 
 def known_rows(
-    result: Result, data: Any, y: Any, weights: Any, read: Mapping[str, Any], keys: bool = True
+    result: Result,
+    data: Any,
+    y: Any,
+    weights: Any,
+    read: Mapping[str, Any],
+    keys: bool = True,
+    where: str | None = None,
 ) -> Source[Part]:
-    """Rows with a response, chosen as for the fit. Without `keys`, clusters aren't needed."""
+    """Rows with a response, chosen as for the fit.
+
+    Without `keys` they are rows to score: they need no clusters, and `where` alone chooses them.
+    """
     design = result.design
     if not isinstance(design, Columns):
+        from gramfit.formula import parse
+
         refuse_arrays(y, weights)
-        design = design if keys else replace(design, keys=())
-        return rows_to_fit(open_again(result, data, design.fit_columns, read), design)
+        if keys:
+            return rows_to_fit(open_again(result, data, design.fit_columns, read), design)
+        design = replace(design, keys=(), where_node=parse(design.text, where).where)
+        table = open_again(result, data, design.fit_columns, read)
+        return rows_to_fit(table, design.with_kinds_of(table))
+    if where is not None:
+        raise GramfitError(
+            "`where` needs a model made by `lm`. Choose the rows of X and y instead."
+        )
     if y is None:
         raise GramfitError("This model was made by `fit`, so give it both X and y.")
     if weights is None and result.options.weighted and keys:

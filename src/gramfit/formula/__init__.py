@@ -1,7 +1,7 @@
 """R's formulas in a closed grammar: `parse` the text, `learn` a design, `encode` each batch."""
 
 from gramfit.formula.columns import UnseenLevel
-from gramfit.formula.design import Design, Encoded, learn
+from gramfit.formula.design import Design, Encoded, learn, number_columns
 from gramfit.formula.parser import parse_expression
 from gramfit.formula.recipe import Term
 from gramfit.formula.selection import Dropped
@@ -17,6 +17,7 @@ __all__ = [
     "Term",
     "UnseenLevel",
     "learn",
+    "number_columns",
     "parse",
     "parse_expression",
 ]

@@ -80,6 +80,14 @@ class Design(Recipe):
         position = {name: j for j, name in enumerate(wider.names)}
         return wider, np.array([position[name] for name in self.names], dtype=np.intp)
 
+    def with_kinds_of(self, table: Table) -> Design:
+        """The design, ready for a condition on columns that the fit didn't use."""
+        tested = self.where_node.columns() if self.where_node else ()
+        added = {name: _kind(name, table.schema[name]) for name in tested if name not in self.kinds}
+        design = replace(self, kinds={**self.kinds, **added})
+        design.check_expressions()
+        return design
+
     def to_json(self) -> dict[str, Any]:
         return saved.write(self)
 
@@ -149,6 +157,13 @@ def learn(
     design = with_levels_and_constants(design, table, frequency)
     design.check_columns()
     return design
+
+
+def number_columns(formula: Formula) -> tuple[str, ...]:
+    """The columns that stand in number(), which a table is to read loosely."""
+    trees = filter(None, (formula.response, formula.predictors, formula.where))
+    calls = (node for tree in trees for node in tree.walk() if node.calls("number"))
+    return tuple(dict.fromkeys(name for call in calls for name in call.columns()))
 
 
 def _require_columns(names: Sequence[str], schema: Mapping[str, pl.DataType]) -> None:

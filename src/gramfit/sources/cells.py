@@ -9,7 +9,7 @@ import polars as pl
 
 from gramfit.sources.columns import Request, choose, distinct
 from gramfit.sources.conversion import as_written, convert
-from gramfit.sources.evidence import Evidence, ends_in_sum, examine
+from gramfit.sources.evidence import Evidence, examine
 from gramfit.sources.header import Header
 from gramfit.sources.kinds import TEXT, Habits, decide, is_settled
 from gramfit.sources.options import ReadOptions
@@ -33,6 +33,7 @@ class Cells(NamedTuple):
     habits: Habits
     pieces: Callable[[Mapping[int, pl.DataType]], Generator[Piece]]  # one at least
     single: bool  # known to be one piece
+    notes: Callable[[], tuple[str, ...]] = tuple  # on the whole table; complete after a full pass
 
 
 class Survey(NamedTuple):
@@ -61,9 +62,6 @@ def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
                 columns = [piece.columns[positions[name]] for name in names]
                 for name, counts in zip(names, examine(columns, options), strict=True):
                     found[name].update(counts)
-                    if cells.single and counts["number"]:
-                        mark = "," if counts[","] else "."
-                        found[name]["summed"] = ends_in_sum(piece.columns[positions[name]], mark)
                 if not cells.single and (first_only or not unsettled(found)):
                     for counts in found.values():
                         counts["unseen"] = 1
@@ -147,4 +145,5 @@ def cell_table(
         ),
         separator=cells.habits.separator or ",",
         decimal=options.decimal or cells.habits.mark or next(marks, None) or ".",
+        table_notes=cells.notes,
     )

@@ -15,6 +15,8 @@ class Request(NamedTuple):
     everything: bool = False
     text: Sequence[str] = ()
     factors: Sequence[str] = ()
+    numbers: Sequence[str] = ()
+    keep_blank: bool = False
 
 
 def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int]:

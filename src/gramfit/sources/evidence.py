@@ -1,14 +1,12 @@
 """Counting what the cells of a column look like. Counts from several pieces or files add up."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from gramfit.sources.dates import parse_dates, parse_iso
-from gramfit.sources.numerals import parse_digits, parse_plain, split_unit
+from gramfit.sources.numerals import parse_digits, split_unit
 from gramfit.sources.options import ReadOptions
 
 QUOTED_NA = "NA\ufdd0"  # stands for a quoted "NA", which is text; U+FDD0 is never a character
@@ -30,7 +28,6 @@ _MEASURE = r"^([<>≤≥~] ?[0-9.,]+|[-+]?[0-9][0-9.,]* [^0-9 ]+)$"
 #   short, dotted      a date that starts with two small numbers; one such as 31.01.2024
 #   boolean            true or false
 #   untidy             anything that Polars' parser wouldn't take as a number
-#   summed             not zero if the last number of a file is the sum of the others
 #   unseen             not zero if the file goes on past the cells that were examined
 Evidence = Counter[str]
 
@@ -52,16 +49,6 @@ def examine(columns: Sequence[pl.Series], options: ReadOptions) -> list[Evidence
         else _anything(cells.drop_nulls(), options)
         for cells, found in zip(columns, counts, strict=True)
     ]
-
-
-def ends_in_sum(cells: pl.Series, mark: str) -> bool:
-    """Whether the last number is the sum of the others, which finds a total under any label."""
-    values = parse_plain(cells, mark).to_numpy()
-    values = values[np.isfinite(values) & (values != 0)]
-    if len(values) < 5:  # 1, 2, 3, 6 may well be chance
-        return False
-    with np.errstate(all="ignore"):
-        return math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-9)
 
 
 def _plain_numbers(columns: Sequence[pl.Series]) -> list[Evidence]:

@@ -90,8 +90,6 @@ def decide(
         notes.append("is in percent, read as fractions (50% is 0.5)")
     if mark and own[f"doubt{OTHER_MARK[mark]}"]:
         notes.append(f"has thousands separators (1{OTHER_MARK[mark]}234 is 1234)")
-    if own["summed"]:
-        notes.append("ends in the sum of its other values: if that row is a total, delete it")
     tidy = (whole or mark == ".") and not unit and not own["untidy"] and options.na_values is None
     dtype = pl.Int64() if whole else pl.Float64()
     return Kind(dtype, mark, unit, tidy=tidy, note=", and ".join(notes))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -30,14 +31,18 @@ def open_table(
     everything: bool = False,
     text: Sequence[str] = (),
     factors: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    keep_blank: bool = False,
     options: ReadOptions = NO_OPTIONS,
 ) -> Table:
     """Open a frame, a file or a list of files as a table of the columns `names`.
 
     With `everything` it has all the columns. In files, the columns in `text` are text whatever
     they look like. Those in `factors` are text, in frames too, if they mix numbers and words.
+    Those in `numbers` give the number in each cell, whatever stands around it. With `keep_blank`,
+    a file's blank rows keep their place.
     """
-    request = Request(names, everything, text, factors)
+    request = Request(names, everything, text, factors, numbers, keep_blank)
     paths = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         return _open_files(paths, request, options)
@@ -62,7 +67,7 @@ def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) ->
         cell_table(each, pooled, request, options) if isinstance(each, Survey) else each
         for each in opened
     ]
-    return stack(tables, [file.name for file in files])
+    return replace(stack(tables, [file.name for file in files]), from_files=True)
 
 
 def _open_file(file: File, request: Request, options: ReadOptions) -> LocalTable | Survey:

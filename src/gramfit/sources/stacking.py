@@ -44,6 +44,7 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
         copy=lambda names: pairs(names, copy=True),
         index=tuple(name for name in first.index if name in schema),
         remarks=tuple(dict.fromkeys(remark for table in tables for remark in table.remarks)),
+        table_notes=lambda: tuple(note for table in tables for note in table.table_notes()),
     )
 
 

@@ -30,10 +30,13 @@ class LocalTable:
     remarks: tuple[tuple[str, str], ...] = ()  # a column, and a note on it
     separator: str = ","  # as found in a text file, so that output can match
     decimal: str = "."
+    table_notes: Callable[[], tuple[str, ...]] = tuple  # complete after a full pass
+    from_files: bool = False
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(note for name, note in self.remarks if name in self.schema)
+        on_columns = (note for name, note in self.remarks if name in self.schema)
+        return (*self.table_notes(), *on_columns)
 
     def select(self, columns: Sequence[str]) -> "LocalTable":
         return replace(
