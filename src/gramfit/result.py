@@ -25,6 +25,7 @@ class Columns(NamedTuple):
     intercept: bool
     labels: tuple[str, ...] | None
     response: str = "y"
+    zoned: tuple[bool | None, ...] = ()  # by predictor, None unless times; () if none is
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -63,6 +64,7 @@ class Sandwich(NamedTuple):
     clusters: int | None = None
     lags: int | None = None
     undefined: str = ""  # the reason, if there are no such errors for these rows
+    blind: np.ndarray | None = None  # orthonormal rows: the directions that one cluster decides
 
 
 class Result(NamedTuple):

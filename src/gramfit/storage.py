@@ -24,7 +24,7 @@ from gramfit.solvers.line import Line
 from gramfit.solvers.solution import Curve, Method, Solution
 
 FORMAT = "gramfit-model"
-VERSION = 1
+VERSION = 2
 
 Path = str | os.PathLike[str]
 Json = dict[str, Any]
@@ -79,9 +79,9 @@ def read(path: Path) -> Result:
             "Upgrade to a newer gramfit."
         )
     try:
-        _check(version == VERSION, "format version")
+        _check(type(version) is int and version >= 1, "format version")
         _check(document["sha256"] == _digest(document["model"]), "checksum")
-        return _decode(document["model"])
+        return _decode(_from_version_1(document["model"]) if version == 1 else document["model"])
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         cause = error if isinstance(error, GramfitError) else "A part is missing or malformed."
         raise GramfitError(f"{name} is damaged. {cause} Restore it, or fit again.") from None
@@ -99,6 +99,12 @@ def _digest(model: Any) -> str:
     ).hexdigest()
 
 
+def _from_version_1(model: Json) -> Json:
+    """The entries that version 2 added."""
+    added = {"columns": {"zoned": []}, "sandwich": {"blind": None}}
+    return model | {part: model[part] | more for part, more in added.items() if model[part]}
+
+
 def _encode(result: Result) -> Json:
     design, options, moments, solution, dropped, sandwich, notes = result
     is_plain = isinstance(design, Columns)
@@ -109,9 +115,14 @@ def _encode(result: Result) -> Json:
         "moments": _encode_moments(moments),
         "solution": _encode_solution(solution),
         "dropped": dropped and asdict(dropped),
-        "sandwich": sandwich and sandwich._asdict() | {"meat": sandwich.meat.tolist()},
+        "sandwich": sandwich and _encode_sandwich(sandwich),
         "notes": notes,
     }
+
+
+def _encode_sandwich(sandwich: Sandwich) -> Json:
+    blind = None if sandwich.blind is None else sandwich.blind.tolist()
+    return sandwich._asdict() | {"meat": sandwich.meat.tolist(), "blind": blind}
 
 
 def _decode(model: Json) -> Result:
@@ -121,7 +132,10 @@ def _decode(model: Json) -> Result:
         saved = _fields(
             model["columns"], width=int, intercept=bool, labels=list | None, response=str
         )
-        design = Columns(**saved)._replace(labels=_texts(saved["labels"]))
+        zoned = tuple(model["columns"]["zoned"])
+        design = Columns(**saved)._replace(labels=_texts(saved["labels"]), zoned=zoned)
+        _check(len(zoned) in (0, design.width), "list of zones")
+        _check(all(isinstance(flag, bool | None) for flag in zoned), "list of zones")
         _check(0 <= design.width <= MAX_COLUMNS and len(design.names) == design.width, "width")
     else:
         from gramfit.formula import Design, Dropped
@@ -141,6 +155,8 @@ def _decode(model: Json) -> Result:
         _check(clusters is None or 2 <= clusters <= moments.rows, "count of clusters")
         rank = solution.factor.rank if solution.factor else -1
         sandwich = Sandwich(**saved)._replace(meat=_array(saved["meat"], rank, rank))
+        if (blind := model["sandwich"]["blind"]) is not None:
+            sandwich = sandwich._replace(blind=_array(blind, len(blind), rank))
     options = _decode_options(model["options"])
     if sandwich:
         _check((sandwich.clusters is not None) == (options.errors == CLUSTERED), "kind of errors")

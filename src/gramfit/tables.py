@@ -18,12 +18,13 @@ class Batch(NamedTuple):
     frame: pl.DataFrame
     start: int  # the number of rows before these, in the whole table
     locate: Callable[[int], str]  # a row of the frame -> "line 7 of a.csv" or "row 5", for errors
+    file: int = 0  # which of a list of files the rows are from
 
     def slices(self, rows: int) -> Iterator[Batch]:
         """The same rows in batches of at most so many."""
         for at in range(0, max(self.frame.height, 1), rows):
             locate = partial(_locate_after, self.locate, at)
-            yield Batch(self.frame.slice(at, rows), self.start + at, locate)
+            yield Batch(self.frame.slice(at, rows), self.start + at, locate, self.file)
 
 
 def _locate_after(locate: Callable[[int], str], skipped: int, row: int) -> str:
@@ -33,9 +34,9 @@ def _locate_after(locate: Callable[[int], str], skipped: int, row: int) -> str:
 class Table(Source[Batch], Protocol):
     """Named columns, read in batches.
 
-    A column is a float, an integer, Boolean, Date, Datetime, String, Categorical (text) or Enum
-    (text in a declared order). Missing values are null, or NaN. Other types pass through
-    unchanged, for the formula to refuse if it uses them.
+    A column is a float, an integer, Boolean, Date, Datetime, offset times (see `times`), String,
+    Categorical (text) or Enum (text in a declared order). Missing values are null, or NaN. Other
+    types pass through unchanged, for the formula to refuse if it uses them.
     """
 
     @property

@@ -8,6 +8,7 @@ import polars as pl
 from gramfit.errors import GramfitError
 from gramfit.sources.table import LocalTable
 from gramfit.tables import Batch, fold, frame_of
+from gramfit.times import as_offset_times, has_offsets, is_zoned, offset_type
 
 
 def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
@@ -29,12 +30,15 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
             if common[name] is None:
                 raise _clash(name, types[name], files)
         start = 0
-        for table, own in zip(tables, spellings, strict=True):
+        for number, (table, own) in enumerate(zip(tables, spellings, strict=True)):
             asked = [own[name] for name in names]
             parts = table.copy(asked) if copy else ((b, b.frame) for b in table.read(asked))
             for batch, cells in parts:
-                columns = [batch.frame[own[name]].cast(schema[name]).alias(name) for name in names]
-                yield Batch(frame_of(columns, batch.frame.height), start, batch.locate), cells
+                columns = [
+                    _cast(batch.frame[own[name]], schema[name]).alias(name) for name in names
+                ]
+                frame = frame_of(columns, batch.frame.height)
+                yield Batch(frame, start, batch.locate, number), cells
                 start += batch.frame.height
 
     return replace(
@@ -73,11 +77,19 @@ def _common_type(types: Sequence[pl.DataType]) -> pl.DataType | None:
     if all(dtype.is_numeric() for dtype in types):
         whole = all(dtype.is_integer() and dtype != pl.UInt64 for dtype in types)
         return pl.Int64() if whole else pl.Float64()
+    if any(map(is_zoned, types)):  # a time without a zone is no instant
+        return offset_type() if all(map(is_zoned, types)) else None
     if all(dtype in (pl.Date, pl.Datetime) for dtype in types):
         return pl.Datetime("us")
     if all(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in types):
         return pl.String()
     return None
+
+
+def _cast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if column.dtype == dtype:
+        return column
+    return as_offset_times(column) if has_offsets(dtype) else column.cast(dtype)
 
 
 def _unmatched(name: str, having: str, lacking: str) -> GramfitError:
@@ -89,7 +101,8 @@ def _unmatched(name: str, having: str, lacking: str) -> GramfitError:
 
 def _clash(name: str, types: Sequence[pl.DataType], files: Sequence[str]) -> GramfitError:
     other = next(at for at, dtype in enumerate(types) if not _common_type([types[0], dtype]))
+    a, b = ("times with a zone" if is_zoned(t) else t for t in (types[0], types[other]))
     return GramfitError(
-        f"Column {name!r} is {types[0]} in {files[0]} but {types[other]} in {files[other]}. "
+        f"Column {name!r} is {a} in {files[0]} but {b} in {files[other]}. "
         "Give it one type in all the files."
     )
