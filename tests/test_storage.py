@@ -59,8 +59,8 @@ def test_the_file_holds_no_value_of_any_row(tmp_path):
         (lambda text: "price,area\n1,2\n", "isn't a model"),
         (lambda text: '{"a":' * 100_000, "damaged"),
         (lambda text: text.replace('"rows":120', '"rows":121'), "checksum"),
-        (lambda text: text.replace('"format_version":1', '"format_version":2'), "newer gramfit"),
-        (lambda text: text.replace('"format_version":1', '"format_version":"x"'), "damaged"),
+        (lambda text: text.replace('"format_version":2', '"format_version":3'), "newer gramfit"),
+        (lambda text: text.replace('"format_version":2', '"format_version":"x"'), "damaged"),
     ],
 )
 def test_damage_is_reported(tmp_path, damage, message):

@@ -117,6 +117,12 @@ def open_again(
     )
 
 
+def more_rows(result: Result, data: Any, read: Mapping[str, Any]) -> Table:
+    """A table of rows to add to a model made from a formula."""
+    assert not isinstance(result.design, Columns)
+    return open_again(result, data, result.design.fit_columns, read)
+
+
 def new_table(
     result: Result, data: Any, read: Mapping[str, Any], weights: str | None
 ) -> tuple[Any, Callable[[Batch], Part]]:

@@ -19,6 +19,7 @@ class Batch(NamedTuple):
     start: int  # the number of rows before these, in the whole table
     locate: Callable[[int], str]  # a row of the frame -> "line 7 of a.csv" or "row 5", for errors
     file: int = 0  # which of a list of files the rows are from
+    last_label: str = ""  # the first cell of the last row of values, whichever columns are read
 
     def slices(self, rows: int) -> Iterator[Batch]:
         """The same rows in batches of at most so many."""

@@ -102,6 +102,13 @@ class Recipe:
         """The source columns that must be read as text, even where they look like numbers."""
         return tuple(name for name, kind in self.kinds.items() if kind == "text")
 
+    @property
+    def measured_columns(self) -> tuple[str, ...]:
+        """The source columns whose values count as amounts, and not only as levels or keys."""
+        nodes = [self.response_node, *(v.subject for v in self.variables if _counts(v))]
+        weights = () if self.weights is None else (self.weights,)
+        return (*(name for node in nodes for name in node.columns()), *weights)
+
     @cached_property
     def contrasts(self) -> dict[int, np.ndarray]:
         """The factors that are compared with their reference level, by position in `variables`.
@@ -182,6 +189,12 @@ class Recipe:
     def incomplete(self, batch: Batch) -> np.ndarray:
         """Which rows `rows_to_fit` counts as missing."""
         return sift(self.read(batch), self._complete_columns, self.where_node, self.weights).missing
+
+    @np.errstate(all="ignore")
+    def fitted(self, batch: Batch) -> np.ndarray:
+        """Which rows `rows_to_fit` keeps."""
+        keep = sift(self.read(batch), self._complete_columns, self.where_node, self.weights).keep
+        return np.ones(batch.frame.height, dtype=bool) if keep is None else keep
 
     def rows_to_predict(self, batch: Batch) -> tuple[Columns, Dropped]:
         columns = Columns.read(batch, self.predict_columns, self.kinds, self._code_columns)

@@ -23,6 +23,7 @@ class Piece(NamedTuple):
     columns: Mapping[int, pl.Series]  # by position; text, unless the type asked for fitted
     height: int
     locate: Callable[[int], str]
+    last_label: str = ""  # the first cell of the last row of values, whichever columns are read
 
 
 class Cells(NamedTuple):
@@ -115,7 +116,8 @@ def cell_table(
         with closing(cells.pieces(types)) as pieces:
             for piece in pieces:
                 columns = [values(piece, name) for name in names]
-                yield Batch(frame_of(columns, piece.height), start, piece.locate), piece
+                frame = frame_of(columns, piece.height)
+                yield Batch(frame, start, piece.locate, last_label=piece.last_label), piece
                 start += piece.height
 
     def values(piece: Piece, name: str) -> pl.Series:

@@ -43,9 +43,8 @@ def open_table(
     a file's blank rows keep their place.
     """
     request = Request(names, everything, text, factors, numbers, keep_blank)
-    paths = data if isinstance(data, list | tuple) else [data]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
-        return _open_files(paths, request, options)
+    if is_files(data):
+        return _open_files(_as_list(data), request, options)
     if given := [name for name, value in vars(options).items() if value is not None]:
         raise GramfitError(f"{given[0]} is an option for reading files, but the data is a frame.")
     if is_dask(data) and hasattr(data, "dtypes") and data.ndim == 2:
@@ -53,6 +52,15 @@ def open_table(
 
         return open_dask_frame(data, request)
     return open_lazy(data, request) if isinstance(data, pl.LazyFrame) else open_frame(data, request)
+
+
+def is_files(data: Any) -> bool:
+    """Whether the data is a path or a list of paths."""
+    return all(isinstance(path, str | os.PathLike) for path in _as_list(data))
+
+
+def _as_list(data: Any) -> Sequence[Any]:
+    return data if isinstance(data, list | tuple) else [data]
 
 
 def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) -> LocalTable:

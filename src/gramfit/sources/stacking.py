@@ -38,7 +38,7 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
                     _cast(batch.frame[own[name]], schema[name]).alias(name) for name in names
                 ]
                 frame = frame_of(columns, batch.frame.height)
-                yield Batch(frame, start, batch.locate, number), cells
+                yield batch._replace(frame=frame, start=start, file=number), cells
                 start += batch.frame.height
 
     return replace(
