@@ -30,6 +30,7 @@ class ReadOptions:
     date_order: str | None = _option("How to read dates such as 01/02/2024: dmy, mdy or ymd.")
     lines: str | None = _option("Read only these lines, or rows of a sheet: 12:340, 12: or :340.")
     totals: str | None = _option("'keep' if the rows that look like totals are data.")
+    codes: str | None = _option("'keep' fits values such as -999 that look like codes for missing.")
 
     def __post_init__(self) -> None:
         for name in ("separator", "decimal", "encoding", "sheet", "date_order", "lines"):
@@ -41,8 +42,9 @@ class ReadOptions:
             raise GramfitError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, *DATE_ORDERS):
             raise GramfitError(f"date_order must be dmy, mdy or ymd, not {self.date_order!r}.")
-        if self.totals not in (None, "keep"):
-            raise GramfitError(f"totals must be 'keep' or left out, not {self.totals!r}.")
+        for name in ("totals", "codes"):
+            if (value := getattr(self, name)) not in (None, "keep"):
+                raise GramfitError(f"{name} must be 'keep' or left out, not {value!r}.")
         line_range(self.lines)
         if self.encoding is not None:
             object.__setattr__(self, "encoding", _encoding(self.encoding))
