@@ -38,6 +38,12 @@ def is_zoned(dtype: pl.DataType) -> bool:
     return has_offsets(dtype) or (isinstance(dtype, pl.Datetime) and dtype.time_zone is not None)
 
 
+def unit_of(dtype: pl.DataType) -> Unit:
+    """The unit of a type of times. Dates can be held in any, and get the usual one."""
+    inner = dtype.fields[0].dtype if isinstance(dtype, pl.Struct) else dtype
+    return inner.time_unit if isinstance(inner, pl.Datetime) else "us"
+
+
 @cache
 def knows_zone(name: str) -> bool:
     """Whether Polars can hold times in the zone of this name."""
@@ -50,10 +56,9 @@ def knows_zone(name: str) -> bool:
 
 def offset_times(utc: pl.Series, seconds_east: pl.Series | int) -> pl.Series:
     """Offset times from Datetimes, which are in UTC if naive, and each one's offset or all's."""
-    assert isinstance(utc.dtype, pl.Datetime)
     instant = pl.lit(utc.alias(_INSTANT).to_physical())
     fields = pl.struct(
-        instant.cast(pl.Datetime(utc.dtype.time_unit, "UTC")),
+        instant.cast(pl.Datetime(unit_of(utc.dtype), "UTC")),
         pl.lit(seconds_east).cast(pl.Int32).alias(_OFFSET),
     )
     return pl.select(pl.when(instant.is_not_null()).then(fields)).to_series().alias(utc.name)
@@ -79,9 +84,8 @@ def wall_clock(times: pl.Series) -> pl.Series:
         return times
     clock = _bare(instants(times)).dt.replace_time_zone(None)
     if has_offsets(times.dtype):
-        assert isinstance(clock.dtype, pl.Datetime)
         east = (_bare(times).struct.field(_OFFSET).cast(pl.Int64) * 1000).cast(pl.Duration("ms"))
-        clock += east.dt.cast_time_unit(clock.dtype.time_unit)
+        clock += east.dt.cast_time_unit(unit_of(times.dtype))
     return clock.alias(times.name)
 
 
@@ -90,6 +94,19 @@ def days(column: pl.Series) -> np.ndarray:
     if column.dtype == pl.Date:
         return column.to_physical().cast(pl.Float64).to_numpy()
     return in_days(instants(column).to_numpy())
+
+
+def as_text(times: pl.Series) -> pl.Series:
+    """Offset times as ISO 8601 writes them."""
+    east = _bare(times).struct.field(_OFFSET)
+    written = {seconds: _offset_text(seconds) for seconds in east.drop_nulls().unique()}
+    clock = _bare(wall_clock(times)).dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
+    return (clock + east.replace_strict(written, return_dtype=pl.String)).alias(times.name)
+
+
+def _offset_text(seconds_east: int) -> str:
+    hours, minutes = divmod(abs(seconds_east) // 60, 60)
+    return f"{'-' if seconds_east < 0 else '+'}{hours:02}:{minutes:02}"
 
 
 def _bare(column: pl.Series) -> pl.Series:

@@ -14,6 +14,7 @@ import click
 from gramfit.errors import GramfitError, GramfitWarning
 from gramfit.sources.options import ReadOptions
 
+_CLOSED_PIPE = 128 + 13  # the status that a shell shows for a filter that SIGPIPE has ended
 _NOT_CSV = (".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip")
 
 
@@ -68,10 +69,10 @@ def reporting() -> Iterator[None]:
         except MemoryError:
             raise click.ClickException("Out of memory. Try a model with fewer columns.") from None
         except OSError as error:
-            if error.errno == errno.EPIPE or "Broken pipe" in str(error):
-                raise BrokenPipeError(errno.EPIPE, "Broken pipe") from None  # Click ends quietly
             # Python would try to flush what is left once more, and print a second error.
             sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+            if error.errno == errno.EPIPE or "Broken pipe" in str(error):
+                sys.exit(_CLOSED_PIPE)
             raise click.ClickException(_harmless(str(error))) from None
 
 

@@ -18,6 +18,7 @@ _KINDS: dict[type, str] = {
     pl.Categorical: "text",
     pl.Enum: "text",
     pl.Null: "number",
+    pl.Duration: "number",
 }
 _STAND_INS = {"number": pl.Float64, "logical": pl.Boolean, "date": pl.Date, "text": pl.String}
 _WIDER: dict[type, type[pl.DataType]] = {
@@ -35,6 +36,14 @@ def column_kind(dtype: pl.DataType) -> str | None:
     if dtype.is_float() or dtype.is_integer():
         return "number"
     return "date" if is_time(dtype) else _KINDS.get(dtype.base_type())
+
+
+def check_key(name: str, dtype: pl.DataType) -> None:
+    """Refuse a type that can't label clusters or groups."""
+    if column_kind(dtype) is None and dtype not in (pl.Time, pl.Binary):
+        raise GramfitError(
+            f"Column {name!r} holds {dtype}, which can't name groups. Make it text or numbers."
+        )
 
 
 class Columns:
@@ -63,6 +72,7 @@ class Columns:
             if name not in present:
                 raise GramfitError(unknown_column(name, present))
             if name not in kinds:
+                check_key(name, present[name].dtype)
                 continue
             series, wanted = present[name], kinds[name]
             dtype = series.dtype
@@ -70,6 +80,8 @@ class Columns:
             if found == wanted:
                 if type(dtype) in _WIDER:
                     present[name] = series.cast(_WIDER[type(dtype)])
+                elif type(dtype) is pl.Duration:
+                    present[name] = pl.Series(name, days(series), nan_to_null=True)
                 elif type(dtype) in (pl.Int128, pl.UInt128):
                     present[name] = _in_64_bits(series, name in codes)
             elif _is_empty(series):  # whatever type it was given says nothing

@@ -5,17 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from gramfit.errors import GramfitError
-from gramfit.formula.columns import column_kind
+from gramfit.formula.columns import check_key as check_key
 from gramfit.numbering import by_position, comparable, distinct, places
 from gramfit.tables import Batch, Table, frame_of
-
-
-def check_key(name: str, dtype: pl.DataType) -> None:
-    if column_kind(dtype) is None and not dtype.is_temporal():
-        raise GramfitError(
-            f"Column {name!r} holds {dtype}, which can't name groups. Make it text or numbers."
-        )
 
 
 def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:

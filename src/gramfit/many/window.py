@@ -10,7 +10,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.kernels.windows import first_after
-from gramfit.times import instants, is_time, is_zoned, wall_clock
+from gramfit.times import instants, is_time, is_zoned, unit_of, wall_clock
 
 _SPAN = re.compile(r"(?:[0-9]{1,12}(?:ns|us|ms|s|mo|m|h|d|w|q|y))+")
 _CALENDAR_UNIT = re.compile("mo|q|y")
@@ -70,8 +70,8 @@ def window_starts(window: Window, firsts: np.ndarray, times: pl.Series | None) -
         return firsts
     # Months are counted on the clock as written, and the rest in UTC, where a day has 24 hours.
     on_clock = is_zoned(times.dtype) and _CALENDAR_UNIT.search(window.span)
-    times = wall_clock(times) if on_clock else instants(times)
-    unit = times.dtype.time_unit if isinstance(times.dtype, pl.Datetime) else "us"
+    name, times = times.name, (wall_clock if on_clock else instants)(times).alias("")
+    unit = unit_of(times.dtype)
     moments = times.dt.epoch(unit).cast(pl.Datetime(unit))
     try:
         limits = moments.dt.offset_by(f"-{window.span}")
@@ -80,7 +80,7 @@ def window_starts(window: Window, firsts: np.ndarray, times: pl.Series | None) -
         reaches_back = False
     if not reaches_back:
         raise GramfitError(
-            f"A span of {window.span} is too long or too short for the times in {times.name!r}. "
+            f"A span of {window.span} is too long or too short for the times in {name!r}. "
             "For all earlier rows, use window='expanding'."
         )
     if on_clock:  # clocks can go back, and the search needs times that don't

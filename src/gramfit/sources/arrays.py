@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gramfit.errors import GramfitError, listing, suggestion
+from gramfit.errors import GramfitError, suggestion
 from gramfit.rows import MAX_COLUMNS, MAX_WEIGHT, Part, Rows, Sparse
-from gramfit.sources.numbers import numbers
+from gramfit.sources.labels import check_indexes, cluster_labels, column_labels, named_row
+from gramfit.sources.numbers import as_array, numbers, zoned
 
 if TYPE_CHECKING:
     from gramfit.sources.dask_arrays import DaskArrays
@@ -17,12 +18,16 @@ T = TypeVar("T")
 
 _SEARCHED_CELLS = 1 << 20
 
+# For each predictor, whether its times have a zone, or None. Empty if there are no times.
+Zones = tuple[bool | None, ...]
+
 
 class Arrays(NamedTuple):
     """A source of one part."""
 
     part: Part
     labels: tuple[str, ...] | None  # of the predictors, if they have any
+    zoned: Zones = ()
 
     @property
     def width(self) -> int:
@@ -69,9 +74,8 @@ def open_local(
     several_targets: bool = False,
 ) -> Arrays:
     """`open_arrays` for what is in this process's memory."""
-    if "pandas" in sys.modules:
-        _check_indexes({"X": X, "y": y, "weights": weights, "cluster": cluster})
-    size, width, dense, sparse, labels = _predictors(X)
+    check_indexes({"X": X, "y": y, "weights": weights, "cluster": cluster})
+    size, width, dense, sparse, labels, zones = _predictors(X)
     if width > MAX_COLUMNS:
         raise GramfitError(
             f"X has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
@@ -84,30 +88,51 @@ def open_local(
         weights = _column(weights, "weights", size, False)
     dense_at = None if sparse is None else np.empty(0, np.intp)
     rows = Rows(size, width, dense, y, weights, sparse, dense_at)
-    keys = None if cluster is None else _keys(cluster, size)
-    return Arrays(Part(rows, 0, size, _row, None, keys), labels)
+    if cluster is not None:
+        cluster = cluster_labels(cluster)
+        check_length(len(cluster), "cluster", size)
+    has_times = any(zone is not None for zone in zones)
+    return Arrays(Part(rows, 0, size, _row, None, cluster), labels, zones if has_times else ())
 
 
 def matched(X: Any, labels: Sequence[str] | None, width: int) -> Any:
     """New predictors arranged as the fitted ones were: by name where both have names."""
-    given = _labels(X._meta if is_dask(X) else X)
+    if type(X) is not np.ndarray:
+        X = named_row(X, labels) or X
+    given = column_labels(X._meta if is_dask(X) else X)
     if labels is not None and given is not None:
         position = {label: at for at, label in enumerate(given)}
         for label in labels:
             if label not in position:
                 raise GramfitError(f"The data has no column {label!r}.{suggestion(label, given)}")
-        if isinstance(X, dict):
-            return {key: X[key] for key in (list(X)[position[label]] for label in labels)}
         at = [position[label] for label in labels]
-        return X if at == list(range(len(given))) else getattr(X, "iloc", X)[:, at]
+        if isinstance(X, Mapping):
+            keys = list(X)
+            return {keys[j]: X[keys[j]] for j in at}
+        if at == list(range(len(given))):
+            return X
+        return X.select(at) if hasattr(X, "column_names") else getattr(X, "iloc", X)[:, at]
     if is_dask(X):
         is_row = width > 1 and hasattr(X, "chunks") and X.shape == (width,)
         return X.reshape(1, -1) if is_row else X
-    if given is None and not _is_sparse(X) and not hasattr(X, "columns"):
-        X = numbers(X, "X")
-        if X.ndim == 0 or (X.ndim == 1 and width > 1 and len(X) == width):
-            return X.reshape(1, -1)
+    if not _is_sparse(X) and not _is_frame(X):
+        array = as_array(X, "X")
+        if array.ndim == 0 or (array.ndim == 1 and width > 1 and len(array) == width):
+            return array.reshape(1, -1)
+        return array if isinstance(X, list | tuple) else X
     return X
+
+
+def check_zones(fitted: Zones, given: Zones, names: Sequence[str]) -> None:
+    """Refuse naive times for zoned ones, and the reverse: they'd be off by the zone's offset."""
+    for name, was, now in zip(names, fitted, given, strict=False):
+        if {was, now} == {True, False}:
+            had, advice = ("a", "Give them theirs") if was else ("no", "Take it off")
+            raise GramfitError(
+                f"The times in column {name!r} had {had} time zone when the model was fitted, but "
+                f"here they have {'none' if was else 'one'}. {advice}, as pandas' tz_localize or "
+                "Polars' replace_time_zone does."
+            )
 
 
 def find_fault(part: Part, names: Sequence[str], start: int = 0) -> GramfitError | None:
@@ -175,62 +200,66 @@ def _is_sparse(X: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
-def _labels(X: Any) -> tuple[str, ...] | None:
-    """A frame's column names. The numbers that pandas puts in their place aren't names."""
-    columns = list(X) if isinstance(X, dict) else getattr(X, "columns", None)
-    if columns is None or [*columns] == list(range(len(columns))):
-        return None
-    labels = tuple(map(str, getattr(X, "column_names", columns)))
-    if len(set(labels)) < len(labels):
-        repeated = dict.fromkeys(label for label in labels if labels.count(label) > 1)
-        raise GramfitError(f"Several columns are named {listing(repeated)}. Rename them.")
-    return labels
+def _is_frame(X: Any) -> bool:
+    return isinstance(X, Mapping) or hasattr(X, "columns")
 
 
-def _predictors(
-    X: Any,
-) -> tuple[int, int, tuple[np.ndarray, ...], Sparse | None, tuple[str, ...] | None]:
+class _Predictors(NamedTuple):
+    size: int
+    width: int
+    dense: tuple[np.ndarray, ...]
+    sparse: Sparse | None = None
+    labels: tuple[str, ...] | None = None
+    zones: Zones = ()
+
+
+def _predictors(X: Any) -> _Predictors:
     if type(X) is not np.ndarray:
         if _is_sparse(X):
             X = (X.reshape(-1, 1) if X.ndim == 1 else X).tocsr()
             if not X.has_canonical_format:
                 X = X.copy()
                 X.sum_duplicates()
-            return (
-                X.shape[0],
-                X.shape[1],
-                (),
-                Sparse(X.indptr, X.indices, numbers(X.data, "X")),
-                None,
-            )
-        if isinstance(X, dict) or hasattr(X, "columns"):
+            sparse = Sparse(X.indptr, X.indices, numbers(X.data, "X"))
+            return _Predictors(X.shape[0], X.shape[1], (), sparse)
+        if _is_frame(X):
             return _frame_predictors(X)
-    array = numbers(X, "X")
+    given = X if type(X) is np.ndarray else as_array(X, "X")
+    array = numbers(given, "X")
     if array.ndim not in (1, 2):
         raise GramfitError(
             f"X must be a table of rows and columns, or one column, but its shape is {array.shape}."
         )
     name = getattr(X, "name", None)  # of a series
     labels = (name,) if name and isinstance(name, str) else None
-    return len(array), 1 if array.ndim == 1 else array.shape[1], (array,), None, labels
+    zones: Zones = ()
+    if given.dtype.kind in "MO":
+        zones = (zoned(X),) if array.ndim == 1 else tuple(map(zoned, given.T))
+    width = 1 if array.ndim == 1 else array.shape[1]
+    return _Predictors(len(array), width, (array,), None, labels, zones)
 
 
-def _frame_predictors(
-    X: Any,
-) -> tuple[int, int, tuple[np.ndarray, ...], None, tuple[str, ...] | None]:
+def columns_of(X: Any) -> list[Any]:
+    """The columns of a dict, or of a pandas, Polars or Arrow frame."""
+    if hasattr(X, "items"):
+        return [column for _, column in X.items()]
+    return X.get_columns() if hasattr(X, "get_columns") else list(X.columns)
+
+
+def _frame_predictors(X: Any) -> _Predictors:
     if hasattr(X, "collect"):
         raise GramfitError("`fit` takes frames in memory. Use `lm` for a lazy one, or collect it.")
-    if isinstance(X, dict):
+    if isinstance(X, Mapping):
         refuse_dask_columns(X)
-    labels = _labels(X)
-    series = [column for _, column in X.items()] if hasattr(X, "items") else X
-    series = X.get_columns() if hasattr(X, "get_columns") else getattr(series, "columns", series)
+    labels, series = column_labels(X), columns_of(X)
+    if series and not hasattr(series[0], "__len__"):
+        raise GramfitError("Each column of X must be a list, array or Series, not a single value.")
     size = len(series[0]) if series else len(X)
     dense = tuple(
         _column(column, f"column {labels[at] if labels else at!r} of X", size, False)
         for at, column in enumerate(series)
     )
-    return size, len(dense), dense, None, labels
+    return _Predictors(size, len(dense), dense, None, labels, tuple(map(zoned, series)))
 
 
 def _column(values: Any, name: str, size: int, several: bool) -> np.ndarray:
@@ -249,42 +278,3 @@ def check_length(length: int, name: str, size: int) -> None:
         raise GramfitError(
             f"X has {size:,} rows but {name} has {length:,}. Give one value for each row of X."
         )
-
-
-def _keys(cluster: Any, size: int) -> Any:
-    import polars as pl
-
-    if not isinstance(cluster, pl.Series):
-        array = np.asarray(cluster)
-        if array.ndim != 1:
-            raise GramfitError("For `fit`, cluster is an array with one label for each row.")
-        if array.dtype == object:
-            missing = sys.modules["pandas"].isna(array) if "pandas" in sys.modules else None
-            if missing is None:
-                missing = [key is None or key != key for key in array]
-            keys = zip(array, missing, strict=True)
-            cluster = pl.Series([None if gone else str(key) for key, gone in keys], dtype=pl.String)
-        else:
-            cluster = pl.Series(array)
-    check_length(len(cluster), "cluster", size)
-    cluster = cluster.alias("")  # Polars reads a name such as ^a$ as a pattern
-    cluster = cluster.fill_nan(None) if cluster.dtype.is_float() else cluster
-    if cluster.has_nulls():
-        row = cluster.is_null().arg_max()
-        raise GramfitError(f"There is a missing value in row {row} of cluster. Give it a label.")
-    return cluster
-
-
-def _check_indexes(arguments: dict[str, Any]) -> None:
-    """Rows are paired by position, which is wrong for pandas objects in different orders."""
-    pandas, first = sys.modules["pandas"], None
-    for name, value in arguments.items():
-        if isinstance(value, pandas.Series | pandas.DataFrame):
-            first = first or name
-            index = arguments[first].index
-            if len(index) == len(value) and not index.equals(value.index):
-                raise GramfitError(
-                    f"The pandas indexes of {first} and {name} differ, so their rows may not "
-                    f"match. Align them with {name}.loc[{first}.index], or pair them by position "
-                    f"with {name}.to_numpy()."
-                )

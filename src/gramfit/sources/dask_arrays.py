@@ -10,8 +10,8 @@ import numpy as np
 
 from gramfit.errors import GramfitError
 from gramfit.rows import Part
-from gramfit.sources.arrays import is_dask, matched, open_local
-from gramfit.sources.numbers import numbers
+from gramfit.sources.arrays import Zones, is_dask, matched, open_local
+from gramfit.sources.numbers import as_array, numbers
 from gramfit.sources.partitions import Lane, Partitions, Reader
 
 T = TypeVar("T")
@@ -24,6 +24,7 @@ class DaskArrays(NamedTuple):
     read: Reader[Part]
     width: int
     labels: tuple[str, ...] | None
+    zoned: Zones
 
     def batches(self) -> Iterator[Part]:
         return self.partitions.fetch(self.read)
@@ -40,7 +41,7 @@ def open_dask_arrays(given: Mapping[str, Any], several_targets: bool) -> DaskArr
     empty = open_blocks(**{name: _without_rows(value) for name, value in given.items()})
     read = partial(_part, open_blocks, empty.labels, empty.width, empty.part.clusters)
     lanes = {name: _lane(value) for name, value in given.items()}
-    return DaskArrays(Partitions(lanes), read, empty.width, empty.labels)
+    return DaskArrays(Partitions(lanes), read, empty.width, empty.labels, empty.zoned)
 
 
 def _prepared(name: str, value: Any) -> Any:
@@ -56,7 +57,7 @@ def _prepared(name: str, value: Any) -> Any:
         return dict(zip(value, columns, strict=True))
     if hasattr(value, "shape") or hasattr(value, "collect") or np.isscalar(value):
         return value
-    return np.asarray(value) if name == "cluster" else numbers(value, name)
+    return as_array(value, name) if name == "cluster" else numbers(value, name)
 
 
 def _without_rows(value: Any) -> Any:

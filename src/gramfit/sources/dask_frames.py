@@ -1,6 +1,5 @@
 """A Dask frame as a table."""
 
-import contextlib
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ import polars as pl
 from gramfit.errors import GramfitError
 from gramfit.sources.columns import Request, choose
 from gramfit.sources.declared import as_declared
+from gramfit.sources.labels import label_text
 from gramfit.sources.pandas_columns import from_series, labels_of
 from gramfit.sources.partitions import Lane, Partitions
 from gramfit.sources.table import index_columns, row_name
@@ -114,7 +114,7 @@ def _batch(columns: Mapping[str, _Column], blocks: Mapping[str, Any], start: int
     for name, series in zip(columns, _series(blocks, [*columns.values()]), strict=True):
         _, dtype, key = columns[name]
         if key and dtype == pl.String and series.dtype == object:  # its words may be elsewhere
-            series = series.map(str).mask(series.isna())
+            series = series.map(label_text, na_action="ignore")
         converted.append(as_declared(from_series(name, series, key, locate), dtype, locate, key))
     return Batch(frame_of(converted, len(blocks[_DATA])), start, locate)
 
@@ -127,9 +127,10 @@ def _seen(column: _Column, series: pd.Series) -> pd.Index | pl.DataType | None:
     """The categories, or else the type; None if this partition has nothing to say."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         return series.cat.categories if len(series) else None
-    with contextlib.suppress(GramfitError):  # raised again if the column is used
+    try:
         return from_series("", series, column.key).dtype if series.notna().any() else None
-    return None
+    except GramfitError:  # raised again, with its row, if the column is used
+        return None
 
 
 def _settled(seen: Sequence[Any], key: bool) -> pl.DataType:
@@ -147,7 +148,7 @@ def _settled(seen: Sequence[Any], key: bool) -> pl.DataType:
 def _all_categories(lists: Sequence[pd.Index]) -> pl.DataType:
     """Sorted, if each partition's are; else in their declared order, the fullest list first."""
     levels = list(dict.fromkeys(x for each in sorted(lists, key=len, reverse=True) for x in each))
-    if all(each.is_monotonic_increasing for each in lists):
-        with contextlib.suppress(TypeError):  # numbers in some, and words in others
-            levels = sorted(levels)
+    is_mixed = pd.api.types.infer_dtype(levels) in ("mixed", "mixed-integer")  # so has no order
+    if not is_mixed and all(each.is_monotonic_increasing for each in lists):
+        levels = sorted(levels)
     return from_series("", pd.Series(pd.Categorical([], levels))).dtype

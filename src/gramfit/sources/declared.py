@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from gramfit.errors import GramfitError
+from gramfit.times import as_offset_times, has_offsets, instants, is_time, is_zoned, unit_of
 
 
 def as_declared(
@@ -24,6 +25,9 @@ def as_declared(
     if _kind(column.dtype) == _kind(dtype):
         if not key:
             return column
+        if has_offsets(dtype):
+            return as_offset_times(column, unit_of(dtype))
+        values = instants(values)
         values = values.cast(pl.String) if _kind(dtype) is pl.String else values
         cast = values.cast(dtype, strict=False)
         misfits = cast.cast(values.dtype, strict=False).ne_missing(values)
@@ -31,10 +35,14 @@ def as_declared(
             return cast
     row = misfits.arg_true()[0]
     raise GramfitError(
-        f"Column {column.name!r} is {dtype.base_type()} by Dask's meta or in other partitions, but "
+        f"Column {column.name!r} is {_name(dtype)} by Dask's meta or in other partitions, but "
         f"{locate(row)} holds {repr(column[row])[:60]}. Give it one type in all partitions, "
         "with dtype= when reading or meta= when mapping."
     )
+
+
+def _name(dtype: pl.DataType) -> str:
+    return "zoned Datetime" if is_zoned(dtype) else str(dtype.base_type())
 
 
 def _kind(dtype: pl.DataType) -> object:
@@ -42,4 +50,4 @@ def _kind(dtype: pl.DataType) -> object:
         return pl.Float64
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return pl.String
-    return pl.Datetime if dtype == pl.Date else dtype.base_type()
+    return (pl.Datetime, is_zoned(dtype)) if is_time(dtype) else dtype.base_type()

@@ -1,7 +1,7 @@
 """Tables in memory: Polars, pandas and Arrow frames, and dicts of columns."""
 
-import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,12 @@ import polars as pl
 from gramfit.errors import GramfitError
 from gramfit.sources.arrays import refuse_dask_columns
 from gramfit.sources.columns import Request, choose, distinct
+from gramfit.sources.labels import distinct_items, is_scalar
+from gramfit.sources.numbers import is_instance
 from gramfit.sources.objects import from_array, from_objects
 from gramfit.sources.table import (
     LocalTable,
-    as_levels,
     batch_rows,
-    hides_levels,
     index_columns,
     normalise,
     numbered,
@@ -33,6 +33,8 @@ def open_frame(data: Any, request: Request) -> LocalTable:
         return _table(labels_of(data), lambda at: data.iloc[:, at], len(data), request)
     if isinstance(data, Mapping):
         return _open_dict(data, request)
+    if _is_pandas(data, "Series") and data.index.inferred_type in ("string", "mixed-integer"):
+        return _open_dict({key: [value] for key, value in distinct_items(data)}, request)  # a row
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _open_dict({name: data[name] for name in data.dtype.names}, request)
     if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
@@ -41,7 +43,7 @@ def open_frame(data: Any, request: Request) -> LocalTable:
     if hasattr(data, "column_names") and hasattr(data, "num_rows") and hasattr(data, "column"):
         return _table(data.column_names, data.column, data.num_rows, request)
     if hasattr(data, "__arrow_c_stream__") and not _is_pandas(data, "Series"):
-        return open_frame(pl.DataFrame(data), request)
+        return open_frame(_from_stream(data), request)
     raise GramfitError(
         f"The data must have named columns, and this {type(data).__name__} has none. Pass a "
         "pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths."
@@ -61,7 +63,7 @@ def _open_dict(data: Mapping[Any, Any], request: Request) -> LocalTable:
                 "so their rows may not match. Align them with pandas.DataFrame(data), or pass "
                 "their .to_numpy() to pair them by position."
             )
-    heights = {name: _height(name, c) for name, c in used.items() if not _is_scalar(c)}
+    heights = {name: _height(name, c) for name, c in used.items() if not is_scalar(c)}
     first, height = next(iter(heights.items()), ("", int(bool(data))))
     for name, other in heights.items():
         if other != height:
@@ -71,15 +73,9 @@ def _open_dict(data: Mapping[Any, Any], request: Request) -> LocalTable:
             )
 
     def column_at(at: int) -> Any:
-        return [columns[at]] * height if _is_scalar(columns[at]) else columns[at]
+        return [columns[at]] * height if is_scalar(columns[at]) else columns[at]
 
     return _table(labels, column_at, height, request)
-
-
-def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str | bytes) or not (
-        isinstance(value, Iterable) or hasattr(value, "__len__")
-    )
 
 
 def _height(name: str, column: Any) -> int:
@@ -129,7 +125,9 @@ def _series(name: str, column: Any, factor: bool) -> pl.Series:
     if isinstance(column, np.ndarray):
         return from_array(name, column, factor)
     if type(column).__module__.startswith("pyarrow"):
-        column = _from_arrow(column)
+        from gramfit.sources.arrow_columns import from_arrow
+
+        return from_arrow(name, column)
     if not isinstance(column, pl.Series):
         return from_objects(name, list(column), factor)
     if column.dtype == pl.Object:
@@ -137,18 +135,18 @@ def _series(name: str, column: Any, factor: bool) -> pl.Series:
     return normalise(column.alias(name))
 
 
-def _from_arrow(column: Any) -> pl.Series:
-    series = pl.Series(column)
-    is_dictionary = hasattr(column.type, "ordered")
-    if is_dictionary and (
-        column.type.ordered if series.dtype == pl.Categorical else hides_levels(series.dtype)
-    ):
-        chunks = getattr(column, "chunks", [column])
-        levels = dict.fromkeys(level for chunk in chunks for level in chunk.dictionary.to_pylist())
-        return pl.select(as_levels(pl.lit(series), list(levels))).to_series()
-    return series
+def _from_stream(data: Any) -> Any:
+    """By pyarrow if it is there, since Polars drops a dictionary's order and refuses some zones."""
+    if not isinstance(data, pl.Series) and find_spec("pyarrow"):
+        from gramfit.sources.arrow_columns import from_stream
+
+        return from_stream(data)
+    try:
+        return pl.DataFrame(data)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise GramfitError(f"Polars can't read the data ({reason}). Install pyarrow.") from None
 
 
 def _is_pandas(value: Any, kind: str) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, getattr(pandas, kind))
+    return is_instance(value, "pandas", kind)

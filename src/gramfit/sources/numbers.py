@@ -1,5 +1,6 @@
 """Anything like an array, as a NumPy array of real numbers."""
 
+import datetime
 import sys
 from decimal import Decimal
 from numbers import Real
@@ -7,49 +8,164 @@ from typing import Any
 
 import numpy as np
 
+from gramfit.days import in_days
 from gramfit.errors import GramfitError
 
 _REAL = "fiub"
+MOMENTS = (datetime.date, np.datetime64)
+DURATIONS = (datetime.timedelta, np.timedelta64)
 
 
 def numbers(values: Any, name: str) -> np.ndarray:
-    """A view where possible. What is missing becomes NaN, and dates become days since 1970."""
+    """A view where possible. What is missing becomes NaN, and times become days since 1970."""
     if type(values) is np.ndarray and values.dtype.kind in _REAL:
         return values
-    if getattr(getattr(values, "dtype", None), "tz", None) is not None:
-        values = values.dt.tz_localize(None)
+    array = as_array(values, name)
+    if isinstance(array, np.ma.MaskedArray):
+        mask = np.ma.getmaskarray(array)
+        if not mask.any():
+            return numbers(array.data, name)
+        shown = np.where(mask, None, array.data) if array.dtype == object else array.data
+        return np.where(mask, np.nan, numbers(shown, name))
+    if array.dtype.kind in "Mm":
+        return in_days(array)
+    if array.dtype.kind == "c":
+        raise GramfitError(f"{name} is complex. Fit its real and imaginary parts separately.")
+    return array if array.dtype.kind in _REAL else _from_objects(array.astype(object), name)
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """The values in NumPy, with their mask. Zoned times are in UTC, unless they are objects."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values
+    if getattr(dtype := getattr(values, "dtype", None), "tz", None) is not None:  # pandas
+        return np.asarray(values, dtype=dtype.base)  # type: ignore[union-attr]
+    if is_instance(values, "polars", "Series"):
+        values = _for_numpy(values, name)
+    is_list = isinstance(values, list | tuple)
     try:
+        if is_list and "numpy.ma" in sys.modules and np.ma.MaskedArray in set(map(type, values)):
+            return np.ma.stack(values)
         array = np.asarray(values)
     except ValueError:
         raise GramfitError(f"The rows of {name} differ in length. Give each the same.") from None
-    if array.dtype.kind == "M":
-        array = (array - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-    elif array.dtype.kind == "m":
-        array = array / np.timedelta64(1, "D")
-    elif array.dtype.kind == "c":
-        raise GramfitError(f"{name} is complex. Fit its real and imaginary parts separately.")
-    elif array.dtype.kind not in _REAL:
-        array = _from_objects(np.asarray(values, dtype=object), name)
-    mask = getattr(values, "mask", None) if isinstance(values, np.ndarray) else None
-    return array if mask is None or not mask.any() else np.where(mask, np.nan, array)
+    except (TypeError, NotImplementedError) as error:
+        raise GramfitError(f"{name} can't be made a NumPy array ({error}). Convert it.") from None
+    # One word in a list would turn its numbers into text.
+    return np.asarray(values, dtype=object) if is_list and array.dtype.kind in "US" else array
+
+
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """`isinstance` without the import. If a module isn't loaded, nothing is of its classes."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    if isinstance(value, Decimal):
+        return value.is_nan()
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def zoned(values: Any) -> bool | None:
+    """Whether a column's times have a zone. None if it doesn't hold times."""
+    dtype: Any = getattr(values, "dtype", getattr(values, "type", None))
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    if is_instance(values, "polars", "Series") and not dtype.is_object():
+        from gramfit.times import is_time, is_zoned
+
+        return is_zoned(dtype) if is_time(dtype) else None
+    if is_instance(dtype, "pyarrow", "DataType"):
+        is_time_type = str(dtype).startswith(("timestamp", "date"))
+        return getattr(dtype, "tz", None) is not None if is_time_type else None
+    if (kind := getattr(dtype, "kind", "O")) != "O":
+        return getattr(dtype, "tz", None) is not None if kind == "M" else None
+    first = next((value for value in values if not is_missing(value)), None)
+    return _has_zone(first) if isinstance(first, MOMENTS) or _is_period(first) else None
+
+
+def check_one_clock(moments: Any, name: str) -> bool:
+    """Whether these date and time objects have zones, which all must or none."""
+    found = {_has_zone(moment) for moment in moments}
+    if len(found) > 1:
+        raise GramfitError(
+            f"{name} mixes times that have a time zone with times that have none. "
+            "Give each its zone."
+        )
+    return True in found
+
+
+def as_numpy_time(value: Any) -> np.datetime64 | np.timedelta64:
+    """A date, time or duration object. A zoned time is in UTC, and a period is its start."""
+    value = value.start_time if _is_period(value) else value
+    if hasattr(value, "to_numpy"):  # pandas' own, which may have nanoseconds
+        return value.to_numpy()
+    if isinstance(value, DURATIONS):
+        return np.timedelta64(value)
+    if isinstance(value, datetime.datetime) and (offset := value.utcoffset()) is not None:
+        return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(offset)
+    return np.datetime64(value)
+
+
+def _has_zone(value: Any) -> bool:
+    return isinstance(value, datetime.datetime) and value.utcoffset() is not None
+
+
+def _is_period(value: Any) -> bool:
+    return is_instance(value, "pandas", "Period")
+
+
+def _for_numpy(column: Any, name: str) -> Any:
+    """A Polars column in a type that NumPy has."""
+    import polars as pl
+
+    from gramfit.times import instants
+
+    column = instants(column).alias("")
+    if column.dtype.is_nested() and column.dtype != pl.Array:
+        raise GramfitError(f"{name} must hold numbers, but holds {column.dtype}. Convert it.")
+    is_wide = column.dtype in (pl.Int128, pl.UInt128, pl.Decimal)
+    return column.cast(pl.Float64) if is_wide else column
 
 
 def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
     flat = objects.ravel()
-    gaps = {type(None), type(getattr(sys.modules.get("pandas"), "NA", None))}
     kinds = set(map(type, flat))
-    strange = {kind for kind in kinds - gaps if not issubclass(kind, Real | Decimal | np.bool_)}
-    if strange:
-        at = next(at for at, value in enumerate(flat) if type(value) in strange)
-        place = zip(("row", "column"), np.unravel_index(at, objects.shape), strict=False)
-        where = ", ".join(f"{axis} {index}" for axis, index in place)
-        raise GramfitError(
-            f"{name} must hold numbers, but has {repr(flat[at])[:60]}{where and ' in '}{where}. "
-            "Convert it, or use `lm`, which takes text as categories."
-        )
-    if kinds & gaps:
-        flat = np.array([np.nan if type(value) in gaps else value for value in flat], dtype=object)
+    others = {kind for kind in kinds if not _is_number(kind)}
+    if others:
+        flat = flat.copy()
+        for at in [at for at, value in enumerate(flat) if type(value) in others]:
+            if is_missing(value := flat[at]):
+                flat[at] = np.nan
+            elif isinstance(value, MOMENTS + DURATIONS) or _is_period(value):
+                flat[at] = float(in_days(np.asarray(as_numpy_time(value))))
+            else:
+                raise _not_a_number(value, at, objects.shape, name)
+    if objects.ndim in (1, 2) and any(issubclass(kind, MOMENTS) for kind in others):
+        for column in objects.reshape(len(objects), -1).T:
+            _check_times([value for value in column if not is_missing(value)], name)
     try:
         return flat.astype(float).reshape(objects.shape)
     except OverflowError:
         raise GramfitError(f"{name} has a number beyond float64. Change its units.") from None
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, Real | Decimal | np.bool_) and kind is not np.timedelta64
+
+
+def _check_times(column: list[Any], name: str) -> None:
+    moments = [value for value in column if isinstance(value, MOMENTS)]
+    if 0 < len(moments) < len(column):
+        raise GramfitError(f"{name} mixes times and numbers in one column. Make it one or other.")
+    check_one_clock(moments, name)
+
+
+def _not_a_number(value: Any, at: int, shape: tuple[int, ...], name: str) -> GramfitError:
+    place = zip(("row", "column"), np.unravel_index(at, shape), strict=False)
+    where = ", ".join(f"{axis} {index}" for axis, index in place)
+    return GramfitError(
+        f"{name} must hold numbers, but has {repr(value)[:60]}{where and ' in '}{where}. "
+        "Convert it, or use `lm`, which takes text as categories."
+    )

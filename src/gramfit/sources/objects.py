@@ -9,12 +9,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gramfit.days import in_usual_unit
 from gramfit.errors import GramfitError
 from gramfit.sources.conversion import convert
 from gramfit.sources.evidence import examine
 from gramfit.sources.kinds import Kind, family
+from gramfit.sources.labels import label_text
+from gramfit.sources.numbers import DURATIONS, MOMENTS, as_numpy_time, check_one_clock, is_missing
 from gramfit.sources.options import ReadOptions
 from gramfit.sources.table import row_name
+from gramfit.times import offset_times
+
+_TYPED = "biufMmU"  # the kinds of NumPy array that Polars has a type for
 
 
 def from_array(
@@ -26,16 +32,18 @@ def from_array(
     if values.ndim != 1:
         raise GramfitError(f"Column {name!r} must have one dimension, not shape {values.shape}.")
     if isinstance(values, np.ma.MaskedArray):
-        return from_array(name, values.data).set(pl.Series(np.ma.getmaskarray(values)), None)
+        mask = np.ma.getmaskarray(values)
+        if values.dtype.kind not in _TYPED:  # what is masked has no say in the type
+            return from_objects(name, values.tolist(), factor, locate)
+        return from_array("", values.data).set(pl.Series(mask), None).alias(name)
     kind = values.dtype.kind
-    if kind not in "biufMmU":
+    if kind not in _TYPED:
         return from_objects(name, values.tolist(), factor, locate)
     dtype = values.dtype.newbyteorder("=")
     if kind == "f" and dtype.itemsize > 8:
         dtype = np.dtype(np.float64)
-    elif kind in "Mm" and np.datetime_data(dtype)[0] not in ("ms", "us", "ns"):
-        dtype = np.dtype(f"{kind}8[ms]")
-    return pl.Series(name, values.astype(dtype, copy=False))
+    values = values.astype(dtype, copy=False)
+    return pl.Series(name, in_usual_unit(values) if kind in "Mm" else values)
 
 
 def from_objects(
@@ -48,18 +56,24 @@ def from_objects(
     types = set(map(type, values)) - {type(None)}
     if types != {float}:
         if not types <= {int, str, bool}:
-            values = [None if _is_missing(value) else value for value in values]
+            values = [None if is_missing(value) else value for value in values]
             types = set(map(type, values)) - {type(None)}
         if types and _all(types, bool, np.bool_):
             return pl.Series(name, [v if v is None else bool(v) for v in values], pl.Boolean)
         if types and _all(types, str):
             return pl.Series(name, values, pl.String)
-        if types and _all(types, datetime.date, np.datetime64):
+        if types and (_all(types, *MOMENTS) or {each.__name__ for each in types} == {"Period"}):
             return _dates(name, values, types)
+        if types and _all(types, *DURATIONS):
+            return from_array(name, _times(values, "m8[us]"))
+        if types == {datetime.time}:
+            return pl.Series(name, values, pl.Time)
         if types and _all(types, Integral):
             whole = [v if v is None else int(v) for v in values]
             if all(v is None or abs(v) < 2**63 for v in whole):
                 return pl.Series(name, whole, pl.Int64)
+            if factor:  # as floats, neighbouring ids would be one label
+                return pl.Series(name, [v if v is None else str(v) for v in whole], pl.String)
     if _all(types, Real, Decimal):
         dtype = pl.Float32 if types == {np.float32} else pl.Float64
         return pl.Series(name, [v if v is None else _float(v) for v in values], dtype)
@@ -72,12 +86,6 @@ def _all(types: set[type], *bases: type) -> bool:
     return all(issubclass(each, bases) for each in types)
 
 
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, float | np.floating | np.datetime64 | Decimal):
-        return bool(value != value)
-    return type(value).__name__ in ("NAType", "NaTType")  # pandas' own
-
-
 def _float(value: Any) -> float:
     try:
         return float(value)
@@ -88,18 +96,22 @@ def _float(value: Any) -> float:
 def _dates(name: str, values: Sequence[Any], types: set[type]) -> pl.Series:
     if types == {datetime.date}:
         return pl.Series(name, values, pl.Date)
-    naive = [
-        v.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(v, "tzinfo", None) else v
-        for v in values
-    ]
-    return pl.Series(name, np.array(naive, dtype="M8[us]"))
+    utc = pl.Series(name, _times(values, "M8[us]"))
+    if not check_one_clock((v for v in values if v is not None), f"Column {name!r}"):
+        return utc
+    east = [None if v is None else int(v.utcoffset().total_seconds()) for v in values]
+    return offset_times(utc, pl.Series(east, dtype=pl.Int32))
+
+
+def _times(values: Sequence[Any], dtype: str) -> np.ndarray:
+    return np.array([v if v is None else as_numpy_time(v) for v in values], dtype)
 
 
 def _numbers_and_words(
     name: str, values: Sequence[Any], factor: bool, locate: Callable[[int], str]
 ) -> pl.Series:
     """A mixture is judged like the cells of a file: a stray word is named, never made a level."""
-    cells = pl.Series(name, [v if v is None else str(v) for v in values], pl.String)
+    cells = pl.Series(name, [v if v is None else label_text(v) for v in values], pl.String)
     if family(examine([cells.alias("")], ReadOptions())[0], factor) != "number":
         return cells
     return convert(cells, Kind(pl.Float64(), mark="."), None, locate)

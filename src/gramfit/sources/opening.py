@@ -15,7 +15,8 @@ from gramfit.sources.delimited import open_text
 from gramfit.sources.files import File
 from gramfit.sources.frames import open_frame
 from gramfit.sources.options import ReadOptions
-from gramfit.sources.scans import open_lazy, open_parquet
+from gramfit.sources.parquet import open_parquet
+from gramfit.sources.scans import open_lazy
 from gramfit.sources.stacking import stack
 from gramfit.sources.table import LocalTable
 from gramfit.tables import Table

@@ -10,7 +10,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.sources.objects import from_array
-from gramfit.sources.table import level_text, normalise, row_name
+from gramfit.sources.table import level_text, row_name
 from gramfit.times import knows_zone, offset_times
 
 
@@ -37,7 +37,9 @@ def from_series(
     if isinstance(dtype, pd.PeriodDtype):
         return from_array(name, series.dt.to_timestamp().to_numpy())
     if isinstance(series.array, pd.arrays.ArrowExtensionArray):
-        return normalise(pl.Series(name, series.array.__arrow_array__()))
+        from gramfit.sources.arrow_columns import from_arrow
+
+        return from_arrow(name, series.array.__arrow_array__())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):  # nullable
         filled = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return from_array(name, filled).set(pl.Series(series.isna().to_numpy()), None)
