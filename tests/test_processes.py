@@ -79,6 +79,31 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
     assert python(code, env=os.environ | {"NUMBA_NUM_THREADS": "2"}) == "7\n"
 
 
+def test_a_forked_worker_does_what_it_can_and_names_spawn_for_the_rest():
+    code = f"""
+import multiprocessing, gramfit as gf
+x, y = [1, 2, 3, 4, 5], [3, 2, 6, 5, 9]
+FITS = [
+    lambda: gf.fit(x, y).coef[1],
+    lambda: gf.lm("y ~ x", dict(x=x, y=y)).coef[1],
+    lambda: gf.lm("price ~ area", {str(HOUSES)!r}).coef[1],
+    lambda: gf.lm_by("y ~ x", dict(x=x, y=y, g=["a"] * 5), "g")["estimate"][1],
+    lambda: gf.fit(x, y, cluster=["a", "b", "a", "b", "c"]).coef[1],
+]
+def attempt(at):
+    try:
+        return "right" if FITS[at]() == expected[at] else "wrong"
+    except gf.GramfitError as error:
+        return "spawn" if "'spawn'" in str(error) else "wrong"
+expected = [fit() for fit in FITS]
+with multiprocessing.get_context("fork").Pool(len(FITS)) as pool:
+    print(*pool.map_async(attempt, range(len(FITS)), 1).get(60))
+"""
+    outcomes = python(code).split()
+    assert outcomes[:2] == ["right", "right"]
+    assert len(outcomes) == 5 and set(outcomes) <= {"right", "spawn"}
+
+
 def test_only_what_is_needed_is_imported():
     code = """
 import sys, gramfit as gf, gramfit.cli
@@ -93,7 +118,7 @@ def test_a_closed_pipe_ends_quietly():
     process = start(*GRAMFIT, "simulate", "--rows", 10**9)
     assert process.stdout.readline().startswith("x1,")
     process.stdout.close()
-    process.wait(30)
+    assert process.wait(30) == 128 + signal.SIGPIPE
     assert process.stderr.read() == ""
 
 

@@ -145,7 +145,7 @@ def test_categories_that_are_numbers_stay_categories(number, tmp_path, read):
 
 
 def test_an_order_that_parquet_loses_gets_a_note(tmp_path):
-    frame = pd.DataFrame({"x": pd.Categorical(["low", "high"], ["low", "high"]), "y": ["a", "b"]})
+    frame = pd.DataFrame({"x": pd.Categorical([2, 1], [2, 1]), "y": ["a", "b"]})
     frame.to_parquet(path := tmp_path / "a.parquet")
     (note,) = open_table(path, ["x", "y"]).notes
     assert note.startswith("'x'") and "levels are sorted" in note

@@ -1,7 +1,8 @@
 """The values of a checked expression on some rows.
 
-Arithmetic is in float64. A condition is 1, 0 or, where it can't be decided, NaN. Callers silence
-NumPy's warnings, and pass what they use through `require_finite`.
+Arithmetic is in float64, but sums and differences of integers are rounded only once they are taken.
+A condition is 1, 0 or, where it can't be decided, NaN. Callers silence NumPy's warnings, and pass
+what they use through `require_finite`.
 """
 
 import operator
@@ -68,8 +69,13 @@ def evaluate(node: Node, columns: Columns, constants: Constants) -> np.ndarray:
         return getattr(dates, node.value)().cast(pl.Float64).to_numpy()
     values = evaluate(node.args[0], columns, constants)
     if node.kind == "chain":
+        whole = _whole(node.args[0], columns)
         for mark, arg in zip(node.marks, node.args[1:], strict=True):
             values = _OPERATIONS[mark](values, evaluate(arg, columns, constants))
+            other = _whole(arg, columns) if whole is not None and mark in ("+", "-") else None
+            whole = None if other is None else _OPERATIONS[mark](whole, other)
+            if whole is not None:  # it is exact unless it wrapped around, which the floats show
+                values = np.where(abs(values) < 2.0**62, whole, values)
     elif node.kind == "unary" and node.value != "+":
         values = -values if node.value == "-" else 1 - values
     elif node.calls(*MATH):
@@ -77,6 +83,15 @@ def evaluate(node: Node, columns: Columns, constants: Constants) -> np.ndarray:
     elif node.calls("scale", "center"):
         values = standardised(values, constants[node.code])
     return values
+
+
+def _whole(node: Node, columns: Columns) -> np.ndarray | None:
+    """A column of integers or a whole literal, modulo 2^64: differences of long ones are exact."""
+    if type(literal := constant(node)) is int and abs(literal) < 2**64:
+        return np.array(literal % 2**64, np.uint64).astype(np.int64)
+    if node.kind == "name" and (values := columns.array(node.value)).dtype.kind in "iu":
+        return values.astype(np.int64, copy=False)
+    return None
 
 
 def finite_values(node: Node, columns: Columns, constants: Constants) -> np.ndarray:

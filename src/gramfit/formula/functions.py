@@ -20,7 +20,7 @@ FACTORS = ("factor", "C", "as.factor", "relevel")
 
 # Each function takes one expression and then these options, in this order, with these defaults.
 _OPTIONS: dict[str, dict[str, Any]] = {
-    **{name: {} for name in ("I", *MATH, *CALENDAR, "center")},
+    **{name: {} for name in ("I", *MATH, *CALENDAR, "center", "number")},
     **{name: {"ref": None} for name in FACTORS},
     "scale": {"center": True, "scale": True},
     "poly": {"degree": 1, "raw": False},
@@ -167,6 +167,8 @@ def _kind_of_call(call: Node, kinds: Mapping[str, str]) -> str:
     if call.calls("poly", "cut", *FACTORS):
         raise call.error(f"{call.value}() makes a whole term, so it can't be used here.")
     inside = call.args[0]
+    if call.calls("number") and inside.kind != "name":
+        raise inside.error("number() takes the name of a column.")
     if call.calls("I"):
         return kind_of(inside, kinds)
     if not call.calls(*CALENDAR):

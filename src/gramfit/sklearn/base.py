@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from gramfit import estimation
@@ -12,11 +13,11 @@ from gramfit.errors import GramfitError, warn
 from gramfit.model import Model
 from gramfit.moments import Moments, merge, narrowed
 from gramfit.result import Columns, Options, Result
-from gramfit.sklearn.checking import rows_to_fit, rows_to_predict
+from gramfit.sklearn.checking import as_ours, response_and_weights, rows_to_fit, rows_to_predict
 from gramfit.solvers.factor import factorise
 from gramfit.solvers.line import Line, fitted, line_through
 from gramfit.solvers.solution import Method, Reread, Solution
-from gramfit.sources.arrays import find_fault
+from gramfit.sources.arrays import check_zones, find_fault
 
 _UNCLEAR = 1e-8  # below this clarity, a least-squares solution first warns of its coefficients
 
@@ -55,10 +56,12 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         source, dimensions = rows_to_fit(self, X, y, weights, reset=earlier is None)
         names = getattr(self, "feature_names_in_", None)
         labels = None if names is None else tuple(names)
-        design = Columns(source.width, bool(self.fit_intercept), labels)
+        design = Columns(source.width, bool(self.fit_intercept), labels, zoned=source.zoned)
         moments, weighted = estimation.tally(source, design)[0], weights is not None
         reread: Reread | None = partial(estimation.reread, source)
         if earlier is not None:
+            check_zones(earlier.design.zoned, source.zoned, design.names)
+            design = design._replace(zoned=earlier.design.zoned or source.zoned)
             if moments.targets != earlier.moments.targets:
                 raise GramfitError(
                     f"y has {moments.targets} targets, but the earlier rows had "
@@ -85,13 +88,21 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """A value for each row, or a column of them for each target."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        part = rows_to_predict(self, X).part
+        source = rows_to_predict(self, X)
+        if source.zoned and hasattr(self, "_fit"):
+            check_zones(self._fit.design.zoned, source.zoned, self._fit.design.names)
+        part = source.part
         columns = [fitted(line, part.rows) for line in self._lines(part.rows.width)]
         if not np.isfinite(columns[0]).all():
             names = getattr(self, "feature_names_in_", Columns(part.rows.width, True, None).names)
             if fault := find_fault(part, names):
                 raise fault
         return columns[0] if np.ndim(self.coef_) == 1 else np.column_stack(columns)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on these rows. y and the weights are read as in `fit`."""
+        y, weights = response_and_weights(X, y, sample_weight)
+        return as_ours(r2_score, y, self.predict(X), sample_weight=weights)
 
     def _lines(self, width: int) -> list[Line]:
         """Those fitted, which have more digits; unless `coef_` or `intercept_` was set by hand."""

@@ -1,6 +1,9 @@
-"""scikit-learn's rules for input. Plain numbers skip its checks: the kernels find bad values."""
+"""scikit-learn's rules for input. Plain numbers skip its checks: the kernels find bad values.
 
-import sys
+So do times and masked arrays, which it would read as counts of ticks, and without their mask.
+"""
+
+from collections.abc import Callable
 from numbers import Number
 from typing import Any
 
@@ -8,12 +11,17 @@ import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
 from gramfit.errors import GramfitError
-from gramfit.sources.arrays import Arrays, open_arrays
+from gramfit.sources.arrays import Arrays, columns_of, matched, open_arrays
+from gramfit.sources.labels import named_row
+from gramfit.sources.numbers import as_array, holds_times, is_instance, numbers
 
 _FEW_ROWS = 5000  # copying so short a column is quicker than asking a frame for it
 
 
 def rows_to_predict(estimator: Any, X: Any) -> Arrays:
+    labels = getattr(estimator, "feature_names_in_", None)
+    if labels is not None and (row := named_row(X, labels)):
+        return _open(matched(row, labels, len(labels)), None, None)
     return _open(_predictors(estimator, X, reset=False), None, None)
 
 
@@ -23,11 +31,29 @@ def rows_to_fit(estimator: Any, X: Any, y: Any, weights: Any, reset: bool) -> tu
         raise GramfitError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
+    y, weights = response_and_weights(X, y, weights)
+    return _open(_predictors(estimator, X, reset), y, weights), y.ndim
+
+
+def response_and_weights(X: Any, y: Any, weights: Any) -> tuple[np.ndarray, Any]:
     _check_order(X, y=y, sample_weight=weights)
-    X, y = _predictors(estimator, X, reset), _numbers(y, "y")
     if weights is not None and not isinstance(weights, Number):
         weights = _numbers(weights, "sample_weight")
-    return _open(X, y, weights), y.ndim
+    return _numbers(y, "y"), weights
+
+
+def as_ours(check: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Run a function of scikit-learn's. Its conventions fix the words of its errors."""
+    try:
+        return check(*args, **options)
+    except ValueError as error:
+        raise GramfitError(str(error)) from error
+    except TypeError as error:
+        raise WrongType(str(error)) from error
+
+
+class WrongType(GramfitError, TypeError):
+    """Values that aren't numbers, for which scikit-learn's conventions ask a TypeError."""
 
 
 def _open(X: Any, y: Any, weights: Any) -> Arrays:
@@ -37,21 +63,25 @@ def _open(X: Any, y: Any, weights: Any) -> Arrays:
 
 
 def _predictors(estimator: Any, X: Any, reset: bool) -> Any:
+    X = as_array(X, "X") if isinstance(X, list | tuple) else X
     is_plain = _is_plain_array(X) or _is_plain_frame(X)
-    if is_plain and len(X.shape) == 2 and all(X.shape):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        is_small_frame = hasattr(X, "columns") and X.shape[0] <= _FEW_ROWS
+    if (is_plain or _is_misread(X)) and len(X.shape) == 2 and all(X.shape):
+        as_ours(validate_data, estimator, X, reset=reset, skip_check_array=True)
+        is_small_frame = is_plain and hasattr(X, "columns") and X.shape[0] <= _FEW_ROWS
         return X.to_numpy() if is_small_frame and len(set(X.dtypes)) == 1 else X
-    return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    rules = {"accept_sparse": "csr", "ensure_all_finite": False}
+    return as_ours(validate_data, estimator, X, reset=reset, **rules)
 
 
 def _numbers(values: Any, name: str) -> np.ndarray:
-    array = values.to_numpy() if hasattr(values, "to_numpy") else values
+    is_listed = isinstance(values, list | tuple) or hasattr(values, "to_numpy")
+    array = as_array(values, name) if is_listed else values
     if _is_plain_array(array) and array.size:
         return array
-    return check_array(
-        values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name=name
-    )
+    if _is_misread(array):
+        return numbers(array, name)
+    rules = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": False}
+    return as_ours(check_array, array, input_name=name, **rules)
 
 
 def _is_plain_array(values: Any) -> bool:
@@ -59,19 +89,34 @@ def _is_plain_array(values: Any) -> bool:
 
 
 def _is_plain_frame(X: Any) -> bool:
-    """Whether it's a frame of numbers, whose columns can be read where they are."""
-    if isinstance(X, _class("polars", "DataFrame")):
-        return all(dtype.is_numeric() for dtype in X.dtypes)
-    return isinstance(X, _class("pandas", "DataFrame")) and all(
+    """Whether it's a frame of numbers that NumPy holds as they are."""
+    if is_instance(X, "polars", "DataFrame"):
+        return all(dtype.is_float() or _is_numpy_integer(dtype) for dtype in X.dtypes)
+    return is_instance(X, "pandas", "DataFrame") and all(
         isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in X.dtypes
     )
 
 
+def _is_numpy_integer(dtype: Any) -> bool:
+    return dtype.is_integer() and not str(dtype).endswith("128")
+
+
+def _is_misread(values: Any) -> bool:
+    """Whether scikit-learn's conversion would fail, or differ from that of `gramfit.fit`."""
+    if is_instance(values, "pandas", "DataFrame"):
+        return any(map(holds_times, columns_of(values)))
+    if is_instance(values, "polars", "DataFrame") or is_instance(values, "pyarrow", "Table"):
+        return True
+    if not isinstance(values, np.ndarray) or values.ndim not in (1, 2) or not values.size:
+        return False
+    columns = values.reshape(len(values), -1).T
+    return isinstance(values, np.ma.MaskedArray) or any(map(holds_times, columns))
+
+
 def _check_order(X: Any, **others: Any) -> None:
     """Rows pair up by position. Refuse that only where the labels show another pairing."""
-    labelled = _class("pandas", "DataFrame"), _class("pandas", "Series")
     for name, other in others.items():
-        if isinstance(X, labelled) and isinstance(other, labelled):
+        if _is_indexed(X) and _is_indexed(other):
             mine, theirs = X.index, other.index
             if len(mine) == len(theirs) and not mine.equals(theirs) and set(mine) == set(theirs):
                 raise GramfitError(
@@ -81,6 +126,5 @@ def _check_order(X: Any, **others: Any) -> None:
                 )
 
 
-def _class(module: str, name: str) -> Any:
-    """A class for `isinstance`. If its module isn't loaded, nothing is an instance."""
-    return getattr(sys.modules.get(module), name, ())
+def _is_indexed(value: Any) -> bool:
+    return is_instance(value, "pandas", "DataFrame") or is_instance(value, "pandas", "Series")

@@ -3,7 +3,7 @@
 import datetime
 import sys
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,13 @@ def zoned(values: Any) -> bool | None:
     return _has_zone(first) if isinstance(first, MOMENTS) or _is_period(first) else None
 
 
+def holds_times(values: Any) -> bool:
+    """Whether a NumPy or pandas column holds dates, times or durations."""
+    if values.dtype.kind != "O":
+        return values.dtype.kind in "Mm"
+    return _is_time(next((value for value in values if not is_missing(value)), None))
+
+
 def check_one_clock(moments: Any, name: str) -> bool:
     """Whether these date and time objects have zones, which all must or none."""
     found = {_has_zone(moment) for moment in moments}
@@ -112,6 +119,10 @@ def _has_zone(value: Any) -> bool:
     return isinstance(value, datetime.datetime) and value.utcoffset() is not None
 
 
+def _is_time(value: Any) -> bool:
+    return isinstance(value, MOMENTS + DURATIONS) or _is_period(value)
+
+
 def _is_period(value: Any) -> bool:
     return is_instance(value, "pandas", "Period")
 
@@ -132,13 +143,18 @@ def _for_numpy(column: Any, name: str) -> Any:
 def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
     flat = objects.ravel()
     kinds = set(map(type, flat))
+    is_whole = bool(kinds) and all(
+        issubclass(kind, Integral) and _is_number(kind) for kind in kinds
+    )
+    if is_whole and flat.min() >= -(2**63) and flat.max() < 2**63:
+        return objects.astype(np.int64)
     others = {kind for kind in kinds if not _is_number(kind)}
     if others:
         flat = flat.copy()
         for at in [at for at, value in enumerate(flat) if type(value) in others]:
             if is_missing(value := flat[at]):
                 flat[at] = np.nan
-            elif isinstance(value, MOMENTS + DURATIONS) or _is_period(value):
+            elif _is_time(value):
                 flat[at] = float(in_days(np.asarray(as_numpy_time(value))))
             else:
                 raise _not_a_number(value, at, objects.shape, name)

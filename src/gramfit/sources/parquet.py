@@ -16,7 +16,7 @@ from gramfit.errors import GramfitError
 from gramfit.sources.columns import Request, choose
 from gramfit.sources.files import File, progress
 from gramfit.sources.scans import streamed_table
-from gramfit.sources.table import LocalTable, as_levels, hides_levels
+from gramfit.sources.table import LocalTable, as_levels, batch_rows, hides_levels
 from gramfit.tables import frame_of
 from gramfit.times import knows_zone
 
@@ -44,10 +44,7 @@ def open_parquet(file: File, request: Request) -> LocalTable:
             elif label in categories:
                 remarks.append((name, f"{name!r} {_SORTED}"))
                 if hides_levels(dtype):
-                    found = pl.concat(part.unique() for part in reader.frames([label], 1 << 20))
-                    levels[label] = (
-                        found.to_series().alias("").drop_nulls().unique().sort().to_list()
-                    )
+                    levels[label] = _sorted_values(reader.frames([label], batch_rows(1)))
 
     def with_levels(part: pl.DataFrame) -> pl.DataFrame:
         declared = [(at, levels[x]) for at, x in enumerate(part.columns) if levels.get(x)]
@@ -137,6 +134,11 @@ def _declared_levels(file: File, label: str, from_pandas: bool) -> list[Any]:
             return []
         groups = range(parquet.num_row_groups)
         return levels_of(parquet.read_row_group(group, [label])[label] for group in groups)
+
+
+def _sorted_values(parts: Iterator[pl.DataFrame]) -> list[Any]:
+    columns = (part.to_series().alias("").drop_nulls() for part in parts)
+    return sorted({value for column in columns for value in column.unique()})
 
 
 def _pandas_categories(metadata: dict[str, str]) -> set[str]:
