@@ -64,31 +64,31 @@ def lm(
 
     `data` is a pandas, Polars, Arrow or Dask table, a dict of columns, a path or a list of paths.
     `weights` and `cluster` name columns, and `where` is a condition on the rows. The options for
-    files are separator, decimal, encoding, sheet, na_values, names and date_order. The rest are
-    as for `fit`.
+    files are separator, decimal, encoding, sheet, na_values, names, date_order, lines, totals and
+    codes. The rest are as for `fit`.
     """
-    from gramfit.formula import learn
-
     options = checked_options(method, errors, lags, cluster, weights, weight_kind)
     keys = () if cluster is None else (cluster,)
-    parsed, table = open_for_formula(formula, data, where, weights, keys, read)
+    design, table = design_and_table(formula, data, where, weights, keys, read, options.frequency)
     options = options._replace(cluster=cluster, na_values=inputs.read_options(read).na_values)
-    design = learn(parsed, table, weights=weights, keys=keys, frequency=options.frequency)
     source = inputs.rows_to_fit(table, design, cluster)
     return Model(estimate(source, design, options)._replace(notes=source.table.notes))
 
 
-def open_for_formula(
+def design_and_table(
     formula: str,
     data: Any,
     where: str | None,
     weights: str | None,
     keys: tuple[str, ...],
     read: Mapping[str, Any],
+    frequency: bool,
+    causal: bool = False,
 ) -> tuple[Any, Any]:
-    """The parsed formula, and the table with the columns that it, the weights and `keys` name."""
-    from gramfit.formula import parse
+    """The formula's design, and the table with the columns that it, the weights and `keys` name."""
+    from gramfit.formula import learn, parse
     from gramfit.sources.opening import open_table
+    from gramfit.sources.screening import screened
 
     parsed, named = parse(formula, where), keys if weights is None else (weights, *keys)
     for name in named:
@@ -101,7 +101,8 @@ def open_for_formula(
     factors = [*parsed.factor_columns, *keys]
     options = inputs.read_options(read)
     table = open_table(data, names, everything=parsed.has_dot, factors=factors, options=options)
-    return parsed, table
+    design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency, causal=causal)
+    return design, screened(table, data, design, options)
 
 
 def checked_options(

@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 
 from gramfit.errors import GramfitError
-from gramfit.fitting import checked_options, open_for_formula
-from gramfit.formula import learn
+from gramfit.fitting import checked_options, design_and_table
 from gramfit.many.group_table import group_table
 from gramfit.many.grouped import fit_groups
 from gramfit.many.keys import check_key
@@ -34,8 +33,7 @@ def lm_by(
     frequency, keys = _is_frequency(weights, weight_kind, read), _key_names(by)
     if not keys:
         raise GramfitError("by needs the name of a column, or a list of names.")
-    parsed, table = open_for_formula(formula, data, where, weights, keys, read)
-    design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency)
+    design, table = design_and_table(formula, data, where, weights, keys, read, frequency)
     for name in keys:
         check_key(name, table.schema[name])
     rounds = fit_groups(table.select(design.fit_columns), design, frequency)
@@ -81,8 +79,7 @@ def lm_rolling(
     if std_errors not in (True, False):
         raise GramfitError(f"std_errors must be True or False, not {std_errors!r}.")
     keys = groups if on is None or on in groups else (*groups, on)
-    parsed, table = open_for_formula(formula, data, where, weights, keys, read)
-    design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency, causal=True)
+    design, table = design_and_table(formula, data, where, weights, keys, read, frequency, causal=True)
     coefficients = len(design.names) + design.intercept
     if not min_rows and extent.rows and extent.rows < coefficients:
         raise GramfitError(f"A window of {window} is too short for {coefficients:,} coefficients.")

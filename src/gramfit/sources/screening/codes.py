@@ -1,0 +1,88 @@
+"""Numbers such as -999 that stand for a missing value."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+_NINES = [
+    float("9" * whole + "." + "9" * decimals) for whole in range(2, 11) for decimals in range(5)
+]
+_OTHERS = [998, 9998, 99998, 8888, 88888, 7777, 77777, 1e20, 1e30, 9.96921e36]
+_SIZES = [*_NINES, *_OTHERS]
+_WRITTEN = [*_SIZES, *(-size for size in _SIZES), -9.99, -9.999, -888, -777, -32767, -32768]
+# As stored, in double or single precision -> as written
+_CODES = {float(np.float32(code)): code for code in _WRITTEN if abs(code) % 1 or abs(code) > 1e19}
+_CODES = {stored: code for stored, code in _CODES.items() if stored % 1 or abs(stored) > 1e19}
+_CODES |= {code: code for code in _WRITTEN}
+_FEWEST = 5  # other values, to tell what is far from them
+_SAMPLE = 200
+
+
+class Spread(NamedTuple):
+    """A column's values, with the extremes that look like codes set apart."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    codes: frozenset[float] = frozenset()
+    sample: np.ndarray = np.empty(0)  # the first of the values between low and high
+
+    @property
+    def peak(self) -> float:
+        return max(-self.low, self.high, *map(abs, self.codes))
+
+    def merge(self, later: "Spread") -> "Spread":
+        sample = self.sample if len(self.sample) >= len(later.sample) else later.sample
+        low, high = min(self.low, later.low), max(self.high, later.high)
+        return Spread(low, high, self.codes | later.codes, sample)
+
+
+def spread_of(values: np.ndarray) -> Spread:
+    codes: set[float] = set()
+    while len(values):
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        if math.isnan(low):
+            break
+        found = {end for end in (min(low, 0), max(high, 0)) if end in _CODES}
+        if not found:
+            return Spread(low, high, frozenset(codes), values[:_SAMPLE].copy())
+        codes |= found
+        for code in found:
+            values = values[values != code]
+    return Spread(codes=frozenset(codes))
+
+
+def far_codes(spread: Spread) -> list[float]:
+    """The codes that can't well be values like the others."""
+    if not spread.codes or not spread.low < spread.high:
+        return []
+    sample = spread.sample[np.isfinite(spread.sample)].astype(np.float64)
+    if len(spread.sample) < _FEWEST:
+        return []
+    prices = _are_prices(sample)
+    return [
+        code
+        for code in sorted(spread.codes)
+        if _is_far(code, spread, sample) and not (prices and -100 < code < 10_000)
+    ]
+
+
+def as_written(code: float) -> str:
+    return f"{_CODES[code]:.15g}"
+
+
+def _is_far(code: float, spread: Spread, sample: np.ndarray) -> bool:
+    if code < 0 <= spread.low:  # the only negative value
+        return True
+    edge = spread.high if code > 0 else -spread.low
+    # The longer the tail of the other values, the further out its next value may lie.
+    tail = edge / np.abs(sample).mean() if sample.any() else 1.0
+    far = abs(code) - edge > (4 if code > 0 else 1) * (spread.high - spread.low)
+    return far and abs(code) > edge * max(3, min(tail**2, 1000) if code > 0 else 0)
+
+
+def _are_prices(sample: np.ndarray) -> bool:
+    """Whether many values end as shops' prices do: 4.99, 12.95, 149."""
+    cents = np.rint(np.abs(sample) * 100)
+    endings = np.isin(cents % 100, (95, 99)) | ((cents % 1000 == 900) & (cents > 1000))
+    return bool(3 * endings.sum() > len(sample))

@@ -1,0 +1,108 @@
+"""From a suspicion to an error that says how to go on, or to nothing."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from gramfit.errors import GramfitError
+from gramfit.sources.options import hint
+from gramfit.sources.screening.codes import Spread, as_written, far_codes
+from gramfit.sources.screening.digest import Digest
+from gramfit.sources.screening.labels import AVERAGE, TOTAL, label_bits, telling_column
+from gramfit.sources.screening.sums import find_totals
+from gramfit.sources.screening.suspect import Row, Sample, Suspect
+from gramfit.sources.screening.tally import Tally
+from gramfit.tables import fold
+
+_SUSPICIOUS = 4.0  # bits in the fit's own columns, to read the file again
+_CERTAIN = 13.0  # bits in all the columns and the labels, to refuse it
+_FOOTNOTES = 20  # the last row of values is looked for among so many
+_SHOWN = 5
+
+
+def refuse_codes(suspect: Suspect, spreads: Mapping[str, Spread]) -> None:
+    for name, spread in spreads.items():
+        for code in far_codes(spread):
+            if name in suspect.use.measured_columns and (place := suspect.first_fitted(name, code)):
+                word = as_written(code)
+                raise GramfitError(
+                    f"Column {name!r} has {word} in {place}, far from its other values "
+                    f"({spread.low:g} to {spread.high:g}), so it looks like a code for a missing "
+                    f"value. If it is one, pass na_values=[{word}, 'NA'] (--na-values {word} "
+                    f"--na-values NA). If it is a real value, pass {hint('codes', 'keep')}."
+                )
+
+
+def refuse_totals(suspect: Suspect, tally: Tally) -> None:
+    if tally.digest is not None:
+        _refuse_sums(suspect, tally.digest)
+    if TOTAL.fullmatch(tally.last_label) or AVERAGE.fullmatch(tally.last_label):
+        _refuse_label(suspect, tally.last_label)
+
+
+def _refuse_sums(suspect: Suspect, digest: Digest) -> None:
+    finds = _finds(digest)
+    if not finds:
+        return
+    # The other columns may confirm a find or weaken it, but the fit's own must show a total.
+    rows = {row for _, positions in finds for row in positions}
+    whole = [find for find in _finds(suspect.whole_digest() or digest) if rows & set(find[1])]
+    finds = whole + [find for find in finds if find[0] >= 2 * _CERTAIN]
+    if not finds:
+        return
+    sample = suspect.sample([row for _, positions in finds for row in positions])
+    for bits, positions in sorted(finds, reverse=True):
+        totals = [sample.rows[at] for at in positions]
+        others = _others(sample, positions)
+        fitted = [row for row in totals if row.fitted]
+        if fitted and bits + label_bits([row.cells for row in totals], others) >= _CERTAIN:
+            one = len(fitted) == 1
+            fault = f"{_named(fitted)} {'is the sum' if one else 'are sums'} of other rows"
+            raise _error(fault, fitted, sample.names, others)
+
+
+def _finds(digest: Digest) -> list[tuple[float, list[int]]]:
+    """The evidence for each suspicion, and the positions of its rows in the file."""
+    finds = (find for find in find_totals(digest) if find.bits >= _SUSPICIOUS)
+    return [(find.bits, digest.rows[find.entries].tolist()) for find in finds]
+
+
+def _refuse_label(suspect: Suspect, label: str) -> None:
+    """A last row may sum up the others in ways that its numbers don't show, as a mean does."""
+    sample = suspect.sample([], tail=_FOOTNOTES)
+    having = [at for at, row in sample.rows.items() if label in row.cells]
+    if len(having) != 1 or not (row := sample.rows[having[0]]).fitted:
+        return
+    column = fold(sample.names[row.cells.index(label)])
+    if TOTAL.fullmatch(label) or column not in map(fold, suspect.use.fit_columns):
+        fault = f"The last row of values, {row.place}, starts with {label!r}"
+        raise _error(fault, [row], sample.names, _others(sample, having))
+
+
+def _others(sample: Sample, positions: Sequence[int]) -> list[tuple[str, ...]]:
+    return [sample.rows[at].cells for at in sorted(sample.rows.keys() - positions)]
+
+
+def _named(rows: Sequence[Row]) -> str:
+    """As in 'Line 6 and line 11 of a.csv'."""
+    file = rows[0].place.partition(" of ")[2]
+    places = [row.place.partition(" of ")[0] for row in rows[:_SHOWN]]
+    if len(rows) > _SHOWN:
+        places.append("more")
+    listed = " and ".join(filter(None, [", ".join(places[:-1]), places[-1]]))
+    return f"{listed.capitalize()} of {file}"
+
+
+def _error(
+    fault: str, rows: Sequence[Row], names: Sequence[str], others: Sequence[Sequence[str]]
+) -> GramfitError:
+    them = "it" if len(rows) == 1 else "them"
+    at, where = telling_column([row.cells for row in rows], others), "where= (--where)"
+    if at is not None and len(labels := dict.fromkeys(row.cells[at] for row in rows)) <= _SHOWN:
+        name = names[at] if names[at].isidentifier() else f"`{names[at] or f'(column {at + 1})'}`"
+        tests = (f"{name} != {json.dumps(label, ensure_ascii=False)}" for label in labels)
+        where = hint("where", " & ".join(tests))
+    return GramfitError(
+        f"{fault}. A total would count as one more observation. Delete {them}, or leave {them} "
+        f"out with {where}, or with lines= (--lines) at either end of a text file or sheet. "
+        f"To fit {them} as data, pass {hint('totals', 'keep')}."
+    )
