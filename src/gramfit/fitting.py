@@ -7,12 +7,14 @@ from typing import Any
 from gramfit import inputs
 from gramfit.errors import GramfitError, listing
 from gramfit.estimation import estimate
+from gramfit.forking import watched
 from gramfit.model import Model
 from gramfit.result import CLUSTERED, ERRORS, INTERCEPT, Columns, Options
 from gramfit.solvers.solution import Method
 from gramfit.sources.arrays import open_arrays
 
 
+@watched
 def fit(
     X: Any,
     y: Any,
@@ -47,6 +49,7 @@ def fit(
     return Model(estimate(source, design, options))
 
 
+@watched
 def lm(
     formula: str,
     data: Any,

@@ -7,6 +7,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.fitting import checked_options, design_and_table
+from gramfit.forking import watched
 from gramfit.many.group_table import group_table
 from gramfit.many.grouped import fit_groups
 from gramfit.many.keys import check_key
@@ -14,6 +15,7 @@ from gramfit.many.rolling import Rolling, rolling_table
 from gramfit.many.window import check_times, is_count, read_window
 
 
+@watched
 def lm_by(
     formula: str,
     data: Any,
@@ -41,6 +43,7 @@ def lm_by(
     return pl.concat(tables, how="vertical_relaxed")
 
 
+@watched
 def lm_rolling(
     formula: str,
     data: Any,
