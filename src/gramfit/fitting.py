@@ -89,7 +89,7 @@ def design_and_table(
     causal: bool = False,
 ) -> tuple[Any, Any]:
     """The formula's design, and the table with the columns that it, the weights and `keys` name."""
-    from gramfit.formula import learn, parse
+    from gramfit.formula import learn, number_columns, parse
     from gramfit.sources.opening import open_table
     from gramfit.sources.screening import screened
 
@@ -103,9 +103,16 @@ def design_and_table(
     names = list(dict.fromkeys((*parsed.columns, *named)))
     factors = [*parsed.factor_columns, *keys]
     options = inputs.read_options(read)
-    table = open_table(data, names, everything=parsed.has_dot, factors=factors, options=options)
+    table = open_table(
+        data,
+        names,
+        everything=parsed.has_dot,
+        factors=factors,
+        numbers=number_columns(parsed),
+        options=options,
+    )
     design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency, causal=causal)
-    return design, screened(table, data, design, options)
+    return design, screened(table, design, options)
 
 
 def checked_options(

@@ -82,7 +82,9 @@ def lm_rolling(
     if std_errors not in (True, False):
         raise GramfitError(f"std_errors must be True or False, not {std_errors!r}.")
     keys = groups if on is None or on in groups else (*groups, on)
-    design, table = design_and_table(formula, data, where, weights, keys, read, frequency, causal=True)
+    design, table = design_and_table(
+        formula, data, where, weights, keys, read, frequency, causal=True
+    )
     coefficients = len(design.names) + design.intercept
     if not min_rows and extent.rows and extent.rows < coefficients:
         raise GramfitError(f"A window of {window} is too short for {coefficients:,} coefficients.")

@@ -22,7 +22,9 @@ class Digest(NamedTuple):
         return self.counts.cumsum() - self.counts
 
 
-def extended(digest: Digest | None, columns: Sequence[np.ndarray], peaks: Sequence[float]) -> Digest:
+def extended(
+    digest: Digest | None, columns: Sequence[np.ndarray], peaks: Sequence[float]
+) -> Digest:
     """The digest with the rows of one more batch. `peaks` are the columns' largest sizes in it."""
     size, seen = len(columns[0]), 0 if digest is None else int(digest.counts.sum())
     whole = min(size, max(HEAD - seen, 0))

@@ -37,7 +37,10 @@ def find_totals(digest: Digest) -> Iterator[Totals]:
     whole = table.before[:, -1:]
     halves = table.agree(slice(None), whole - values)
     if halves.any():
-        for entry in {table.best(halves, values), *(at for at in (0, size - 1) if halves[:, at].any())}:
+        for entry in {
+            table.best(halves, values),
+            *(at for at in (0, size - 1) if halves[:, at].any()),
+        }:
             bits = table.bits(entry, np.arange(size) != entry)
             yield Totals(bits + _AT_AN_END * (bits > 0 and entry in (0, size - 1)), [entry])
     # Above subtotals, a grand total is a third of the column's sum.

@@ -3,11 +3,9 @@
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from gramfit.sources.opening import is_files
 from gramfit.sources.options import ReadOptions
 from gramfit.sources.screening.suspect import Suspect, Use
 from gramfit.sources.screening.tally import Tally
@@ -16,9 +14,9 @@ from gramfit.sources.table import LocalTable
 from gramfit.tables import Batch, Table
 
 
-def screened(table: Table, data: Any, use: Use, options: ReadOptions) -> Table:
-    """The table opened from `data`. If that is files, reading it refuses their totals and codes."""
-    if not isinstance(table, LocalTable) or not is_files(data):
+def screened(table: Table, use: Use, options: ReadOptions) -> Table:
+    """The same table. If it is from files, reading it refuses their totals and codes."""
+    if not isinstance(table, LocalTable) or not table.from_files:
         return table
     numeric = [name for name in use.fit_columns if table.schema[name].is_numeric()]
     passed = False
