@@ -77,8 +77,13 @@ def _is_far(code: float, spread: Spread, sample: np.ndarray) -> bool:
     edge = spread.high if code > 0 else -spread.low
     # The longer the tail of the other values, the further out its next value may lie.
     tail = edge / np.abs(sample).mean() if sample.any() else 1.0
-    far = abs(code) - edge > (4 if code > 0 else 1) * (spread.high - spread.low)
+    far = abs(code) - edge > _ranges_away(code) * (spread.high - spread.low)
     return far and abs(code) > edge * max(3, min(tail**2, 1000) if code > 0 else 0)
+
+
+def _ranges_away(code: float) -> int:
+    """A large value is likelier to be real than a negative one, and 99 likelier than 999."""
+    return 1 if code < 0 else 8 if code < 100 else 4
 
 
 def _are_prices(sample: np.ndarray) -> bool:

@@ -81,17 +81,23 @@ class _Numbers:
         steps = np.diff(np.abs(self.values), axis=1)
         return (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)
 
-    def bits(self, entry: int, parts: slice | np.ndarray) -> float:
-        """The evidence that an entry is the sum of these others."""
+    def bits(
+        self, entry: int, parts: slice | np.ndarray, columns: np.ndarray | bool = True
+    ) -> float:
+        """The evidence, in these columns, that an entry is the sum of these others."""
         total, run, counts = self.values[:, entry], self.values[:, parts], self.counts[parts]
         size, units, terms = np.abs(total), self.units, (run != 0) @ counts
         error = np.abs(total - run.sum(axis=1))
         rounding = np.maximum(units * (0.5 + np.sqrt(terms)), 0.5 * (total == np.rint(total)))
-        agrees = (error <= rounding) & (error <= _NEAR * size)
+        agrees = columns & (error <= rounding) & (error <= _NEAR * size)
         # A total stands out from its parts. Where signs are mixed it needn't, and then any of the
         # rows might have hit the sum.
         ratio = size / np.abs(run / counts).max(axis=1)
         bits = np.log2(size / (2 * error + units) * np.where(ratio > 1, ratio, 1 / terms))
+        # A value that other rows have too is no rarer than that, whatever its digits.
+        repeats = np.count_nonzero(self.values == total[:, None], axis=1) - 1
+        bits = np.where(repeats, np.minimum(bits, np.log2(self.size / repeats)), bits)
+        # The more columns disagree, the more chances there were for one to agree.
         bits -= 1.5 * np.log2(1 + np.count_nonzero(~agrees & self.known[:, entry]))
         growth = self.sorted & (ratio < 2.1)  # as in 1, 2, 4, 8 and 2, 3, 5, 8
         telling = np.flatnonzero(agrees & (terms > 1) & ~growth & (bits > 0))
@@ -152,13 +158,12 @@ def _run_from(table: _Numbers, start: int, leading: bool) -> _Run | None:
 
 
 def _subtotals(table: _Numbers, runs: list[_Run]) -> Totals:
-    evidence = [table.bits(*run) for run in runs]
-    bits = sum(
-        found - _EACH_RUN
-        for found, run in zip(evidence, runs, strict=True)
-        if table.counts[run.parts].sum() > 1
-    )
     entries = [run.total for run in runs]
+    # Only a column that is summed in one run after another counts.
+    hits = np.sum([_sums_up(table, run) for run in runs], axis=0)
+    summed = hits >= np.maximum(0.75 * (table.values[:, entries] != 0).sum(axis=1), 1)
+    longer = (run for run in runs if table.counts[run.parts].sum() > 1)
+    bits = sum(table.bits(*run, summed) - _EACH_RUN for run in longer)
     covered = np.zeros(table.size, dtype=bool)
     for run in runs:
         covered[run.parts] = covered[run.total] = True
@@ -168,12 +173,11 @@ def _subtotals(table: _Numbers, runs: list[_Run]) -> Totals:
         return Totals(0.0, entries)
     # A row outside the runs is a total too if it sums the subtotals just before or after it.
     before = np.c_[table.before[:, :1], table.values[:, entries].cumsum(axis=1)]
-    summed = np.mean([_sums_up(table, run) for run in runs], axis=0) > 0.5
     higher = []
     for entry in np.flatnonzero(~covered).tolist():
         at = int(np.searchsorted(entries, entry))
         sums = (before - before[:, at, None]) * np.sign(np.arange(len(entries) + 1) - at)
-        if summed.any() and table.agree(slice(entry, entry + 1), sums)[summed].all(axis=0).any():
+        if table.agree(slice(entry, entry + 1), sums)[summed].all(axis=0).any():
             higher.append(entry)
     return Totals(bits, sorted(entries + higher))
 

@@ -25,7 +25,7 @@ class Use(Protocol):
 
 
 class Row(NamedTuple):
-    place: str  # such as "line 7 of a.csv"
+    position: int
     fitted: bool
     cells: tuple[str, ...]  # of all the file's columns, trimmed
 
@@ -76,9 +76,20 @@ class Suspect(NamedTuple):
             sample.names[:] = cells.columns
             columns = [_text(column.gather(here)) for column in cells]
             for at, texts in zip(here.tolist(), zip(*columns, strict=True), strict=True):
-                sample.rows[start + at] = Row(batch.locate(at), bool(fitted[at]), texts)
+                sample.rows[start + at] = Row(start + at, bool(fitted[at]), texts)
             start += size
         return sample
+
+    def places(self, rows: Sequence[Row]) -> list[str]:
+        """Such as 'line 7 of a.csv'."""
+        places: list[str] = []
+        start = 0
+        for batch in self.table.read(self.use.fit_columns):
+            if batch.file == self.file:
+                here = (row.position - start for row in rows)
+                places += [batch.locate(at) for at in here if 0 <= at < batch.frame.height]
+                start += batch.frame.height
+        return places
 
     def _copies(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
         pairs = self.table.copy(self.use.fit_columns)

@@ -56,7 +56,7 @@ def _refuse_sums(suspect: Suspect, digest: Digest) -> None:
         fitted = [row for row in totals if row.fitted]
         if fitted and bits + label_bits([row.cells for row in totals], others) >= _CERTAIN:
             one = len(fitted) == 1
-            fault = f"{_named(fitted)} {'is the sum' if one else 'are sums'} of other rows"
+            fault = f"{_named(suspect, fitted)} {'is the sum' if one else 'are sums'} of other rows"
             raise _error(fault, fitted, sample.names, others)
 
 
@@ -74,7 +74,7 @@ def _refuse_label(suspect: Suspect, label: str) -> None:
         return
     column = fold(sample.names[row.cells.index(label)])
     if TOTAL.fullmatch(label) or column not in map(fold, suspect.use.fit_columns):
-        fault = f"The last row of values, {row.place}, starts with {label!r}"
+        fault = f"The last row of values, {suspect.places([row])[0]}, starts with {label!r}"
         raise _error(fault, [row], sample.names, _others(sample, having))
 
 
@@ -82,10 +82,10 @@ def _others(sample: Sample, positions: Sequence[int]) -> list[tuple[str, ...]]:
     return [sample.rows[at].cells for at in sorted(sample.rows.keys() - positions)]
 
 
-def _named(rows: Sequence[Row]) -> str:
+def _named(suspect: Suspect, rows: Sequence[Row]) -> str:
     """As in 'Line 6 and line 11 of a.csv'."""
-    file = rows[0].place.partition(" of ")[2]
-    places = [row.place.partition(" of ")[0] for row in rows[:_SHOWN]]
+    whole = [place.partition(" of ") for place in suspect.places(rows[:_SHOWN])]
+    places, file = [place[0] for place in whole], whole[0][2]
     if len(rows) > _SHOWN:
         places.append("more")
     listed = " and ".join(filter(None, [", ".join(places[:-1]), places[-1]]))
@@ -103,6 +103,6 @@ def _error(
         where = hint("where", " & ".join(tests))
     return GramfitError(
         f"{fault}. A total would count as one more observation. Delete {them}, or leave {them} "
-        f"out with {where}, or with lines= (--lines) at either end of a text file or sheet. "
+        f"out with {where}, or end a text file or sheet above with lines= (--lines). "
         f"To fit {them} as data, pass {hint('totals', 'keep')}."
     )
