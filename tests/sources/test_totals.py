@@ -7,11 +7,11 @@ import openpyxl
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from sources import random_tables
 
 import gramfit as gf
 from gramfit.cli.fit import fit as command
 from gramfit.sources import delimited
-from tests.sources import random_tables
 
 ROWS = [["g", "x", "y"], ["a", 1, 3], ["b", 2, 2], ["a", 3, 6], ["b", 4, 5], ["a", 5, 9]]
 PLACES = ["first", "middle", "last", "below runs", "above runs", "below runs and last"]

@@ -37,12 +37,10 @@ def find_totals(digest: Digest) -> Iterator[Totals]:
     whole = table.before[:, -1:]
     halves = table.agree(slice(None), whole - values)
     if halves.any():
-        for entry in {
-            table.best(halves, values),
-            *(at for at in (0, size - 1) if halves[:, at].any()),
-        }:
+        ends = [at for at in (0, size - 1) if halves[:, at].any()]
+        for entry in {table.best(halves, values, whole - values), *ends}:
             bits = table.bits(entry, np.arange(size) != entry)
-            yield Totals(bits + _AT_AN_END * (bits > 0 and entry in (0, size - 1)), [entry])
+            yield Totals(bits + _AT_AN_END * (bits > 0 and entry in ends), [entry])
     # Above subtotals, a grand total is a third of the column's sum.
     starts = (0, 1) if table.agree(slice(1), whole / 3).any() else (0,)
     for start in starts:
@@ -66,10 +64,10 @@ class _Numbers:
         """Which cells are near these sums. A zero or a blank never is."""
         return np.abs(self.values[:, entries] - sums) < self.slack[:, entries]
 
-    def best(self, agreeing: np.ndarray, totals: np.ndarray) -> int:
-        """The candidate with the most digits in its agreeing columns."""
-        digits = np.log2(2 + np.abs(totals) / self.units[:, None])
-        return int((agreeing * digits).sum(axis=0).argmax())
+    def best(self, agreeing: np.ndarray, totals: np.ndarray, sums: np.ndarray) -> int:
+        """The candidate in which the most digits agree."""
+        digits = np.log2(2 + np.abs(totals) / (2 * np.abs(totals - sums) + self.units[:, None]))
+        return int(np.where(agreeing, digits, 0).sum(axis=0).argmax())
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -77,9 +75,9 @@ class _Numbers:
         return np.array([_unit(column) for column in self.values[:, self.counts == 1]])
 
     @cached_property
-    def sorted(self) -> np.ndarray:
+    def monotone(self) -> np.ndarray:
         steps = np.diff(np.abs(self.values), axis=1)
-        return (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)
+        return np.asarray((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1))
 
     def bits(
         self, entry: int, parts: slice | np.ndarray, columns: np.ndarray | bool = True
@@ -99,7 +97,7 @@ class _Numbers:
         bits = np.where(repeats, np.minimum(bits, np.log2(self.size / repeats)), bits)
         # The more columns disagree, the more chances there were for one to agree.
         bits -= 1.5 * np.log2(1 + np.count_nonzero(~agrees & self.known[:, entry]))
-        growth = self.sorted & (ratio < 2.1)  # as in 1, 2, 4, 8 and 2, 3, 5, 8
+        growth = self.monotone & (ratio < 2.1)  # as in 1, 2, 4, 8 and 2, 3, 5, 8
         telling = np.flatnonzero(agrees & (terms > 1) & ~growth & (bits > 0))
         telling = telling[np.argsort(-bits[telling])]
         return float(bits[telling][_independent(run[telling], units[telling])].sum())
@@ -153,7 +151,7 @@ def _run_from(table: _Numbers, start: int, leading: bool) -> _Run | None:
         agreeing[:, 0] &= (same | ~table.known[:, start + (not leading)]).all()
     if not agreeing.any():
         return None
-    stop = first + 1 + table.best(agreeing, table.values[:, totals])
+    stop = first + 1 + table.best(agreeing, table.values[:, totals], sums)
     return _Run(start if leading else stop, slice(first, stop))
 
 
