@@ -40,6 +40,7 @@ def test_json_has_every_digit_and_null_for_what_is_undefined():
     *kept, aliased = report["coefficients"]
     exact = exact_fit(houses["area"], houses["price"])
     assert digits([row["estimate"] for row in kept], exact.coef) == 15
+    assert not aliased.pop("estimable", False)
     assert aliased == dict.fromkeys(aliased) | {"term": "I(2 * area)"}
     assert (report["statistics"]["n"], report["warnings"]) == (120, [])
 
