@@ -200,7 +200,11 @@ def test_no_rows_reach_the_client(on_cluster, monkeypatch):
         numbers = da.random.default_rng(0).normal(size=(rows, 4), chunks=(rows // 4, 2))
         gf.fit(numbers[:, :3], numbers[:, 3], errors="HC3")
         frame = dd.from_dask_array(numbers, columns=list("abcy"))
-        gf.lm("y ~ scale(a) + factor(b > 0)", frame.assign(k=frame.c > 0), cluster="k")
+        gf.lm(
+            "y ~ scale(a) + factor(b > 0)",
+            frame.assign(k=(frame.c > 0) * 1 + (frame.c > 1) + (frame.c > -1) + (frame.c > 0.5)),
+            cluster="k",
+        )
         return list(received)
 
     monkeypatch.setattr(on_cluster, "gather", recording)
