@@ -10,6 +10,7 @@ import numpy as np
 
 from gramfit import estimation, inputs, prediction
 from gramfit.errors import GramfitError, MissingColumn, UnknownName, suggestion, warn
+from gramfit.forking import watched
 from gramfit.moments import widened
 from gramfit.result import Columns, Result
 from gramfit.stats import anova, checks, goodness, wald
@@ -47,8 +48,14 @@ class Model:
     def _covariance(self) -> Covariance:
         return covariance(self._result)
 
+    @cached_property
+    def _estimable(self) -> np.ndarray:
+        return goodness.estimable_coefficients(self._result)
+
     def _table(self, level: float = 0.95) -> dict[str, Any]:
         table = t_table(self.coef, self.std_error, goodness.df_tests(self._result), level)
+        if self._result.aliased:
+            table["estimable"] = self._estimable.copy()
         return {"term": self.names, **table}
 
     @property
@@ -165,7 +172,11 @@ class Model:
         return self._result.alpha
 
     def coefficients(self, level: float = 0.95) -> pl.DataFrame:
-        """term, estimate, std_error, t_value, p_value, conf_low, conf_high."""
+        """term, estimate, std_error, t_value, p_value, conf_low, conf_high.
+
+        With aliased columns there is also `estimable`: false where the value depends on which
+        column was dropped.
+        """
         return _frame(self._table(level))
 
     def anova(self, kind: int = 1) -> pl.DataFrame:
@@ -180,7 +191,7 @@ class Model:
 
     def vif(self) -> pl.DataFrame:
         """term, vif: variance inflation factors, generalised for terms of several columns."""
-        return _frame(anova.variance_inflation(self._result, self._covariance))
+        return _frame(anova.variance_inflation(self._result))
 
     def test(self, *restrictions: str) -> wald.FTest:
         """The Wald F test that all hold: `test("area = 0", "rooms = 2 * baths")`."""
@@ -188,11 +199,13 @@ class Model:
 
         return wald_test(self._result, self._covariance, restrictions)
 
+    @watched
     def predict(self, new: Any, **read: Any) -> np.ndarray:
         """A value for each row, on the scale of the response; NaN for an incomplete row."""
         parts = inputs.new_rows(self._result, new, read).batches()
         return prediction.joined(map(prediction.point_predictor(self._result), parts))["fit"]
 
+    @watched
     def predict_interval(
         self,
         new: Any,
@@ -213,30 +226,42 @@ class Model:
             raise prediction.explained(error, column) from None
         return _frame(prediction.joined(map(predict, prediction.checked_length(parts, weights))))
 
-    def score(self, data: Any, y: Any = None, weights: Any = None, **read: Any) -> checks.Score:
-        """R², RMSE and MAE on these rows."""
-        source = inputs.known_rows(self._result, data, y, weights, read, keys=False)
+    @watched
+    def score(
+        self,
+        data: Any,
+        y: Any = None,
+        weights: Any = None,
+        *,
+        where: str | None = None,
+        **read: Any,
+    ) -> checks.Score:
+        """R², RMSE and MAE on all these rows, or on those that meet `where`; not the fit's."""
+        source = inputs.known_rows(self._result, data, y, weights, read, keys=False, where=where)
         return checks.score(source, self._result.solution.line)
 
+    @watched
     def check(self, data: Any, y: Any = None, weights: Any = None, **read: Any) -> pl.DataFrame:
-        """test, statistic, p_value, meaning: Durbin-Watson, Breusch-Pagan and Jarque-Bera."""
+        """test, statistic, p_value, meaning: three tests of the fitted rows' residuals."""
         source = inputs.known_rows(self._result, data, y, weights, read)
         return _frame(checks.residual_tests(source, self._result))
 
+    @watched
     def diagnostics(
         self, data: Any, y: Any = None, weights: Any = None, **read: Any
     ) -> pl.DataFrame:
-        """fitted, residual, leverage, studentized, cooks_distance, for rows that were fitted."""
+        """fitted, residual, leverage, studentized, cooks_distance, for the fitted rows."""
         source = inputs.known_rows(self._result, data, y, weights, read)
         return _frame(prediction.diagnostics(self._result, source))
 
     def plot(self, data: Any = None, y: Any = None, weights: Any = None, **read: Any) -> Figure:
         """The diagnostic pictures, and any curve that the method traced."""
-        from gramfit.picturing import figure
+        from gramfit.picturing import figure, row_index
 
         source = None if data is None else inputs.known_rows(self._result, data, y, weights, read)
-        return figure(self._result, source)
+        return figure(self._result, source, row_index(data, y))
 
+    @watched
     def update(self, more: Any, y: Any = None, weights: Any = None, **read: Any) -> Model:
         """A new model, as if fitted to all the rows so far."""
         result, design = self._result, self._result.design
@@ -250,12 +275,15 @@ class Model:
             options = result.options._replace(weighted=weights is not None)
             return Model(estimation.extend(result._replace(options=options), source))
         inputs.refuse_arrays(y, weights)
-        table = inputs.open_again(result, more, design.fit_columns, read)
+        table = inputs.more_rows(result, more, read)
         design, positions = design.extend(table)
         moments = widened(result.moments, len(design.names), positions)
-        notes = tuple(dict.fromkeys(result.notes + table.notes))
-        result = result._replace(design=design, moments=moments, notes=notes)
-        return Model(estimation.extend(result, inputs.rows_to_fit(table, design)))
+        result = result._replace(design=design, moments=moments)
+        source = inputs.rows_to_fit(table, design)
+        result = estimation.extend(result, source)
+        # Notes on a whole file are complete only after a pass over it.
+        notes = tuple(dict.fromkeys(result.notes + source.table.notes))
+        return Model(result._replace(notes=notes))
 
     def summary(self, level: float = 0.95) -> Summary:
         """The report. Print it, or `render` it as json, csv, markdown, latex or html."""

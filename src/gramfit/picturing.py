@@ -1,5 +1,6 @@
 """A result and its rows as the arrays that its pictures show."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,19 @@ from gramfit.result import Columns, Result
 from gramfit.rows import Part, Source
 from gramfit.solvers.solution import Curve
 from gramfit.stats import goodness
+from gramfit.stats.covariance import covariance
 
 _GRID = 200
 _DAY = 86_400_000_000  # in microseconds
 
 
-def figure(result: Result, source: Source[Part] | None) -> Any:
+def figure(result: Result, source: Source[Part] | None, index: Any = None) -> Any:
     """Every picture that the model and the rows, if any are given, allow."""
     solution, residuals, line = result.solution, None, None
     if source is not None:
         factor, columns = solution.factor, prediction.diagnostics(result, source)
         rank, df = (factor.rank, goodness.df_resid(result)) if factor else (0, 0)
-        residuals = plots.Residuals(**columns, rank=rank, df_resid=df)
+        residuals = plots.Residuals(**columns, rank=rank, df_resid=df, index=index)
         line = _line(result, source, columns["fitted"] + columns["residual"])
     elif solution.loss_history is None and solution.curve is None:
         raise GramfitError("A model holds no rows, so give `plot` the data.")
@@ -33,6 +35,13 @@ def figure(result: Result, source: Source[Part] | None) -> Any:
         loss_history=solution.loss_history,
         cross_validation=None if solution.curve is None else _choice(solution.curve),
     )
+
+
+def row_index(*arguments: Any) -> Any:
+    """The index of the first argument that is a pandas frame or series, if any is."""
+    pandas = sys.modules.get("pandas")
+    kinds = (pandas.DataFrame, pandas.Series) if pandas else ()
+    return next((each.index for each in arguments if isinstance(each, kinds)), None)
 
 
 def _choice(curve: Curve) -> plots.CrossValidation:
@@ -55,7 +64,7 @@ def _line(result: Result, source: Source[Part], y: np.ndarray) -> plots.Line | N
     if result.aliased:
         return None
     predict = prediction.point_predictor(result)
-    if "std_error" not in goodness.absent(result):
+    if np.isfinite(covariance(result).units).all():
         predict = prediction.interval_predictor(result, "confidence", 0.95, None)
     try:
         curve = prediction.joined(map(predict, inputs.new_rows(result, new, {}).batches()))

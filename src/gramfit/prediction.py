@@ -12,8 +12,10 @@ from gramfit.solvers.line import fitted
 from gramfit.solvers.redundancy import departure
 from gramfit.sources.arrays import refuse_infinity
 from gramfit.sources.numbers import numbers
-from gramfit.stats import goodness
+from gramfit.stats import existence, goodness
+from gramfit.stats.agreement import FittedRows
 from gramfit.stats.basis import basis_of
+from gramfit.stats.distributions import check_level
 from gramfit.stats.rowwise import influence, margins
 
 INTERVALS = ("prediction", "confidence")
@@ -73,15 +75,23 @@ def _needs_weights(how: str) -> str:
 
 def interval_predictor(result: Result, kind: str, level: float, weights: Any) -> Predictor:
     """`fit`, `low` and `high`. Weights are those in the parts, unless numbers are given."""
+    check_level(level)
     basis = basis_of(goodness.require(result, "std_error", "intervals"))
     point = point_predictor(result)
     given = None if weights is None or isinstance(weights, str) else numbers(weights, "weights")
+    unwarned = result.sandwich is not None
 
     def predict(part: Part) -> dict[str, np.ndarray]:
+        nonlocal unwarned
         fit, own = point(part)["fit"], None
         if kind == "prediction":
             own = 1.0 if result.options.frequency else _weights(part, given)
         margin = part.spread(margins(result, basis, part.rows, level, own))
+        lacking = np.isnan(margin) & ~np.isnan(fit) if unwarned else np.zeros(0, bool)
+        if lacking.any() and not np.isnan(0.0 if own is None else own).any():
+            unwarned = False
+            place = part.locate(int(lacking.argmax()))
+            warn(f"No interval for {place}, and maybe others: {existence.reason(result)}.")
         return {"fit": fit, "low": fit - margin, "high": fit + margin}
 
     return predict
@@ -90,7 +100,7 @@ def interval_predictor(result: Result, kind: str, level: float, weights: Any) ->
 def diagnostics(result: Result, source: Source[Part]) -> dict[str, np.ndarray]:
     factor = result.solution.factor
     basis = None if factor is None else basis_of(factor)
-    return joined(influence(result, basis, part) for part in source.batches())
+    return joined(influence(result, basis, part) for part in FittedRows(source, result).batches())
 
 
 def joined(tables: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

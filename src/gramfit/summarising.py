@@ -5,23 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from gramfit.errors import listing
 from gramfit.report import Summary
 from gramfit.result import CLUSTERED, Columns, Result
 from gramfit.solvers.redundancy import redundant
-from gramfit.stats import goodness
-from gramfit.stats.wald import TOO_FEW_CLUSTERS, overall_f
+from gramfit.stats import existence, goodness
+from gramfit.stats.wald import overall_f
 
 
 def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
     """`table` is that of the coefficients, with intervals at `level`."""
     factor, design, overall = result.solution.factor, result.design, overall_f(result)
     absent = goodness.absent(result)
-    if math.isnan(overall.f_value):
-        absent = {"f_value": TOO_FEW_CLUSTERS, "f_p_value": TOO_FEW_CLUSTERS} | absent
-    if (np.isnan(table["std_error"]) & ~np.isnan(table["estimate"])).any():
-        absent.setdefault(
-            "std_error", "for some terms the robust variance is zero but for rounding"
-        )
+    if math.isnan(overall.f_value) and "f_value" not in absent:
+        absent |= dict.fromkeys(("f_value", "f_p_value"), existence.reason(result))
+    lacking = np.flatnonzero(np.isnan(table["std_error"]) & ~np.isnan(table["estimate"]))
+    if len(lacking) and "std_error" not in absent:
+        terms = listing(table["term"][j] for j in lacking)
+        absent[f"std_error for {terms}"] = existence.reason(result)
     notes = [*design.notes, *result.notes, *_rows_left_out(result), *_choice(result)]
     return Summary(
         title=design.text,

@@ -38,7 +38,7 @@ def test_every_panel_with_names_that_look_like_math():
     assert np.allclose(points, np.c_[stats.norm.ppf((x + 0.5) / 12), np.sort(t)])
 
     leverage = panels["Residuals against leverage"]
-    assert leverage.texts[0].get_text() == "12"
+    assert leverage.texts[0].get_text() == "11"
     [contour] = [line for line in leverage.lines if line.get_label() == "Cook's distance 1"]
     on_h, on_t = contour.get_data()
     # At that row's residual, Cook's distance is proportional to h / (1 - h).
@@ -56,7 +56,7 @@ def test_a_crowd_becomes_a_density_and_outliers_keep_their_markers():
     markers = axes.collections[0].get_offsets()
     assert len(axes.images) == 1 and len(markers) < 2000
     assert {*residual[100:110], -15} <= set(markers[:, 1])
-    assert [text.get_text() for text in axes.texts] == ["110", "109", "108"]
+    assert [text.get_text() for text in axes.texts] == ["109", "108", "107"]
     assert axes.get_ylim()[1] > 29
 
 

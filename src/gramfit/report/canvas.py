@@ -105,8 +105,10 @@ def worst_rows(badness: np.ndarray) -> np.ndarray:
     return rows[np.argsort(-badness[rows])]
 
 
-def label_rows(axes: Axes, rows: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    """Ring and number these rows, at these places. Labels point inward, and dodge each other."""
+def label_rows(
+    axes: Axes, label: Callable[[int], str], rows: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> None:
+    """Ring and label these rows, at these places. Labels point inward, and dodge each other."""
     rows, x, y = complete(rows, x, y)
     axes.scatter(x, y, s=36, facecolors="none", edgecolors=RED, linewidths=1, zorder=4)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
@@ -118,13 +120,14 @@ def label_rows(axes: Axes, rows: np.ndarray, x: np.ndarray, y: np.ndarray) -> No
             height += -0.02 if up > 0.9 else 0.02
         taken.append((across, height))
         axes.annotate(
-            str(row + 1),
+            label(row),
             (at_x, at_y),
             xytext=(-9 if across > 0.5 else 9, 190 * (height - up)),  # a panel is 190 points high
             textcoords="offset points",
             horizontalalignment="right" if across > 0.5 else "left",
             verticalalignment="center",
             fontsize=8,
+            parse_math=False,
             color=RED,
             bbox={"facecolor": "white", "alpha": 0.5, "linewidth": 0, "pad": 0.5},
             arrowprops={"arrowstyle": "-", "color": RED, "linewidth": 0.5, "shrinkA": 0},

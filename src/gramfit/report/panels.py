@@ -34,12 +34,12 @@ def choose(
         panels.append(partial(residuals_against_fitted, residuals))
         t, h = residuals.studentized, residuals.leverage
         if t is not None and _any_finite(t):
-            panels.append(partial(normal_qq, t, "Studentized residual"))
-            panels.append(partial(scale_location, residuals.fitted, t))
+            panels.append(partial(normal_qq, residuals, t, "Studentized residual"))
+            panels.append(partial(scale_location, residuals, t))
             if h is not None and _any_finite(h):
                 panels.append(partial(residuals_against_leverage, residuals, h, t))
         else:
-            panels.append(partial(normal_qq, residuals.residual, "Residual"))
+            panels.append(partial(normal_qq, residuals, residuals.residual, "Residual"))
     if loss_history is not None and len(loss_history):
         panels.append(partial(loss_curve, np.asarray(loss_history, dtype=float)))
     if cross_validation:
@@ -62,10 +62,10 @@ def residuals_against_fitted(data: Residuals, axes: Axes) -> None:
     axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
     trend(axes, data.fitted, data.residual)
     rows = worst_rows(np.abs(data.residual))
-    label_rows(axes, rows, data.fitted[rows], data.residual[rows])
+    label_rows(axes, data.label, rows, data.fitted[rows], data.residual[rows])
 
 
-def normal_qq(values: np.ndarray, name: str, axes: Axes) -> None:
+def normal_qq(data: Residuals, values: np.ndarray, name: str, axes: Axes) -> None:
     name_axes(axes, "Normal Q-Q", "Normal quantile", name)
     ordered = np.sort(values[np.isfinite(values)])
     n = len(ordered)
@@ -87,22 +87,24 @@ def normal_qq(values: np.ndarray, name: str, axes: Axes) -> None:
     axes.plot(ends, (low + high) / 2 + slope * ends, color=GREY, linewidth=1, linestyle="--")
 
     rows = worst_rows(np.where(np.isfinite(values), np.abs(values), 0))
-    label_rows(axes, rows, quantiles(np.searchsorted(ordered, values[rows])), values[rows])
+    label_rows(
+        axes, data.label, rows, quantiles(np.searchsorted(ordered, values[rows])), values[rows]
+    )
 
 
-def scale_location(fitted: np.ndarray, studentized: np.ndarray, axes: Axes) -> None:
+def scale_location(data: Residuals, studentized: np.ndarray, axes: Axes) -> None:
     name_axes(axes, "Scale-location", "Fitted value", "√|Studentized residual|")
-    spread = np.sqrt(np.abs(studentized))
+    fitted, spread = data.fitted, np.sqrt(np.abs(studentized))
     cloud(axes, fitted, spread)
     trend(axes, fitted, spread)
     rows = worst_rows(spread)
-    label_rows(axes, rows, fitted[rows], spread[rows])
+    label_rows(axes, data.label, rows, fitted[rows], spread[rows])
 
 
 def residuals_against_leverage(data: Residuals, h: np.ndarray, t: np.ndarray, axes: Axes) -> None:
     # Such rows have no studentized residual, yet they are the most influential of all.
     pinned = np.flatnonzero(h > 1 - 1e-10)
-    named = ", ".join(str(row + 1) for row in pinned[:2]) + (", …" if len(pinned) > 2 else "")
+    named = ", ".join(map(data.label, pinned[:2])) + (", …" if len(pinned) > 2 else "")
     x_name = f"Leverage (1, not shown, in row {named})" if named else "Leverage"
     name_axes(axes, "Residuals against leverage", x_name, "Studentized residual")
     cloud(axes, h, t)
@@ -111,7 +113,7 @@ def residuals_against_leverage(data: Residuals, h: np.ndarray, t: np.ndarray, ax
     if data.rank and data.df_resid > 1:
         _cooks_contours(axes, data.rank, data.df_resid)
     rows = worst_rows(np.abs(t) if data.cooks_distance is None else data.cooks_distance)
-    label_rows(axes, rows, h[rows], t[rows])
+    label_rows(axes, data.label, rows, h[rows], t[rows])
 
 
 def _cooks_contours(axes: Axes, rank: int, df: float) -> None:

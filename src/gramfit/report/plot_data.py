@@ -1,6 +1,7 @@
-"""The arrays behind each picture. A NaN leaves its row out, and rows are labelled from 1."""
+"""The arrays behind each picture. A NaN leaves its row out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,11 @@ class Residuals:
     cooks_distance: np.ndarray | None = None
     rank: int = 0  # with df_resid, it places the contours of Cook's distance
     df_resid: float = 0
+    index: Any = None  # the rows' labels, by position
+
+    def label(self, row: int) -> str:
+        """The row's label, or else its position, counted from 0."""
+        return str(row if self.index is None else self.index[row])
 
 
 @dataclass(frozen=True, eq=False)

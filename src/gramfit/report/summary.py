@@ -29,7 +29,7 @@ class Summary:
 
     title: str  # the formula, if there is one
     method: str  # "Least squares"
-    coefficients: Columns  # term, estimate, std_error, t_value, p_value, conf_low, conf_high
+    coefficients: Columns  # those of `Model.coefficients`
     statistics: Mapping[str, Any]  # any keys; those in _LABELS get a fixed place
     aliased: Sequence[str] = ()
     intercept: bool = True
@@ -141,15 +141,26 @@ def _subtitle(summary: Summary) -> str:
 
 
 def _coefficients(summary: Summary) -> dict[str, list[Any]]:
-    """The table for people: no empty columns, and aliased rows marked."""
+    """The table for people: no empty columns, and a mark on each row that isn't estimable."""
     table = {
         name: values
         for name, values in plain_columns(summary.coefficients).items()
         if name in ("term", "estimate") or any(value is not None for value in values)
     }
-    aliased = set(summary.aliased)
-    table["term"] = [f"{term} (aliased)" if term in aliased else term for term in table["term"]]
+    marks = dict.fromkeys(_arbitrary(summary), " (not estimable)")
+    marks |= dict.fromkeys(summary.aliased, " (aliased)")
+    table["term"] = [term + marks.get(term, "") for term in table["term"]]
+    table.pop("estimable", None)
     return table
+
+
+def _arbitrary(summary: Summary) -> list[str]:
+    """The terms that have a value, but one that depends on which column was dropped."""
+    flags = zip(
+        summary.coefficients["term"], summary.coefficients.get("estimable", ()), strict=False
+    )
+    aliased = set(summary.aliased)
+    return [term for term, estimable in flags if not estimable and term not in aliased]
 
 
 def _statistics(summary: Summary) -> list[Pairs]:
@@ -182,6 +193,11 @@ def _notes(summary: Summary) -> list[str]:
     notes = list(summary.notes)
     if summary.aliased:
         notes.append("An aliased term is a combination of the terms above it, so it was left out.")
+    if _arbitrary(summary):
+        notes.append(
+            "A term that is not estimable would have another estimate and test if another column "
+            "had been left out. Don't interpret it alone."
+        )
     by_reason: dict[str, list[str]] = {}
     for key, reason in summary.absent.items():
         by_reason.setdefault(reason.rstrip("."), []).append(_label(summary, key))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gramfit.errors import listing
-from gramfit.solvers.factor import Factor, relations
+from gramfit.kernels.cholesky import LOST
+from gramfit.solvers.factor import Factor, inverse_root, relations
 from gramfit.solvers.line import Line, line_through
 
 NEARLY_REDUNDANT = 1e-8  # 1 - R² on the earlier columns: a variance inflation of 1e8
@@ -35,6 +36,27 @@ def redundant(factor: Factor, names: Sequence[str]) -> list[str]:
         for column, partners in _partners(factor, factor.aliased, names)
     ]
     return messages + _others(factor.aliased, names, "aliased")
+
+
+def estimable(factor: Factor, combinations: np.ndarray) -> np.ndarray:
+    """Whether the data settle each linear combination, whichever columns had been dropped.
+
+    `combinations` has a row for each, and a column for each of [ones, predictors]. One is
+    estimable if it is orthogonal to the relation of every dropped column, to within what the
+    columns' rounding leaves uncertain in that relation.
+    """
+    if not len(factor.aliased):
+        return np.ones(len(combinations), bool)
+    scaled = combinations * factor.upper.scales[: factor.upper.predictors + 1]
+    scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    nulls, _, origin = relations(factor, factor.aliased)
+    rounding = (factor.rounding + LOST * factor.noise) @ abs(nulls)
+    nulls[0] = origin
+    root, root[0] = inverse_root(factor)
+    # A relation is a regression on the kept columns before it, so it errs as their estimates do.
+    variances = np.cumsum(np.insert((scaled @ root) ** 2, 0, 0.0, axis=1), axis=1)
+    doubt = np.sqrt(variances[:, np.cumsum(factor.kept)[factor.aliased]]) * rounding
+    return (abs(scaled @ nulls) <= doubt + LOST * (abs(scaled) @ abs(nulls))).all(axis=1)
 
 
 def departure(factor: Factor) -> Line:

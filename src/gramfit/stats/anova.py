@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from gramfit.errors import listing, warn
+from gramfit.moments import narrowed
 from gramfit.result import Result
-from gramfit.solvers.factor import effects, root
-from gramfit.stats import goodness
+from gramfit.solvers.factor import Factor, effects, factorise, inverse_root, root
+from gramfit.stats import existence, goodness
 from gramfit.stats.covariance import Covariance
 from gramfit.stats.wald import FTest, chi_square, f_test, omitting
 
 Table = dict[str, list[Any]]
+
+_NEARLY_DEPENDENT = 1e-6  # below this 1 - R², a QR in float64 loses digits
 
 
 def sequential(result: Result) -> Table:
@@ -42,25 +46,63 @@ def marginal(result: Result, covariance: Covariance) -> Table:
         norm = math.hypot(*own) if df else math.nan
         statistic = _square(norm / sigma) if result.sandwich is None else max(statistic, 0.0)
         rows.append((label, norm, f_test(result, statistic, df)))
+    untested = [label for label, _, test in rows if test.df and math.isnan(test.f_value)]
+    if untested and result.sandwich:
+        reason = goodness.absent(result).get("t_value") or existence.reason(result)
+        warn(f"No F test for {listing(untested)}: {reason}.")
     return _table(result, rows)
 
 
-def variance_inflation(result: Result, covariance: Covariance) -> Table:
+def variance_inflation(result: Result) -> Table:
     """Fox and Monette's det(C) det(C⁻¹) over each term's block, C being the centred Gram matrix.
 
-    For one column that is 1 / (1 - R²) on the others. A term with an aliased column has infinity.
+    For one column that is 1 / (1 - R²) on the others. A term that isn't estimable has infinity.
     """
     factor = goodness.least_squares_factor(result, "variance inflation factors")
-    centred_root, table = root(factor)[factor.intercept :], Table(term=[], vif=[])
+    estimable = goodness.estimable_coefficients(result)[factor.intercept :]
+    factor = _with_implied_intercept(result, factor)
+    centred_root, inverse = root(factor)[factor.intercept :], inverse_root(factor)[0]
+    table = Table(term=[], vif=[])
     for label, columns, _ in result.design.terms:
-        at, inflation = np.array(columns) + 1, math.inf
-        if factor.kept[at].all():
-            blocks = centred_root[:, at], covariance.root[at - 1 + factor.intercept].T
+        at = np.array(columns) + 1
+        at = at[factor.kept[at]]
+        if not estimable[list(columns)].all():
+            inflation = math.inf
+        elif not len(at):  # the term is the intercept
+            inflation = math.nan
+        elif len(at) > 1 and factor.tolerance < _NEARLY_DEPENDENT:
+            others = np.setdiff1d(np.flatnonzero(factor.kept[1:]), at - 1)
+            parts = (
+                factorise(narrowed(result.moments, j), factor.intercept) for j in (at - 1, others)
+            )
+            logs = sum(map(_log_determinant, parts)) - _log_determinant(factor)
+            inflation = math.exp(logs) if logs < 700 else math.inf
+        else:
+            blocks = centred_root[:, at], inverse[at].T
             logs = sum(np.log(abs(np.diagonal(np.linalg.qr(b, mode="r")))).sum() for b in blocks)
             inflation = math.exp(2 * logs) if logs < 350 else math.inf
         table["term"].append(label)
         table["vif"].append(inflation)
     return table
+
+
+def _log_determinant(factor: Factor) -> float:
+    """That of C, from pivots that were found in double-double."""
+    return -np.log(factor.inverse_pivots[1:][factor.kept[1:]]).sum()
+
+
+def _with_implied_intercept(result: Result, factor: Factor) -> Factor:
+    """The factor with an intercept, if one term holds it, as g does in 0 + g + x."""
+    if factor.intercept:
+        return factor
+    centred = factorise(result.moments, True)
+    replaced = set(centred.aliased - 1) - set(factor.aliased - 1)
+    for term in result.design.terms:
+        if replaced.intersection(term.columns):
+            own = narrowed(result.moments, term.columns)
+            if factorise(own, True).rank == factorise(own, False).rank:
+                return centred
+    return factor
 
 
 def _sigma(result: Result) -> float:

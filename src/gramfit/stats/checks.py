@@ -8,15 +8,20 @@ import numpy as np
 
 from gramfit.errors import GramfitError
 from gramfit.moments import Moments, centred, merge, moments_of
-from gramfit.result import Result
+from gramfit.result import CLUSTERED, Result
 from gramfit.rows import Part, Rows, Source
 from gramfit.solvers.factor import effects, factorise
 from gramfit.solvers.line import Line, residuals
 from gramfit.stats import goodness
+from gramfit.stats.agreement import FittedRows
 from gramfit.stats.distributions import chi2_p_value
 
 _SIGNIFICANT = 0.05
 _NO_ROWS = "None of these rows is complete and has weight."
+_IF_CORRELATED = {
+    "HAC": "This model's HAC standard errors allow for that, as far as their lags reach.",
+    CLUSTERED: "This model's clustered standard errors allow for that within each cluster.",
+}
 
 
 class Score(NamedTuple):
@@ -62,11 +67,9 @@ def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]
     summarise = partial(
         _sums, result.solution.line, goodness.sigma(result), result.options.frequency
     )
-    sums = source.reduce(summarise, _merge_sums)
-    if not sums.ends:
-        raise GramfitError(_NO_ROWS)
+    sums, errors = FittedRows(source, result).reduce(summarise, _merge_sums), result.options.errors
     with np.errstate(all="ignore"):  # a statistic that these rows leave undefined is NaN
-        rows = [_durbin_watson(sums), _breusch_pagan(sums), _jarque_bera(sums)]
+        rows = [_durbin_watson(sums, errors), _breusch_pagan(sums, errors), _jarque_bera(sums)]
     undefined = "Undefined: these rows vary too little."
     return {
         "test": ["Durbin-Watson", "Breusch-Pagan", "Jarque-Bera"],
@@ -104,16 +107,17 @@ def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
     )
 
 
-def _durbin_watson(sums: _Sums) -> tuple[float, float, str]:
+def _durbin_watson(sums: _Sums, errors: str) -> tuple[float, float, str]:
     statistic = sums.steps / sums.powers[2]
     meaning = "Near 2: no sign that neighbouring rows' errors are correlated."
     if abs(statistic - 2) > 4 / math.sqrt(sums.powers[0]):  # two of its standard errors
         side = "Below 2: neighbours err alike" if statistic < 2 else "Above 2: neighbours alternate"
-        meaning = f"{side}. If the rows are in time order, use errors='HAC'."
+        advice = _IF_CORRELATED.get(errors, "If the rows are in time order, use errors='HAC'.")
+        meaning = f"{side}. {advice}"
     return statistic, math.nan, meaning
 
 
-def _breusch_pagan(sums: _Sums) -> tuple[float, float, str]:
+def _breusch_pagan(sums: _Sums, errors: str) -> tuple[float, float, str]:
     factor, total = factorise(sums.spread, intercept=True), centred(sums.spread, True)[-1, -1]
     if factor.rank == 1 or total <= 1e-24 * sums.powers[4] * sums.spread.scales[-1] ** 2:
         return math.nan, math.nan, ""
@@ -121,7 +125,9 @@ def _breusch_pagan(sums: _Sums) -> tuple[float, float, str]:
     statistic = sums.powers[0] * explained / total
     p = chi2_p_value(statistic, factor.rank - 1)
     if p < _SIGNIFICANT:
-        return statistic, p, "The errors' spread changes with the predictors. Use errors='HC3'."
+        advice = f"This model's {errors} standard errors allow for that."
+        advice = "Use errors='HC3'." if errors == "classical" else advice
+        return statistic, p, f"The errors' spread changes with the predictors. {advice}"
     return statistic, p, "No sign that the errors' spread changes with the predictors."
 
 

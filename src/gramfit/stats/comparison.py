@@ -4,16 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from gramfit.formula import Design, Node
-from gramfit.moments import centred
+from gramfit.formula import Design
 from gramfit.result import Result
-from gramfit.stats import goodness
+from gramfit.solvers.factor import factorise
+from gramfit.stats import existence, goodness
+from gramfit.stats.agreement import AGREEMENT, difference
 from gramfit.stats.covariance import covariance
-from gramfit.stats.wald import TOO_FEW_CLUSTERS, FTest, chi_square, f_test, omitting
-
-_AGREEMENT = 1e-11
+from gramfit.stats.distributions import f_p_value
+from gramfit.stats.nesting import spans
+from gramfit.stats.wald import FTest, chi_square, f_test, omitting
 
 
 def comparison(results: Sequence[Result]) -> list[dict[str, Any]]:
@@ -25,7 +24,7 @@ def comparison(results: Sequence[Result]) -> list[dict[str, Any]]:
         if not alike:
             test = "F, AIC and BIC are withheld: the models differ in rows, weights or response."
         elif before is not None:
-            test = _nested_test(before, result)
+            test = _nested_test(before, result, results)
         found = test if isinstance(test, FTest) else None
         rows.append(
             {
@@ -46,31 +45,73 @@ def comparison(results: Sequence[Result]) -> list[dict[str, Any]]:
     return rows
 
 
-def _nested_test(first: Result, second: Result) -> FTest | str:
-    """The F test, with the larger model's errors, or the reason for there being none."""
+def _nested_test(first: Result, second: Result, results: Sequence[Result]) -> FTest | str:
+    """The F test, or the reason for there being none.
+
+    Robust errors are the larger model's. The classical variance is, as in R's anova, that of the
+    largest of all the models, provided that it holds these two.
+    """
     small, large = sorted((first, second), key=goodness.df_resid, reverse=True)
-    if reason := small.solution.no_inference or goodness.absent(large).get("t_value"):
+    reason = small.solution.no_inference or goodness.absent(large).get("t_value")
+    if reason := reason or _why_not_nested(small, large):
         return f"No F test: {reason}."
     df = round(goodness.df_resid(small) - goodness.df_resid(large))
+    if not df:
+        return "No F test: neither model has more coefficients than the other."
+    shared = _namesakes(small.design.names, large.design.names)
+    if len(shared) == len(small.design.names) and small.design.intercept == large.design.intercept:
+        extra = sorted(set(range(large.moments.predictors)) - set(shared.values()))
+        directions, effects = omitting(large, covariance(large), extra)
+        statistic = chi_square(large, directions, effects / goodness.sigma(large))
+    elif large.sandwich is None:
+        ratio = small.solution.residual_norm / large.solution.residual_norm
+        statistic = max((ratio - 1) * (ratio + 1), 0) * goodness.df_resid(large)
+    else:
+        return (
+            "No F test: with robust errors, the larger model must repeat the other's terms and "
+            "intercept. Or use `test`."
+        )
+    if large.sandwich is None:
+        largest = _largest_around(large, results)
+        f = statistic / df * (goodness.sigma(large) / goodness.sigma(largest)) ** 2
+        df_resid = goodness.df_resid(largest)
+        return FTest(f, df, df_resid, f_p_value(f, df, df_resid))
+    if math.isnan(statistic):
+        return f"No F test: {existence.reason(large)}."
+    return f_test(large, statistic, df)
+
+
+def _largest_around(model: Result, results: Sequence[Result]) -> Result:
+    """The model with most coefficients among those that hold this one and have a variance."""
+    larger = [other for other in results if goodness.df_resid(other) < goodness.df_resid(model)]
+    for other in sorted(larger, key=goodness.df_resid):
+        if "t_value" not in goodness.absent(other) and not _why_not_nested(model, other):
+            return other
+    return model
+
+
+def _why_not_nested(small: Result, large: Result) -> str:
+    """A clause; empty if `large` is seen to span every column of `small`."""
     shared = _namesakes(small.design.names, large.design.names)
     if not _same_columns(small, list(shared), large, list(shared.values())):
-        return "No F test: columns of the same name hold different data."
-    by_name = len(shared) == len(small.design.names)
-    has_ones = large.design.intercept or not small.design.intercept
-    if not df or not has_ones or not (by_name or _spans(large, small, shared)):
-        return "No F test: neither model is seen to be the other with more terms."
-    if large.sandwich is None and large.design.intercept != small.design.intercept or not by_name:
-        if large.sandwich is not None:
-            return "No F test: with robust errors, the larger model must repeat the other's terms."
-        ratio = small.solution.residual_norm / large.solution.residual_norm
-        return f_test(large, max((ratio - 1) * (ratio + 1), 0) * goodness.df_resid(large), df)
-    if large.design.intercept != small.design.intercept:
-        return "No F test: with robust errors, test the intercept with `test`."
-    extra = sorted(set(range(large.moments.predictors)) - set(shared.values()))
-    directions, effects = omitting(large, covariance(large), extra)
-    statistic = chi_square(large, directions, effects / goodness.sigma(large))
+        return "columns of the same name hold different data"
+    factor = goodness.least_squares_factor(large, "tests")
+    has_ones = factor.intercept or factorise(large.moments, True).rank == factor.rank
+    lacking = set(range(small.moments.predictors)) - set(shared)
+    nested = has_ones or not small.design.intercept
+    if nested and lacking:
+        # The names may mislead, if the two tables differ: more terms never fit worse.
+        nested = (
+            isinstance(large.design, Design)
+            and isinstance(small.design, Design)
+            and small.solution.residual_norm >= large.solution.residual_norm * (1 - AGREEMENT)
+            and spans(large.design, has_ones, small.design, lacking)
+        )
+    if nested:
+        return ""
     return (
-        f"No F test: {TOO_FEW_CLUSTERS}." if math.isnan(statistic) else f_test(large, statistic, df)
+        "neither model is seen to be the other with more terms. If the data make it so, add the "
+        "smaller model's terms to the larger"
     )
 
 
@@ -82,76 +123,9 @@ def _namesakes(these: Sequence[str], those: Sequence[str]) -> dict[int, int]:
     return {i: j for i, j in enumerate(found) if j is not None}
 
 
-def _spans(large: Result, small: Result, shared: dict[int, int]) -> bool:
-    """Whether each column that `large` lacks is a power of a variable that it has otherwise."""
-    if not (isinstance(large.design, Design) and isinstance(small.design, Design)):
-        return False
-    # The names may mislead, if the two tables differ: more terms never fit worse.
-    if small.solution.residual_norm < large.solution.residual_norm * (1 - _AGREEMENT):
-        return False
-    offered, wanted = set(_powers(large.design).values()), _powers(small.design)
-    lacking = set(range(small.moments.predictors)) - set(shared)
-    if not large.design.intercept or not lacking <= set(wanted):
-        return False
-    return all(
-        (base, None) in offered
-        or (degree and all((base, k + 1) in offered for k in range(min(degree, len(offered) + 1))))
-        for base, degree in (wanted[j] for j in lacking)
-    )
-
-
-def _powers(design: Design) -> dict[int, tuple[Node, int | None]]:
-    """Columns that are polynomials in one expression, with the degree; None for a factor."""
-    found: dict[int, tuple[Node, int | None]] = {}
-    codings = (coding for coding, width in zip(design.codings, design.widths, strict=True) if width)
-    for coding, term in zip(codings, design.terms, strict=True):
-        if len(coding.variables) > 1:
-            continue
-        variable = design.variables[coding.variables[0]]
-        for at, column in enumerate(term.columns):
-            if variable.level_kind:
-                found[column] = variable.subject, None
-            elif variable.node.calls("poly", "scale", "center"):
-                found[column] = variable.node.args[0].bare(), at + 1
-            else:
-                found[column] = _power(variable.node)
-    return found
-
-
-def _power(node: Node) -> tuple[Node, int]:
-    """The base and the exponent of I(x^k). Anything else is its own first power."""
-    node = node.args[0].bare() if node.calls("I") else node
-    if node.kind == "chain" and node.marks == ("^",):
-        base, exponent = (arg.bare() for arg in node.args)
-        is_number = exponent.kind == "literal" and not isinstance(exponent.value, str)
-        if is_number and exponent.value >= 1 and exponent.value % 1 == 0:
-            return base, int(exponent.value)
-    return node, 1
-
-
 def _same_columns(first: Result, these: list[int], second: Result, those: list[int]) -> bool:
-    """Whether the counts agree, and the moments of these predictors and of the response.
-
-    Means and spreads alone would confuse the dummies of a balanced design, or a shuffled column.
-    """
+    """Whether the counts agree, and the moments of these predictors and of the response."""
     if goodness.observations(first) != goodness.observations(second):
         return False
-    ours, theirs = _fingerprint(first, these), _fingerprint(second, those)
-    means, spreads, _ = ours
-    slack = _AGREEMENT * spreads + 1e-15 * abs(means)
-    # Rounding in the response moves its correlations too.
-    blur = slack[-1] / spreads[-1] if spreads[-1] else 0.0
-    return bool(
-        math.isclose(first.moments.weight, second.moments.weight, rel_tol=_AGREEMENT)
-        and (abs(ours - theirs) <= [slack, slack, slack + blur * spreads]).all()
-    )
-
-
-def _fingerprint(result: Result, predictors: list[int]) -> np.ndarray:
-    """Means, spreads, and spreads times the correlation with the response, which comes last."""
-    moments = result.moments
-    products = centred(moments, True) / moments.weight
-    spreads = np.sqrt(abs(products.diagonal()))
-    along = products[-1] / (spreads[-1] or math.inf)
-    scales = moments.scales[1:]
-    return np.array([moments.means[1:], spreads / scales, along / scales])[:, [*predictors, -1]]
+    names = [*(first.design.names[j] for j in these), first.design.response]
+    return not difference(first.moments, [*these, -1], second.moments, [*those, -1], names)

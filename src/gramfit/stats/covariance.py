@@ -6,10 +6,8 @@ import numpy as np
 
 from gramfit.result import Result
 from gramfit.solvers.factor import inverse_root
-from gramfit.stats import goodness
+from gramfit.stats import existence, goodness
 from gramfit.stats.distributions import t_multiplier, t_p_value
-
-_CANCELLED = 1e-14  # a robust variance this far below its terms is rounding error
 
 
 class Covariance(NamedTuple):
@@ -25,12 +23,7 @@ class Covariance(NamedTuple):
 
     def std_errors(self) -> np.ndarray:
         variances = np.einsum("ij,ij->i", self._with_meat(), self.root)
-        if self.meat is not None:
-            terms = (abs(self.root) @ np.sqrt(abs(self.meat.diagonal()))) ** 2
-            variances[
-                variances <= _CANCELLED * np.maximum(terms, _CANCELLED * (self.root**2).sum(1))
-            ] = np.nan
-        return self.units * np.sqrt(variances)
+        return self.units * np.sqrt(np.maximum(variances, 0.0))
 
     def _with_meat(self) -> np.ndarray:
         return self.root if self.meat is None else self.root @ self.meat
@@ -45,6 +38,8 @@ def covariance(result: Result) -> Covariance:
     root, root[0] = inverse_root(factor)
     sigma = np.nan if sandwich and sandwich.undefined else goodness.sigma(result)
     units = np.where(factor.kept, sigma * factor.upper.scales[: len(root)], np.nan)
+    if sandwich:
+        units[existence.undefined(result, existence.forms_of(root))] = np.nan
     return Covariance(units[shown], root[shown], sandwich.meat if sandwich else None)
 
 

@@ -25,12 +25,26 @@ def t_multiplier(level: float, df: Any) -> Any:
     """The standard errors on each side of an interval that covers `level`."""
     from scipy.special import stdtrit
 
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise GramfitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    check_level(level)
     if not isinstance(df, np.ndarray):
         return -stdtrit(df, (1 - level) / 2)
     distinct, which = np.unique(df, return_inverse=True)  # many fits share few
     return -stdtrit(distinct, (1 - level) / 2)[which]
+
+
+def check_level(level: float) -> None:
+    """Refuse what is no share, and what is surely meant as a significance level or a percentage."""
+    if isinstance(level, Real) and 0.5 <= float(level) < 1:
+        return
+    meant = 0.95
+    if isinstance(level, Real) and 0 < float(level) < 0.5:
+        meant = 1 - level
+    elif isinstance(level, Real) and 50 <= float(level) < 100:
+        meant = level / 100
+    raise GramfitError(
+        f"level (--level) is the share that an interval covers: between 0 and 1, and 0.5 at least, "
+        f"not {level!r}. For a {100 * float(meant):.10g}% interval, give {float(meant):.10g}."
+    )
 
 
 def f_p_value(f: float, df: float, df_resid: float) -> float:

@@ -11,6 +11,7 @@ from gramfit.errors import GramfitError
 from gramfit.moments import centred
 from gramfit.result import Result
 from gramfit.solvers.factor import Factor, effects
+from gramfit.solvers.redundancy import estimable
 
 _TESTS = ("t_value", "p_value", "f_value", "f_p_value")
 _ERRORS = ("std_error", "conf_low", "conf_high", *_TESTS)
@@ -98,6 +99,14 @@ def coefficients(result: Result) -> np.ndarray:
     if factor is not None and factor.rank < len(coef):
         coef[~factor.kept[result.shown]] = np.nan
     return coef
+
+
+def estimable_coefficients(result: Result) -> np.ndarray:
+    """False for each coefficient that was dropped, or that depends on which column was."""
+    factor = result.solution.factor
+    if factor is None or not len(factor.aliased):
+        return np.ones(len(result.names), bool)
+    return estimable(factor, np.eye(len(factor.kept))[result.shown])
 
 
 def absent(result: Result) -> dict[str, str]:

@@ -6,12 +6,14 @@ from math import isfinite, isnan
 
 import numpy as np
 
-from gramfit.errors import GramfitError, suggestion
+from gramfit.errors import GramfitError, listing, suggestion
 from gramfit.formula import Node, parse_expression
 from gramfit.result import Result
-from gramfit.stats import goodness
+from gramfit.solvers.redundancy import estimable
+from gramfit.stats import existence, goodness
 from gramfit.stats.covariance import Covariance
-from gramfit.stats.wald import TOO_FEW_CLUSTERS, FTest, chi_square, f_test
+from gramfit.stats.hypotheses import orthonormalised
+from gramfit.stats.wald import FTest, chi_square, f_test
 
 # A linear function of the coefficients: multipliers by position, and the constant under _ONE.
 Linear = dict[int, Fraction]
@@ -20,30 +22,35 @@ _ONE = -1
 
 def wald_test(result: Result, covariance: Covariance, texts: Sequence[str]) -> FTest:
     """Test that all the restrictions hold. One without `=` sets its expression to zero."""
-    goodness.require(result, "t_value", "tests")
+    factor = goodness.require(result, "t_value", "tests")
     if not texts:
         raise GramfitError("Give one restriction or more, such as test('area = 0').")
     names, coef = result.names, result.solution.line.coef[:, result.shown]
-    multipliers, gaps = np.zeros((len(texts), len(names))), np.zeros(len(texts))
+    multipliers, gaps = np.zeros((len(texts), len(names))), np.zeros((2, len(texts)))
     for row, text in enumerate(texts):
         linear = _linear(parse_expression(text, names), names)
         gap = linear.pop(_ONE, Fraction(0))
         for j, multiplier in linear.items():
-            if isnan(covariance.units[j]):
-                raise GramfitError(f"{names[j]!r} is aliased, so it has no estimate to test.")
             gap += multiplier * (Fraction(coef[0, j]) + Fraction(coef[1, j]))
             multipliers[row, j] = _float(multiplier, text)
-        gaps[row] = _float(gap, text)
+        high = _float(gap, text)
+        gaps[:, row] = high, float(gap - Fraction(high))
     lengths = abs(multipliers).max(axis=1, keepdims=True)
     if not lengths.all() or np.linalg.matrix_rank(multipliers / lengths) < len(texts):
         raise GramfitError(
             "Each restriction must involve a coefficient, and be independent of the others."
         )
-    spans = (multipliers * np.nan_to_num(covariance.units)) @ covariance.root
-    directions, triangle = np.linalg.qr(spans.T)
-    statistic = chi_square(result, directions, np.linalg.solve(triangle.T, gaps))
+    with_ones = multipliers if factor.intercept else np.insert(multipliers, 0, 0.0, axis=1)
+    for row in np.flatnonzero(~estimable(factor, with_ones)).tolist():
+        raise GramfitError(
+            f"{texts[row][:80]!r} is not estimable: its value depends on which column was dropped "
+            f"as aliased, here {listing(result.aliased)}. Test a combination that doesn't, or "
+            "take the redundant terms out of the model."
+        )
+    directions, distances = orthonormalised(factor, covariance.root, multipliers, gaps)
+    statistic = chi_square(result, directions, distances / goodness.sigma(result))
     if isnan(statistic):
-        raise GramfitError(f"These restrictions can't be tested: {TOO_FEW_CLUSTERS}.")
+        raise GramfitError(f"These restrictions can't be tested: {existence.reason(result)}.")
     return f_test(result, statistic, len(texts))
 
 

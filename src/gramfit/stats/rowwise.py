@@ -6,7 +6,7 @@ from gramfit.kernels.leverage import measure_influence
 from gramfit.result import Result
 from gramfit.rows import Part, Rows
 from gramfit.solvers.line import fitted_in_parts
-from gramfit.stats import goodness
+from gramfit.stats import existence, goodness
 from gramfit.stats.basis import Basis, in_chunks, stays_sparse, variances
 from gramfit.stats.distributions import t_multiplier
 
@@ -18,10 +18,16 @@ def margins(
 ) -> np.ndarray:
     """Half the width of each interval: for the mean, or given their weights, for new responses."""
     multiplier = t_multiplier(level, goodness.df_tests(result)) * goodness.sigma(result)
-    sparse = stays_sparse(rows)
-    of = variances(basis, sparse, result.sandwich.meat if result.sandwich else None)
+    sparse, sandwich = stays_sparse(rows), result.sandwich
+
+    def forms(matrix: np.ndarray | None) -> np.ndarray:
+        of = variances(basis, sparse, matrix)
+        return np.concatenate(list(in_chunks(lambda _, some: of(some), rows, sparse)))
+
     with np.errstate(invalid="ignore", divide="ignore"):
-        variance = np.concatenate(list(in_chunks(lambda _, some: of(some), rows, sparse)))
+        variance = forms(sandwich.meat if sandwich else None)
+        if sandwich and existence.is_singular(sandwich.meat):
+            variance[existence.undefined(result, forms)] = np.nan
         if weights is not None:
             variance += 1 / weights
         return multiplier * np.sqrt(variance, out=variance)

@@ -27,8 +27,10 @@ from gramfit.stats.basis import (
     sparse_form,
     stays_sparse,
 )
+from gramfit.stats.existence import is_singular
 
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}  # the residual is divided by (1 - h) to this power
+_ONE_TAG = 1e-12  # a variance of tags, which lie between 0 and 1, that is only rounding
 
 
 class _Scoring(NamedTuple):
@@ -68,6 +70,14 @@ def sandwich(source: Source[Part], result: Result) -> Sandwich | None:
     if factor is None or not sigma > 0:
         return None
     scoring = _Scoring(result.solution.line, sigma, basis_of(factor), options.frequency)
+    found = _sandwich(source, result, scoring)
+    if found.undefined or not is_singular(found.meat):
+        return found
+    return found._replace(blind=_blind_directions(source, scoring))
+
+
+def _sandwich(source: Source[Part], result: Result, scoring: _Scoring) -> Sandwich:
+    options, rank = result.options, scoring.basis.transform.shape[1]
     n, df = goodness.observations(result), goodness.df_resid(result)
     if options.errors == CLUSTERED:
         keys, sums = source.reduce(
@@ -83,14 +93,48 @@ def sandwich(source: Source[Part], result: Result) -> Sandwich | None:
             raise GramfitError(f"lags must be less than the number of rows, {n:,}, not {lags:,}.")
         join = partial(_join, lags)
         run = source.reduce(partial(_run, scoring, lags), join)
-        edge = _run_of(lags, np.zeros((lags, factor.rank)))
+        edge = _run_of(lags, np.zeros((lags, rank)))
         return Sandwich(join(join(edge, run), edge).squares / (lags + 1), lags=lags)
     power = _LEVERAGE_POWERS.get(options.errors, 0.0)
     meat, place = source.reduce(partial(_squares, scoring, power), partial(_merge_squares, scoring))
     if place:
         reason = f"{place} has leverage 1, where {options.errors} is undefined; HC1 is defined"
-        return Sandwich(np.zeros((factor.rank, factor.rank)), undefined=reason)
+        return Sandwich(np.zeros((rank, rank)), undefined=reason)
     return Sandwich(scoring.finished(meat) * (n / df if options.errors == "HC1" else 1))
+
+
+def _blind_directions(source: Source[Part], scoring: _Scoring) -> np.ndarray | None:
+    """The combinations of columns that are zero outside one cluster; without clusters, one row.
+
+    Each cluster gets a random tag t. Such a combination v is then an eigenvector of Σ t w z zᵀ,
+    and the only kind for which the tags have no variance under the weights w (zᵀv)².
+    """
+    first, second = source.reduce(partial(_tagged_squares, scoring), operator.add)
+    means, vectors = np.linalg.eigh(first)
+    variances = np.einsum("ij,ij->j", second @ vectors, vectors) - means**2
+    blind = vectors.T[variances < _ONE_TAG]
+    return blind if len(blind) else None
+
+
+def _tagged_squares(scoring: _Scoring, part: Part) -> np.ndarray:
+    """Σ t w z zᵀ and Σ t² w z zᵀ."""
+    sparse = stays_sparse(part.rows)
+    if part.clusters is None:
+        tags = np.random.default_rng(part.start).random(part.rows.size)
+    else:
+        tags = _plain(part.clusters).hash().to_numpy() / 2.0**64
+
+    def task(start: int, rows: Rows) -> list[Any]:
+        z, _, weights, _ = scoring.terms(rows, sparse)
+        own = tags[start : start + rows.size]
+        own = own if rows.weights is None else own[rows.weights != 0]
+        # The copies of a row count as different rows, so their tags have a variance.
+        repeated = (weights > 1) & (scoring.frequency and part.clusters is None)
+        return [z.T @ _scaled(z.copy(), weights * t) for t in (own, own**2 + repeated)]
+
+    pieces = in_chunks(task, part.rows, sparse)
+    sums = reduce(lambda first, second: list(map(operator.add, first, second)), pieces)
+    return np.array([scoring.finished(total) for total in sums])
 
 
 def _scaled(z: Any, factors: np.ndarray) -> Any:
@@ -161,15 +205,18 @@ def _merge_clusters(
 
 def _numbered(labels: Any) -> tuple[Any, np.ndarray]:
     """The different labels of a Polars series, and each label's position among them."""
-    import polars as pl
-
     from gramfit.numbering import distinct, places
 
-    if labels.dtype in (pl.Categorical, pl.Enum):
-        labels = labels.cast(pl.String)
-    frame = labels.to_frame()
+    frame = _plain(labels).to_frame()
     keys = distinct(frame)
     return keys.to_series(), places(frame, keys)
+
+
+def _plain(labels: Any) -> Any:
+    """Labels that mean the same in every batch, as a category's codes may not."""
+    import polars as pl
+
+    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
 
 
 def _sum_by_group(pieces: Any, groups: np.ndarray, count: int) -> Any:

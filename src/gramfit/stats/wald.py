@@ -13,12 +13,12 @@ import numpy as np
 from gramfit.moments import narrowed
 from gramfit.result import Result
 from gramfit.solvers.factor import effects, factorise, root
-from gramfit.stats import goodness
+from gramfit.stats import existence, goodness
 from gramfit.stats.covariance import Covariance
 from gramfit.stats.distributions import f_p_value
+from gramfit.stats.hypotheses import orthonormalised
 
-TOO_FEW_CLUSTERS = "the robust covariance is singular, as with fewer clusters than restrictions"
-_SINGULAR = 1e-12
+_SINGULAR = 1e-13  # an eigenvalue this far below the largest is rounding error
 
 
 class FTest(NamedTuple):
@@ -35,13 +35,23 @@ def f_test(result: Result, chi_square: float, df: int) -> FTest:
 
 
 def chi_square(result: Result, directions: np.ndarray, distances: np.ndarray) -> float:
-    """The Wald statistic for departures of `distances` sigmas, along orthonormal `directions`."""
+    """The Wald statistic for departures of `distances` sigmas, along orthonormal `directions`.
+
+    NaN if any mixture of the directions lacks a robust variance.
+    """
     if result.sandwich is None or not len(distances):
         return float(distances @ distances)
-    variances, axes = np.linalg.eigh(directions.T @ result.sandwich.meat @ directions)
-    if not variances[0] > _SINGULAR * variances[-1]:
+    meat = result.sandwich.meat
+    # Each direction is measured by the terms of its own variance, so a tiny one keeps its digits.
+    sizes = np.sqrt(abs(meat.diagonal()) @ directions**2)
+    if not sizes.all():
         return math.nan
-    return float(((distances @ axes) ** 2 / variances).sum())
+    scaled = directions / sizes
+    variances, axes = np.linalg.eigh(scaled.T @ meat @ scaled)
+    mixtures = existence.forms_of(np.hstack([directions, scaled @ axes]).T)
+    if variances[0] <= _SINGULAR * variances[-1] or existence.undefined(result, mixtures).any():
+        return math.nan
+    return float(((distances / sizes @ axes) ** 2 / variances).sum())
 
 
 def overall_f(result: Result) -> FTest:
@@ -62,12 +72,15 @@ def omitting(
     The effects are in the response's units, so their squares add up to the extra sum of squares.
     """
     factor = goodness.least_squares_factor(result, "tests")
-    if factor.rank == len(covariance.root):
-        rows = covariance.root[np.array(predictors, np.intp) + factor.intercept]
-        directions = np.linalg.qr(rows.T)[0]
-    else:  # an aliased column may stand in for an omitted one
+    at = np.array(predictors, np.intp) + 1
+    if len(factor.aliased):
         others = np.setdiff1d(np.arange(result.moments.predictors), predictors)
         kept = factorise(narrowed(result.moments, others), factor.intercept).kept
-        remaining = root(factor)[:, np.append(0, others + 1)[kept]]
-        directions = np.linalg.qr(remaining, mode="complete")[0][:, remaining.shape[1] :]
-    return directions, effects(factor)[factor.kept] @ directions
+        remaining = np.append(0, others + 1)[kept]
+        if not factor.kept[remaining].all():  # an aliased column stands in for an omitted one
+            directions = np.linalg.qr(root(factor)[:, remaining], mode="complete")[0]
+            directions = directions[:, len(remaining) :]
+            return directions, effects(factor)[factor.kept] @ directions
+    at = at[factor.kept[at]]
+    picks = at[:, None] == np.arange(len(factor.kept))[result.shown]
+    return orthonormalised(factor, covariance.root, picks, result.solution.line.coef[:, at])
