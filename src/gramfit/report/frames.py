@@ -43,7 +43,7 @@ def write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     for frame in _slices(frames):
         if frame.height:
             for name, dtype in frame.schema.items():
-                if dtype in (pl.Binary, pl.Object):
+                if dtype in (pl.Binary, pl.Object) or isinstance(dtype, pl.BaseExtension):
                     raise _unwritable(name, dtype, "JSON")
             _write(before + frame.write_ndjson()[:-1].replace("\n", ",\n"), file)
             before = ",\n"
@@ -52,7 +52,7 @@ def write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 
 def _csv_column(position: int, name: str, dtype: pl.DataType) -> pl.Expr:
     column = pl.nth(position)  # pl.col would read a name such as ^a.*$ as a pattern
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object) or isinstance(dtype, pl.BaseExtension):
         raise _unwritable(name, dtype, "CSV")
     if dtype.is_float():
         column = column.fill_nan(None)
