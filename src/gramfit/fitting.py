@@ -45,7 +45,9 @@ def fit(
     if not intercept and not source.width:
         raise GramfitError("There is nothing to fit: X has no columns, and there is no intercept.")
     name = getattr(y, "name", None) if hasattr(y, "to_frame") else None
-    design = Columns(source.width, bool(intercept), source.labels, str(name or "y"))
+    design = Columns(
+        source.width, bool(intercept), source.labels, str(name or "y"), zoned=source.zoned
+    )
     return Model(estimate(source, design, options))
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from gramfit.errors import GramfitError
 from gramfit.fitting import checked_options, design_and_table
 from gramfit.forking import watched
+from gramfit.formula.columns import check_key
 from gramfit.many.group_table import group_table
 from gramfit.many.grouped import fit_groups
-from gramfit.many.keys import check_key
 from gramfit.many.rolling import Rolling, rolling_table
 from gramfit.many.window import check_times, is_count, read_window
 

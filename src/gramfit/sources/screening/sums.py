@@ -14,7 +14,7 @@ from gramfit.sources.screening.digest import HEAD, Digest
 _NEAR = 0.01  # a total is within this share of its sum, however the cells were rounded
 _AT_AN_END = 2.0  # bits for a grand total in the first or last row
 _EACH_RUN = 2.5  # bits that the freedom to choose a run's length costs
-_PARTIAL = 8.0  # bits against subtotals that leave most rows out
+_PARTIAL = 4.0  # bits against subtotals that leave most rows out
 _SCALES = 10.0 ** np.arange(7)
 
 
@@ -71,7 +71,7 @@ class _Numbers:
 
     @cached_property
     def units(self) -> np.ndarray:
-        """The step of each column's values: 0.01 for cents, 50 for 100, 150 and 300."""
+        """The step of each column's values: 0.01 for cents, but 1 if they all end in .99."""
         return np.array([_unit(column) for column in self.values[:, self.counts == 1]])
 
     @cached_property
@@ -109,7 +109,8 @@ def _unit(values: np.ndarray) -> float:
     for scale in _SCALES[_SCALES * peak < 2**53]:
         whole = np.rint(values * scale)
         if (np.abs(values * scale - whole) <= 1e-12 * whole).all():
-            return float(max(np.gcd.reduce(whole.astype(np.int64)), 1) / scale)
+            step = np.gcd.reduce(np.diff(whole).astype(np.int64))
+            return float(step / scale or peak or 1)
     return float(1e-7 * np.median(values))  # what single precision keeps
 
 

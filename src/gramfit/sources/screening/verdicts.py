@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from gramfit.errors import GramfitError
 from gramfit.sources.options import hint
 from gramfit.sources.screening.codes import Spread, as_written, far_codes
-from gramfit.sources.screening.digest import Digest
+from gramfit.sources.screening.digest import HEAD, Digest
 from gramfit.sources.screening.labels import AVERAGE, TOTAL, label_bits, telling_column
 from gramfit.sources.screening.sums import find_totals
 from gramfit.sources.screening.suspect import Row, Sample, Suspect
 from gramfit.sources.screening.tally import Tally
 from gramfit.tables import fold
 
-_SUSPICIOUS = 4.0  # bits in the fit's own columns, to read the file again
-_CERTAIN = 13.0  # bits in all the columns and the labels, to refuse it
+_SUSPICIOUS = 2.0  # bits in the fit's own columns, to read the file again
+_SUSPICIOUS_IF_LONG = 8.0  # where that costs more, and a total has more digits
+_CERTAIN = 11.0  # bits in all the columns and the labels, to refuse it
 _FOOTNOTES = 20  # the last row of values is looked for among so many
 _SHOWN = 5
 
@@ -62,7 +63,8 @@ def _refuse_sums(suspect: Suspect, digest: Digest) -> None:
 
 def _finds(digest: Digest) -> list[tuple[float, list[int]]]:
     """The evidence for each suspicion, and the positions of its rows in the file."""
-    finds = (find for find in find_totals(digest) if find.bits >= _SUSPICIOUS)
+    least = _SUSPICIOUS if len(digest.counts) <= HEAD else _SUSPICIOUS_IF_LONG
+    finds = (find for find in find_totals(digest) if find.bits >= least)
     return [(find.bits, digest.rows[find.entries].tolist()) for find in finds]
 
 
