@@ -84,7 +84,8 @@ def window_starts(window: Window, firsts: np.ndarray, times: pl.Series | None) -
             "For all earlier rows, use window='expanding'."
         )
     if on_clock:  # clocks can go back, and the search needs times that don't
-        moments = pl.select(pl.lit(moments).cum_max().over(pl.lit(pl.Series(firsts)))).to_series()
+        rows = pl.DataFrame({"time": moments, "series": firsts})
+        moments = rows.select(pl.col("time").cum_max().over("series")).to_series()
     starts = firsts.copy()
     ticks, edges = (x.to_physical().to_numpy(writable=True) for x in (moments, limits))
     first_after(ticks, edges, starts)
