@@ -98,6 +98,9 @@ def open_local(
 def matched(X: Any, labels: Sequence[str] | None, width: int) -> Any:
     """New predictors arranged as the fitted ones were: by name where both have names."""
     if type(X) is not np.ndarray:
+        if _is_sparse(X):
+            return X
+        _refuse_lazy(X)
         X = named_row(X, labels) or X
     given = column_labels(X._meta if is_dask(X) else X)
     if labels is not None and given is not None:
@@ -115,7 +118,7 @@ def matched(X: Any, labels: Sequence[str] | None, width: int) -> Any:
     if is_dask(X):
         is_row = width > 1 and hasattr(X, "chunks") and X.shape == (width,)
         return X.reshape(1, -1) if is_row else X
-    if not _is_sparse(X) and not _is_frame(X):
+    if not _is_frame(X):
         array = as_array(X, "X")
         if array.ndim == 0 or (array.ndim == 1 and width > 1 and len(array) == width):
             return array.reshape(1, -1)
@@ -200,6 +203,11 @@ def _is_sparse(X: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
+def _refuse_lazy(X: Any) -> None:
+    if hasattr(type(X), "collect"):
+        raise GramfitError("`fit` takes frames in memory. Use `lm` for a lazy one, or collect it.")
+
+
 def _is_frame(X: Any) -> bool:
     return isinstance(X, Mapping) or hasattr(X, "columns")
 
@@ -222,6 +230,7 @@ def _predictors(X: Any) -> _Predictors:
                 X.sum_duplicates()
             sparse = Sparse(X.indptr, X.indices, numbers(X.data, "X"))
             return _Predictors(X.shape[0], X.shape[1], (), sparse)
+        _refuse_lazy(X)
         if _is_frame(X):
             return _frame_predictors(X)
     given = X if type(X) is np.ndarray else as_array(X, "X")
@@ -247,12 +256,10 @@ def columns_of(X: Any) -> list[Any]:
 
 
 def _frame_predictors(X: Any) -> _Predictors:
-    if hasattr(X, "collect"):
-        raise GramfitError("`fit` takes frames in memory. Use `lm` for a lazy one, or collect it.")
     if isinstance(X, Mapping):
         refuse_dask_columns(X)
     labels, series = column_labels(X), columns_of(X)
-    if series and not hasattr(series[0], "__len__"):
+    if series and (not hasattr(series[0], "__len__") or getattr(series[0], "ndim", 1) == 0):
         raise GramfitError("Each column of X must be a list, array or Series, not a single value.")
     size = len(series[0]) if series else len(X)
     dense = tuple(

@@ -163,7 +163,7 @@ def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
             _check_times([value for value in column if not is_missing(value)], name)
     try:
         return flat.astype(float).reshape(objects.shape)
-    except OverflowError:
+    except (OverflowError, ValueError):
         raise GramfitError(f"{name} has a number beyond float64. Change its units.") from None
 
 

@@ -39,7 +39,7 @@ def open_parquet(file: File, request: Request) -> LocalTable:
         remarks = []
         for name, at in choose(labels, request, file.name).items():
             label, dtype = labels[at], reader.empty.dtypes[at]
-            if dtype in (pl.Categorical, pl.Enum) and find_spec("pyarrow"):
+            if dtype == pl.Categorical and find_spec("pyarrow"):
                 levels[label] = _declared_levels(file, label, label in categories)
             elif label in categories:
                 remarks.append((name, f"{name!r} {_SORTED}"))
