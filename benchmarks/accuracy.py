@@ -1,4 +1,8 @@
-"""Correct digits in the worst coefficient, against exact fractions on the same floats."""
+"""Correct digits in the worst coefficient, for each library's usual solver and for its best.
+
+NIST's sets are scored against NIST's certified values, and the rest against exact fractions on the
+same floats.
+"""
 
 import os
 import sys
@@ -17,7 +21,7 @@ from oracle import conditioned, digits, exact_fit, nist  # noqa: E402
 NIST = ["Norris", "Pontius", "Filip", "Longley", *(f"Wampler{k}" for k in range(1, 6))]
 
 
-def problems():
+def made_problems():
     rng = np.random.default_rng(0)
     X, noise = rng.random((2000, 4)), rng.normal(size=2000)
     y = X @ [1, 2, 3, 4] + noise
@@ -26,31 +30,49 @@ def problems():
     yield "Millions beside 0/1", np.column_stack([X[:, 0] * 1e7, X[:, 1] > 0.5]), y
     X = conditioned(rng, 2000, 6, 1e8)
     yield "Condition 1e8", X, X.sum(axis=1) + 1e-3 * noise
+
+
+def problems():
+    """Each one's name, X, y and right coefficients."""
+    for name, X, y in made_problems():
+        yield name, X, y, exact_fit(X, y).coef
     folder = Path(os.environ.get("GRAMFIT_DATA", ROOT.parent / "shared"))
     if not (folder / "nist").is_dir():
         print("Skipped NIST: set GRAMFIT_DATA.", file=sys.stderr)
         return
     for name in NIST:
-        yield f"NIST {name}", *nist(folder, name)[:2]
+        yield f"NIST {name}", *nist(folder, name)[:3]
 
 
-def score(prepare, X, y, exact):
+def score(prepare, X, y, right):
+    """None if the solver fails."""
     try:
         found = np.array(prepare(X, y)(), dtype=float)
     except ImportError:
-        return "not installed"
+        raise
     except Exception:
-        return "fails"
-    return f"{max(digits(np.nan_to_num(found), exact), 0) + 0:.1f}"
+        return None
+    return max(digits(np.nan_to_num(found), right), 0) + 0
+
+
+def cell(solvers, X, y, right):
+    """The best solver's digits, and in brackets those of the first, where they are fewer."""
+    try:
+        scores = [score(prepare, X, y, right) for prepare in solvers]
+    except ImportError:
+        return "not installed"
+    best = max((found for found in scores if found is not None), default=None)
+    best, usual = ("fails" if found is None else f"{found:.1f}" for found in (best, scores[0]))
+    return best if usual == best else f"{best} ({usual})"
 
 
 def main():
-    libraries = {"gramfit": lambda X, y: lambda: gf.fit(X, y).coef} | peers.ALL
+    libraries = {"gramfit": [lambda X, y: lambda: gf.fit(X, y).coef]} | peers.SOLVERS
     print(f"\n## Correct digits\n\n| Data | {' | '.join(libraries)} |")
     print("|---|" + "--:|" * len(libraries))
-    for name, X, y in problems():
-        exact = exact_fit(X, y).coef
-        print(f"| {name} | {' | '.join(score(p, X, y, exact) for p in libraries.values())} |")
+    for name, *problem in problems():
+        cells = (cell(solvers, *problem) for solvers in libraries.values())
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

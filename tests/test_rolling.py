@@ -13,6 +13,8 @@ from gramfit.kernels import threads
 from gramfit.many import sliding
 from gramfit.sources import table as tables
 
+pytestmark = pytest.mark.filterwarnings("ignore:Left out .* missing", "ignore:.*nearly")
+
 
 def sample(rows=90, seed=0):
     rng = np.random.default_rng(seed)

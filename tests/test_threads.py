@@ -1,12 +1,13 @@
 """`in_order` is `map` on any number of threads, also when tasks fail or nest."""
 
 import threading
+import weakref
 from itertools import pairwise
 
 import numba
 import pytest
 
-from gramfit.kernels.threads import in_order, row_ranges
+from gramfit.kernels.threads import _pool, in_order, row_ranges
 
 
 @pytest.fixture(autouse=True, params=[1, 2, 3, 8])
@@ -79,3 +80,21 @@ def test_ranges_cover_the_rows(rows):
         ranges = row_ranges(rows, work)
         assert (ranges[0][0], ranges[-1][1]) == (0, rows)
         assert all(a <= b == c for (a, b), (c, _) in pairwise(ranges))
+
+
+def test_a_busy_pool_does_not_keep_the_items_of_finished_tasks(threads):
+    class Batch:
+        pass
+
+    release, alive = threading.Event(), weakref.WeakSet()
+    blockers = [_pool(threads - 1).submit(release.wait) for _ in range(threads - 1)]
+    try:
+        for _ in range(20):
+            batches = [Batch(), Batch(), Batch()]
+            alive.update(batches)
+            list(in_order(id, batches))
+        del batches
+        assert len(alive) == 0
+    finally:
+        release.set()
+    assert all(blocker.result() for blocker in blockers)

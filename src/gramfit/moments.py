@@ -1,14 +1,17 @@
 """Moments: the cross-products of rows, to about 30 digits, in a value that merges."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from gramfit.errors import GramfitError
 from gramfit.kernels import frame as frames
+from gramfit.kernels.centring import accumulate_centred, mark_off_centre
 from gramfit.kernels.gram import accumulate
 from gramfit.kernels.layout import aligned_zeros, chunks, read_only
+from gramfit.kernels.limits import ROUNDED_INTEGERS, is_blurred
 from gramfit.kernels.packing import INVALID
 from gramfit.kernels.scatter import accumulate_sparse
 from gramfit.kernels.threads import in_order, row_ranges
@@ -52,11 +55,33 @@ class Moments(NamedTuple):
 
     @property
     def means(self) -> np.ndarray:
-        return self.shifts + self.gram[0, 0, : self.width] / self.weight / self.scales
+        return means_of(self.gram, self.frame[:, : self.width])
+
+
+def means_of(gram: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """The weighted mean of each column of `frame`."""
+    scales = [frames.scale_for(peak) for peak in frame[frames.PEAK].tolist()]
+    means: np.ndarray = frame[frames.SHIFT] + gram[0, 0, : len(scales)] / gram[0, 0, 0] / scales
+    return means
 
 
 def moments_of(rows: Rows) -> Moments:
-    """One pass over rows. Raises InvalidRows for NaN, infinity or a weight out of range."""
+    """Raises InvalidRows for NaN, infinity or a weight out of range.
+
+    It takes one pass over the rows, and a second if a column is off centre: see `kernels.centring`.
+    """
+    moments = _by_ranges(_range_moments, rows)
+    if rows.weights is None and rows.sparse is None:
+        return moments
+    marks = np.zeros((1, moments.width), bool)
+    if not mark_off_centre(moments.gram[None], moments.frame[None], marks):
+        return moments
+    rows = rows.with_dense(np.flatnonzero(marks[0, 1 : 1 + rows.width]))
+    again = _by_ranges(partial(_centred_moments, moments), rows)
+    return moments._replace(gram=again.gram, frame=again.frame)
+
+
+def _by_ranges(summarise: Callable[[Rows, tuple[int, int]], Moments], rows: Rows) -> Moments:
     targets = _targets(rows)
     width = 1 + rows.width + targets
     dense = width if rows.dense_at is None else 1 + len(rows.dense_at) + targets
@@ -67,8 +92,8 @@ def moments_of(rows: Rows) -> Moments:
     # Each range brings a matrix of its own to clear and merge.
     ranges = row_ranges(rows.size, work, 2500 * width * width)
     if len(ranges) == 1:
-        return _range_moments(rows, ranges[0])
-    parts = in_order(partial(_range_moments, rows), ranges, _BYTES_AT_ONCE // (16 * width * width))
+        return summarise(rows, ranges[0])
+    parts = in_order(partial(summarise, rows), ranges, _BYTES_AT_ONCE // (16 * width * width))
     total = next(parts)
     for part in parts:
         total = _absorb(total, part)
@@ -127,9 +152,37 @@ def centred(moments: Moments, intercept: bool) -> np.ndarray:
     return products - np.outer(sums, sums / moments.weight)
 
 
-def epsilon_of(array: np.ndarray) -> float:
-    """The spacing of the array's type, where that is coarser than float64's."""
-    return _EPSILONS.get(array.dtype.char, 0.0)
+def epsilon_of(array: np.ndarray, peak: float | None = None) -> float | np.ndarray:
+    """The rounding that each column has beyond float64's own. `peak` bounds |values|, if known.
+
+    That is the spacing of a coarser type, or ROUNDED_INTEGERS where float64 can't hold a value.
+    """
+    if array.dtype.kind not in "iu" or array.dtype.itemsize < 8:
+        return _EPSILONS.get(array.dtype.char, 0.0)
+    if peak is None:
+        peak = max(int(array.max(initial=0)), -int(array.min(initial=0)))
+    if peak < 2**53:
+        return 0.0
+    with np.errstate(invalid="ignore"):  # the largest integers round up, out of their type's range
+        rounded = array.astype(float).astype(array.dtype) != array
+    return ROUNDED_INTEGERS * np.asarray(rounded.any(axis=0))
+
+
+def require_unblurred(moments: Moments, names: Sequence[str]) -> None:
+    """Refuse long integers whose rounding would show in the fit. `names` are the predictors'."""
+    for j in np.flatnonzero(moments.frame[frames.EPSILON] == ROUNDED_INTEGERS).tolist():
+        if is_blurred(moments.gram, moments.frame, j):
+            raise GramfitError(blurring(names, j))
+
+
+def blurring(names: Sequence[str], column: int) -> str:
+    """Why a column of the Gram matrix `is_blurred`, and how to go on."""
+    name = f"Column {names[column - 1]!r}" if column <= len(names) else "The response"
+    return (
+        f"{name} has integers beyond 2^53 that lie too close together for float64 to keep their "
+        "differences. Subtract a whole number near them first, as in I(t - 1700000000000000000); "
+        "or, if they are labels, use factor()."
+    )
 
 
 def _targets(rows: Rows) -> int:
@@ -159,12 +212,6 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
     width = 1 + predictors + targets
     *_, gram, frame = blank(predictors, targets)
     arrays = [*rows.dense] if rows.y is None else [*rows.dense, rows.y]
-    column = 1
-    for array in arrays:
-        stop = column + (array.shape[1] if array.ndim == 2 else 1)
-        if epsilon := epsilon_of(array):
-            frame[frames.EPSILON, column:stop] = epsilon
-        column = stop
     if rows.weights is not None:
         arrays.append(rows.weights)
     count, log_weight, space = 0, 0.0, np.empty(BLOCK) if weighted else None
@@ -173,11 +220,34 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
         if used == INVALID:
             raise InvalidRows(first)
         count, log_weight = count + used, log_weight + logs
+    column = 1
+    for array in arrays[: len(arrays) - weighted]:
+        stop = column + (array.shape[1] if array.ndim == 2 else 1)
+        if array.dtype.char != "d":
+            peak = frame[frames.PEAK, column:stop].max(initial=0)
+            frame[frames.EPSILON, column:stop] = epsilon_of(array[slice(*span)], peak)
+        column = stop
     moments = Moments(predictors, targets, count, log_weight, gram, frame)
     if rows.sparse is not None:
         moments = _with_sparse(moments, rows, arrays, span)
     frames.centre_shifted(moments.gram, moments.frame)
     return moments
+
+
+def _centred_moments(first: Moments, rows: Rows, span: tuple[int, int]) -> Moments:
+    """`_range_moments` about the means that a `first` pass found. It doesn't count the rows."""
+    dense_at = np.arange(rows.width) if rows.dense_at is None else rows.dense_at
+    moments, at = blank(len(dense_at), first.targets), _places(dense_at, rows.width, first.targets)
+    moments.frame[: frames.MASS, : len(at)] = first.frame[: frames.MASS, at]
+    moments.frame[frames.SHIFT, 1 : len(at)] = first.means[at[1:]]
+    weights = np.broadcast_to(1.0, rows.size) if rows.weights is None else rows.weights
+    arrays = [*rows.dense, weights] if rows.y is None else [*rows.dense, rows.y, weights]
+    for _, size, description in chunks(arrays, *span, len(at)):
+        labels = np.zeros(size, np.intp)
+        accumulate_centred(moments.gram[None], moments.frame[None], description, labels)
+    if rows.sparse is None:
+        return moments
+    return _with_sparse(moments, rows._replace(weights=weights), arrays, span)
 
 
 def _with_sparse(
@@ -187,7 +257,8 @@ def _with_sparse(
     moments, weighted = widened(dense, rows.width, rows.dense_at), rows.weights is not None
     at = _places(rows.dense_at, rows.width, dense.targets)
     sparse_at = np.setdiff1d(np.arange(moments.width), at)
-    moments.frame[frames.EPSILON, sparse_at] = epsilon_of(rows.sparse.values)
+    stored = rows.sparse.values[rows.sparse.starts[span[0]] : rows.sparse.starts[span[1]]]
+    moments.frame[frames.EPSILON, sparse_at] = epsilon_of(stored)
     for first, size, description in chunks(arrays, *span, dense.width):
         sparse = sparse_arguments(rows, first, first + size)
         if not accumulate_sparse(moments.gram, moments.frame, description, weighted, at, *sparse):

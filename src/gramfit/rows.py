@@ -9,6 +9,7 @@ from gramfit.errors import GramfitError
 
 MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
 MAX_WEIGHT = 1e100  # times the square of a scaled column, this stays far from overflow
+MIN_WEIGHT = 1 / MAX_WEIGHT  # for all the rows of a fit together
 
 B = TypeVar("B", covariant=True)
 T = TypeVar("T")
@@ -55,6 +56,25 @@ class Rows(NamedTuple):
         columns[at, np.repeat(np.arange(self.size), np.diff(starts))] = values
         given = dict(zip(self.dense_at.tolist(), self.dense, strict=True))
         return [given.get(j, column) for j, column in enumerate(columns)]
+
+    def with_dense(self, positions: np.ndarray) -> "Rows":
+        """The same rows, with the predictors at `positions` written out if they are sparse."""
+        if self.sparse is None or self.dense_at is None:
+            return self
+        starts, at, values = self.sparse
+        moved = np.setdiff1d(positions, self.dense_at)
+        leaves = np.isin(at, moved)
+        entries = np.flatnonzero(leaves)
+        columns = np.zeros((len(moved), self.size), values.dtype)
+        rows = np.searchsorted(starts, entries, side="right") - 1
+        columns[np.searchsorted(moved, at[entries]), rows] = values[entries]
+        dense, dense_at = [*self.dense, *columns], np.append(self.dense_at, moved)
+        order = np.argsort(dense_at)
+        return self._replace(
+            dense=tuple(dense[k] for k in order),
+            dense_at=dense_at[order],
+            sparse=Sparse(starts - np.searchsorted(entries, starts), at[~leaves], values[~leaves]),
+        )
 
 
 class Part(NamedTuple):

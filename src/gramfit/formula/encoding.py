@@ -22,6 +22,9 @@ def predictors(recipe: Recipe, columns: Columns) -> Rows:
         (v.codes if v.level_kind else v.numbers)(columns, recipe.constants)
         for v in recipe.variables
     ]
+    for i, column in enumerate(values):
+        if isinstance(column, list) and column[0].dtype == np.float32 and _is_operand(recipe, i):
+            values[i] = [column[0].astype(np.float64)]
     dense, dense_at, entries, start = [], list[int](), list[_Entry](), 0
     for coding, count in zip(recipe.codings, recipe.widths, strict=True):
         if not count:
@@ -38,6 +41,19 @@ def predictors(recipe: Recipe, columns: Columns) -> Rows:
         return Rows(columns.size, width, tuple(dense))
     sparse, at = _compressed(entries, columns.size), np.array(dense_at, dtype=np.intp)
     return Rows(columns.size, width, tuple(dense), sparse=sparse, dense_at=at)
+
+
+def _is_operand(recipe: Recipe, i: int) -> bool:
+    """Whether the design computes another numeric column from variable i, such as a product.
+
+    That is done in float64 on the values as they are stored, so their rounding to float32 can't
+    explain what is independent in the result. They count as float64 too.
+    """
+    numeric = {k: v.node for k, v in enumerate(recipe.variables) if not v.level_kind}
+    terms = [numeric.keys() & coding.variables for coding in recipe.codings]
+    return any(i in term and len(term) > 1 for term in terms) or any(
+        k != i and numeric[i].value in node.columns() for k, node in numeric.items()
+    )
 
 
 def _products(recipe: Recipe, coding: Coding, values: list, columns: Columns) -> list[_Entry]:

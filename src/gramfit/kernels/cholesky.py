@@ -25,6 +25,7 @@ PIVOT_ROWS = 7
 
 CLEAR = 1e-6  # at this clarity one pass gives about 18 digits
 LOST = 1e-13  # at this clarity a pivot can't be told from zero
+NEARLY_REDUNDANT = 1e-8  # 1 - R² on the earlier columns: a variance inflation of 1e8
 _FLOAT64_ROUNDING = 1e-14  # allows for values that were computed, or printed to 15 digits
 _CACHED_ROWS = 256  # a smaller factor stays in the cache
 _TINY = 1e-270  # a smaller pivot has lost its low part to underflow

@@ -8,14 +8,31 @@ import math
 
 import numpy as np
 
-from gramfit.kernels.cholesky import INVERSE, eliminate, relate, solve_target
+from gramfit.kernels import cholesky
+from gramfit.kernels.cholesky import (
+    CLEAR,
+    INVERSE,
+    LOST,
+    NEARLY_REDUNDANT,
+    ROUNDING,
+    SPREAD,
+    eliminate,
+    relate,
+    solve_target,
+)
 from gramfit.kernels.compiling import bare_kernel, inline, part
 from gramfit.kernels.frame import FRAME_ROWS, PEAK, scale_for
+from gramfit.kernels.limits import is_blurred
 from gramfit.kernels.vector import LANES, load, store
+from gramfit.rows import MIN_WEIGHT
 
 # The rows of `figures`.
-WEIGHT, RANK, CLARITY, TOLERANCE, NORM, NOISE, EXPLAINED = range(7)
-FIGURES = 7
+WEIGHT, RANK, CLARITY, TOLERANCE, NORM, NOISE, EXPLAINED, BLURRED = range(8)
+FIGURES = 8
+
+# The bits of `roles`: a coefficient depends on which column was dropped; a column is nearly a
+# combination of earlier ones; it is one of those.
+ARBITRARY, NEARLY, PARTNER = 1, 2, 4
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -40,16 +57,11 @@ def solve_one(
     """Solve the moments in `space`, and spoil them. `left_out` marks predictors, or is empty.
 
     `results` are the coefficients by target, NaN where aliased; the roots of the diagonal of
-    (XᵀWX)⁻¹, unless there is no room for them; and the figures, of the first target.
+    (XᵀWX)⁻¹, unless there is no room for them; the figures, of the first target; and the columns'
+    roles. Rows that a single fit would refuse leave them as they were. BLURRED is then the column
+    at fault, unless the weights are.
     """
-    upper, frame, pivots, relation, coef, origin = (
-        space[0],
-        space[1],
-        space[2],
-        space[3],
-        space[4],
-        space[5],
-    )
+    upper, frame, pivots, relation, coef = space[0], space[1], space[2], space[3], space[4]
     estimates, errors, figures = results[0], results[1], results[2]
     targets, count = estimates.shape[0], estimates.shape[1]
     width = count + targets
@@ -57,6 +69,12 @@ def solve_one(
         if left_out[fit, k - 1]:
             upper[0, k, k] = upper[1, k, k] = upper[0, 0, k] = upper[1, 0, k] = frame[0, k] = 0.0
     figures[WEIGHT, fit] = upper[0, 0, 0]
+    for k in range(1, width):
+        if is_blurred(upper, frame, k):
+            figures[BLURRED, fit] = k
+            return
+    if upper[0, 0, 0] < MIN_WEIGHT:
+        return
     rank, figures[CLARITY, fit], figures[TOLERANCE, fit] = eliminate(
         upper, frame, pivots, relation, intercept, count - 1, width, 0, width, rows
     )
@@ -67,13 +85,26 @@ def solve_one(
         for k in range(count):
             is_known = pivots[INVERSE, k] != 0.0 and not math.isnan(noise)
             estimates[target, k, fit] = coef[0, k] if is_known else math.nan
-    if not len(errors):
+    is_doubtful = rank < count - 1 + intercept or figures[TOLERANCE, fit] < NEARLY_REDUNDANT
+    if not (len(errors) or is_doubtful):
         return
+    variances = coef[0]
+    _variances(space, count, variances)
+    if is_doubtful and _mark_roles(space, variances, left_out, results[3], fit) and intercept:
+        figures[CLARITY, fit] = min(figures[CLARITY, fit], CLEAR / 2)
     explained = 0.0
-    for k in range(count):
-        errors[k, fit] = 0.0
+    for k in range(len(errors)):
+        errors[k, fit] = math.sqrt(variances[k]) * scale_for(frame[PEAK, k])
         explained += upper[0, k, count] * pivots[INVERSE, k] * upper[0, k, count] * (k > 0)
     figures[EXPLAINED, fit] = math.sqrt(explained) / scale_for(frame[PEAK, count])
+
+
+@inline
+def _variances(space: Arrays, count: int, variances: np.ndarray) -> None:
+    """The diagonal of (XᵀWX)⁻¹, in scaled units."""
+    upper, frame, pivots, relation, origin = space[0], space[1], space[2], space[3], space[5]
+    for k in range(count):
+        variances[k] = 0.0
     for first in range(0, count, LANES):
         stop = min(first + LANES, count)
         relate(upper, frame, pivots, relation, first, stop, origin)
@@ -83,9 +114,43 @@ def solve_one(
             for j in range(first, stop):
                 multiplier = relation[0, k, j - first]
                 variance += multiplier * pivots[INVERSE, j] * multiplier
-            errors[k, fit] += variance
-    for k in range(count):
-        errors[k, fit] = math.sqrt(errors[k, fit]) * scale_for(frame[PEAK, k])
+            variances[k] += variance
+
+
+@part
+def _mark_roles(
+    space: Arrays, variances: np.ndarray, left_out: np.ndarray, roles: np.ndarray, fit: int
+) -> bool:
+    """Mark the columns in the relation of each one that is dropped or nearly redundant.
+
+    The rules are those of `solvers.redundancy`. True if a column was dropped that was measured
+    from too far away to tell, so that the fit needs its rows again.
+    """
+    upper, frame, pivots, relation, origin = space[0], space[1], space[2], space[3], space[5]
+    is_unsure = False
+    for k in range(1, len(roles)):
+        is_dropped, spread = pivots[INVERSE, k] == 0.0, pivots[SPREAD, k]
+        if frame[PEAK, k] == 0.0 or (len(left_out) > 0 and left_out[fit, k - 1]):
+            continue
+        if not (is_dropped or spread * pivots[INVERSE, k] > 1 / NEARLY_REDUNDANT):
+            continue
+        relate(upper, frame, pivots, relation, k, k + 1, origin)
+        if is_dropped:
+            is_unsure |= CLEAR * pivots[cholesky.NOISE, k] ** 2 > spread
+            rounding = 0.0
+            for i in range(k + 1):
+                doubt = pivots[ROUNDING, i] + LOST * pivots[cholesky.NOISE, i]
+                rounding += abs(relation[0, i, 0]) * doubt
+            relation[0, 0, 0] = origin[0]
+            for i in range(k):
+                if abs(relation[0, i, 0]) > rounding * math.sqrt(variances[i]):
+                    roles[i, fit] |= ARBITRARY
+        else:
+            roles[k, fit] |= NEARLY
+            for i in range(1, k):
+                if relation[0, i, 0] ** 2 * pivots[SPREAD, i] > NEARLY_REDUNDANT * spread:
+                    roles[i, fit] |= PARTNER
+    return is_unsure
 
 
 @bare_kernel

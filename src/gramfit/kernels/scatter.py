@@ -8,7 +8,7 @@ from gramfit.kernels import dd
 from gramfit.kernels.compiling import kernel
 from gramfit.kernels.frame import FRACTION, PEAK, SHIFT, raise_peak, scale_for
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.vector import LANES, fma, load, nearest_whole, peek
+from gramfit.kernels.vector import LANES, fma, nearest_whole, peek
 
 
 @kernel
@@ -42,7 +42,7 @@ def accumulate_sparse(
                 raise_peak(gram, frame, j, value)
             if counts and value != nearest_whole(value):
                 frame[FRACTION, j] = 0.5
-    scales, z = np.empty(size), np.zeros(padded)
+    scales, z = np.empty(size), np.zeros((2, 1, padded))
     for j in range(size):
         scales[j] = scale_for(frame[PEAK, j])
     # Compact, unlike the same sums in a wide Gram matrix. The last vector holds the diagonal.
@@ -52,10 +52,8 @@ def accumulate_sparse(
         if weight == 0.0:
             continue
         for k in range(width):
-            j = dense_at[k]
-            z[k] = (peek(layout[ADDRESS, k] + row * layout[STRIDE, k]) - frame[SHIFT, j]) * scales[
-                j
-            ]
+            j, value = dense_at[k], peek(layout[ADDRESS, k] + row * layout[STRIDE, k])
+            z[0, 0, k], z[1, 0, k] = dd.two_sum(value * scales[j], -frame[SHIFT, j] * scales[j])
         stop = starts[row + 1] - starts[0]
         for at in range(starts[row] - starts[0], stop):
             if values[at] == 0.0:
@@ -64,7 +62,7 @@ def accumulate_sparse(
             value = values[at] * scales[i]
             x = weight * value, fma(weight, value, -(weight * value))
             for k in range(0, padded, LANES):
-                dd.add_to_entries(cross, i, k, dd.multiply(x, (load(z, k), 0.0)))
+                dd.add_to_entries(cross, i, k, dd.multiply(x, dd.entries(z, 0, k)))
             dd.add_to_entry(cross, i, padded, dd.multiply(x, (value, 0.0)))
             for later in range(at + 1, stop):
                 j = columns[later] + 1

@@ -1,12 +1,17 @@
 """The thread pool. Work is cut up without regard to it, so results never depend on its size."""
 
+from __future__ import annotations
+
 import os
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from itertools import pairwise
-from typing import TypeVar
+from threading import Lock
+from typing import Generic, TypeVar
 
 from numba import config
 
@@ -37,35 +42,50 @@ def in_order(task: Callable[[A], T], items: Sequence[A], at_once: int = 1 << 30)
     if threads == 1 or len(items) <= 1 or at_once <= 1:
         yield from map(task, items)
         return
-    pool, queue = _pool(threads - 1), deque[tuple[Future[T], A]]()
+    pool, queue = _pool(threads - 1), deque[_Job[T]]()
     try:
         for item in items:
             if len(queue) >= min(at_once, 3 * threads):
-                yield _take_first(task, queue)
-            try:
-                queue.append((pool.submit(task, item), item))
-            except RuntimeError:  # the main thread has ended, and the pool with it
-                queue.append((Future(), item))
+                yield _take_first(queue)
+            queue.append(job := _Job(partial(task, item)))
+            with suppress(RuntimeError):  # the main thread has ended, and the pool with it
+                pool.submit(_run_if_wanted, weakref.ref(job))
         while queue:
-            yield _take_first(task, queue)
+            yield _take_first(queue)
     finally:
-        for future, _ in queue:
-            future.cancel()
+        for job in queue:
+            job.claim.acquire(blocking=False)
 
 
-def _take_first(task: Callable[[A], T], queue: deque[tuple[Future[T], A]]) -> T:
-    """Rather than wait for it, do the tasks that nobody has begun. So tasks may nest."""
-    for at in range(len(queue)):
-        future, item = queue[at]
-        if queue[0][0].done():
-            break
-        if future.cancel():
-            queue[at] = (own := Future[T]()), item
+class _Job(Generic[T]):
+    """A call that is made by whichever thread comes to it first."""
+
+    def __init__(self, call: Callable[[], T]) -> None:
+        self.call, self.claim, self.future = call, Lock(), Future[T]()
+
+    def run(self) -> None:
+        if self.claim.acquire(blocking=False):
             try:
-                own.set_result(task(item))
-            except Exception as error:  # it is raised in its turn
-                own.set_exception(error)
-    return queue.popleft()[0].result()
+                self.future.set_result(self.call())
+            except BaseException as error:  # it is raised in its turn, unless it is an interrupt
+                self.future.set_exception(error)
+                if not isinstance(error, Exception):
+                    raise
+
+
+def _run_if_wanted(reference: weakref.ref[_Job[T]]) -> None:
+    """A busy pool's queue can grow long, so it must not keep finished jobs' rows alive."""
+    if job := reference():
+        job.run()
+
+
+def _take_first(queue: deque[_Job[T]]) -> T:
+    """Rather than wait for it, do the jobs that nobody has begun. So tasks may nest."""
+    for job in queue:
+        if queue[0].future.done():
+            break
+        job.run()
+    return queue.popleft().future.result()
 
 
 def row_ranges(rows: int, row_work: float, range_work: float = 0) -> list[tuple[int, int]]:

@@ -8,21 +8,12 @@ so a row that has left can't even affect the rounding.
 
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import bare_kernel, kernel, part
+from gramfit.kernels.centring import add_row
+from gramfit.kernels.compiling import bare_kernel, kernel
 from gramfit.kernels.fits import Arrays, copy, solve_one
-from gramfit.kernels.frame import (
-    FRACTION,
-    PEAK,
-    SHIFT,
-    add_aligned,
-    are_aligned,
-    merge_into,
-    raise_peak,
-    scale_for,
-)
+from gramfit.kernels.frame import PEAK, SHIFT, add_aligned, are_aligned, merge_into
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.vector import LANES, larger, load, nearest_whole, peek, store
+from gramfit.kernels.vector import peek
 
 # Places among the moments that `slide` works with. The stack follows them, and then its marks.
 EMPTY, _AFTER, _SPARE, _SCRATCH, STACK = range(5)
@@ -40,30 +31,6 @@ def first_after(times: np.ndarray, limits: np.ndarray, starts: np.ndarray) -> No
         while at < row and times[at] <= limits[row]:
             at += 1
         starts[row] = at
-
-
-@part
-def _add_row(
-    gram: np.ndarray, frame: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
-) -> None:
-    """Add one row, whose weight follows its columns. `z` is scratch space, zero past `width`."""
-    for j in range(width):
-        z[0, 0, j] = x = peek(layout[ADDRESS, j] + row * layout[STRIDE, j])
-        if j and abs(x) > frame[PEAK, j]:
-            raise_peak(gram, frame, j, abs(x))
-        z[1, 0, j] = scale_for(frame[PEAK, j])
-    for j in range(0, width, LANES):
-        values, scales = dd.entries(z, 0, j)
-        fraction = abs(values - nearest_whole(values))
-        store(frame, (FRACTION, j), larger(load(frame, (FRACTION, j)), fraction))
-        high, low = dd.two_sum(values * scales, -load(frame, (SHIFT, j)) * scales)
-        store(z, (0, 1, j), high)
-        store(z, (1, 1, j), low)
-    weight = peek(layout[ADDRESS, width] + row * layout[STRIDE, width]), 0.0
-    for j in range(0, width, LANES):
-        weighted = dd.multiply(weight, dd.entries(z, 1, j))
-        for i in range(min(j + LANES, width)):
-            dd.add_to_entries(gram, i, j, dd.multiply(dd.entry(z, 1, i), weighted))
 
 
 @bare_kernel
@@ -104,16 +71,16 @@ def slide(
                 gram, frame = grams[marks + mark + 1], frames[marks + mark + 1]
                 copy(grams, frames, marks + mark, gram, frame)
                 for back in range(mark * depth, (mark + 1) * depth):
-                    _add_row(gram, frame, layout, width, order[pivot - back], z)
+                    add_row(gram, frame, layout, width, order[pivot - back], z)
         mark, level = divmod(pivot - start, depth)
         if mark != filled:
             filled = mark
             for at in range(min(depth, pivot - earliest - mark * depth + 1)):
                 gram, frame = grams[STACK + at], frames[STACK + at]
                 copy(grams, frames, STACK + at - 1 if at else marks + mark, gram, frame)
-                _add_row(gram, frame, layout, width, order[pivot - mark * depth - at], z)
+                add_row(gram, frame, layout, width, order[pivot - mark * depth - at], z)
         for row in range(end, stop):
-            _add_row(grams[_AFTER], frames[_AFTER], layout, width, order[row], z)
+            add_row(grams[_AFTER], frames[_AFTER], layout, width, order[row], z)
         end = stop
         copy(grams, frames, STACK + level, space[0], space[1])
         if are_aligned(space[1], frames[_AFTER], width):

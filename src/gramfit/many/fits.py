@@ -18,6 +18,7 @@ class Fits(NamedTuple):
     estimates: np.ndarray
     unit_errors: np.ndarray
     figures: np.ndarray
+    roles: np.ndarray
 
     def unclear(self) -> np.ndarray:
         """The fits that the moments alone don't resolve."""
@@ -41,7 +42,8 @@ class Fits(NamedTuple):
 
 def no_fits(fits: int, predictors: int, targets: int = 1, errors: bool = True) -> Fits:
     shapes = (targets, predictors + 1), ((predictors + 1) * errors,), (FIGURES,)
-    return Fits(*(np.full((*shape, fits), np.nan) for shape in shapes))
+    estimates, unit_errors, figures = (np.full((*shape, fits), np.nan) for shape in shapes)
+    return Fits(estimates, unit_errors, figures, np.zeros((predictors + 1, fits), np.int8))
 
 
 def stacked_moments(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,13 +5,13 @@ import polars as pl
 
 from gramfit.errors import listing
 from gramfit.formula import Design
-from gramfit.kernels.fits import EXPLAINED, NOISE, NORM, TOLERANCE
+from gramfit.kernels.fits import ARBITRARY, EXPLAINED, NEARLY, NOISE, NORM
 from gramfit.many.grouped import Groups
 from gramfit.many.keys import beside
 from gramfit.many.references import left_out_columns, substitution
+from gramfit.many.remarks import arbitrariness, near_redundancy, refusal, refusals
 from gramfit.report.frames import as_frame
 from gramfit.result import INTERCEPT
-from gramfit.solvers.redundancy import NEARLY_REDUNDANT
 from gramfit.stats.covariance import t_table
 from gramfit.tables import frame_of
 
@@ -50,27 +50,31 @@ def _notes(groups: Groups, design: Design, df: np.ndarray) -> pl.Series:
     fitted, exact = ~empty & ~np.isnan(figures[NOISE]), (figures[NORM] == 0) & ~np.isnan(df)
     states = {
         "There are no complete rows.": empty,
-        "A coefficient is beyond the range of float64. Change the units.": ~empty & ~fitted,
         "There are too few rows for standard errors.": fitted & np.isnan(df),
         "The response is constant.": fitted & exact & (figures[EXPLAINED] == 0),
         "The fit is perfect, so there are no tests.": fitted & exact & (figures[EXPLAINED] > 0),
-        "Some columns are nearly redundant.": fitted & (figures[TOLERANCE] < NEARLY_REDUNDANT),
     }
     marks = np.column_stack([*states.values(), aliased & fitted[:, None]])
-    if not (marks.any() or groups.lowest.any() or groups.faults):
+    roles, causes = groups.fits.roles.T, refusals(groups.fits)
+    if not (marks.any() or roles.any() or causes.any() or groups.lowest.any() or groups.faults):
         return pl.Series("note", dtype=pl.String).clear(len(df))
-    patterns = np.column_stack([marks, groups.lowest.T]).astype(np.int16)
+    patterns = np.column_stack([marks, groups.lowest.T, roles, causes]).astype(np.int16)
     noted = np.flatnonzero(patterns.any(axis=1))
     whole = np.ascontiguousarray(patterns[noted]).view(f"V{2 * patterns.shape[1]}").ravel()
     _, examples, kinds = np.unique(whole, return_index=True, return_inverse=True)
 
     def note(group: int) -> str:
+        if causes[group]:
+            return refusal(int(causes[group]), design.names)
         levels = enumerate(groups.lowest[:, group].tolist())
         sentences = [substitution(design, factor, level) for factor, level in levels if level]
         if lost := [design.names[j] for j in np.flatnonzero(marks[group, len(states) :])]:
             sentences.append(
                 f"These rows can't estimate {listing(lost)}: constant, or aliased with others."
             )
+        for role, words in ((ARBITRARY, arbitrariness), (NEARLY, near_redundancy)):
+            if (roles[group] & role).any():
+                sentences.append(words(roles[group], design.names))
         return " ".join(sentences + [text for text, state in states.items() if state[group]])
 
     texts = [None, *map(note, noted[examples].tolist()), *groups.faults.values()]

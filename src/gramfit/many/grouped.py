@@ -13,6 +13,7 @@ from gramfit.many.fits import Fits, moments_bytes
 from gramfit.many.keys import distinct_keys, labels_of
 from gramfit.many.numbers import Numbers, joined, numbers_of
 from gramfit.many.references import left_out_columns
+from gramfit.many.remarks import warn_of_reading
 from gramfit.many.solving import MOMENTS_BYTES, group_moments, solve_groups
 from gramfit.tables import Batch, Table
 
@@ -49,6 +50,7 @@ def fit_groups(table: Table, design: Design, frequency: bool) -> Iterator[Groups
         yield groups
     if not usable:
         raise dropped.no_rows_error()
+    warn_of_reading(table, design)
     if lost := dropped.missing - int(unplaced):
         warn(f"Left out {lost:,} row{'s' * (lost > 1)} with no value in {listing(design.keys)}.")
 

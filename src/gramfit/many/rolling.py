@@ -10,12 +10,14 @@ from gramfit.formula import Design, Dropped
 from gramfit.many.keys import beside, in_key_order, labels_of
 from gramfit.many.numbers import Numbers, joined, numbers_of
 from gramfit.many.references import left_out_columns, lowest_in_windows, substitution
+from gramfit.many.remarks import WindowRemarks, warn_of_reading
 from gramfit.many.sliding import Windows, fit_windows
 from gramfit.many.window import Window, window_starts
 from gramfit.numbering import distinct
 from gramfit.report.frames import as_frame
 from gramfit.result import INTERCEPT
 from gramfit.tables import Table, frame_of
+from gramfit.times import instants
 
 MAX_CELLS = 2_000_000_000  # rows times coefficients: 16 GB for the rows, and as much for the table
 
@@ -30,7 +32,7 @@ class Rolling(NamedTuple):
 
 
 def rolling_table(table: Table, design: Design, rolling: Rolling) -> pl.DataFrame:
-    numbers, usable, keys = _read(table, design)
+    numbers, usable, keys, tally = _read(table, design)
     shown = slice(1 - design.intercept, None)
     names = [INTERCEPT, *design.names][shown]
     labels = names + [f"{name}_std_error" for name in names if rolling.std_errors]
@@ -43,17 +45,24 @@ def rolling_table(table: Table, design: Design, rolling: Rolling) -> pl.DataFram
     columns = np.empty((len(labels), len(usable)))
     if ranked is not None and len(ranked) < len(usable):
         columns[:] = np.nan
+    remarks = WindowRemarks(design.names)
     for some, fits in fit_windows(numbers, windows, design.intercept, rolling.std_errors):
+        remarks.add(fits)
         places = some if ranked is None else ranked[some]
         columns[: len(names), places] = fits.estimates[0, shown] + 0.0
         if rolling.std_errors:
             n = fits.observations(windows.stops[some] - windows.starts[some], rolling.frequency)
             columns[len(names) :, places] = fits.std_errors(fits.df_resid(n))[shown]
+    warn_of_reading(table, design)
+    if lost := tally.missing:
+        counts = ", ".join(f"{count:,} in {name}" for name, count in tally.by_column.items())
+        warn(f"Left out {lost:,} row{'s' * (lost > 1)} with missing values ({counts}).")
+    remarks.warn()
     return beside(keys, as_frame(dict(zip(labels, columns, strict=True))))
 
 
-def _read(table: Table, design: Design) -> tuple[Numbers, np.ndarray, pl.DataFrame]:
-    """The usable rows; which of all the rows those are; and the keys of all."""
+def _read(table: Table, design: Design) -> tuple[Numbers, np.ndarray, pl.DataFrame, Dropped]:
+    """The usable rows; which of all the rows those are; the keys of all; the tally of the rest."""
     parts, usable, keys, tally = [], [], [], Dropped()
     for batch in table.batches():
         if (batch.start + batch.frame.height) * (len(design.names) + 1) > MAX_CELLS:
@@ -71,7 +80,7 @@ def _read(table: Table, design: Design) -> tuple[Numbers, np.ndarray, pl.DataFra
         tally = tally.merge(dropped)
     if not any(marks.any() for marks in usable):
         raise tally.no_rows_error()
-    return joined(parts), np.concatenate(usable), pl.concat(keys)
+    return joined(parts), np.concatenate(usable), pl.concat(keys), tally
 
 
 def _in_order(keys: pl.DataFrame, rolling: Rolling) -> tuple[np.ndarray | None, np.ndarray | None]:
@@ -86,7 +95,7 @@ def _in_order(keys: pl.DataFrame, rolling: Rolling) -> tuple[np.ndarray | None, 
         order["group"] = labels_of(keys, in_key_order(distinct(keys[[*rolling.by]])))
     frame = pl.DataFrame(order)
     if rolling.on is not None:
-        frame = frame.with_columns(time=keys[rolling.on]).fill_nan(None)
+        frame = frame.with_columns(time=instants(keys[rolling.on])).fill_nan(None)
     ranked = frame.with_row_index().filter(pl.col("group") >= 0).drop_nulls()
     ranked = ranked.sort(frame.columns, maintain_order=True)
     groups = ranked["group"].to_numpy()

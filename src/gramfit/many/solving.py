@@ -1,18 +1,21 @@
 """Least squares for each group of labelled rows: moments, the solver, and refinement."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from gramfit.kernels.centring import accumulate_centred, mark_off_centre
 from gramfit.kernels.fits import CLARITY, NORM, RANK, WEIGHT, solve_each
-from gramfit.kernels.frame import EPSILON, PEAK
+from gramfit.kernels.frame import EPSILON, MASS, PEAK, SHIFT
 from gramfit.kernels.groups import accumulate_groups, residuals_by_group
 from gramfit.kernels.threads import in_order, row_ranges, thread_count
 from gramfit.kernels.tile import BLOCK
 from gramfit.many.fits import Fits, no_fits, solving_work, stacked_moments, workspace
 from gramfit.many.numbers import Numbers
+from gramfit.moments import means_of
 from gramfit.solvers.exact import ZERO, refinements
 
 # Rows, and the number of each one's group, as intp: -1 for none.
@@ -27,6 +30,7 @@ class GroupMoments(NamedTuple):
     rows: np.ndarray
     grams: np.ndarray
     frames: np.ndarray
+    weighted: bool = False
 
 
 def group_moments(
@@ -34,19 +38,22 @@ def group_moments(
 ) -> GroupMoments:
     stacks = stacked_moments(groups, 1 + predictors + targets)
     moments = GroupMoments(predictors, targets, np.zeros(groups, np.intp), *stacks)
-    epsilons = np.zeros(1 + predictors + targets)
+    epsilons, weighted = np.zeros(1 + predictors + targets), False
     for numbers, labels in batches:
         _add(moments, numbers, labels)
+        weighted = numbers.weights is not None
         epsilons = np.maximum(epsilons, numbers.epsilons)
     if epsilons.any():
         moments.frames[:, EPSILON, : len(epsilons)] = epsilons
-    return moments
+    return moments._replace(weighted=weighted)
 
 
 def solve_groups(
     moments: GroupMoments, intercept: bool, left_out: np.ndarray, reread: Callable[[], Labelled]
 ) -> Fits:
     """The rows are read again only if a group needs it, and then for all such groups at once."""
+    if intercept:
+        _centre(moments, reread)
     fits = _solve(moments, intercept, left_out)
     unclear = fits.unclear()
     if not len(unclear):
@@ -57,8 +64,10 @@ def solve_groups(
     left_out = left_out[unclear] if len(left_out) else left_out
     for _ in range(refinements(fits.figures[CLARITY, unclear].min())):
         line = np.ascontiguousarray(np.nan_to_num(coef))
-        batches = (_residuals(numbers, renumbered[labels], line) for numbers, labels in reread())
-        residual_moments = group_moments(batches, len(unclear), moments.predictors, 2)
+        read = partial(_residuals, reread, renumbered, line)
+        residual_moments = group_moments(read(), len(unclear), moments.predictors, 2)
+        if intercept:
+            _centre(residual_moments, read)
         again = _solve(residual_moments, intercept, left_out)
         coef = coef + again.estimates[0] + np.nan_to_num(again.estimates[1])
     # What is only our own rounding becomes zero, so that a perfect fit shows as one.
@@ -90,8 +99,23 @@ def _add(moments: GroupMoments, numbers: Numbers, labels: np.ndarray) -> None:
     list(in_order(fill, list(pairwise([0, *cuts.tolist(), len(counts)]))))
 
 
+def _centre(moments: GroupMoments, reread: Callable[[], Labelled]) -> None:
+    """Sum again, about their means, the groups that uneven weights have left off centre."""
+    grams, frames = moments.grams, moments.frames
+    marks = np.zeros((len(grams), 1 + moments.predictors + moments.targets), bool)
+    if not (moments.weighted and mark_off_centre(grams, frames, marks)):
+        return
+    chosen = np.append(marks.any(axis=1), False)
+    for group in np.flatnonzero(chosen).tolist():
+        frames[group, SHIFT, 1:] = means_of(grams[group], frames[group])[1:]
+        grams[group] = frames[group, MASS] = 0.0
+    for numbers, labels in reread():
+        picked = np.where(chosen[labels], labels, -1)
+        accumulate_centred(grams, frames, numbers.description(), picked)
+
+
 def _solve(moments: GroupMoments, intercept: bool, left_out: np.ndarray) -> Fits:
-    predictors, targets, rows, grams, frames = moments
+    predictors, targets, rows, grams, frames, _ = moments
     fits = no_fits(len(rows), predictors, targets)
 
     def fill(span: tuple[int, int]) -> None:
@@ -103,10 +127,13 @@ def _solve(moments: GroupMoments, intercept: bool, left_out: np.ndarray) -> Fits
 
 
 def _residuals(
-    numbers: Numbers, labels: np.ndarray, coef: np.ndarray
-) -> tuple[Numbers, np.ndarray]:
+    reread: Callable[[], Labelled], renumbered: np.ndarray, coef: np.ndarray
+) -> Labelled:
     """The rows with the two parts of their exact residuals as targets."""
-    high, low = np.empty((2, len(labels)))
-    residuals_by_group(numbers._replace(weights=None).description(), labels, coef, high, low)
-    columns, epsilons = (*numbers.columns[:-1], high, low), np.append(numbers.epsilons, 0.0)
-    return Numbers(columns, numbers.weights, epsilons), labels
+    for numbers, old_labels in reread():
+        labels = renumbered[old_labels]
+        high, low = np.empty((2, len(labels)))
+        residuals_by_group(numbers._replace(weights=None).description(), labels, coef, high, low)
+        columns, epsilons = (*numbers.columns[:-1], high, low), np.append(numbers.epsilons, 0.0)
+        epsilons[-2] = 0.0
+        yield Numbers(columns, numbers.weights, epsilons), labels
