@@ -9,7 +9,15 @@ import numpy as np
 
 from gramfit.kernels import dd
 from gramfit.kernels.compiling import inline, kernel, part
-from gramfit.kernels.frame import FRACTION, MASS, PEAK, SHIFT, raise_peak, scale_for
+from gramfit.kernels.frame import (
+    FRACTION,
+    MASS,
+    PEAK,
+    SHIFT,
+    SQUARED_WEIGHTS,
+    raise_peak,
+    scale_for,
+)
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.vector import LANES, larger, load, nearest_whole, peek, store
 
@@ -54,6 +62,7 @@ def add_row(
         store(z, (0, 1, j), high)
         store(z, (1, 1, j), low)
     weight = peek(layout[ADDRESS, width] + row * layout[STRIDE, width]), 0.0
+    frame[SQUARED_WEIGHTS] += weight[0] * weight[0]
     for j in range(0, width, LANES):
         weighted = dd.multiply(weight, dd.entries(z, 1, j))
         for i in range(min(j + LANES, width)):

@@ -9,8 +9,18 @@ import math
 import numpy as np
 
 from gramfit.kernels import dd
-from gramfit.kernels.compiling import bare_kernel, kernel, part
-from gramfit.kernels.frame import EPSILON, FRACTION, MASS, PEAK, SHIFT, reshift, scale_for
+from gramfit.kernels.centring import centred_squares
+from gramfit.kernels.compiling import bare_kernel, inline, kernel, part
+from gramfit.kernels.frame import (
+    EPSILON,
+    FRACTION,
+    MASS,
+    PEAK,
+    SHIFT,
+    SQUARED_WEIGHTS,
+    reshift,
+    scale_for,
+)
 from gramfit.kernels.tile import SIDE, add_tile, column_start
 from gramfit.kernels.vector import LANES, address_of, down, load, prefetch, splat, store
 
@@ -31,18 +41,29 @@ _CACHED_ROWS = 256  # a smaller factor stays in the cache
 _TINY = 1e-270  # a smaller pivot has lost its low part to underflow
 
 
+@inline
+def unabsorbed(gram: np.ndarray, frame: np.ndarray, intercept: bool) -> float:
+    """The share of independent errors' weighted squares that is left about their mean.
+
+    It is 1 - Σw² / (Σw)²: nearly 1, unless the intercept follows one very heavy row.
+    """
+    share = 1.0 - intercept * frame[SQUARED_WEIGHTS] / gram[0, 0, 0] / gram[0, 0, 0]
+    return float(max(share, _FLOAT64_ROUNDING))
+
+
 @part
 def _prepare(upper: np.ndarray, frame: np.ndarray, pivots: np.ndarray, intercept: bool) -> None:
-    weight = upper[0, 0, 0]
+    weight, share = upper[0, 0, 0], unabsorbed(upper, frame, intercept)
     for j in range(upper.shape[1]):
         if not intercept:
             reshift(upper, frame, j, 0.0)
         peak, epsilon = frame[PEAK, j], frame[EPSILON, j]
         total, squares, shift = upper[0, 0, j], upper[0, j, j], frame[SHIFT, j] * scale_for(peak)
-        norm = math.sqrt(max(squares + shift * (2.0 * total + shift * weight), 0.0))
+        mean = shift + total / weight
+        norm = math.sqrt(max(centred_squares(upper, j), 0.0) + share * weight * mean * mean)
         exact = frame[FRACTION, j] == 0.0 and 1.0 <= peak <= 2.0 / max(epsilon, 2.0**-52)
         pivots[INVERSE, j] = pivots[INVERSE + 1, j] = 0.0
-        pivots[NOISE, j] = math.sqrt(abs(squares) + frame[MASS, j])
+        pivots[NOISE, j] = math.sqrt(abs(squares) + frame[MASS, j] * (j > 0))
         pivots[ROUNDING, j] = 0.0 if exact else max(_FLOAT64_ROUNDING, 4.0 * epsilon) * norm
         pivots[CLARITY, j] = CLEAR
         pivots[SPREAD, j] = squares

@@ -19,11 +19,10 @@ PADDING = 8  # the most lanes on any processor, so that moments can move between
 SHIFT = 0
 PEAK = 1  # a bound on |x|, which decides the scale
 FRACTION = 2  # zero while all values are whole
-EPSILON = (
-    3  # the spacing of the input's type, where that is coarser than float64
-)
+EPSILON = 3  # the spacing of the input's type, where that is coarser than float64
 MASS = 4  # sums of squares under earlier shifts: they measure the rounding that those left
 FRAME_ROWS = 5
+SQUARED_WEIGHTS = MASS, 0  # the ones never move, so their place holds Σw², or 0 if that is unknown
 
 
 def padded(width: int) -> int:

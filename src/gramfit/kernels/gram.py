@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gramfit.kernels.compiling import kernel, part
-from gramfit.kernels.frame import SHIFT
+from gramfit.kernels.frame import SHIFT, SQUARED_WEIGHTS
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.packing import INVALID, pack, read_weights, weigh
 from gramfit.kernels.tile import BLOCK, SIDE, STEP, add_tile, column_start
@@ -51,10 +51,13 @@ def accumulate(
         block = used = min(BLOCK, rows - start)
         if weights is not None:
             address = layout[ADDRESS, width] + start * layout[STRIDE, width]
-            used, logs = read_weights(address, layout[STRIDE, width], block, weights, present)
+            used, logs, squares = read_weights(
+                address, layout[STRIDE, width], block, weights, present
+            )
             if used == INVALID:
                 return INVALID, 0.0
             log_weight += logs
+            frame[SQUARED_WEIGHTS] += squares
         elif start == 0 or block < BLOCK:
             for row in range(block + -block % STEP):
                 present[row] = row < block

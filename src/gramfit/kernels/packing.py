@@ -32,10 +32,10 @@ _LIFT = 100  # a power of two that makes every allowed weight a normal float
 @part
 def read_weights(
     address: int, stride: int, rows: int, weights: np.ndarray, present: np.ndarray
-) -> tuple[int, float]:
+) -> tuple[int, float, float]:
     """Copy a block's weights, and set `present` to 1 or 0 as they are positive or not.
 
-    Returns how many are, or INVALID, and the sum of their logarithms.
+    Returns how many are, or INVALID, and the sums of their logarithms and of their squares.
     """
     padded = rows + -rows % STEP
     for row in range(0, padded, LANES):
@@ -49,13 +49,14 @@ def read_weights(
         bits = np.float64((weight if weight > 0.0 else 1.0) * 2.0**_LIFT).view(np.int64)
         exponents += int(bits >> 52) - 1023 - _LIFT
         present[row] = np.int64(bits & _MANTISSA | _BITS_OF_ONE).view(np.float64)
-    mantissas = splat(1.0)
+    mantissas, squares = splat(1.0), splat(0.0)
     for row in range(0, padded, LANES):
         mantissas = mantissas * load(present, row)
+        squares = fma(load(weights, row), load(weights, row), squares)
     for row in range(padded):
         present[row] = weights[row] > 0.0
     logs = math.log(product(mantissas)) + exponents * math.log(2.0)
-    return used if allowed == padded else INVALID, logs
+    return used if allowed == padded else INVALID, logs, total(squares)
 
 
 @inline

@@ -48,6 +48,14 @@ class Factor(NamedTuple):
         return self.pivots[cholesky.ROUNDING, : self.upper.predictors + 1]
 
     @property
+    def row_rounding(self) -> np.ndarray:
+        """A bound on the rounding error that any one row has in each column."""
+        upper = self.upper
+        share = cholesky.unabsorbed(upper.gram, upper.frame, self.intercept)
+        bounds: np.ndarray = self.rounding * np.sqrt(upper.rows / (upper.weight * share))
+        return bounds
+
+    @property
     def inverse_pivots(self) -> np.ndarray:
         """1 / the sum of squares that earlier columns leave in each; 0 if it was dropped."""
         return self.pivots[cholesky.INVERSE, : self.upper.predictors + 1]
