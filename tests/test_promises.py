@@ -14,8 +14,8 @@ ROWS = 500
 
 
 def weights_of(rng, kind):
-    if kind == "one heavy":
-        return np.where(np.arange(ROWS) == rng.integers(ROWS), 1e6, 1e-6)
+    if heavy := {"one heavy": 1, "three heavy": 3}.get(kind):
+        return np.where(rng.permutation(ROWS) < heavy, 1e6, 1e-6)
     return None if kind == "none" else 10 ** rng.uniform(-6, 6, ROWS)
 
 
@@ -42,12 +42,51 @@ def assert_digits(route, X, y, weights, error_digits):
 ROUTES = ["dense", "sparse", "group", "window"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+def columns_of(rng, condition, offset):
+    X = conditioned(rng, ROWS, 4, condition)
+    return X / X.std(axis=0) + offset
+
+
+# The lines of the table in docs/how-it-works.md, each at its corners.
+PROMISES = [
+    (kinds, condition, offset, error_digits)
+    for kinds, corners, error_digits in [
+        (["none", "spread", "one heavy"], [(1e8, 0), (1e8, 1e4), (1e4, 1e8), (1, 1e12)], 11),
+        (["none", "spread", "one heavy"], [(1e11, 0), (1e11, 10)], 7),
+        (["three heavy"], [(1e3, 0), (1e3, 1e4), (1, 1e7)], 11),
+        (["three heavy"], [(1e6, 0), (1e6, 10)], 7),
+    ]
+    for condition, offset in corners
+]
+
+
 @pytest.mark.parametrize("route", ROUTES)
-def test_one_heavy_row_at_a_high_condition(seed, route):
+@pytest.mark.parametrize(("kinds", "condition", "offset", "error_digits"), PROMISES)
+def test_the_table_of_promises(route, kinds, condition, offset, error_digits):
+    rng = np.random.default_rng(ROUTES.index(route))
+    for kind in kinds:
+        X = columns_of(rng, condition, offset)
+        assert_digits(route, X, rng.normal(size=ROWS), weights_of(rng, kind), error_digits)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heavy_row_in_an_update_or_a_saved_model(seed, tmp_path):
     rng = np.random.default_rng(seed)
-    X = conditioned(rng, ROWS, 4, 1e7)
-    assert_digits(route, X, rng.normal(size=ROWS), weights_of(rng, "one heavy"), 11)
+    X, y, w = columns_of(rng, 1e7, 0), rng.normal(size=ROWS), weights_of(rng, "one heavy")
+    gf.fit(X[:250], y[:250], w[:250]).update(X[250:], y[250:], w[250:]).save(tmp_path / "m.json")
+    assert digits(gf.load(tmp_path / "m.json").std_error, exact_fit(X, y, w).std_error) >= 11
+
+
+@pytest.mark.parametrize("stored", ["f4", "f8"])
+@pytest.mark.parametrize("kind", ["spread", "one heavy", "three heavy"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rounded_combination_is_dropped_whatever_the_weights(stored, kind, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(ROWS, 3)) + 10 * (seed % 2)
+    X = np.column_stack([X, X @ rng.normal(size=3) + 273.15]).astype(stored)
+    model = gf.fit(X, rng.normal(size=ROWS), weights_of(rng, kind))
+    assert "x4" in model.aliased if kind == "three heavy" else model.aliased == ["x4"]
+    assert np.isfinite(model.predict(X)).all()
 
 
 @pytest.mark.parametrize("route", ROUTES)
