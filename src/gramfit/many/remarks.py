@@ -66,7 +66,7 @@ def near_redundancy(roles: np.ndarray, names: Sequence[str]) -> str:
 
 
 def _having(role: int, roles: np.ndarray, names: Sequence[str]) -> str:
-    return listing(names[j - 1] if j else INTERCEPT for j in np.flatnonzero(roles & role))
+    return listing(names[j - 1] if j else INTERCEPT for j in np.flatnonzero(roles & role).tolist())
 
 
 class WindowRemarks:
