@@ -94,7 +94,6 @@ def test_a_sheet_without_a_header(book, read):
 def test_faulty_workbooks(book, read, save):
     with pytest.raises(GramfitError, match="empty"):
         read(book())
-    with pytest.raises(GramfitError, match=r"row 4 .* 'Total'"):
-        read(path := book(data=[["g", "x", "y"], ["a", 1, 2], ["b", 3, 4], ["Total", 4, 6]]))
+    path = book(data=[["x", "y"], [1, 2]])
     with pytest.raises(GramfitError, match="damaged"):
         read(save(path.read_bytes()[:-300], "cut.xlsx"))

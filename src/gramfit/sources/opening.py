@@ -88,5 +88,5 @@ def _open_file(file: File, request: Request, options: ReadOptions) -> LocalTable
     if file.magic.startswith(WORKBOOK_MAGIC):
         from gramfit.sources.workbook import open_workbook
 
-        return survey(open_workbook(file, request.names, options), request, options)
-    return survey(open_text(file, request.names, options), request, options)
+        return survey(open_workbook(file, request, options), request, options)
+    return survey(open_text(file, request, options), request, options)

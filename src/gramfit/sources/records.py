@@ -1,6 +1,7 @@
 """Cutting text into chunks of whole records for Polars, and counting what it doesn't report."""
 
 import re
+import sys
 from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
@@ -15,46 +16,83 @@ GAP = "\x1f"  # stands for a run of spaces between the fields of aligned text
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 
 
+class Syntax(NamedTuple):
+    """How a file's records are written."""
+
+    separator: str  # a space for aligned text
+    width: int
+    comment: re.Pattern[str]
+
+    @property
+    def mark(self) -> str:
+        """What parts the fields in a chunk."""
+        return GAP if self.separator == " " else self.separator
+
+
 class Chunk(NamedTuple):
-    """Whole records, quoted as RFC 4180 has it."""
+    """Whole records, quoted as RFC 4180 has it. Of a comment, only the # is left."""
 
     data: bytes
     line: int  # the number of its first line in the file
+    newlines: int
     separators: int  # how many it has, in quotes or not
 
 
 class Shape(NamedTuple):
     """One value for each record of a chunk."""
 
+    starts: np.ndarray  # in bytes
     fields: np.ndarray
     lines: np.ndarray
     blank: np.ndarray
+    comment: np.ndarray
+    lone: np.ndarray  # only separators follow the first field
 
 
-def chunks(blocks: Iterable[bytes], separator: str, skip: int, place: str) -> Generator[Chunk]:
-    """The records that follow the first `skip` lines. Blank lines at the end are left out."""
-    line, rest, aligned = skip + 1, b"", separator == " "
-    mark = GAP if aligned else separator
+def select_lines(blocks: Iterable[bytes], lines: range, place: str) -> Generator[bytes]:
+    """Blocks of whole lines, with only those whose numbers are in the range."""
+    line = 1
     for block in _whole_lines(blocks, place):
-        if skip:
-            *skipped, block = block.split(b"\n", skip)
-            skip -= len(skipped)
-        data = rest + (_close_gaps(block) if aligned else block)
+        if line < lines.start or lines.stop < sys.maxsize:
+            first, line = line, line + _count(block, "\n")[0]
+            if line <= lines.start:
+                continue
+            if line > lines.stop:
+                block = block.rsplit(b"\n", line - lines.stop + 1)[0] + b"\n"
+            if first < lines.start:
+                block = block.split(b"\n", lines.start - first)[-1]
+        yield block
+        if line >= lines.stop:
+            return
+
+
+def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) -> Generator[Chunk]:
+    """The records in these lines. Empty lines at the end are left out.
+
+    A blank line is kept for the next chunk, since it may set off a footer or another table.
+    """
+    line, rest, mark = lines.start, b"", syntax.mark
+    for block in select_lines(blocks, lines, place) if lines else ():
+        data = rest + (_close_gaps(block) if mark == GAP else block)
+        if b"#" in data:
+            data = _empty_comments(data, syntax)
         end = len(data)
         if b'"' in data:
             data = _regular_quotes(data, mark, line, place)
+            _refuse_ditto_marks(data, syntax, line, place)
             end = _end_of_records(data)
-        if data.endswith(b"\n\n", 0, end):
-            end = len(data[:end].rstrip(b"\n")) + 1
+        if end == len(data):
+            end = _start_of_gap(data, mark)
         data, rest = data[:end], data[end:]
-        if len(rest) > LONGEST_RECORD:
+        if len(rest) > LONGEST_RECORD and b'"' in rest:
             break
         if data:
-            newlines, separators = _count(data, "\n" + mark)
-            yield Chunk(data, line, separators)
-            line += newlines
-    if rest.strip():
+            yield (chunk := Chunk(data, line, *_count(data, "\n" + mark)))
+            line += chunk.newlines
+    if b'"' in rest:
         raise _unclosed(line + rest.count(b"\n", 0, rest.find(b'"')), place)
+    if rest.strip(b" \n"):
+        yield Chunk(rest, line, *_count(rest, "\n" + mark))
 
 
 def shape(chunk: Chunk, separator: str) -> Shape:
@@ -67,12 +105,57 @@ def shape(chunk: Chunk, separator: str) -> Shape:
         outside = ~(np.logical_xor.accumulate(quotes) | quotes)
         at, marks = at[outside], marks[outside]
     ends = np.flatnonzero(marks == _NEWLINE)
-    starts = np.append(0, at[ends[:-1]] + 1)
+    starts, fields = np.append(0, at[ends[:-1]] + 1), np.diff(ends, prepend=-1)
     content = bytes(byte not in b' \t\n"' + separator.encode() for byte in range(256))
     filled = np.frombuffer(content, bool)[text[starts]]
     if not filled.all():
         filled = np.logical_or.reduceat(np.frombuffer(chunk.data.translate(content), bool), starts)
-    return Shape(np.diff(ends, prepend=-1), chunk.line + newlines.searchsorted(starts), ~filled)
+    return Shape(
+        starts,
+        fields,
+        lines=chunk.line + newlines.searchsorted(starts),
+        blank=~filled,
+        comment=(text[starts] == ord("#")) & (at[ends] == starts + 1),
+        lone=at[ends] - at[ends - fields + 1] == fields - 1,
+    )
+
+
+def _start_of_gap(data: bytes, mark: str) -> int:
+    """Where the empty lines at the end start; or else the last line, if it is blank."""
+    if data == b"\n" or data.endswith(b"\n\n"):
+        end = len(data.rstrip(b"\n"))
+        return end and end + 1
+    start = data.rfind(b"\n", 0, -1) + 1
+    return len(data) if data[start:].strip(b" #\n" + mark.encode()) else start
+
+
+def _empty_comments(data: bytes, syntax: Syntax) -> bytes:
+    """Leave only the # of each comment, as its quotes and separators mean nothing."""
+    comment, mark = syntax.comment.pattern.encode(), re.escape(syntax.mark).encode()
+    if not data.startswith(b"#") and not re.search(rb"(?m)\n(?=#)" + comment, data):
+        return data
+    quoted = rb'(?<![^%b\n]) *"(?:[^"]|"")*+"?' % mark  # a line within a cell is no comment
+    return re.sub(rb"(?m)(%b)|^%b.*" % (quoted, comment), lambda found: found[1] or b"#", data)
+
+
+def _refuse_ditto_marks(data: bytes, syntax: Syntax, line: int, place: str) -> None:
+    """Two lone quotes in one column would make a single cell of all the rows between them."""
+    mark = syntax.mark.encode()
+    text = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(text == _QUOTE)
+    opens, closes = quotes[:-1:2], quotes[1::2]
+    after, before = text[opens + 1], text[closes - 1]
+    lone = ((after == mark[0]) | (after == _NEWLINE)) & np.isin(before, list(mark + b" \n"))
+    lone &= (text[opens - 1] != _QUOTE) & (text[closes + 1] != _QUOTE)  # "" stands for a quote
+    for start, end in zip(opens[lone], closes[lone], strict=True):
+        rows = data.count(b"\n", start, end)
+        if rows and data.count(mark, start, end) >= max(syntax.width - 1, rows // 2):
+            line += data.count(b"\n", 0, start)
+            raise GramfitError(
+                f'There is a lone " in line {line} of {place}, and another in line {line + rows}. '
+                "As quotes, they would make one cell of the rows between them. If they are ditto "
+                "marks, write the values out."
+            )
 
 
 def _whole_lines(blocks: Iterable[bytes], place: str) -> Generator[bytes]:

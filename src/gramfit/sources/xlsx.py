@@ -1,0 +1,46 @@
+"""What an xlsx file says of a sheet and fastexcel doesn't pass on: errors and merged cells."""
+
+import io
+import re
+import zipfile
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+_ERROR_CELL = re.compile(
+    rb'<(?:\w+:)?c (?=[^>]*\bt="e")[^>]*\br="([A-Z]+)([0-9]+)"[^>]*(?<!/)>.*?v>(#[^<]*)<', re.DOTALL
+)
+
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"')
+
+
+class Extras(NamedTuple):
+    """Columns and rows count from 0."""
+
+    errors: list[tuple[int, int, str]]  # column, row, and a text such as #DIV/0!
+    merged: list[tuple[int, range]]  # the first column of each block, and its rows
+
+
+def sheet_extras(content: bytes, sheet: str) -> Extras:
+    """Nothing for a workbook of another format."""
+    xml = _sheet_xml(content, sheet) if content.startswith(b"PK") else b""
+    errors = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
+    return Extras(
+        [(_column(letters), int(row) - 1, text.decode()) for letters, row, text in errors],
+        [(_column(at), range(int(top) - 1, int(end))) for at, top, end in _MERGED.findall(xml)],
+    )
+
+
+def _sheet_xml(content: bytes, sheet: str) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return b""
+        entries = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        sheets = {entry.get("name"): entry for entry in entries}
+        keys = {name.rpartition("}")[2]: value for name, value in sheets[sheet].items()}
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = {link.get("Id"): link for link in links}[keys["id"]].attrib["Target"]
+        return archive.read("xl/" + target.removeprefix("/").removeprefix("xl/"))
+
+
+def _column(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
