@@ -13,6 +13,7 @@ from gramfit.errors import GramfitError, MissingColumn, UnknownName, suggestion,
 from gramfit.forking import watched
 from gramfit.moments import widened
 from gramfit.result import Columns, Result
+from gramfit.sources.labels import check_indexes
 from gramfit.stats import anova, checks, goodness, wald
 from gramfit.stats.covariance import Covariance, covariance, t_table
 
@@ -218,6 +219,7 @@ class Model:
 
         `weights` are the new rows' precision weights: a number, an array, or a column's name.
         """
+        check_indexes({"new": new, "weights": weights})
         column = prediction.weight_column(self._result, kind, weights)
         predict = prediction.interval_predictor(self._result, kind, level, weights)
         try:

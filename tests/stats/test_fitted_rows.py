@@ -72,3 +72,10 @@ def test_pictures_label_rows_by_position_or_index():
         figure = gf.lm("y ~ x + g", data).plot(rows)
         assert {axes.texts[0].get_text() for axes in figure.axes} == {label}
     figure.draw_without_rendering()
+
+
+def test_new_rows_and_their_weights_must_share_an_index():
+    model = gf.lm("y ~ x", DATA, weights="w")
+    assert model.predict_interval(DATA, weights=DATA.w).equals(model.predict_interval(DATA))
+    with pytest.raises(gf.GramfitError, match="index"):
+        model.predict_interval(DATA, weights=DATA.w[::-1])
