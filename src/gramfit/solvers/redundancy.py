@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from gramfit.errors import listing
-from gramfit.kernels.cholesky import LOST
+from gramfit.kernels.cholesky import LOST, NEARLY_REDUNDANT
 from gramfit.solvers.factor import Factor, inverse_root, relations
 from gramfit.solvers.line import Line, line_through
 
-NEARLY_REDUNDANT = 1e-8  # 1 - R² on the earlier columns: a variance inflation of 1e8
 _MOST_NAMED = 5
 _SLACK = 1e-7  # of the columns' spread: how far a new row may stray from a relation
 
@@ -67,7 +66,7 @@ def departure(factor: Factor) -> Line:
     upper, count = factor.upper, factor.upper.predictors + 1
     multipliers = relations(factor, factor.aliased).multipliers
     allowed = _SLACK * factor.noise / np.sqrt(upper.weight)
-    allowed += factor.rounding * np.sqrt(upper.rows / upper.weight)
+    allowed += factor.row_rounding
     tolerances = np.maximum(allowed @ abs(multipliers), 1e-100)
     # One mixture stands for all the relations, in uneven shares so that breaches don't cancel.
     shares = np.random.default_rng(0).uniform(1, 2, len(tolerances))
