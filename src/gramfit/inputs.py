@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -103,17 +102,20 @@ def open_again(
     """A table of more rows for a model, with each column of the kind that it had in the fit."""
     from gramfit.sources.opening import open_table
 
-    design, text, factors = result.design, [], []
-    if not isinstance(design, Columns):
-        text = [name for name in design.text_columns if name in names]
-        factors = [name for name in design.keys if name in names]
-    paths = data if isinstance(data, list | tuple) else [data]
-    if all(
-        isinstance(p, str | os.PathLike) and not os.fspath(p).endswith(".parquet") for p in paths
-    ):
-        read = {"na_values": result.options.na_values, **read}
+    design = result.design
+    options = read_options(read)
+    if isinstance(design, Columns):
+        return open_table(data, names, keep_blank=keep_blank, options=options)
     return open_table(
-        data, names, text=text, factors=factors, keep_blank=keep_blank, options=read_options(read)
+        data,
+        names,
+        text=[name for name in design.text_columns if name in names],
+        factors=[name for name in design.keys if name in names],
+        numbers=[name for name in design.number_columns if name in names],
+        keep_blank=keep_blank,
+        fitted={name: design.readings[name] for name in names if name in design.readings},
+        na_values=result.options.na_values,
+        options=options,
     )
 
 
@@ -158,13 +160,11 @@ def known_rows(
     """
     design = result.design
     if not isinstance(design, Columns):
-        from gramfit.formula import parse
-
         refuse_arrays(y, weights)
         if keys:
             return rows_to_fit(open_again(result, data, design.fit_columns, read), design)
-        design = replace(design, keys=(), where_node=parse(design.text, where).where)
-        table = open_again(result, data, design.fit_columns, read)
+        design = design.for_scoring(where)
+        table = open_again(result._replace(design=design), data, design.fit_columns, read)
         return rows_to_fit(table, design.with_kinds_of(table))
     if where is not None:
         raise GramfitError(

@@ -101,7 +101,12 @@ def _digest(model: Any) -> str:
 
 def _from_version_1(model: Json) -> Json:
     """The entries that version 2 added."""
-    added = {"columns": {"zoned": []}, "sandwich": {"blind": None}}
+    added: Json = {"columns": {"zoned": []}, "sandwich": {"blind": None}}
+    if model["formula"]:
+        from gramfit.formula.saved import readings_in_notes
+
+        notes = _texts(model["notes"]) or ()
+        added["formula"] = {"readings": readings_in_notes(model["formula"]["columns"], notes)}
     return model | {part: model[part] | more for part, more in added.items() if model[part]}
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import polars as pl
 
 from gramfit.rows import Source
+
+T = TypeVar("T")
 
 
 class Batch(NamedTuple):
@@ -30,6 +32,42 @@ class Batch(NamedTuple):
 
 def _locate_after(locate: Callable[[int], str], skipped: int, row: int) -> str:
     return locate(skipped + row)
+
+
+class Reading(NamedTuple):
+    """How a column of numbers or dates was read. A model keeps it, for the data it meets later."""
+
+    kind: str  # "number" or "date"
+    mark: str | None = None  # the decimal mark, if anything showed it
+    own_mark: bool = False  # the rest of its file has the other mark
+    unit: str = ""  # a currency, a percent sign, or a word such as kg
+    ceiling: float = 0.0  # for percentages: the largest plain number that passes for a fraction
+    scaled: bool = False  # K, M and B multiply
+    loose: bool = False  # whatever stands around the number is ignored, as number() asks
+    order: str | None = None  # of day, month and year, if anything showed it
+    last_century: bool = False  # it has two-digit years from 69 to 99
+    zoned: bool | None = None  # its times have a zone or an offset; None if unknown
+
+
+def combined(readings: Sequence[Reading]) -> Reading:
+    """One reading for a column of several files. What they disagree on is left open."""
+
+    def agreed(values: Iterable[T | None]) -> T | None:
+        known = {value for value in values if value is not None}
+        return known.pop() if len(known) == 1 else None
+
+    return Reading(
+        readings[0].kind,
+        mark=agreed(r.mark for r in readings),
+        own_mark=any(r.own_mark for r in readings),
+        unit=next((r.unit for r in readings if r.unit), ""),
+        ceiling=max(r.ceiling for r in readings),
+        scaled=any(r.scaled for r in readings),
+        loose=any(r.loose for r in readings),
+        order=agreed(r.order for r in readings),
+        last_century=any(r.last_century for r in readings),
+        zoned=agreed(r.zoned for r in readings),
+    )
 
 
 class Table(Source[Batch], Protocol):
@@ -54,6 +92,11 @@ class Table(Source[Batch], Protocol):
 
     def select(self, columns: Sequence[str]) -> Table:
         """The same rows, reading only these columns."""
+
+
+def readings_of(table: Table) -> Mapping[str, Reading]:
+    """How a table's cells were read. One whose columns came with their types has nothing to say."""
+    return getattr(table, "readings", {})
 
 
 def frame_of(columns: Sequence[pl.Series], height: int = 0) -> pl.DataFrame:

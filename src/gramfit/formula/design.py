@@ -14,15 +14,17 @@ from gramfit.formula import saved
 from gramfit.formula.columns import Columns, column_kind
 from gramfit.formula.encoding import predictors
 from gramfit.formula.evaluation import finite_values
-from gramfit.formula.functions import unknown_column
+from gramfit.formula.functions import check_calls, unknown_column
 from gramfit.formula.look import constants_in, with_levels_and_constants, with_more_levels
-from gramfit.formula.recipe import Coding, Recipe
+from gramfit.formula.parser import parse_expression
+from gramfit.formula.recipe import Coding, Recipe, in_number
 from gramfit.formula.selection import Dropped
 from gramfit.formula.terms import Formula, expand, full_codings
 from gramfit.formula.tree import Node, quoted_name
 from gramfit.formula.variables import variable
 from gramfit.rows import Rows
-from gramfit.tables import Batch, Table
+from gramfit.tables import Batch, Reading, Table, combined, readings_of
+from gramfit.times import is_time, is_zoned
 
 
 class Encoded(NamedTuple):
@@ -77,8 +79,20 @@ class Design(Recipe):
         _require_columns(self.fit_columns, table.schema)
         wider = with_more_levels(self, table)
         wider.check_columns()
+        added = _readings(table, self.kinds)
+        readings = {name: combined([old, added[name]]) for name, old in self.readings.items()}
+        # The zones have yet to be checked against the fit's, so those stay.
+        readings = {n: r._replace(zoned=self.readings[n].zoned) for n, r in readings.items()}
+        wider = replace(wider, readings=readings)
         position = {name: j for j, name in enumerate(wider.names)}
         return wider, np.array([position[name] for name in self.names], dtype=np.intp)
+
+    def for_scoring(self, where: str | None) -> Design:
+        """The design for rows that need no keys, and meet this condition in place of its own."""
+        condition = None if where is None else parse_expression(where)
+        if condition:
+            check_calls(condition)
+        return replace(self, keys=(), where_node=condition)
 
     def with_kinds_of(self, table: Table) -> Design:
         """The design, ready for a condition on columns that the fit didn't use."""
@@ -145,6 +159,7 @@ def learn(
         keys=keys,
         kinds=kinds,
         remarks=notes,
+        readings=_readings(table, kinds),
     )
     design.check_expressions()
     if not terms and not intercept:
@@ -161,9 +176,20 @@ def learn(
 
 def number_columns(formula: Formula) -> tuple[str, ...]:
     """The columns that stand in number(), which a table is to read loosely."""
-    trees = filter(None, (formula.response, formula.predictors, formula.where))
-    calls = (node for tree in trees for node in tree.walk() if node.calls("number"))
-    return tuple(dict.fromkeys(name for call in calls for name in call.columns()))
+    return in_number([formula.response, formula.predictors, formula.where])
+
+
+def _readings(table: Table, kinds: Mapping[str, str]) -> dict[str, Reading]:
+    found, schema = readings_of(table), table.schema
+    readings = {
+        name: found.get(name) or Reading(kind)
+        for name, kind in kinds.items()
+        if kind in ("number", "date")
+    }
+    for name in readings:
+        if kinds[name] == "date" and is_time(schema[name]):
+            readings[name] = readings[name]._replace(zoned=is_zoned(schema[name]))
+    return readings
 
 
 def _require_columns(names: Sequence[str], schema: Mapping[str, pl.DataType]) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gramfit.errors import GramfitError, listing
 from gramfit.formula.columns import Columns
@@ -21,7 +22,8 @@ from gramfit.formula.selection import Dropped, select_rows, sift
 from gramfit.formula.tree import Node
 from gramfit.formula.variables import Variable
 from gramfit.rows import MAX_COLUMNS
-from gramfit.tables import Batch
+from gramfit.tables import Batch, Reading
+from gramfit.times import is_time, is_zoned
 
 
 class Coding(NamedTuple):
@@ -50,6 +52,7 @@ class Recipe:
     keys: tuple[str, ...]
     kinds: Mapping[str, str]  # of each column that is computed with, which a key need not be
     remarks: tuple[str, ...]  # on how the formula was read
+    readings: Mapping[str, Reading]  # of each of those columns that holds numbers or dates
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -108,6 +111,11 @@ class Recipe:
         nodes = [self.response_node, *(v.subject for v in self.variables if _counts(v))]
         weights = () if self.weights is None else (self.weights,)
         return (*(name for node in nodes for name in node.columns()), *weights)
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        """The source columns that stand in number()."""
+        return in_number([self.response_node, self.where_node, *(v.node for v in self.variables)])
 
     @cached_property
     def contrasts(self) -> dict[int, np.ndarray]:
@@ -180,7 +188,18 @@ class Recipe:
         return {code: call for code, call in self.learned_calls().items() if code not in factors}
 
     def read(self, batch: Batch) -> Columns:
-        return Columns.read(batch, self.fit_columns, self.kinds, self._code_columns)
+        return self._read(batch, self.fit_columns)
+
+    def _read(self, batch: Batch, names: tuple[str, ...]) -> Columns:
+        columns = Columns.read(batch, names, self.kinds, self._code_columns)
+        for name, zoned in self._zones.items():
+            if name in names and is_zoned((times := batch.frame[name]).dtype) != zoned:
+                _refuse_zones(times, zoned)
+        return columns
+
+    @cached_property
+    def _zones(self) -> dict[str, bool]:
+        return {name: r.zoned for name, r in self.readings.items() if r.zoned is not None}
 
     def rows_to_fit(self, columns: Columns) -> tuple[Columns, Dropped]:
         return select_rows(columns, self._complete_columns, self.where_node, self.weights)
@@ -197,7 +216,7 @@ class Recipe:
         return np.ones(batch.frame.height, dtype=bool) if keep is None else keep
 
     def rows_to_predict(self, batch: Batch) -> tuple[Columns, Dropped]:
-        columns = Columns.read(batch, self.predict_columns, self.kinds, self._code_columns)
+        columns = self._read(batch, self.predict_columns)
         return select_rows(columns, self.predict_columns)
 
     def check_expressions(self) -> None:
@@ -229,6 +248,23 @@ class Recipe:
         name, count = Counter(("(Intercept)", *self.names)).most_common(1)[0]
         if count > 1:
             raise GramfitError(f"Two coefficients would be called {name!r}. Rename a column.")
+
+
+def in_number(trees: Iterable[Node | None]) -> tuple[str, ...]:
+    """The columns that these expressions hand to number()."""
+    calls = (node for tree in trees if tree for node in tree.walk() if node.calls("number"))
+    return tuple(dict.fromkeys(name for call in calls for name in call.columns()))
+
+
+def _refuse_zones(times: pl.Series, zoned: bool) -> None:
+    """A time without a zone is no instant, so it can't be set against one that has a zone."""
+    if is_time(times.dtype) and times.null_count() < len(times):
+        then, now = ("a", "none") if zoned else ("no", "one")
+        advice = "Give them their zone or offset" if zoned else "Take the zone or offset off"
+        raise GramfitError(
+            f"The times in column {times.name!r} had {then} time zone when the model was fitted, "
+            f"but here they have {now}. {advice}."
+        )
 
 
 def _counts(variable: Variable) -> bool:

@@ -12,11 +12,13 @@
     keys        [column]
     columns     {column: "number", "logical", "date" or "text"}
     notes       [sentence]
+    readings    {column: {field: value}}, the fields of `Reading` that differ from their defaults
 
 Terms are stored expanded, so reading depends only on the grammar of single expressions.
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -29,8 +31,19 @@ from gramfit.formula.terms import MAX_ORDER
 from gramfit.formula.tree import Node
 from gramfit.formula.variables import Level, Variable, variable
 from gramfit.rows import MAX_COLUMNS
+from gramfit.tables import Reading
 
 R = TypeVar("R", bound=Recipe)
+
+_READING_CHOICES = {"mark": (".", ","), "order": ("dmy", "mdy", "ymd"), "zoned": (True, False)}
+_VERSION_1_PHRASES: dict[str, dict[str, Any]] = {
+    "is in percent": {"unit": "%", "ceiling": 1.0},
+    "(1.234 is 1234)": {"mark": ","},
+    "(1,234 is 1234)": {"mark": "."},
+    "read day first": {"order": "dmy"},
+    "read month first": {"order": "mdy"},
+    "read year first": {"order": "ymd"},
+}
 
 
 def write(recipe: Recipe) -> dict[str, Any]:
@@ -52,7 +65,24 @@ def write(recipe: Recipe) -> dict[str, Any]:
         "keys": list(recipe.keys),
         "columns": dict(recipe.kinds),
         "notes": list(recipe.remarks),
+        "readings": {name: fields for name, r in recipe.readings.items() if (fields := _set(r))},
     }
+
+
+def _set(reading: Reading) -> dict[str, Any]:
+    defaults = Reading._field_defaults.items()
+    return {key: value for key, default in defaults if (value := getattr(reading, key)) != default}
+
+
+def readings_in_notes(columns: Iterable[str], notes: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The readings of a version 1 file, which kept them only as sentences for the summary."""
+    readings: dict[str, dict[str, Any]] = {}
+    for name in columns:
+        said = " ".join(note for note in notes if note.startswith(f"{name!r} "))
+        for phrase, fields in _VERSION_1_PHRASES.items():
+            if phrase in said:
+                readings.setdefault(name, {}).update(fields)
+    return readings
 
 
 def read(cls: type[R], data: Any) -> R:
@@ -84,6 +114,7 @@ def _read(cls: type[R], data: dict) -> R:
         keys=_items(data["keys"], str),
         kinds=kinds,
         remarks=_items(data["notes"], str),
+        readings=_readings(_typed(data["readings"], dict), kinds),
     )
     recipe.check_expressions()
     _require(kinds.keys() <= set(recipe.fit_columns), "a column is never used")
@@ -96,6 +127,19 @@ def _read(cls: type[R], data: dict) -> R:
         v.level_labels(v.levels, recipe.constants)  # overflows for an impossible date
     recipe.check_columns()
     return recipe
+
+
+def _readings(data: dict, kinds: dict[str, str]) -> dict[str, Reading]:
+    readings = {name: Reading(kind) for name, kind in kinds.items() if kind in ("number", "date")}
+    for name, fields in data.items():
+        for key, value in _typed(fields, dict).items():
+            if key in _READING_CHOICES:
+                _require(value in _READING_CHOICES[key], f"the {key} of {name!r} is wrong")
+            else:
+                _typed(value, type(Reading._field_defaults[key]))
+        reading = readings[name] = readings[name]._replace(**fields)
+        _require(reading.kind == "date" or reading.zoned is None, f"{name!r} can't have a zone")
+    return readings
 
 
 def _variable(data: dict, kinds: dict[str, str]) -> Variable:

@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
 from gramfit.sources.columns import Request, choose, distinct
 from gramfit.sources.conversion import as_written, convert
-from gramfit.sources.evidence import Evidence, examine
+from gramfit.sources.evidence import Evidence, examine, examine_column
 from gramfit.sources.header import Header
-from gramfit.sources.kinds import TEXT, Habits, decide, is_settled
+from gramfit.sources.kinds import TEXT, Habits, decide, demand_on, is_settled
+from gramfit.sources.numerals import OTHER_MARK
 from gramfit.sources.options import ReadOptions
 from gramfit.sources.table import LocalTable
 from gramfit.tables import Batch, fold, frame_of
@@ -44,6 +46,7 @@ class Survey(NamedTuple):
     positions: Mapping[str, int]
     evidence: Mapping[str, Evidence]  # none for the columns that are text regardless
     lookalikes: Counter[str]  # how many of the names fold to each
+    options: ReadOptions
 
 
 def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
@@ -54,6 +57,10 @@ def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
     positions = {name: places[at] for name, at in chosen.items()}
     habits = cells.habits._replace(mark=options.decimal or cells.habits.mark)
 
+    demands = {name: demand_on(name, request) for name in positions}
+    year_first = any(reading.order == "ymd" for reading in request.fitted.values())
+    examining = replace(options, date_order="ymd") if year_first else options
+
     def look(names: Sequence[str], first_only: bool) -> dict[str, Evidence]:
         found: dict[str, Evidence] = {name: Counter() for name in names}
         if not names:
@@ -61,7 +68,9 @@ def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
         with closing(cells.pieces({positions[name]: pl.String() for name in names})) as pieces:
             for piece in pieces:
                 columns = [piece.columns[positions[name]] for name in names]
-                for name, counts in zip(names, examine(columns, options), strict=True):
+                for name, counts in zip(names, examine(columns, examining), strict=True):
+                    if demands[name].loose:
+                        counts = examine_column(piece.columns[positions[name]], options, loose=True)
                     found[name].update(counts)
                 if not cells.single and (first_only or not unsettled(found)):
                     for counts in found.values():
@@ -70,7 +79,7 @@ def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
         return found
 
     def unsettled(found: Mapping[str, Evidence]) -> list[str]:
-        return [n for n in found if not is_settled(found[n], habits, n in request.factors)]
+        return [n for n in found if not is_settled(found[n], habits, demands[n])]
 
     typed = [
         name
@@ -81,7 +90,10 @@ def survey(cells: Cells, request: Request, options: ReadOptions) -> Survey:
     evidence = look(typed, first_only=True)
     if not cells.single:
         evidence |= look(unsettled(evidence), first_only=False)
-    return Survey(cells, positions, evidence, Counter(map(fold, positions)))
+    marks = [mark for mark in OTHER_MARK if any(found[mark] for found in evidence.values())]
+    if cells.habits.mark is None and len(marks) == 1 and not request.fitted:
+        cells = cells._replace(habits=cells.habits._replace(mark=marks[0]))  # 9.30 is no time here
+    return Survey(cells, positions, evidence, Counter(map(fold, positions)), options)
 
 
 def pool(surveys: Sequence[Survey]) -> dict[str, Evidence]:
@@ -98,15 +110,13 @@ def _key(name: str, surveyed: Survey) -> str:
     return name if surveyed.lookalikes[fold(name)] > 1 else fold(name)
 
 
-def cell_table(
-    surveyed: Survey, pooled: Mapping[str, Evidence], request: Request, options: ReadOptions
-) -> LocalTable:
+def cell_table(surveyed: Survey, pooled: Mapping[str, Evidence], request: Request) -> LocalTable:
     """The table of one surveyed file."""
-    cells, positions, evidence, _ = surveyed
+    cells, positions, evidence, _, options = surveyed
     kinds = dict.fromkeys(positions, TEXT)
     for name, found in evidence.items():
         kinds[name] = decide(
-            found, pooled[_key(name, surveyed)], cells.habits, options, name in request.factors
+            found, pooled[_key(name, surveyed)], cells.habits, options, demand_on(name, request)
         )
 
     def batches(
@@ -136,7 +146,8 @@ def cell_table(
             columns = (as_written(piece.columns[at]) for at in range(len(labels)))
             yield batch, pl.DataFrame(dict(zip(labels, columns, strict=True)))
 
-    marks = (kind.mark for name, kind in kinds.items() if evidence.get(name, Counter())[","])
+    marked = (name for name, found in evidence.items() if found[","] or found["doubt,"])
+    marks = (kinds[name].reading.mark for name in marked)
     return LocalTable(
         {name: kind.dtype for name, kind in kinds.items()},
         read,
@@ -147,5 +158,6 @@ def cell_table(
         ),
         separator=cells.habits.separator or ",",
         decimal=options.decimal or cells.habits.mark or next(marks, None) or ".",
+        readings={name: k.reading for name, k in kinds.items() if k.reading.kind != "text"},
         table_notes=cells.notes,
     )

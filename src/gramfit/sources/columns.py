@@ -1,11 +1,11 @@
 """Matching the names that a formula uses to the names that a table has."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gramfit.errors import GramfitError, MissingColumn, listing, suggestion
-from gramfit.tables import fold
+from gramfit.tables import Reading, fold
 
 
 class Request(NamedTuple):
@@ -17,6 +17,7 @@ class Request(NamedTuple):
     factors: Sequence[str] = ()
     numbers: Sequence[str] = ()
     keep_blank: bool = False
+    fitted: Mapping[str, Reading] = {}
 
 
 def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int]:

@@ -5,11 +5,15 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from gramfit.errors import GramfitError
-from gramfit.sources.dates import parse_dates, parse_iso
+from gramfit.sources.dates import offsets, parse_dates, parse_iso, short_years
 from gramfit.sources.evidence import QUOTED_NA, is_missing
 from gramfit.sources.kinds import ORDER_WORDS, Kind
 from gramfit.sources.numerals import parse_numbers, parse_plain
 from gramfit.sources.options import hint
+from gramfit.tables import Reading
+from gramfit.times import offset_times
+
+Refuse = Callable[[pl.Series, str], None]  # raises for the first flagged cell, with the reason
 
 
 def convert(
@@ -27,13 +31,53 @@ def convert(
         rows = (values.is_null() & cells.is_not_null()).arg_true()
         left = cells.gather(rows).str.strip_chars()
         present = ~is_missing(left, na_values)
+        if kind.reading.loose:  # a unit or a flag without its number
+            present &= left.str.contains(r"\d")
         rows, left = rows.filter(present), left.filter(present)
         if len(rows):
             values = values.scatter(rows, _carefully(name, left, kind, lambda i: locate(rows[i])))
-    if na_values is not None and kind.dtype.is_numeric():  # -999 also stands for -999.0
-        codes = parse_plain(pl.Series(na_values, dtype=pl.String), ".").drop_nulls()
-        values = values.set(values.cast(pl.Float64).is_in(codes.to_list()).fill_null(False), None)
-    return values.cast(kind.dtype).alias(name)
+    if kind.reading.zoned:
+        return offset_times(values, offsets(cells.str.strip_chars())).alias(name)
+    values = values.cast(kind.dtype).alias(name)
+    if kind.dtype.is_numeric():
+        values = without_codes(values, na_values)  # -999 also stands for -999.0
+        if kind.reading.unit != "%":
+            check_fractions(values, kind.fitted, locate)
+    return values
+
+
+def without_codes(values: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
+    """A column of numbers or text, in which those that equal one of `na_values` are missing."""
+    if not na_values:
+        return values
+    bare, codes = values.alias(""), pl.Series(na_values, dtype=pl.String)
+    if values.dtype.is_numeric():
+        dtype = pl.Float32 if values.dtype == pl.Float32 else pl.Float64
+        found = bare.cast(dtype).is_in(parse_plain(codes, ".").drop_nulls().cast(dtype).implode())
+    elif values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        found = bare.cast(pl.String).is_in(codes.implode())
+    else:
+        return values
+    if not found.any():
+        return values
+    return pl.select(pl.when(~found).then(bare)).to_series().alias(values.name)
+
+
+def check_fractions(
+    values: pl.Series, fitted: Reading | None, locate: Callable[[int], str]
+) -> None:
+    """Plain numbers for a model of percentages must be fractions, of about the size that it saw."""
+    if fitted is None or fitted.unit != "%" or not values.dtype.is_numeric():
+        return
+    large = values.alias("").cast(pl.Float64).fill_nan(None).abs() > fitted.ceiling
+    if large.any():
+        row = large.arg_true()[0]
+        value = float(values[row])
+        raise GramfitError(
+            f"Column {values.name!r} had a percent sign when the model was fitted, so the "
+            f"{value:g} in {locate(row)} would be {100 * value:g}%. Give fractions, as in "
+            f"{value / 100:g}, or text with the sign, as in '{value:g}%'."
+        )
 
 
 def as_written(cells: pl.Series) -> pl.Series:
@@ -57,13 +101,16 @@ def _text(cells: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
 def _quickly(cells: pl.Series, kind: Kind) -> pl.Series:
     if kind.dtype == pl.Boolean:
         return _boolean(cells)
-    if kind.dtype.is_temporal():
-        return parse_iso(cells)
+    reading = kind.reading
     if kind.dtype == pl.Int64:
         return cells.cast(pl.Int64, strict=False)
-    if kind.mark is None or kind.unit == "%":
-        return pl.Series(cells.name, dtype=pl.Float64).extend_constant(None, len(cells))
-    return parse_plain(cells, kind.mark)
+    if reading.kind == "date":
+        return parse_iso(cells.clear(len(cells)) if reading.zoned else cells)
+    if reading.unit == "%":
+        return pl.Series(dtype=pl.Float64).clear(len(cells))
+    if reading.mark is None:
+        return cells.cast(pl.Int64, strict=False).cast(pl.Float64)
+    return parse_plain(cells, reading.mark)
 
 
 def _carefully(name: str, cells: pl.Series, kind: Kind, locate: Callable[[int], str]) -> pl.Series:
@@ -77,35 +124,79 @@ def _carefully(name: str, cells: pl.Series, kind: Kind, locate: Callable[[int], 
 
     if kind.dtype == pl.Boolean:
         values, expected = _boolean(cells), "true or false"
-    elif kind.dtype.is_temporal():
-        values, expected = parse_dates(cells, kind.order or "dmy"), "a date"
-        if kind.order is None:
-            other = parse_dates(cells, "mdy")
-            either = f"{hint('date_order', 'dmy')} or {hint('date_order', 'mdy')}"
-            refuse(values.ne_missing(other), f"where day or month may come first. Pass {either}")
-        else:
-            expected += f" with the {ORDER_WORDS[kind.order]}"
+    elif kind.reading.kind == "date":
+        values, expected = _dates(cells, kind.reading, refuse)
     elif kind.dtype == pl.Int64:
         values, expected = cells.cast(pl.Int64, strict=False), "a number"
     else:
-        values = parse_numbers(cells, kind.mark or ".", kind.unit)
-        expected = "a number" + (f" in {kind.unit}" if kind.unit else "")
-        if kind.mark is None:
-            either = f"{hint('decimal', '.')} or {hint('decimal', ',')}"
-            doubtful = values != parse_numbers(cells, ",", kind.unit)
-            refuse(doubtful, f"where the mark may set off decimals or thousands. Pass {either}")
-        elif kind.mark == ",":
-            expected += " with a decimal comma"
-        if not kind.unit:
-            values = values.fill_null(parse_plain(cells, kind.mark or "."))  # such as Inf
-    term = name if name.isidentifier() else f"`{name}`"
-    refuse(
-        values.is_null(),
-        f"which is not {expected} like the rest. Correct the cell, delete the row if it holds "
-        "units or a note, or list the word in na_values (--na-values) if it means missing. "
-        f"For a column of categories, write factor({term})",
-    )
+        values, expected = _numbers(cells, kind.reading, refuse)
+    if values.has_nulls():
+        refuse(
+            values.is_null(), _misfit(name, cells[values.is_null().arg_true()[0]], kind, expected)
+        )
     return values
+
+
+def _dates(cells: pl.Series, reading: Reading, refuse: Refuse) -> tuple[pl.Series, str]:
+    values, expected = parse_dates(cells, reading.order or "dmy"), "a date"
+    if reading.order is None:
+        other = parse_dates(cells, "mdy")
+        either = f"{hint('date_order', 'dmy')} or {hint('date_order', 'mdy')}"
+        refuse(values.ne_missing(other), f"where day or month may come first. Pass {either}")
+    else:
+        expected += f" with the {ORDER_WORDS[reading.order]}"
+    # Programs start the 1900s anywhere from 30 to 69. Other years of the 1900s widen the doubt.
+    refuse(
+        short_years(cells, values, 2030 if reading.last_century else 2050, 2068),
+        "whose century is in doubt: the year may be in the 1900s or the 2000s. Save the file "
+        "with four-digit years, or convert the dates yourself and pass a frame",
+    )
+    has, rest = ("no", "have one") if reading.zoned else ("a", "have none")
+    refuse(
+        values.is_not_null() & (offsets(cells).is_not_null() != bool(reading.zoned)),
+        f"with {has} time zone, though the rest {rest}. Give every time an offset, or none",
+    )
+    return values, expected
+
+
+def _numbers(cells: pl.Series, reading: Reading, refuse: Refuse) -> tuple[pl.Series, str]:
+    values = parse_numbers(cells, reading.mark or ".", reading)
+    unit = "percent (%)" if reading.unit == "%" else reading.unit
+    expected = f"a number in {unit}" if unit else "a number"
+    if reading.mark is None:
+        either = f"{hint('decimal', '.')} or {hint('decimal', ',')}"
+        doubtful = values != parse_numbers(cells, ",", reading)
+        refuse(doubtful, f"where the mark may set off decimals or thousands. Pass {either}")
+    elif reading.mark == ",":
+        expected += " with a decimal comma"
+    if not unit:
+        values = values.fill_null(parse_plain(cells, reading.mark or "."))  # such as Inf
+    return values, expected
+
+
+def _misfit(name: str, cell: str, kind: Kind, expected: str) -> str:
+    """Why a cell can't be read, and how to go on."""
+    missing = "list the word in na_values (--na-values) if it means missing"
+    if kind.fitted and kind.reading.unit != "%" and "%" in cell:
+        return (
+            "but it had no percent sign when the model was fitted. Write plain numbers, on the "
+            "scale of that data"
+        )
+    if kind.fitted and kind.reading.unit == "%":
+        return (
+            "but it had a percent sign when the model was fitted. Write the sign, as in 5.5%, "
+            f"or {missing}"
+        )
+    if kind.fitted:
+        return f"which is not {expected} as when the model was fitted. Convert it, or {missing}"
+    term = name if name.isidentifier() else f"`{name}`"
+    has_number = kind.dtype.is_numeric() and any(map(str.isdigit, cell)) and not kind.reading.loose
+    return (
+        f"which is not {expected} like the rest. Correct the cell, leave out a footer or a second "
+        f"table with lines (--lines), or {missing}. "
+        + f"To take each cell's number whatever its unit, write number({term}). " * has_number
+        + f"For a column of categories, write factor({term})"
+    )
 
 
 def _boolean(cells: pl.Series) -> pl.Series:

@@ -13,6 +13,11 @@ _SPELLING = (
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
+_ZONE = (
+    r"(?i)(?<time>[0-9]:[0-9]{2})[0-9:.,]* ?(?:[ap]m)? ?"
+    r"(?:z|utc|gmt|(?:z|utc|gmt)?(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)$"
+)
+_LONG_YEAR = "(^|[^0-9])[12][0-9]{3}([^0-9]|$)"
 
 
 def parse_iso(cells: pl.Series) -> pl.Series:
@@ -33,6 +38,20 @@ def parse_dates(cells: pl.Series, order: str) -> pl.Series:
         .collect(engine="in-memory")
         .to_series()
     )
+
+
+def offsets(cells: pl.Series) -> pl.Series:
+    """The seconds east of UTC that trimmed times end in; null where they name no zone."""
+    parts = cells.str.extract_groups(_ZONE).struct.unnest()
+    hours, minutes = (parts[name].cast(pl.Int32).fill_null(0) for name in ("hours", "minutes"))
+    east = 1 - 2 * parts["sign"].eq_missing("-").cast(pl.Int32)
+    return (east * 60 * (60 * hours + minutes)).set(parts["time"].is_null(), None)
+
+
+def short_years(cells: pl.Series, times: pl.Series, first: int, last: int) -> pl.Series:
+    """Which cells have two digits for a year that was read as one from `first` to `last`."""
+    within = times.dt.year().is_between(first, last).fill_null(False)
+    return within & ~cells.str.contains(_LONG_YEAR) if within.any() else within
 
 
 def _calendar(order: str) -> list[pl.Expr]:

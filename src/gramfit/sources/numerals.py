@@ -2,8 +2,12 @@
 
 import polars as pl
 
+from gramfit.sources.suffixes import singular, split_word, with_exponents, without_words
+from gramfit.tables import Reading
+
 OTHER_MARK = {".": ",", ",": "."}
-_UNIT = r"[A-Z]{0,2}\p{Sc}|%|USD|EUR|GBP|CHF"
+CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")
+_UNIT = "|".join((r"[A-Z]{0,2}\p{Sc}", "%", *CURRENCY_CODES))
 
 
 def split_unit(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -32,13 +36,23 @@ def parse_digits(digits: pl.Series, mark: str, percent: bool = False) -> pl.Seri
     return values.set(~valid.fill_null(False), None)
 
 
-def parse_numbers(cells: pl.Series, mark: str, unit: str) -> pl.Series:
+def parse_numbers(cells: pl.Series, mark: str, reading: Reading) -> pl.Series:
     """The values of trimmed cells; null where a cell is no number, or is in another unit."""
+    unit = reading.unit
+    if reading.scaled:
+        cells = with_exponents(cells)
+    if reading.loose:
+        cells = without_words(cells)
+    elif unit and not pl.Series([unit]).str.contains(f"^({_UNIT})$").item():
+        rest, words = split_word(cells)
+        cells = rest.zip_with(singular(words).eq_missing(singular(pl.Series([unit]))[0]), cells)
     digits, units = split_unit(cells)
     values = parse_digits(digits, mark, percent=unit == "%")
-    # A bare 5 among prices is a price. Among percentages it may be 5% or 500%.
-    bare = units.is_null() & (values == 0) if unit == "%" else units.is_null()
-    return values.set(~(units.eq_missing(unit) | bare).fill_null(False), None)
+    if unit == "%":  # A bare 5 among prices is a price. Among percentages it may be 5% or 500%.
+        fits = units.eq_missing(unit) | (units.is_null() & (values == 0))
+    else:
+        fits = units.ne_missing("%") if reading.loose else units.is_null() | (units == unit)
+    return values.set(~fits.fill_null(False), None)
 
 
 def parse_plain(cells: pl.Series, mark: str) -> pl.Series:
@@ -49,7 +63,11 @@ def parse_plain(cells: pl.Series, mark: str) -> pl.Series:
 
 
 def evident_mark(cells: pl.Series) -> str | None:
-    """The decimal mark of these cells, if some can be read with it only, and none the other way."""
+    """The decimal mark of these cells, if some can be read with it only, and none the other way.
+
+    What may as well be a time of day, or a day and a month, doesn't count.
+    """
+    cells = cells.filter(~cells.str.contains(r"^ *[0-3]?[0-9]\.[0-5][0-9] *$"))  # 9.30, or 31.01
     marks = [mark for mark in OTHER_MARK if cells.str.contains(_needs(mark)).any()]
     return marks[0] if len(marks) == 1 else None
 

@@ -1,9 +1,9 @@
 """From whatever the user holds to a table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -16,10 +16,11 @@ from gramfit.sources.files import File
 from gramfit.sources.frames import open_frame
 from gramfit.sources.options import ReadOptions
 from gramfit.sources.parquet import open_parquet
+from gramfit.sources.retyping import retyped, spelt_columns
 from gramfit.sources.scans import open_lazy
 from gramfit.sources.stacking import stack
 from gramfit.sources.table import LocalTable
-from gramfit.tables import Table
+from gramfit.tables import Reading, Table
 
 NO_OPTIONS = ReadOptions()
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -34,6 +35,8 @@ def open_table(
     factors: Sequence[str] = (),
     numbers: Sequence[str] = (),
     keep_blank: bool = False,
+    fitted: Mapping[str, Reading] | None = None,
+    na_values: Sequence[str] | None = None,
     options: ReadOptions = NO_OPTIONS,
 ) -> Table:
     """Open a frame, a file or a list of files as a table of the columns `names`.
@@ -41,13 +44,22 @@ def open_table(
     With `everything` it has all the columns. In files, the columns in `text` are text whatever
     they look like. Those in `factors` are text, in frames too, if they mix numbers and words.
     Those in `numbers` give the number in each cell, whatever stands around it. With `keep_blank`,
-    a file's blank rows keep their place.
+    a file's blank rows keep their place. `fitted` and `na_values` are how a model read its data.
+    `options` override them.
     """
-    request = Request(names, everything, text, factors, numbers, keep_blank)
+    request = Request(names, everything, text, factors, numbers, keep_blank, fitted or {})
+    given = [name for name, value in vars(options).items() if value is not None]
+    if options.na_values is None and na_values is not None:
+        options = replace(options, na_values=na_values)
     if is_files(data):
         return _open_files(_as_list(data), request, options)
-    if given := [name for name, value in vars(options).items() if value is not None]:
+    if given:
         raise GramfitError(f"{given[0]} is an option for reading files, but the data is a frame.")
+    mixed = request._replace(factors=[*factors, *spelt_columns(request)])
+    return retyped(_open_frame(data, mixed), request, options)
+
+
+def _open_frame(data: Any, request: Request) -> Table:
     if is_dask(data) and hasattr(data, "dtypes") and data.ndim == 2:
         from gramfit.sources.dask_frames import open_dask_frame
 
@@ -73,8 +85,7 @@ def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) ->
     opened = [_open_file(file, request, options) for file in files]
     pooled = pool([each for each in opened if isinstance(each, Survey)])
     tables = [
-        cell_table(each, pooled, request, options) if isinstance(each, Survey) else each
-        for each in opened
+        cell_table(each, pooled, request) if isinstance(each, Survey) else each for each in opened
     ]
     return replace(stack(tables, [file.name for file in files]), from_files=True)
 
@@ -82,11 +93,12 @@ def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) ->
 def _open_file(file: File, request: Request, options: ReadOptions) -> LocalTable | Survey:
     """The first bytes tell the format, since extensions mislead and standard input has none."""
     if file.magic.startswith(b"PAR1") and not file.magic.decode("latin-1").isprintable():
-        if options.na_values is not None:
-            raise GramfitError(f"na_values is for text and workbooks, but {file.name} is Parquet.")
-        return open_parquet(file, request)
+        return cast(LocalTable, retyped(open_parquet(file, request), request, options))
     if file.magic.startswith(WORKBOOK_MAGIC):
         from gramfit.sources.workbook import open_workbook
 
+        # Cells that hold numbers are spelt with this mark, so it must be known beforehand.
+        if options.decimal is None and any(r.mark == "," for r in request.fitted.values()):
+            options = replace(options, decimal=",")
         return survey(open_workbook(file, request, options), request, options)
     return survey(open_text(file, request, options), request, options)

@@ -7,7 +7,7 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.sources.table import LocalTable
-from gramfit.tables import Batch, fold, frame_of
+from gramfit.tables import Batch, Reading, combined, fold, frame_of
 from gramfit.times import as_offset_times, has_offsets, is_zoned, offset_type
 
 
@@ -41,9 +41,15 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
                 yield batch._replace(frame=frame, start=start, file=number), cells
                 start += batch.frame.height
 
+    readings: dict[str, list[Reading]] = {}
+    for table, own in zip(tables, spellings, strict=True):
+        for name in shared:
+            if own[name] in table.readings:
+                readings.setdefault(name, []).append(table.readings[own[name]])
     return replace(
         first,
         schema=schema,
+        readings={name: combined(each) for name, each in readings.items()},
         read=lambda names: (batch for batch, _ in pairs(names, copy=False)),
         copy=lambda names: pairs(names, copy=True),
         index=tuple(name for name in first.index if name in schema),

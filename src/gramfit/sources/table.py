@@ -4,12 +4,12 @@ import functools
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import polars as pl
 
-from gramfit.tables import Batch
+from gramfit.tables import Batch, Reading
 
 T = TypeVar("T")
 
@@ -32,6 +32,7 @@ class LocalTable:
     decimal: str = "."
     table_notes: Callable[[], tuple[str, ...]] = tuple  # complete after a full pass
     from_files: bool = False
+    readings: Mapping[str, Reading] = field(default_factory=dict)
 
     @property
     def notes(self) -> tuple[str, ...]:
