@@ -13,7 +13,7 @@ from gramfit.errors import GramfitError, suggestion
 from gramfit.kernels.threads import in_order, row_ranges
 from gramfit.result import Columns, Result
 from gramfit.rows import Part, Rows, Source
-from gramfit.sources.arrays import find_fault, matched, open_arrays
+from gramfit.sources.arrays import check_zones, find_fault, matched, open_arrays
 from gramfit.sources.numbers import numbers
 
 if TYPE_CHECKING:
@@ -122,7 +122,16 @@ def open_again(
 def more_rows(result: Result, data: Any, read: Mapping[str, Any]) -> Table:
     """A table of rows to add to a model made from a formula."""
     assert not isinstance(result.design, Columns)
-    return open_again(result, data, result.design.fit_columns, read)
+    return _screened(result, open_again(result, data, result.design.fit_columns, read), read)
+
+
+def _screened(result: Result, table: Table, read: Mapping[str, Any]) -> Table:
+    """The table, with the guards that a fit has against totals and codes for missing values."""
+    from gramfit.sources.screening import screened
+
+    assert not isinstance(result.design, Columns)
+    options = read_options({"na_values": result.options.na_values, **read})
+    return screened(table, result.design, options)
 
 
 def new_table(
@@ -165,7 +174,8 @@ def known_rows(
             return rows_to_fit(open_again(result, data, design.fit_columns, read), design)
         design = design.for_scoring(where)
         table = open_again(result._replace(design=design), data, design.fit_columns, read)
-        return rows_to_fit(table, design.with_kinds_of(table))
+        design = design.with_kinds_of(table)
+        return rows_to_fit(_screened(result._replace(design=design), table, read), design)
     if where is not None:
         raise GramfitError(
             "`where` needs a model made by `lm`. Choose the rows of X and y instead."
@@ -194,6 +204,7 @@ def _arrays(design: Columns, X: Any, y: Any, weights: Any, read: Mapping[str, An
             f"The model has {design.width:,} predictors, but X has {source.width:,} columns. "
             "Give the same columns as in the fit, without one for the intercept."
         )
+    check_zones(design.zoned, source.zoned, design.names)
     return source
 
 

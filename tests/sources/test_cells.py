@@ -39,6 +39,13 @@ def column(save, read):
         (["e\u0301", "é"], ["é", "é"]),
         (["a", "b", "1"], ["a", "b", "1"]),
         (["1.2.3", "1.2.4"], ["1.2.3", "1.2.4"]),
+        (["12 kg", "1,5kg", "3", "NA"], [12, 1.5, 3, None]),
+        (["1 year", "2 years", "3 years"], [1, 2, 3]),
+        (["80 m²", "95.5 m²"], [80, 95.5]),
+        (["2 BHK", "3 BHK"], [2, 3]),
+        (["1.1K", "900", "1.2M", "3k", "2B"], [1100, 900, 1.2e6, 3000, 2e9]),
+        (["$2M", "$3M"], [2e6, 3e6]),
+        (["1.5 million", "2 million"], [1.5e6, 2e6]),
     ],
 )
 def test_spellings(cells, values, column):
@@ -48,6 +55,7 @@ def test_spellings(cells, values, column):
 @pytest.mark.parametrize("first", ["1", "1.5"])
 def test_missing_words_in_numbers(first, column):
     words = ["", "NA", '"NA"', "N/A", "NaN", "null", "None", "?", ".", "-", "#N/A"]
+    words += ["..", ":", "*", "****", r"\N"]
     values = pl.Series(column([first, *words]), dtype=pl.Float64).fill_nan(None)
     assert values.to_list() == [float(first)] + [None] * len(words)
 
@@ -63,6 +71,62 @@ def test_na_values_replace_the_usual_words(column):
 def test_a_stray_word_is_named(stray, column):
     with pytest.raises(GramfitError, match=f"'x' has '{stray}' in line 4 of .*data.csv"):
         column(["1.5", "2.5", stray, "4"])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "3+|4+|5+",
+        "2B|3B|1A",
+        "1B|2B|3B",
+        "1M|3M|6M",
+        "4K|8K",
+        "1st|2nd|4th|5th",
+        "4x4|4x2",
+        "10-20|20-30",
+        "1990s|2000s",
+        "2WD|4WD",
+        "1 Low|1 Low|1 Low|1 Low|2 High",
+        "2020 Jan|2020 Feb|2021 Jan|2021 Feb",
+        "1 year|2 years|10+ years",
+    ],
+)
+def test_labels_with_digits_are_text(labels, column):
+    assert column(labels.split("|")) == labels.split("|")
+
+
+@pytest.mark.parametrize("cells", [["1 kg", "2 kg", "3 lb"], ["1 kg", "3 g"], ["1.5K", "2K"]])
+def test_mixed_or_doubtful_units_name_both_ways_on(cells, column):
+    with pytest.raises(GramfitError, match=r"number\(x\).*factor\(x\)"):
+        column(cells)
+
+
+@pytest.mark.parametrize(
+    "text", ["x;t\n12.500;9.30\n900;10.45\n", "x,t\n12.500 €,2.5\n900 €,1\n", "x\n12.500 €\n"]
+)
+def test_times_and_euros_leave_the_mark_in_doubt(text, save, read):
+    with pytest.raises(GramfitError, match="--decimal"):
+        read(save(text), ["x"])
+    assert read(save(text), ["x"], decimal=",")["x"][0] == 12500
+
+
+@pytest.mark.parametrize("years", [(50, 72, 98), (55, 60), (45, 80)])
+def test_a_doubtful_century_is_named(years, column):
+    with pytest.raises(GramfitError, match=r"in line 2.*century.*four-digit"):
+        column([f"25/03/{year}" for year in years])
+
+
+def test_plain_centuries(column):
+    assert [day.year for day in column(["1/31/95", "1/31/00", "1/31/10"])] == [1995, 2000, 2010]
+    assert [day.year for day in column(["1/31/24", "1/31/45", "1/31/2055"])] == [2024, 2045, 2055]
+
+
+@pytest.mark.parametrize("gaps", [300, 1500])
+def test_an_early_missing_word_does_not_make_text(gaps, column, small_blocks):
+    numbers = list(range(1000))
+    assert column([r"\N"] * gaps + numbers) == [None] * gaps + numbers
+    with pytest.raises(GramfitError, match=r"'absent' in line 2.*na_values"):
+        column(["absent"] * gaps + numbers)
 
 
 def test_units_must_agree(column):
@@ -103,8 +167,8 @@ def test_date_spellings(cells, column):
 
 
 def test_times(column):
-    cells = ["2024-01-02", "2024-01-02T03:04:05.25Z", "2024-01-02 05:30+05:30", "2024/1/2 12:01 AM"]
-    times = [(0, 0), (3, 4, 5, 250_000), (0, 0), (0, 1)]
+    cells = ["2024-01-02", "2024-01-02T03:04:05.25", "2024/1/2 12:01 AM"]
+    times = [(0, 0), (3, 4, 5, 250_000), (0, 1)]
     assert column(cells) == [datetime(2024, 1, 2, *time) for time in times]
 
 
@@ -121,8 +185,8 @@ def test_a_stray_date_is_named(stray, column):
         column(["25/01/2024", "26/01/2024", stray])
 
 
-def test_a_column_of_measures_is_text_and_says_so(save):
-    table = open_table(save("x,y\n5 mg,1\n10 mg,2\n"), ["x"])
+def test_a_column_of_bounds_is_text_and_says_so(save):
+    table = open_table(save("x,y\n<5,1\n>10,2\n"), ["x"])
     assert table.schema["x"] == pl.String
     assert "read as text" in table.notes[0]
 

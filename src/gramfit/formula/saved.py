@@ -114,7 +114,7 @@ def _read(cls: type[R], data: dict) -> R:
         keys=_items(data["keys"], str),
         kinds=kinds,
         remarks=_items(data["notes"], str),
-        readings=_readings(_typed(data["readings"], dict), kinds),
+        readings=_readings(_typed(data.get("readings", {}), dict), kinds),
     )
     recipe.check_expressions()
     _require(kinds.keys() <= set(recipe.fit_columns), "a column is never used")

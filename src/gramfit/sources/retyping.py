@@ -39,8 +39,7 @@ def retyped(table: Table, request: Request, options: ReadOptions) -> Table:
     kinds = {n: _kind(table, n, request, options) for n in spelt if schema.get(n) in _TEXT}
     change = partial(_changed, kinds, request.fitted, options.na_values)
     schema = {name: kinds[name].dtype if name in kinds else schema[name] for name in schema}
-    readings = {name: Reading("number", loose=True) for name in request.numbers}
-    readings |= {name: kind.reading for name, kind in kinds.items()}
+    readings = {name: kind.reading for name, kind in kinds.items()}
     remarks = tuple((name, f"{name!r} {kind.note}.") for name, kind in kinds.items() if kind.note)
     if not isinstance(table, LocalTable):
         notes = (*table.notes, *(note for _, note in remarks))
