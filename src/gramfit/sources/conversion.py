@@ -6,10 +6,10 @@ import polars as pl
 
 from gramfit.errors import GramfitError
 from gramfit.sources.dates import offsets, parse_dates, parse_iso, short_years
-from gramfit.sources.evidence import QUOTED_NA, is_missing
-from gramfit.sources.kinds import ORDER_WORDS, Kind
+from gramfit.sources.evidence import QUOTED_NA, examine, is_missing
+from gramfit.sources.kinds import ORDER_WORDS, Demand, Kind, family
 from gramfit.sources.numerals import parse_numbers, parse_plain
-from gramfit.sources.options import hint
+from gramfit.sources.options import ReadOptions, hint
 from gramfit.tables import Reading
 from gramfit.times import offset_times
 
@@ -20,6 +20,7 @@ def convert(
     cells: pl.Series, kind: Kind, na_values: Sequence[str] | None, locate: Callable[[int], str]
 ) -> pl.Series:
     """The values of a column of text cells."""
+    kind = kind._replace(reading=Reading("number", mark=".")) if kind.mark else kind  # for objects.py
     name, cells = cells.name, cells.alias("")  # Polars takes a name like ^a$ for a pattern
     if kind.dtype == pl.String:
         return _text(cells, na_values).alias(name)
@@ -44,6 +45,13 @@ def convert(
         if kind.reading.unit != "%":
             check_fractions(values, kind.fitted, locate)
     return values
+
+
+def numbers_or_text(cells: pl.Series, factor: bool, locate: Callable[[int], str]) -> pl.Series:
+    """Plain numbers if the cells are mostly so, with an error for a stray word. Else the cells."""
+    if family(examine([cells.alias("")], ReadOptions())[0], Demand(factor)) != "number":
+        return cells
+    return convert(cells, Kind(pl.Float64(), Reading("number", mark=".")), None, locate)
 
 
 def without_codes(values: pl.Series, na_values: Sequence[str] | None) -> pl.Series:

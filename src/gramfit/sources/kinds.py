@@ -28,6 +28,7 @@ class Kind(NamedTuple):
     tidy: bool = False  # Polars' typed parser is likely to take the cells as they are
     note: str = ""  # for the summary; follows the column's name
     fitted: Reading | None = None  # how the model read this column, if there is a model
+    mark: str | None = None  # for objects.py
 
 
 class Habits(NamedTuple):
@@ -56,6 +57,7 @@ def demand_on(name: str, request: Request) -> Demand:
 
 def family(found: Evidence, demand: Demand) -> str:
     """'number', 'date', 'boolean', 'code' or 'text'. A few stray words don't make it text."""
+    demand = Demand(demand) if isinstance(demand, bool) else demand  # for objects.py
     if demand.loose:
         return "number"
     if demand.fitted and not demand.factor:
