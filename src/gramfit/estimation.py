@@ -7,9 +7,9 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from gramfit.errors import GramfitError, warn
-from gramfit.moments import Moments, merge, moments_of
+from gramfit.moments import Moments, merge, moments_of, require_unblurred
 from gramfit.result import Columns, Options, Result
-from gramfit.rows import MAX_WEIGHT, InvalidRows, Part, Rows, Source
+from gramfit.rows import MIN_WEIGHT, InvalidRows, Part, Rows, Source
 from gramfit.solvers.exact import least_squares
 from gramfit.solvers.factor import factorise
 from gramfit.solvers.redundancy import NEARLY_REDUNDANT, nearly_redundant
@@ -77,8 +77,8 @@ def require_rows(moments: Moments, dropped: Dropped | None, weighted: bool) -> N
         raise GramfitError(
             f"There are no rows{' of positive weight' * weighted} to fit. Give one at least."
         )
-    if moments.weight < 1 / MAX_WEIGHT:
-        raise GramfitError(f"The weights add up to less than {1 / MAX_WEIGHT:g}. Scale them up.")
+    if moments.weight < MIN_WEIGHT:
+        raise GramfitError(f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up.")
 
 
 def with_doubts(solution: Solution, design: Design | Columns) -> Solution:
@@ -112,6 +112,7 @@ def _of_rows(summarise: Callable[[Rows], Moments], part: Part) -> Moments:
 def _solve(
     moments: Moments, design: Design | Columns, options: Options, again: Reread | None
 ) -> Solution:
+    require_unblurred(moments, design.names)
     if options.method is None:
         solution = least_squares(factorise(moments, design.intercept), again)
     else:

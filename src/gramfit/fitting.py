@@ -88,6 +88,7 @@ def design_and_table(
     keys: tuple[str, ...],
     read: Mapping[str, Any],
     frequency: bool,
+    groups: tuple[str, ...] = (),
     causal: bool = False,
 ) -> tuple[Any, Any]:
     """The formula's design, and the table with the columns that it, the weights and `keys` name."""
@@ -114,7 +115,7 @@ def design_and_table(
         options=options,
     )
     design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency, causal=causal)
-    return design, screened(table, design, options)
+    return design, screened(table, design, options, groups)
 
 
 def checked_options(

@@ -35,7 +35,7 @@ def lm_by(
     frequency, keys = _is_frequency(weights, weight_kind, read), _key_names(by)
     if not keys:
         raise GramfitError("by needs the name of a column, or a list of names.")
-    design, table = design_and_table(formula, data, where, weights, keys, read, frequency)
+    design, table = design_and_table(formula, data, where, weights, keys, read, frequency, keys)
     for name in keys:
         check_key(name, table.schema[name])
     rounds = fit_groups(table.select(design.fit_columns), design, frequency)
@@ -83,7 +83,7 @@ def lm_rolling(
         raise GramfitError(f"std_errors must be True or False, not {std_errors!r}.")
     keys = groups if on is None or on in groups else (*groups, on)
     design, table = design_and_table(
-        formula, data, where, weights, keys, read, frequency, causal=True
+        formula, data, where, weights, keys, read, frequency, groups, causal=True
     )
     coefficients = len(design.names) + design.intercept
     if not min_rows and extent.rows and extent.rows < coefficients:

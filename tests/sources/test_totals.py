@@ -11,7 +11,6 @@ from sources import random_tables
 
 import gramfit as gf
 from gramfit.cli.fit import fit as command
-from gramfit.sources import delimited
 
 ROWS = [["g", "x", "y"], ["a", 1, 3], ["b", 2, 2], ["a", 3, 6], ["b", 4, 5], ["a", 5, 9]]
 PLACES = ["first", "middle", "last", "below runs", "above runs", "below runs and last"]
@@ -104,12 +103,22 @@ def test_a_grand_total_is_found_when_where_leaves_out_only_the_subtotals(tmp_pat
         gf.lm("c0 ~ c1", path, where='name != "part"')
 
 
+def test_totals_in_a_group_of_their_own_do_no_harm(tmp_path):
+    values, at = random_tables.planted(np.random.default_rng(1), amounts(30), "below runs")
+    labels = ["both" if row in at else "one" for row in range(len(values))]
+    path = random_tables.write(values, tmp_path / "a.csv", labels)
+    assert gf.lm_by("c0 ~ c1", path, "name")["n"].to_list() == [len(at), len(at), 30, 30]
+    assert gf.lm_rolling("c0 ~ c1", path, 3, by="name").height == len(values)
+    with pytest.raises(gf.GramfitError, match="are sums"):
+        gf.lm("c0 ~ c1", path, cluster="name")
+
+
 def test_every_entry_point_judges_each_file_on_its_own(save):
     clean, summed = save(text(ROWS), "a.csv"), save(text([*ROWS, ["All", 15, 25]]), "b.csv")
     files, model = [clean, summed, clean], gf.lm("y ~ x", clean)
     for call in (
         lambda **options: gf.lm("y ~ x", files, **options),
-        lambda **options: gf.lm_by("y ~ x", files, "g", **options),
+        lambda **options: gf.lm_by("y ~ 1", files, "x", **options),
         lambda **options: gf.lm_rolling("y ~ x", files, 3, **options),
         lambda **options: model.update(files, **options),
         lambda **options: model.score(files, **options),
@@ -154,8 +163,8 @@ def test_random_tables_are_fitted_and_their_planted_totals_are_caught(tmp_path):
 
 
 def test_ordinary_data_is_read_no_more_often_for_the_guards(tmp_path, small_blocks, monkeypatch):
-    path, parsed, parse = random_tables.write(amounts(3000), tmp_path / "a"), [], delimited._parse
-    monkeypatch.setattr(delimited, "_parse", lambda *given: parsed.append(1) or parse(*given))
+    path, parsed, parse = random_tables.write(amounts(3000), tmp_path / "a"), [], pl.read_csv
+    monkeypatch.setattr(pl, "read_csv", lambda *a, **k: parsed.append(1) or parse(*a, **k))
     gf.lm("c0 ~ c1", path, totals="keep", codes="keep")
     unguarded = len(parsed)
     gf.lm("c0 ~ c1", path)

@@ -1,7 +1,7 @@
 """What a row's words say about whether it is a total."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 Rows = Sequence[Sequence[str]]
 
@@ -44,3 +44,9 @@ def telling_column(rows: Rows, others: Rows) -> int | None:
         if all(labels) and set(labels).isdisjoint(usual) and not _most(usual, _NUMBER):
             return at
     return None
+
+
+def is_own_group(keys: Sequence[str], usual: Container[str]) -> bool:
+    """Whether totals have a key to themselves. Absence from the sample `usual` isn't enough."""
+    shared = len(keys) > 1 and len(set(keys)) == 1
+    return (shared or _most(keys, _WORD)) and not any(key in usual for key in keys)

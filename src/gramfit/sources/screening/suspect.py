@@ -43,6 +43,7 @@ class Suspect(NamedTuple):
     table: LocalTable
     file: int
     use: Use
+    groups: Sequence[str]  # the columns by whose values the rows are fitted apart
 
     def first_fitted(self, name: str, value: float) -> str | None:
         """Where a column first has a value, in the rows that are fitted."""

@@ -7,7 +7,14 @@ from gramfit.errors import GramfitError
 from gramfit.sources.options import hint
 from gramfit.sources.screening.codes import Spread, as_written, far_codes
 from gramfit.sources.screening.digest import HEAD, Digest
-from gramfit.sources.screening.labels import AVERAGE, TOTAL, label_bits, telling_column
+from gramfit.sources.screening.labels import (
+    AVERAGE,
+    TOTAL,
+    Rows,
+    is_own_group,
+    label_bits,
+    telling_column,
+)
 from gramfit.sources.screening.sums import find_totals
 from gramfit.sources.screening.suspect import Row, Sample, Suspect
 from gramfit.sources.screening.tally import Tally
@@ -54,7 +61,7 @@ def _refuse_sums(suspect: Suspect, digest: Digest) -> None:
     for bits, positions in sorted(finds, reverse=True):
         totals = [sample.rows[at] for at in positions]
         others = _others(sample, positions)
-        fitted = [row for row in totals if row.fitted]
+        fitted = _among_others(suspect, totals, sample.names, others)
         if fitted and bits + label_bits([row.cells for row in totals], others) >= _CERTAIN:
             one = len(fitted) == 1
             fault = f"{_named(suspect, fitted)} {'is the sum' if one else 'are sums'} of other rows"
@@ -72,12 +79,28 @@ def _refuse_label(suspect: Suspect, label: str) -> None:
     """A last row may sum up the others in ways that its numbers don't show, as a mean does."""
     sample = suspect.sample([], tail=_FOOTNOTES)
     having = [at for at, row in sample.rows.items() if label in row.cells]
-    if len(having) != 1 or not (row := sample.rows[having[0]]).fitted:
+    if len(having) != 1:
+        return
+    row, others = sample.rows[having[0]], _others(sample, having)
+    if not _among_others(suspect, [row], sample.names, others):
         return
     column = fold(sample.names[row.cells.index(label)])
     if TOTAL.fullmatch(label) or column not in map(fold, suspect.use.fit_columns):
         fault = f"The last row of values, {suspect.places([row])[0]}, starts with {label!r}"
-        raise _error(fault, [row], sample.names, _others(sample, having))
+        raise _error(fault, [row], sample.names, others)
+
+
+def _among_others(
+    suspect: Suspect, totals: Sequence[Row], names: Sequence[str], others: Rows
+) -> list[Row]:
+    """The totals that are fitted together with other rows, and not in a group of their own."""
+    groups = set(map(fold, suspect.groups))
+    labels = {
+        at: {cells[at] for cells in others} for at, name in enumerate(names) if fold(name) in groups
+    }
+    if any(is_own_group([row.cells[at] for row in totals], usual) for at, usual in labels.items()):
+        return []
+    return [row for row in totals if row.fitted]
 
 
 def _others(sample: Sample, positions: Sequence[int]) -> list[tuple[str, ...]]:
@@ -94,9 +117,7 @@ def _named(suspect: Suspect, rows: Sequence[Row]) -> str:
     return f"{listed.capitalize()} of {file}"
 
 
-def _error(
-    fault: str, rows: Sequence[Row], names: Sequence[str], others: Sequence[Sequence[str]]
-) -> GramfitError:
+def _error(fault: str, rows: Sequence[Row], names: Sequence[str], others: Rows) -> GramfitError:
     them = "it" if len(rows) == 1 else "them"
     at, where = telling_column([row.cells for row in rows], others), "where= (--where)"
     if at is not None and len(labels := dict.fromkeys(row.cells[at] for row in rows)) <= _SHOWN:
@@ -105,6 +126,6 @@ def _error(
         where = hint("where", " & ".join(tests))
     return GramfitError(
         f"{fault}. A total would count as one more observation. Delete {them}, or leave {them} "
-        f"out with {where}, or end a text file or sheet above with lines= (--lines). "
+        f"out with {where}, or at the end of a file with lines= (--lines). "
         f"To fit {them} as data, pass {hint('totals', 'keep')}."
     )

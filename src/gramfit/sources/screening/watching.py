@@ -14,7 +14,7 @@ from gramfit.sources.table import LocalTable
 from gramfit.tables import Batch, Table
 
 
-def screened(table: Table, use: Use, options: ReadOptions) -> Table:
+def screened(table: Table, use: Use, options: ReadOptions, groups: Sequence[str] = ()) -> Table:
     """The same table. If it is from files, reading it refuses their totals and codes."""
     if not isinstance(table, LocalTable) or not table.from_files:
         return table
@@ -23,7 +23,7 @@ def screened(table: Table, use: Use, options: ReadOptions) -> Table:
 
     @np.errstate(all="ignore")
     def judge(file: int, tally: Tally) -> None:
-        suspect = Suspect(table, file, use)
+        suspect = Suspect(table, file, use, groups)
         if options.codes != "keep":
             refuse_codes(suspect, dict(zip(numeric, tally.spreads, strict=False)))
         if options.totals != "keep":
