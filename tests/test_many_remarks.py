@@ -100,6 +100,11 @@ def test_long_integers_that_rounding_would_blur_are_refused(formula, name):
         assert gf.lm_rolling(formula, data, 10).null_count().row(0) == (40, 40)
 
 
+def test_the_advice_on_long_integers_gives_the_exact_fit():
+    data = {"t": 1_700_000_000_000_000_000 + X.astype(np.int64), "y": Y}
+    assert gf.lm("y ~ I(t - 1700000000000000000)", data).coef.tolist() == [0.5, 1.5]
+
+
 @pytest.mark.parametrize(("start", "step", "right"), [(0, 10**9, 14), (1, 10**13 + 7, 11)])
 def test_long_integers_that_float64_holds_or_that_lie_far_apart_are_fitted(start, step, right):
     t = 1_700_000_000_000_000_000 + start + step * X.astype(np.int64)
