@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from gramfit.formula.columns import check_key as check_key
 from gramfit.numbering import by_position, comparable, distinct, places
 from gramfit.tables import Batch, Table, frame_of
 

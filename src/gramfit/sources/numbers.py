@@ -25,7 +25,7 @@ def numbers(values: Any, name: str) -> np.ndarray:
         mask = np.ma.getmaskarray(array)
         if not mask.any():
             return numbers(array.data, name)
-        shown = np.where(mask, None, array.data) if array.dtype == object else array.data
+        shown = np.array(array.tolist(), object) if array.dtype == object else array.data
         return np.where(mask, np.nan, numbers(shown, name))
     if array.dtype.kind in "Mm":
         return in_days(array)

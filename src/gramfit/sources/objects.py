@@ -11,12 +11,9 @@ import polars as pl
 
 from gramfit.days import in_usual_unit
 from gramfit.errors import GramfitError
-from gramfit.sources.conversion import convert
-from gramfit.sources.evidence import examine
-from gramfit.sources.kinds import Kind, family
+from gramfit.sources.conversion import numbers_or_text
 from gramfit.sources.labels import label_text
 from gramfit.sources.numbers import DURATIONS, MOMENTS, as_numpy_time, check_one_clock, is_missing
-from gramfit.sources.options import ReadOptions
 from gramfit.sources.table import row_name
 from gramfit.times import offset_times
 
@@ -112,6 +109,4 @@ def _numbers_and_words(
 ) -> pl.Series:
     """A mixture is judged like the cells of a file: a stray word is named, never made a level."""
     cells = pl.Series(name, [v if v is None else label_text(v) for v in values], pl.String)
-    if family(examine([cells.alias("")], ReadOptions())[0], factor) != "number":
-        return cells
-    return convert(cells, Kind(pl.Float64(), mark="."), None, locate)
+    return numbers_or_text(cells, factor, locate)
