@@ -63,5 +63,6 @@ def absent(name: str, labels: Sequence[str], place: str) -> GramfitError:
 
 def _repeated(name: str, labels: Sequence[str], place: str) -> GramfitError:
     return GramfitError(
-        f"More than one column of {place} could be {name!r}: {listing(labels)}. Rename one of them."
+        f"More than one column of {place} could be {name!r}: {listing(labels)}. Rename one of them"
+        + ("." if place == "the data" else ", or name all the columns with names= (--names).")
     )

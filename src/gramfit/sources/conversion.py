@@ -20,7 +20,6 @@ def convert(
     cells: pl.Series, kind: Kind, na_values: Sequence[str] | None, locate: Callable[[int], str]
 ) -> pl.Series:
     """The values of a column of text cells."""
-    kind = kind._replace(reading=Reading("number", mark=".")) if kind.mark else kind  # for objects.py
     name, cells = cells.name, cells.alias("")  # Polars takes a name like ^a$ for a pattern
     if kind.dtype == pl.String:
         return _text(cells, na_values).alias(name)
@@ -32,8 +31,10 @@ def convert(
         rows = (values.is_null() & cells.is_not_null()).arg_true()
         left = cells.gather(rows).str.strip_chars()
         present = ~is_missing(left, na_values)
-        if kind.reading.loose:  # a unit or a flag without its number
+        if kind.reading.loose:  # a flag without its number
             present &= left.str.contains(r"\d")
+        elif kind.reading.unit:  # and so a unit
+            present &= left != kind.reading.unit
         rows, left = rows.filter(present), left.filter(present)
         if len(rows):
             values = values.scatter(rows, _carefully(name, left, kind, lambda i: locate(rows[i])))

@@ -27,7 +27,6 @@ _MEASURE = r"^([<>≤≥~] ?[0-9.,]+|[-+]?[0-9][0-9.,]* [^0-9 ]+)$"
 #   measure            a number with a word or a bound, such as 12 kg or <0.5
 #   suffixed           a number with a unit or a multiplier, such as 12 kg or 1.5K
 #   attached           of those, the ones with a multiplier and no space before it
-#   spread             of those, distinct cells less distinct words
 #   range              a label such as 3+ or 10-20
 #   variety            distinct numbers, less distinct words
 #   date, timed        a date in some order; and of those, the ones with a time of day
@@ -44,6 +43,7 @@ Evidence = Counter[str]
 # These start a key for each thing that was seen. See `tally`.
 SIGN = "sign "  # a currency or percent sign
 WORD = "word "  # a word after a number
+AMOUNT = "amount "  # the commonest such word, and a number or two that it follows
 MULTIPLIER = "times "  # K, M, million and the like
 LEVEL = "level "  # the first few distinct cells that are no plain numbers
 SIZE = "size "  # the power of two just above the largest percentage, as a fraction
@@ -163,12 +163,13 @@ def _suffixed(cells: pl.Series) -> dict[str, int]:
     if cells.is_empty():
         return {}
     found, multiplies = _written_numbers(rest), is_multiplier(words)
+    usual = words.mode().sort()[0]
     return {
         "suffixed": found.pop("number"),
         "attached": _count(multiplies & ~cells.str.contains(r"[0-9]\s+\p{L}")),
-        "spread": cells.n_unique() - words.n_unique(),
         **found,
         **_each(WORD, words.filter(~multiplies)),
+        **_each(f"{AMOUNT}{usual} ", rest.filter(words == usual).unique().head(2)),
         **_each(MULTIPLIER, words.filter(multiplies)),
     }
 

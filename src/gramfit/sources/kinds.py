@@ -8,7 +8,7 @@ import polars as pl
 
 from gramfit.errors import listing
 from gramfit.sources.columns import Request
-from gramfit.sources.evidence import LEVEL, MULTIPLIER, SIGN, SIZE, WORD, Evidence, tally
+from gramfit.sources.evidence import AMOUNT, LEVEL, MULTIPLIER, SIGN, SIZE, WORD, Evidence, tally
 from gramfit.sources.numerals import OTHER_MARK
 from gramfit.sources.options import ReadOptions
 from gramfit.sources.suffixes import KNOWN_UNIT
@@ -28,7 +28,6 @@ class Kind(NamedTuple):
     tidy: bool = False  # Polars' typed parser is likely to take the cells as they are
     note: str = ""  # for the summary; follows the column's name
     fitted: Reading | None = None  # how the model read this column, if there is a model
-    mark: str | None = None  # for objects.py
 
 
 class Habits(NamedTuple):
@@ -57,7 +56,6 @@ def demand_on(name: str, request: Request) -> Demand:
 
 def family(found: Evidence, demand: Demand) -> str:
     """'number', 'date', 'boolean', 'code' or 'text'. A few stray words don't make it text."""
-    demand = Demand(demand) if isinstance(demand, bool) else demand  # for objects.py
     if demand.loose:
         return "number"
     if demand.fitted and not demand.factor:
@@ -211,7 +209,7 @@ def _word(found: Evidence) -> str:
     word, total = _commonest(words), sum(words.values())
     if total <= found["number"]:
         return ""
-    prevails = 4 * words[word] >= 3 * total and found["spread"]
+    prevails = 4 * words[word] >= 3 * total and len(tally(found, f"{AMOUNT}{word} ")) > 1
     return word if prevails or re.fullmatch(KNOWN_UNIT, word, re.IGNORECASE) else ""
 
 
