@@ -169,3 +169,10 @@ def test_ordinary_data_is_read_no_more_often_for_the_guards(tmp_path, small_bloc
     unguarded = len(parsed)
     gf.lm("c0 ~ c1", path)
     assert len(parsed) == 2 * unguarded > 0
+
+
+@pytest.mark.parametrize("unused", [pl.Series([2**62] * 6).cast(pl.Datetime), [[1]] * 6, ["a"] * 6])
+def test_a_second_look_is_not_upset_by_unused_columns(unused, tmp_path):
+    frame = pl.DataFrame({"x": [1, 2, 3, 4, 5, 15], "y": [3, 2, 6, 5, 9, 26], "^u$": unused})
+    frame.write_parquet(path := tmp_path / "a.parquet")
+    assert gf.lm("y ~ x", path).n == 6

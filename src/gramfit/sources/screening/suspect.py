@@ -49,7 +49,7 @@ class Suspect(NamedTuple):
         """Where a column first has a value, in the rows that are fitted."""
         for batch in self.table.read(self.use.fit_columns):
             if batch.file == self.file:
-                hits = (batch.frame[name] == value).fill_null(False).to_numpy()
+                hits = (batch.frame[name].alias("") == value).fill_null(False).to_numpy()
                 if len(rows := np.flatnonzero(hits & self.use.fitted(batch))):
                     return batch.locate(int(rows[0]))
         return None
@@ -75,7 +75,7 @@ class Suspect(NamedTuple):
             here = wanted[(start <= wanted) & (wanted < start + size)] - start
             here = np.union1d(here, np.arange(max(size - tail, 0), size))
             sample.names[:] = cells.columns
-            columns = [_text(column.gather(here)) for column in cells]
+            columns = [_text(column.alias("").gather(here)) for column in cells]
             for at, texts in zip(here.tolist(), zip(*columns, strict=True), strict=True):
                 sample.rows[start + at] = Row(start + at, bool(fitted[at]), texts)
             start += size
@@ -107,4 +107,7 @@ class Suspect(NamedTuple):
 
 
 def _text(cells: pl.Series) -> list[str]:
-    return ["" if cell is None else str(cell).strip() for cell in cells]
+    """Of a date or a list, all that matters is whether it is there."""
+    if not cells.dtype.is_numeric() and cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        cells = cells.is_not_null().cast(pl.Int8).replace(0, None)
+    return cells.cast(pl.String).str.strip_chars().fill_null("").to_list()
