@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import gramfit as gf
 from gramfit.sources.opening import open_table
 
 STRENGTH = "Concrete compressive strength(MPa, megapascals)"
@@ -30,3 +31,24 @@ def test_public_files_need_no_options(file, response, predictor, n, r_squared, s
     residuals = y - x @ np.linalg.lstsq(x, y)[0]
     assert frame.height == n
     assert 1 - residuals @ residuals / (y @ y) == pytest.approx(r_squared, abs=5e-7)
+
+
+CO2 = {"names": "year,month,time,co2,filled,trend,days", "na_values": [-99.99]}
+
+
+@pytest.mark.parametrize(
+    ("file", "formula", "options", "n", "r_squared"),
+    [
+        ("real-files/F-F_Research_Data_Factors.CSV", "HML ~ `Mkt-RF` + SMB", {}, 1080, 0.052027),
+        ("real-files/AAPL_data.csv", "Close ~ Volume", {}, 3963, 0.306258),
+        ("real-files/GLB.Ts+dSST.csv", "`J-D` ~ Year", {}, 139, 0.746061),
+        ("real-files/co2_mm_mlo.txt", "co2 ~ time", CO2, 712, 0.9778),
+        ("awkward-files/two-tables-padded.csv", "y ~ x", {}, 8, 0.996499),
+        ("awkward-files/survey.csv", "Q2 ~ Q1", {}, 8, 0.996499),
+        ("awkward-files/units-row.txt", "tmax ~ yyyy", {}, 8, 0.996499),
+        ("awkward-files/two-row-header.xlsx", "units ~ x", {}, 8, 0.996499),
+    ],
+)
+def test_the_table_is_found_within_a_published_file(file, formula, options, n, r_squared, shared):
+    model = gf.lm(formula, shared / file, **options)
+    assert (model.n, model.r_squared) == (n, pytest.approx(r_squared, abs=5e-5))

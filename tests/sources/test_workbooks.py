@@ -1,4 +1,5 @@
-from datetime import date, datetime
+import random
+from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
@@ -97,3 +98,43 @@ def test_faulty_workbooks(book, read, save):
     path = book(data=[["x", "y"], [1, 2]])
     with pytest.raises(GramfitError, match="damaged"):
         read(save(path.read_bytes()[:-300], "cut.xlsx"))
+
+
+def test_error_cells_are_never_levels(book, read):
+    path = book(data=[["x", "y"], ["a", 1], ["#N/A", 2], ["#REF!", 3], ["b", "#REF!"]])
+    assert read(path, factors=["y"]) == {"x": ["a", None, None, "b"], "y": [1, 2, 3, None]}
+
+
+@pytest.mark.parametrize("hours", [[1, 24, 27, 49], [-3, 0, 6], [9000, 48000]])
+def test_durations_are_days(hours, book, read):
+    rows = [[None, timedelta(hours=each), date(1950, 1, 2)] for each in hours]
+    found = read(book(data=[[], [None, "x", "y"], *rows]))
+    assert found == {"x": [each / 24 for each in hours], "y": [date(1950, 1, 2)] * len(hours)}
+
+
+def test_times_of_day_are_days(book, read):
+    assert read(book(data=[["x"], [time(0)], [time(6)], [time(18)]]), ["x"])["x"] == [0, 0.25, 0.75]
+
+
+def test_merged_cells_stand_for_each_of_their_rows(tmp_path, read):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        for cells, text in [("B1:B2", "g"), ("C1:D1", "Sales"), ("B3:B4", "a"), ("B5:B6", "b")]:
+            sheet.merge_range(cells, text)
+        sheet.write_column("C2", ["x", 1, 2, 3, 4])
+        sheet.write_column("D2", ["y", 3, 2, 6, 5])
+    expected = {"g": ["a", "a", "b", "b"], "x": [1, 2, 3, 4], "y": [3, 2, 6, 5]}
+    assert read(path, ["y"], everything=True) == expected
+
+
+def test_a_damaged_workbook_raises_only_our_errors(book, read, save):
+    whole = book(data=[["x", "y"], [1, "#REF!"], [timedelta(1), 2]]).read_bytes()
+    rng, refused = random.Random(0), 0
+    for _ in range(150):
+        content = bytearray(whole)
+        content[rng.randrange(4, len(whole))] ^= 1 << rng.randrange(8)
+        try:
+            assert read(save(content, "bad.xlsx"), ["x"]) == {"x": [1, 1]}
+        except GramfitError:
+            refused += 1
+    assert refused > 10

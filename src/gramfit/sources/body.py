@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.errors import GramfitError
-from gramfit.sources.header import Grid, Header, has_value, is_word, misplaced_words
+from gramfit.sources.header import Grid, Header, count_values, has_value, is_word, misplaced_words
 from gramfit.sources.options import ReadOptions, hint, line_range
 from gramfit.tables import fold
 
@@ -138,11 +138,11 @@ class Body:
             return False
         if not self._is_foreign(row):
             return not _is_lone(row) or has_value(row)
+        values = count_values(row)
         if _NOTE.match(" ".join(row)):
-            return False
+            return values > 1 and self._fits(row)
         if _is_lone(row) and _is_prose(row):
             return bool(_UNSPLIT.search(row[0]))
-        values = sum(has_value([cell]) for cell in row)
         wordy = 0 in self.header.valued and not has_value(row[:1]) and 2 * values < len(row)
         return values > 0 and not (wordy and not self._fits(row))
 

@@ -59,6 +59,8 @@ def find_header(
     wanted = {fold(name) for name in names if not re.fullmatch(r"\(column \d+\)", name)}
     misfit = None
     for at in _candidates(rows, wanted):
+        if misfit and _has_data(rows[misfit.last_row + 1 : at], misfit):
+            break  # it is no title, but heads a damaged table, which a later one mustn't replace
         header = _header(rows, at, wanted, options, row_names)
         if wanted <= set(map(fold, header.labels)):
             if header.fits:
@@ -110,6 +112,10 @@ def has_value(cells: Iterable[str]) -> bool:
     return any(map(VALUE.match, cells))
 
 
+def count_values(cells: Iterable[str]) -> int:
+    return sum(bool(VALUE.match(cell)) for cell in cells)
+
+
 def is_word(cells: pl.Series, options: ReadOptions) -> pl.Series:
     """Which trimmed cells are neither values nor missing."""
     other = cells.str.contains(f"{VALUE.pattern}|^{ERROR_CELL}$") | is_missing(cells, None)
@@ -138,6 +144,13 @@ def _candidates(rows: Grid, wanted: set[str]) -> Iterator[int]:
         elif found:
             partial.append(at)
     yield from partial
+
+
+def _has_data(rows: Grid, header: Header) -> bool:
+    named = sum(map(bool, header.labels))
+    return named > 1 and any(
+        len(row) in header.fields and 2 * count_values(row) >= named for row in rows
+    )
 
 
 def _header(
@@ -192,7 +205,7 @@ def _comment_start(rows: Grid, width: int) -> re.Pattern[str]:
     plain = [cell for cell in firsts if cell[0] != "#"]
     if 2 * len(plain) < len(firsts):
         return re.compile(r"#(?=[ \x1f]|$)", re.MULTILINE)
-    if 2 * len(list(filter(VALUE.match, plain))) > len(plain):
+    if 2 * count_values(plain) > len(plain):
         return re.compile(f"(?!{ERROR_CELL})#")
     return re.compile(rf"(?!{ERROR_CELL}|#[0-9]|#[0-9a-fA-F]{{3,8}}\b)#")
 
@@ -213,11 +226,7 @@ def _valued_columns(body: Grid) -> tuple[int, ...]:
     """The columns that hold mostly values, in the rows that have any."""
     columns = zip(*filter(has_value, body), strict=True)
     filled = ([cell for cell in column if cell] for column in columns)
-    return tuple(
-        at
-        for at, cells in enumerate(filled)
-        if 2 * len(list(filter(VALUE.match, cells))) > len(cells)
-    )
+    return tuple(at for at, cells in enumerate(filled) if 2 * count_values(cells) > len(cells))
 
 
 def _more_header_rows(

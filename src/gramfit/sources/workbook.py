@@ -89,9 +89,9 @@ def _rows(cells: pl.DataFrame, first_line: int, header: Header) -> Rows:
         comment[at] = bool(header.comment.match(first[at]))
     return Rows(
         lines=first_line + np.arange(cells.height),
-        blank=~filled.any(axis=1),
+        blank=filled.sum(axis=1) == 0,
         comment=comment,
-        lone=~filled[:, 1:].any(axis=1),
+        lone=filled[:, 1:].sum(axis=1) == 0,
         ragged=np.zeros(cells.height, bool),
         column=cells.to_series,
         cells_from=lambda row: _texts(cells.slice(row)),
