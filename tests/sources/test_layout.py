@@ -127,6 +127,10 @@ def test_values_may_start_with_a_hash(cells, write, read):
     assert read(write("x,y\n" + "".join(f"{cell},1\n" for cell in cells)))["x"] == cells
 
 
+def test_a_later_table_does_not_make_comments_of_values(write, read):
+    assert read(write("x,y\n#1,2\n#3,4\n\nx,y\n" + "5,6\n" * 9))["x"] == ["#1", "#3"]
+
+
 def test_lines_choose_the_table(write, read):
     path = write(TABLE + "\nAnnual figures\nyear,y,x\n2019,50,20\n2020,60,10\n")
     assert read(path, lines=":3") == {"x": [1, 2], "y": [3, 2]}

@@ -17,7 +17,7 @@ from gramfit.sources.body import Body, notes
 from gramfit.sources.cells import Cells, Piece
 from gramfit.sources.columns import Request
 from gramfit.sources.files import File
-from gramfit.sources.header import HEAD_ROWS, Header, find_header, no_header
+from gramfit.sources.header import HEAD_ROWS, Header, find_header, has_data, no_header
 from gramfit.sources.kinds import Habits
 from gramfit.sources.numerals import evident_mark
 from gramfit.sources.options import ReadOptions, line_range
@@ -114,6 +114,11 @@ def _layout(
                 break
     if not found:
         raise no_header([head.rows for head in heads], names, options, place)
+    found = [
+        (head, header)
+        for head, header in found
+        if not any(has_data(other, its.rows[: max(header.row, 0)]) for its, other in found)
+    ]
     return min(found, key=lambda pair: _rank(*pair))
 
 

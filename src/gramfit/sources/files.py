@@ -7,6 +7,7 @@ import stat
 import sys
 import weakref
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 from gramfit.errors import GramfitError, suggestion
@@ -82,8 +83,7 @@ class File:
 
 def _remove(path: str, owner: int) -> None:
     if os.getpid() == owner:  # a forked child leaves it to its parent
-        with contextlib.suppress(OSError):
-            os.remove(path)
+        Path(path).unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

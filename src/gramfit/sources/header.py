@@ -21,6 +21,7 @@ _NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 # A value is a number, a date or a truth, in whatever dress. Python and Polars both read this.
 VALUE = re.compile(r"(?i)^\W*(?:\d|(?:inf|infinity|true|false)\s*$)")
 ERROR_CELL = r"#(?:N/A|[A-Z/0]+[!?])"
+_REMARK = re.compile(r"#(?=[ \x1f]|$)")  # a comment in any table
 
 Grid = Sequence[Sequence[str]]  # rows of trimmed cells
 
@@ -59,8 +60,8 @@ def find_header(
     wanted = {fold(name) for name in names if not re.fullmatch(r"\(column \d+\)", name)}
     misfit = None
     for at in _candidates(rows, wanted):
-        if misfit and _has_data(rows[misfit.last_row + 1 : at], misfit):
-            break  # it is no title, but heads a damaged table, which a later one mustn't replace
+        if misfit and has_data(misfit, rows[:at]):
+            break
         header = _header(rows, at, wanted, options, row_names)
         if wanted <= set(map(fold, header.labels)):
             if header.fits:
@@ -108,6 +109,14 @@ def no_header(
     )
 
 
+def has_data(header: Header, rows: Grid) -> bool:
+    """Whether data follows. If so it is no title, and a later table mustn't take its place."""
+    named, below = sum(map(bool, header.labels)), rows[header.last_row + 1 :]
+    return named > 1 and any(
+        len(row) in header.fields and 2 * count_values(row) >= named for row in below
+    )
+
+
 def has_value(cells: Iterable[str]) -> bool:
     return any(map(VALUE.match, cells))
 
@@ -146,20 +155,14 @@ def _candidates(rows: Grid, wanted: set[str]) -> Iterator[int]:
     yield from partial
 
 
-def _has_data(rows: Grid, header: Header) -> bool:
-    named = sum(map(bool, header.labels))
-    return named > 1 and any(
-        len(row) in header.fields and 2 * count_values(row) >= named for row in rows
-    )
-
-
 def _header(
     rows: Grid, at: int, wanted: set[str] | None, options: ReadOptions, row_names: bool = False
 ) -> Header:
     """The header that starts at this row. Without `wanted`, only that row is judged."""
     labels = list(rows[at])
-    comment = _comment_start(rows[at + 1 :], len(labels))
-    places = [i for i in range(at + 1, len(rows)) if any(rows[i]) and not comment.match(rows[i][0])]
+    places = [i for i in range(at + 1, len(rows)) if any(rows[i]) and not _REMARK.match(rows[i][0])]
+    comment = _comment_start(_first_rows(rows, places), len(labels))
+    places = [i for i in places if not comment.match(rows[i][0])]
     body = _first_rows(rows, places) or [labels]
     widths = Counter(map(len, body))
     usual = max(widths, key=lambda width: (widths[width], width == len(labels)))
@@ -201,10 +204,10 @@ def _header(
 
 def _comment_start(rows: Grid, width: int) -> re.Pattern[str]:
     """A # starts a comment, unless it may start a cell of the first column, as in #12."""
-    firsts = [row[0] for row in rows if len(row) == width and row[0][:2] not in ("", "#", "# ")]
+    firsts = [row[0] for row in rows if len(row) == width and row[0]]
     plain = [cell for cell in firsts if cell[0] != "#"]
     if 2 * len(plain) < len(firsts):
-        return re.compile(r"#(?=[ \x1f]|$)", re.MULTILINE)
+        return _REMARK
     if 2 * count_values(plain) > len(plain):
         return re.compile(f"(?!{ERROR_CELL})#")
     return re.compile(rf"(?!{ERROR_CELL}|#[0-9]|#[0-9a-fA-F]{{3,8}}\b)#")
