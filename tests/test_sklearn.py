@@ -140,7 +140,8 @@ def test_cases_that_scikit_learn_gets_wrong(form):
     ours = LinearRegression().fit(form(np.column_stack([1e6 * X, Z])), 2 * X + 3 * Z)
     assert digits(ours.coef_, [2e-6, 3]) == 15
     years = np.arange(2018.0, 2026)[:, None] ** [1, 2, 3]
-    ours.fit(form(years[:-1]), (years[:-1, 0] - 2021) ** 3)
+    with pytest.warns(UserWarning, match="nearly a combination"):
+        ours.fit(form(years[:-1]), (years[:-1, 0] - 2021) ** 3)
     assert ours.predict(form(years[-1:])) == pytest.approx([64], rel=1e-14)
 
 

@@ -80,7 +80,10 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.intercept_ = coef[0, 0] if dimensions == 1 else coef[:, 0]
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        for message in dict.fromkeys(m for target in targets for m in _doubts(target.solution)):
+        doubts = [message for target in targets for message in _doubts(target.solution)]
+        # The targets share their predictors, so the first tells which are nearly redundant.
+        redundant = estimation.with_doubts(targets[0].solution._replace(warnings=()), design)
+        for message in dict.fromkeys([*doubts, *redundant.warnings]):
             warn(message)
         return self
 
