@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_array, validate_data
 from gramfit.errors import GramfitError
 from gramfit.sources.arrays import Arrays, columns_of, matched, open_arrays
 from gramfit.sources.labels import named_row
-from gramfit.sources.numbers import as_array, holds_times, is_instance, numbers
+from gramfit.sources.numbers import as_array, numbers
+from gramfit.sources.values import holds_times, is_instance
 
 _FEW_ROWS = 5000  # copying so short a column is quicker than asking a frame for it
 

@@ -9,7 +9,8 @@ import numpy as np
 from gramfit.errors import GramfitError, suggestion
 from gramfit.rows import MAX_COLUMNS, MAX_WEIGHT, Part, Rows, Sparse
 from gramfit.sources.labels import check_indexes, cluster_labels, column_labels, named_row
-from gramfit.sources.numbers import as_array, numbers, zoned
+from gramfit.sources.numbers import as_array, numbers
+from gramfit.sources.values import zoned
 
 if TYPE_CHECKING:
     from gramfit.sources.dask_arrays import DaskArrays

@@ -11,7 +11,6 @@ from gramfit.errors import GramfitError
 from gramfit.sources.arrays import refuse_dask_columns
 from gramfit.sources.columns import Request, choose, distinct
 from gramfit.sources.labels import distinct_items, is_scalar
-from gramfit.sources.numbers import is_instance
 from gramfit.sources.objects import from_array, from_objects
 from gramfit.sources.table import (
     LocalTable,
@@ -20,6 +19,7 @@ from gramfit.sources.table import (
     normalise,
     numbered,
 )
+from gramfit.sources.values import is_instance
 from gramfit.tables import Batch, frame_of
 
 

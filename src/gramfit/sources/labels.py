@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gramfit.errors import GramfitError, listing
-from gramfit.sources.numbers import as_array, is_instance, is_missing
+from gramfit.sources.numbers import as_array
+from gramfit.sources.values import is_instance, is_missing
 
 if TYPE_CHECKING:
     import polars as pl

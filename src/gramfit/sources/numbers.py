@@ -1,6 +1,5 @@
 """Anything like an array, as a NumPy array of real numbers."""
 
-import datetime
 import sys
 from decimal import Decimal
 from numbers import Integral, Real
@@ -10,10 +9,16 @@ import numpy as np
 
 from gramfit.days import in_days
 from gramfit.errors import GramfitError
+from gramfit.sources.values import (
+    MOMENTS,
+    as_numpy_time,
+    check_one_clock,
+    is_instance,
+    is_missing,
+    is_time_object,
+)
 
 _REAL = "fiub"
-MOMENTS = (datetime.date, np.datetime64)
-DURATIONS = (datetime.timedelta, np.timedelta64)
 
 
 def numbers(values: Any, name: str) -> np.ndarray:
@@ -55,78 +60,6 @@ def as_array(values: Any, name: str) -> np.ndarray:
     return np.asarray(values, dtype=object) if is_list and array.dtype.kind in "US" else array
 
 
-def is_instance(value: Any, module: str, name: str) -> bool:
-    """`isinstance` without the import. If a module isn't loaded, nothing is of its classes."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def is_missing(value: Any) -> bool:
-    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
-        return bool(value != value)
-    if isinstance(value, Decimal):
-        return value.is_nan()
-    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
-
-
-def zoned(values: Any) -> bool | None:
-    """Whether a column's times have a zone. None if it doesn't hold times."""
-    dtype: Any = getattr(values, "dtype", getattr(values, "type", None))
-    dtype = getattr(dtype, "pyarrow_dtype", dtype)
-    if is_instance(values, "polars", "Series") and not dtype.is_object():
-        from gramfit.times import is_time, is_zoned
-
-        return is_zoned(dtype) if is_time(dtype) else None
-    if is_instance(dtype, "pyarrow", "DataType"):
-        is_time_type = str(dtype).startswith(("timestamp", "date"))
-        return getattr(dtype, "tz", None) is not None if is_time_type else None
-    if (kind := getattr(dtype, "kind", "O")) != "O":
-        return getattr(dtype, "tz", None) is not None if kind == "M" else None
-    first = next((value for value in values if not is_missing(value)), None)
-    return _has_zone(first) if isinstance(first, MOMENTS) or _is_period(first) else None
-
-
-def holds_times(values: Any) -> bool:
-    """Whether a NumPy or pandas column holds dates, times or durations."""
-    if values.dtype.kind != "O":
-        return values.dtype.kind in "Mm"
-    return _is_time(next((value for value in values if not is_missing(value)), None))
-
-
-def check_one_clock(moments: Any, name: str) -> bool:
-    """Whether these date and time objects have zones, which all must or none."""
-    found = {_has_zone(moment) for moment in moments}
-    if len(found) > 1:
-        raise GramfitError(
-            f"{name} mixes times that have a time zone with times that have none. "
-            "Give each its zone."
-        )
-    return True in found
-
-
-def as_numpy_time(value: Any) -> np.datetime64 | np.timedelta64:
-    """A date, time or duration object. A zoned time is in UTC, and a period is its start."""
-    value = value.start_time if _is_period(value) else value
-    if hasattr(value, "to_numpy"):  # pandas' own, which may have nanoseconds
-        return value.to_numpy()
-    if isinstance(value, DURATIONS):
-        return np.timedelta64(value)
-    if isinstance(value, datetime.datetime) and (offset := value.utcoffset()) is not None:
-        return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(offset)
-    return np.datetime64(value)
-
-
-def _has_zone(value: Any) -> bool:
-    return isinstance(value, datetime.datetime) and value.utcoffset() is not None
-
-
-def _is_time(value: Any) -> bool:
-    return isinstance(value, MOMENTS + DURATIONS) or _is_period(value)
-
-
-def _is_period(value: Any) -> bool:
-    return is_instance(value, "pandas", "Period")
-
-
 def _for_numpy(column: Any, name: str) -> Any:
     """A Polars column in a type that NumPy has."""
     import polars as pl
@@ -154,7 +87,7 @@ def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
         for at in [at for at, value in enumerate(flat) if type(value) in others]:
             if is_missing(value := flat[at]):
                 flat[at] = np.nan
-            elif _is_time(value):
+            elif is_time_object(value):
                 flat[at] = float(in_days(np.asarray(as_numpy_time(value))))
             else:
                 raise _not_a_number(value, at, objects.shape, name)

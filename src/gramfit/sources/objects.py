@@ -13,8 +13,8 @@ from gramfit.days import in_usual_unit
 from gramfit.errors import GramfitError
 from gramfit.sources.conversion import numbers_or_text
 from gramfit.sources.labels import label_text
-from gramfit.sources.numbers import DURATIONS, MOMENTS, as_numpy_time, check_one_clock, is_missing
 from gramfit.sources.table import row_name
+from gramfit.sources.values import DURATIONS, MOMENTS, as_numpy_time, check_one_clock, is_missing
 from gramfit.times import offset_times
 
 _TYPED = "biufMmU"  # the kinds of NumPy array that Polars has a type for
