@@ -25,7 +25,6 @@ from gramfit.tables import fold
 
 _DAMAGE = (
     fastexcel.FastExcelError,
-    pl.exceptions.PanicException,
     zipfile.BadZipFile,
     zlib.error,
     ElementTree.ParseError,
@@ -57,7 +56,10 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> Cells:
         sheets = [_load(book, content, name, options) for name in _sheet_names(book, options, file)]
         sheet, header = _choose_sheet(sheets, request.names, options, file.name)
         cells = _exact_cells(book, sheet, options.decimal)
-    except _DAMAGE as error:
+    except BaseException as error:
+        # A panic in Rust has a class of its own in each library, and fastexcel's can't be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
         raise GramfitError(
             f"Can't read {file.name} as a workbook: {str(error).partition(chr(10))[0]}. It is "
             "damaged, has a password, or is an archive that needs unpacking."
