@@ -10,7 +10,7 @@ example: $(VENV)/.core
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2 --dist loadfile
 	@# scikit-learn skips these checks unless SciPy starts in this mode.
-	SCIPY_ARRAY_API=1 $(BIN)/pytest -q tests/test_sklearn.py -k array_api
+	SCIPY_ARRAY_API=1 $(BIN)/pytest -q tests/sklearn -k array_api
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .

@@ -27,8 +27,8 @@ from dateutil import tz
 
 import gramfit as gf
 from gramfit.cli import main
+from gramfit.data.opening import open_table
 from gramfit.sklearn import LinearRegression
-from gramfit.sources.opening import open_table
 
 Y = [3.0, 2, 6, 5, 9, 4, 11, 8, 15, 10, 12, 19]
 X = [float(x) for x in range(1, 13)]

@@ -7,29 +7,21 @@ imports no Polars, and the command line starts at once.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gramfit.errors import GramfitError, GramfitWarning
+from gramfit.core.errors import GramfitError, GramfitWarning
 
 if TYPE_CHECKING:
-    from gramfit.fitting import fit, lm
-    from gramfit.groups import lm_by, lm_rolling
-    from gramfit.model import Model, compare, load
-    from gramfit.simulation import simulate
-    from gramfit.solvers.descent import GradientDescent
-    from gramfit.solvers.penalties import ElasticNet, Lasso, Ridge
+    from gramfit.api import compare, fit, lm, lm_by, lm_rolling, load
+    from gramfit.data.simulation import simulate
+    from gramfit.estimators.descent.estimator import GradientDescent
+    from gramfit.estimators.penalised.penalties import ElasticNet, Lasso, Ridge
+    from gramfit.model import Model
 
 _HOMES = {
-    "fit": "fitting",
-    "lm": "fitting",
-    "lm_by": "groups",
-    "lm_rolling": "groups",
+    **dict.fromkeys(("compare", "fit", "lm", "lm_by", "lm_rolling", "load"), "api"),
+    **dict.fromkeys(("ElasticNet", "Lasso", "Ridge"), "estimators.penalised.penalties"),
+    "GradientDescent": "estimators.descent.estimator",
     "Model": "model",
-    "compare": "model",
-    "load": "model",
-    "simulate": "simulation",
-    "GradientDescent": "solvers.descent",
-    "Ridge": "solvers.penalties",
-    "Lasso": "solvers.penalties",
-    "ElasticNet": "solvers.penalties",
+    "simulate": "data.simulation",
 }
 
 __all__ = [

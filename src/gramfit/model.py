@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from gramfit import estimation, inputs, prediction
-from gramfit.errors import GramfitError, MissingColumn, UnknownName, suggestion, warn
-from gramfit.forking import watched
-from gramfit.moments import widened
-from gramfit.result import Columns, Result
-from gramfit.sources.labels import check_indexes
-from gramfit.stats import anova, checks, goodness, wald
-from gramfit.stats.covariance import Covariance, covariance, t_table
+from gramfit.core.errors import GramfitError, MissingColumn, UnknownName, suggestion, warn
+from gramfit.core.forking import watched
+from gramfit.data.labels import check_indexes
+from gramfit.fitting.inputs import inputs_for
+from gramfit.fitting.pipeline import announced
+from gramfit.inference import anova, checks, goodness, prediction, wald
+from gramfit.inference.covariance import Covariance, covariance, t_table
+from gramfit.inference.result import Result
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,6 +32,7 @@ class Model:
     files, and `X, y, weights` for one made by `fit`.
     """
 
+    __module__ = "gramfit"  # the public name, which pickles record
     _result: Result
 
     def __init__(self, result: Result) -> None:
@@ -42,8 +43,16 @@ class Model:
 
     __delattr__ = __setattr__
 
-    def __reduce__(self) -> tuple[type[Model], tuple[Result]]:
-        return Model, (self._result,)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the saved format, which later releases open."""
+        from gramfit.storage.document import to_document
+
+        return to_document(self._result)
+
+    def __setstate__(self, document: dict[str, Any]) -> None:
+        from gramfit.storage.document import from_document
+
+        self.__dict__["_result"] = from_document(document)
 
     @cached_property
     def _covariance(self) -> Covariance:
@@ -196,14 +205,14 @@ class Model:
 
     def test(self, *restrictions: str) -> wald.FTest:
         """The Wald F test that all hold: `test("area = 0", "rooms = 2 * baths")`."""
-        from gramfit.stats.restrictions import wald_test
+        from gramfit.inference.restrictions import wald_test
 
         return wald_test(self._result, self._covariance, restrictions)
 
     @watched
     def predict(self, new: Any, **read: Any) -> np.ndarray:
         """A value for each row, on the scale of the response; NaN for an incomplete row."""
-        parts = inputs.new_rows(self._result, new, read).batches()
+        parts = inputs_for(self._result, new, read).to_predict().batches()
         return prediction.joined(map(prediction.point_predictor(self._result), parts))["fit"]
 
     @watched
@@ -223,7 +232,7 @@ class Model:
         column = prediction.weight_column(self._result, kind, weights)
         predict = prediction.interval_predictor(self._result, kind, level, weights)
         try:
-            parts = inputs.new_rows(self._result, new, read, column).batches()
+            parts = inputs_for(self._result, new, read).to_predict(column).batches()
         except MissingColumn as error:
             raise prediction.explained(error, column) from None
         return _frame(prediction.joined(map(predict, prediction.checked_length(parts, weights))))
@@ -239,13 +248,13 @@ class Model:
         **read: Any,
     ) -> checks.Score:
         """R², RMSE and MAE on all these rows, or on those that meet `where`; not the fit's."""
-        source = inputs.known_rows(self._result, data, y, weights, read, keys=False, where=where)
-        return checks.score(source, self._result.solution.line)
+        source = inputs_for(self._result, data, read, y, weights).to_score(where)
+        return checks.score(source, self._result.solution.linear_predictor)
 
     @watched
     def check(self, data: Any, y: Any = None, weights: Any = None, **read: Any) -> pl.DataFrame:
         """test, statistic, p_value, meaning: three tests of the fitted rows' residuals."""
-        source = inputs.known_rows(self._result, data, y, weights, read)
+        source = inputs_for(self._result, data, read, y, weights).as_fitted()
         return _frame(checks.residual_tests(source, self._result))
 
     @watched
@@ -253,43 +262,27 @@ class Model:
         self, data: Any, y: Any = None, weights: Any = None, **read: Any
     ) -> pl.DataFrame:
         """fitted, residual, leverage, studentized, cooks_distance, for the fitted rows."""
-        source = inputs.known_rows(self._result, data, y, weights, read)
+        source = inputs_for(self._result, data, read, y, weights).as_fitted()
         return _frame(prediction.diagnostics(self._result, source))
 
+    @watched
     def plot(self, data: Any = None, y: Any = None, weights: Any = None, **read: Any) -> Figure:
         """The diagnostic pictures, and any curve that the method traced."""
-        from gramfit.picturing import figure, row_index
+        from gramfit.report.model_plots import figure, row_index
 
-        source = None if data is None else inputs.known_rows(self._result, data, y, weights, read)
-        return figure(self._result, source, row_index(data, y))
+        if data is None:
+            return figure(self._result, None, None)
+        inputs = inputs_for(self._result, data, read, y, weights)
+        return figure(self._result, inputs.as_fitted(), inputs.sole_predictor(), row_index(data, y))
 
     @watched
     def update(self, more: Any, y: Any = None, weights: Any = None, **read: Any) -> Model:
         """A new model, as if fitted to all the rows so far."""
-        result, design = self._result, self._result.design
-        if result.options.errors != "classical":
-            raise GramfitError(
-                "A model with robust errors can't be updated: they depend on the earlier rows' "
-                "residuals. Fit all the rows at once."
-            )
-        if isinstance(design, Columns):
-            source = inputs.known_rows(result, more, y, weights, read)
-            options = result.options._replace(weighted=weights is not None)
-            return Model(estimation.extend(result._replace(options=options), source))
-        inputs.refuse_arrays(y, weights)
-        table = inputs.more_rows(result, more, read)
-        design, positions = design.extend(table)
-        moments = widened(result.moments, len(design.names), positions)
-        result = result._replace(design=design, moments=moments)
-        source = inputs.rows_to_fit(table, design)
-        result = estimation.extend(result, source)
-        # Notes on a whole file are complete only after a pass over it.
-        notes = tuple(dict.fromkeys(result.notes + source.table.notes))
-        return Model(result._replace(notes=notes))
+        return Model(announced(inputs_for(self._result, more, read, y, weights).added()))
 
     def summary(self, level: float = 0.95) -> Summary:
         """The report. Print it, or `render` it as json, csv, markdown, latex or html."""
-        from gramfit.summarising import summarise
+        from gramfit.report.model_summary import summarise
 
         return summarise(self._result, self._table(level), level)
 
@@ -301,29 +294,12 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `gramfit.load`. An existing file is replaced whole."""
-        from gramfit import storage
+        from gramfit.storage.files import write
 
-        storage.write(self._result, path)
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote."""
-    from gramfit import storage
-
-    return Model(storage.read(path))
-
-
-def compare(*models: Model) -> pl.DataFrame:
-    """A row for each model, with the F test against the one before where they are nested."""
-    from gramfit.stats.comparison import comparison
-
-    if len(models) < 2 or not all(isinstance(model, Model) for model in models):
-        raise GramfitError("Give two fitted models or more: compare(small, large).")
-    rows = comparison([model._result for model in models])
-    return _frame({name: [row[name] for row in rows] for name in rows[0]})
+        write(self._result, path)
 
 
 def _frame(columns: dict[str, Any]) -> pl.DataFrame:
-    from gramfit.report.frames import as_frame
+    from gramfit.core.tables import as_frame
 
     return as_frame(columns)

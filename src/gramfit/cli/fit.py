@@ -17,14 +17,10 @@ from gramfit.cli.terminal import (
     reporting,
     tell,
 )
-from gramfit.errors import GramfitError, GramfitWarning
+from gramfit.core.errors import GramfitError, GramfitWarning
+from gramfit.estimators.registry import ESTIMATORS
 
-_METHODS = {
-    "gd": "GradientDescent",
-    "ridge": "Ridge",
-    "lasso": "Lasso",
-    "elastic-net": "ElasticNet",
-}
+_METHODS = {entry.flag: entry for entry in ESTIMATORS.values() if entry.flag}
 _METHOD_FLAGS = ("learning_rate", "iterations", "alpha", "l1_ratio", "standardize", "folds", "seed")
 _WINDOW_FLAGS = ("on", "min_rows", "std_errors")
 _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot")
@@ -90,8 +86,8 @@ def fit(formula: str, files: tuple[str, ...], format: str, **flags: Any) -> None
 
 
 def _fit_one(formula: str, files: list[str], format: str, options: dict[str, Any]) -> None:
-    from gramfit.sources.files import File
-    from gramfit.sources.options import ReadOptions
+    from gramfit.data.files.file import File
+    from gramfit.data.options import ReadOptions
 
     level, save, plot = (
         options.pop("level", 0.95),
@@ -150,7 +146,7 @@ def _print(text: str) -> None:
 
 def _method(options: dict[str, Any]) -> Any:
     """The method that the flags describe. Its flags leave `options`."""
-    kind = getattr(gf, _METHODS[options["method"]])
+    kind = _METHODS[options["method"]].load()
     own = [field.name for field in fields(kind)]
     others = tuple(name for name in _METHOD_FLAGS if name not in own)
     _refuse(options, others, f"doesn't go with --method {options['method']}")

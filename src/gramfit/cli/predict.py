@@ -13,7 +13,7 @@ from gramfit.cli.terminal import (
     refuse_overwriting,
     reporting,
 )
-from gramfit.errors import GramfitError, MissingColumn
+from gramfit.core.errors import GramfitError, MissingColumn
 
 
 @click.command()
@@ -40,8 +40,10 @@ def predict(
     """
     import polars as pl
 
-    from gramfit import inputs, prediction, storage
+    from gramfit.fitting.table_inputs import table_to_predict
+    from gramfit.inference import prediction
     from gramfit.report.frames import write_csv
+    from gramfit.storage import files
 
     announce_compiling()
     refuse_overwriting(output, [model, file])
@@ -49,14 +51,14 @@ def predict(
         raise GramfitError("--weights goes with --interval prediction.")
     if level is not None and not interval:
         raise GramfitError("--level goes with --interval.")
-    result = storage.read(model)
+    result = files.read(model)
     column, predictor = None, prediction.point_predictor(result)
     if interval:
         column = prediction.weight_column(result, interval, weights)
         level = 0.95 if level is None else level
         predictor = prediction.interval_predictor(result, interval, level, None)
     try:
-        table, encode = inputs.new_table(result, file, given(read), column)
+        table, encode = table_to_predict(result, file, given(read), column)
     except MissingColumn as error:
         raise prediction.explained(error, column) from None
 

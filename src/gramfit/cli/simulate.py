@@ -19,9 +19,9 @@ def simulate(rows: int, features: int, noise: float, seed: int, output: str | No
     """
     import polars as pl
 
+    from gramfit.data.simulation import simulate_batches
     from gramfit.report import render_table
     from gramfit.report.frames import write_csv
-    from gramfit.simulation import simulate_batches
 
     batches, true_weights = simulate_batches(rows, features, noise, seed)
     names = [f"x{j + 1}" for j in range(features)]

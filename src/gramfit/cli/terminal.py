@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 
 import click
 
-from gramfit.errors import GramfitError, GramfitWarning
-from gramfit.sources.options import ReadOptions
+from gramfit.core.errors import GramfitError, GramfitWarning
+from gramfit.data.options import ReadOptions
 
 _CLOSED_PIPE = 128 + 13  # the status that a shell shows for a filter that SIGPIPE has ended
 _NOT_CSV = (".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip")
@@ -84,7 +84,7 @@ def output_to(path: str | None) -> Iterator[BinaryIO]:
         return
     if path.lower().endswith(_NOT_CSV):
         raise GramfitError(f"The output is plain CSV, so don't call it {path}. Use .csv.")
-    from gramfit.atomic import replacing
+    from gramfit.core.atomic import replacing
 
     with replacing(path) as draft, draft.open("wb") as file:
         yield file

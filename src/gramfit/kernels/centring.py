@@ -9,7 +9,8 @@ import numpy as np
 
 from gramfit.kernels import dd
 from gramfit.kernels.compiling import inline, kernel, part
-from gramfit.kernels.frame import (
+from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.scaling import (
     FRACTION,
     MASS,
     PEAK,
@@ -18,7 +19,6 @@ from gramfit.kernels.frame import (
     raise_peak,
     scale_for,
 )
-from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.vector import LANES, larger, load, nearest_whole, peek, store
 
 _OFF_CENTRE = 1e4  # centring such sums afterwards would cancel four of their digits
@@ -31,14 +31,14 @@ def centred_squares(gram: np.ndarray, j: int) -> float:
 
 
 @kernel
-def mark_off_centre(grams: np.ndarray, frames: np.ndarray, marks: np.ndarray) -> int:
+def mark_off_centre(grams: np.ndarray, scalings: np.ndarray, marks: np.ndarray) -> int:
     """Set marks[i, j] if column j is off centre in moments i of a stack. Returns how many are."""
     found = 0
     for i in range(len(marks)):
-        gram, frame = grams[i], frames[i]
+        gram, scaling = grams[i], scalings[i]
         for j in range(1, marks.shape[1]):
-            all_ones = frame[PEAK, j] == 1.0 and gram[0, 0, j] == gram[0, 0, 0]
-            summed = gram[0, j, j] + frame[MASS, j]
+            all_ones = scaling[PEAK, j] == 1.0 and gram[0, 0, j] == gram[0, 0, 0]
+            summed = gram[0, j, j] + scaling[MASS, j]
             marks[i, j] = summed > _OFF_CENTRE * abs(centred_squares(gram, j)) and not all_ones
             found += marks[i, j]
     return found
@@ -46,23 +46,23 @@ def mark_off_centre(grams: np.ndarray, frames: np.ndarray, marks: np.ndarray) ->
 
 @part
 def add_row(
-    gram: np.ndarray, frame: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
+    gram: np.ndarray, scaling: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
 ) -> None:
     """Add one row, whose weight follows its columns. `z` is scratch space, zero past `width`."""
     for j in range(width):
         z[0, 0, j] = x = peek(layout[ADDRESS, j] + row * layout[STRIDE, j])
-        if j and abs(x) > frame[PEAK, j]:
-            raise_peak(gram, frame, j, abs(x))
-        z[1, 0, j] = scale_for(frame[PEAK, j])
+        if j and abs(x) > scaling[PEAK, j]:
+            raise_peak(gram, scaling, j, abs(x))
+        z[1, 0, j] = scale_for(scaling[PEAK, j])
     for j in range(0, width, LANES):
         values, scales = dd.entries(z, 0, j)
         fraction = abs(values - nearest_whole(values))
-        store(frame, (FRACTION, j), larger(load(frame, (FRACTION, j)), fraction))
-        high, low = dd.two_sum(values * scales, -load(frame, (SHIFT, j)) * scales)
+        store(scaling, (FRACTION, j), larger(load(scaling, (FRACTION, j)), fraction))
+        high, low = dd.two_sum(values * scales, -load(scaling, (SHIFT, j)) * scales)
         store(z, (0, 1, j), high)
         store(z, (1, 1, j), low)
     weight = peek(layout[ADDRESS, width] + row * layout[STRIDE, width]), 0.0
-    frame[SQUARED_WEIGHTS] += weight[0] * weight[0]
+    scaling[SQUARED_WEIGHTS] += weight[0] * weight[0]
     for j in range(0, width, LANES):
         weighted = dd.multiply(weight, dd.entries(z, 1, j))
         for i in range(min(j + LANES, width)):
@@ -71,12 +71,12 @@ def add_row(
 
 @kernel
 def accumulate_centred(
-    grams: np.ndarray, frames: np.ndarray, description: np.ndarray, labels: np.ndarray
+    grams: np.ndarray, scalings: np.ndarray, description: np.ndarray, labels: np.ndarray
 ) -> None:
     """Add each valid row to the moments that its label picks, if any. The weights come last."""
-    size = frames.shape[2]
+    size = scalings.shape[2]
     layout, z = np.empty((2, size + 1), np.intp), np.zeros((2, 2, size))
     width = lay_out(description, layout) - 1
     for row in range(len(labels)):
         if labels[row] >= 0 and peek(layout[ADDRESS, width] + row * layout[STRIDE, width]) > 0.0:
-            add_row(grams[labels[row]], frames[labels[row]], layout, width, row, z)
+            add_row(grams[labels[row]], scalings[labels[row]], layout, width, row, z)

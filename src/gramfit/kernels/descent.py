@@ -107,7 +107,7 @@ def plain_steps(
 @kernel
 def conjugate_steps(
     gram: np.ndarray,
-    scaling: np.ndarray,
+    preconditioner: np.ndarray,
     level: float,
     work: np.ndarray,
     width: int,
@@ -115,12 +115,12 @@ def conjugate_steps(
 ) -> int:
     """Conjugate gradients: the step and momentum that lower vᵀGv most. `falls` gets how much.
 
-    Each gradient is multiplied by `scaling`. Returns the number of steps, which is less than
+    Each gradient is multiplied by `preconditioner`. Returns the number of steps, which is less than
     there is room for once the steepness is down to `level`.
     """
     for step in range(len(falls)):
         for j in range(width):
-            scaled = dd.multiply(dd.entry(work, GRADIENT, j), (scaling[j], 0.0))
+            scaled = dd.multiply(dd.entry(work, GRADIENT, j), (preconditioner[j], 0.0))
             work[0, _SPARE, j], work[1, _SPARE, j] = scaled
         steepness = _dot(work, GRADIENT, _SPARE, width)
         if not steepness[0] > level:
@@ -133,8 +133,8 @@ def conjugate_steps(
         work[0, _STEEPNESS, 0], work[1, _STEEPNESS, 0] = steepness
         for j in range(width):
             carried = dd.multiply(momentum, dd.entry(work, DIRECTION, j))
-            downhill = -work[0, _SPARE, j], -work[1, _SPARE, j]
-            work[0, DIRECTION, j], work[1, DIRECTION, j] = dd.add(carried, downhill)
+            descent = -work[0, _SPARE, j], -work[1, _SPARE, j]
+            work[0, DIRECTION, j], work[1, DIRECTION, j] = dd.add(carried, descent)
         _multiply(gram, work, DIRECTION, _SPARE, width)
         bend = _dot(work, DIRECTION, _SPARE, width)
         if not bend[0] > 0.0:  # only rounding is left of the curvature this way

@@ -8,8 +8,10 @@ import math
 
 import numpy as np
 
-from gramfit.kernels import cholesky
-from gramfit.kernels.cholesky import (
+from gramfit.core.rows import MIN_WEIGHT
+from gramfit.kernels import elimination
+from gramfit.kernels.compiling import bare_kernel, inline, part
+from gramfit.kernels.elimination import (
     CLEAR,
     INVERSE,
     LOST,
@@ -18,16 +20,14 @@ from gramfit.kernels.cholesky import (
     SPREAD,
     eliminate,
     relate,
-    solve_target,
+    solve_response,
 )
-from gramfit.kernels.compiling import bare_kernel, inline, part
-from gramfit.kernels.frame import FRAME_ROWS, PEAK, scale_for
 from gramfit.kernels.limits import is_blurred
+from gramfit.kernels.scaling import PEAK, SCALING_ROWS, scale_for
 from gramfit.kernels.vector import LANES, load, store
-from gramfit.rows import MIN_WEIGHT
 
 # The rows of `figures`.
-WEIGHT, RANK, CLARITY, TOLERANCE, NORM, NOISE, EXPLAINED, BLURRED = range(8)
+WEIGHT, RANK, RCOND, TOLERANCE, NORM, NOISE, EXPLAINED, BLURRED = range(8)
 FIGURES = 8
 
 # The bits of `roles`: a coefficient depends on which column was dropped; a column is nearly a
@@ -39,15 +39,15 @@ Arrays = tuple[np.ndarray, ...]
 
 @inline
 def copy(
-    grams: np.ndarray, frames: np.ndarray, source: int, gram: np.ndarray, frame: np.ndarray
+    grams: np.ndarray, scalings: np.ndarray, source: int, gram: np.ndarray, scaling: np.ndarray
 ) -> None:
     """Copy one of a stack of moments."""
     for j in range(0, gram.shape[1], LANES):
         for i in range(j + LANES):
             store(gram, (0, i, j), load(grams, (source, 0, i, j)))
             store(gram, (1, i, j), load(grams, (source, 1, i, j)))
-        for i in range(FRAME_ROWS):
-            store(frame, (i, j), load(frames, (source, i, j)))
+        for i in range(SCALING_ROWS):
+            store(scaling, (i, j), load(scalings, (source, i, j)))
 
 
 @part
@@ -61,53 +61,53 @@ def solve_one(
     roles. Rows that a single fit would refuse leave them as they were. BLURRED is then the column
     at fault, unless the weights are.
     """
-    upper, frame, pivots, relation, coef = space[0], space[1], space[2], space[3], space[4]
+    upper, scaling, pivots, relation, coef = space[0], space[1], space[2], space[3], space[4]
     estimates, errors, figures = results[0], results[1], results[2]
-    targets, count = estimates.shape[0], estimates.shape[1]
-    width = count + targets
+    responses, count = estimates.shape[0], estimates.shape[1]
+    width = count + responses
     for k in range(1, len(left_out) and count):
         if left_out[fit, k - 1]:
-            upper[0, k, k] = upper[1, k, k] = upper[0, 0, k] = upper[1, 0, k] = frame[0, k] = 0.0
+            upper[0, k, k] = upper[1, k, k] = upper[0, 0, k] = upper[1, 0, k] = scaling[0, k] = 0.0
     figures[WEIGHT, fit] = upper[0, 0, 0]
     for k in range(1, width):
-        if is_blurred(upper, frame, k):
+        if is_blurred(upper, scaling, k):
             figures[BLURRED, fit] = k
             return
     if upper[0, 0, 0] < MIN_WEIGHT:
         return
-    rank, figures[CLARITY, fit], figures[TOLERANCE, fit] = eliminate(
-        upper, frame, pivots, relation, intercept, count - 1, width, 0, width, rows
+    rank, figures[RCOND, fit], figures[TOLERANCE, fit] = eliminate(
+        upper, scaling, pivots, relation, intercept, count - 1, width, 0, width, rows
     )
     figures[RANK, fit] = rank
-    for target in range(targets - 1, -1, -1):
-        norm, noise = solve_target(upper, frame, pivots, relation, count + target, coef)
+    for response in range(responses - 1, -1, -1):
+        norm, noise = solve_response(upper, scaling, pivots, relation, count + response, coef)
         figures[NORM, fit], figures[NOISE, fit] = norm * (rank < rows), noise * (rank < rows)
         for k in range(count):
             is_known = pivots[INVERSE, k] != 0.0 and not math.isnan(noise)
-            estimates[target, k, fit] = coef[0, k] if is_known else math.nan
+            estimates[response, k, fit] = coef[0, k] if is_known else math.nan
     is_doubtful = rank < count - 1 + intercept or figures[TOLERANCE, fit] < NEARLY_REDUNDANT
     if not (len(errors) or is_doubtful):
         return
     variances = coef[0]
     _variances(space, count, variances)
     if is_doubtful and _mark_roles(space, variances, left_out, results[3], fit) and intercept:
-        figures[CLARITY, fit] = min(figures[CLARITY, fit], CLEAR / 2)
+        figures[RCOND, fit] = min(figures[RCOND, fit], CLEAR / 2)
     explained = 0.0
     for k in range(len(errors)):
-        errors[k, fit] = math.sqrt(variances[k]) * scale_for(frame[PEAK, k])
+        errors[k, fit] = math.sqrt(variances[k]) * scale_for(scaling[PEAK, k])
         explained += upper[0, k, count] * pivots[INVERSE, k] * upper[0, k, count] * (k > 0)
-    figures[EXPLAINED, fit] = math.sqrt(explained) / scale_for(frame[PEAK, count])
+    figures[EXPLAINED, fit] = math.sqrt(explained) / scale_for(scaling[PEAK, count])
 
 
 @inline
 def _variances(space: Arrays, count: int, variances: np.ndarray) -> None:
     """The diagonal of (XᵀWX)⁻¹, in scaled units."""
-    upper, frame, pivots, relation, origin = space[0], space[1], space[2], space[3], space[5]
+    upper, scaling, pivots, relation, origin = space[0], space[1], space[2], space[3], space[5]
     for k in range(count):
         variances[k] = 0.0
     for first in range(0, count, LANES):
         stop = min(first + LANES, count)
-        relate(upper, frame, pivots, relation, first, stop, origin)
+        relate(upper, scaling, pivots, relation, first, stop, origin)
         store(relation, (0, 0, 0), load(origin, 0))
         for k in range(stop):
             variance = 0.0
@@ -126,20 +126,20 @@ def _mark_roles(
     The rules are those of `solvers.redundancy`. True if a column was dropped that was measured
     from too far away to tell, so that the fit needs its rows again.
     """
-    upper, frame, pivots, relation, origin = space[0], space[1], space[2], space[3], space[5]
+    upper, scaling, pivots, relation, origin = space[0], space[1], space[2], space[3], space[5]
     is_unsure = False
     for k in range(1, len(roles)):
         is_dropped, spread = pivots[INVERSE, k] == 0.0, pivots[SPREAD, k]
-        if frame[PEAK, k] == 0.0 or (len(left_out) > 0 and left_out[fit, k - 1]):
+        if scaling[PEAK, k] == 0.0 or (len(left_out) > 0 and left_out[fit, k - 1]):
             continue
         if not (is_dropped or spread * pivots[INVERSE, k] > 1 / NEARLY_REDUNDANT):
             continue
-        relate(upper, frame, pivots, relation, k, k + 1, origin)
+        relate(upper, scaling, pivots, relation, k, k + 1, origin)
         if is_dropped:
-            is_unsure |= CLEAR * pivots[cholesky.NOISE, k] ** 2 > spread
+            is_unsure |= CLEAR * pivots[elimination.NOISE, k] ** 2 > spread
             rounding = 0.0
             for i in range(k + 1):
-                doubt = pivots[ROUNDING, i] + LOST * pivots[cholesky.NOISE, i]
+                doubt = pivots[ROUNDING, i] + LOST * pivots[elimination.NOISE, i]
                 rounding += abs(relation[0, i, 0]) * doubt
             relation[0, 0, 0] = origin[0]
             for i in range(k):
@@ -156,7 +156,7 @@ def _mark_roles(
 @bare_kernel
 def solve_each(
     grams: np.ndarray,
-    frames: np.ndarray,
+    scalings: np.ndarray,
     rows: np.ndarray,
     space: Arrays,
     intercept: bool,
@@ -167,5 +167,5 @@ def solve_each(
 ) -> None:
     """`solve_one` on moments [start, stop) of a stack."""
     for fit in range(start, stop):
-        copy(grams, frames, fit, space[0], space[1])
+        copy(grams, scalings, fit, space[0], space[1])
         solve_one(space, intercept, rows[fit], left_out, results, fit)

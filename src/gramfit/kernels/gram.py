@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from gramfit.kernels.compiling import kernel, part
-from gramfit.kernels.frame import SHIFT, SQUARED_WEIGHTS
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
 from gramfit.kernels.packing import INVALID, pack, read_weights, weigh
+from gramfit.kernels.scaling import SHIFT, SQUARED_WEIGHTS
 from gramfit.kernels.tile import BLOCK, SIDE, STEP, add_tile, column_start
 from gramfit.kernels.vector import LANES, peek, splat, store
 
@@ -23,7 +23,7 @@ _MOST_LINES = 12_288  # fetched ahead; beyond that, the tiles take far longer th
 
 @kernel
 def accumulate(
-    gram: np.ndarray, frame: np.ndarray, description: np.ndarray, rows: int, weights: Any
+    gram: np.ndarray, scaling: np.ndarray, description: np.ndarray, rows: int, weights: Any
 ) -> tuple[int, float]:
     """Add rows to a Gram matrix. With `weights`, the last column described holds them.
 
@@ -57,7 +57,7 @@ def accumulate(
             if used == INVALID:
                 return INVALID, 0.0
             log_weight += logs
-            frame[SQUARED_WEIGHTS] += squares
+            scaling[SQUARED_WEIGHTS] += squares
         elif start == 0 or block < BLOCK:
             for row in range(block + -block % STEP):
                 present[row] = row < block
@@ -71,8 +71,8 @@ def accumulate(
             stride = layout[STRIDE, j]
             address, column = layout[ADDRESS, j] + start * stride, panels[column_start(j, BLOCK) :]
             if is_first and j > 0:  # `pack` undoes a shift that turns out not to be exact
-                frame[SHIFT, j] = peek(address + heaviest * stride)
-            norms[j] = pack(gram, frame, j, address, stride, block, weights, present, column)
+                scaling[SHIFT, j] = peek(address + heaviest * stride)
+            norms[j] = pack(gram, scaling, j, address, stride, block, weights, present, column)
             if not norms[j] < math.inf:
                 return INVALID, 0.0
         fetched = 0

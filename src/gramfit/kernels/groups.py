@@ -18,7 +18,7 @@ _AHEAD = 12  # rows: the groups' rooms are far apart in memory
 @kernel
 def accumulate_groups(
     grams: np.ndarray,
-    frames: np.ndarray,
+    scalings: np.ndarray,
     description: np.ndarray,
     labels: np.ndarray,
     counts: np.ndarray,
@@ -59,7 +59,7 @@ def accumulate_groups(
             places[group, 1], places[group, 2] = (held + 1) % BLOCK, coming - 1
             if held + 1 == BLOCK or coming == 1:
                 block[4] = address_of(buffer, room)
-                accumulate(grams[group], frames[group], block, held + 1, weights)
+                accumulate(grams[group], scalings[group], block, held + 1, weights)
 
 
 @kernel

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gramfit.core.rows import MAX_WEIGHT
 from gramfit.kernels.compiling import inline, part
-from gramfit.kernels.frame import FRACTION, PEAK, SHIFT, raise_peak, reshift, scale_for
+from gramfit.kernels.scaling import FRACTION, PEAK, SHIFT, raise_peak, reshift, scale_for
 from gramfit.kernels.tile import SIDE, STEP
 from gramfit.kernels.vector import (
     LANES,
@@ -21,7 +22,6 @@ from gramfit.kernels.vector import (
     store,
     total,
 )
-from gramfit.rows import MAX_WEIGHT
 
 INVALID = -1  # in place of a count of rows: a value or a weight isn't allowed
 
@@ -62,7 +62,7 @@ def read_weights(
 @inline
 def pack(
     gram: np.ndarray,
-    frame: np.ndarray,
+    scaling: np.ndarray,
     j: int,
     address: int,
     stride: int,
@@ -77,7 +77,7 @@ def pack(
     """
     padded = rows + -rows % STEP
     while True:
-        shift, scale = frame[SHIFT, j], scale_for(frame[PEAK, j])
+        shift, scale = scaling[SHIFT, j], scale_for(scaling[PEAK, j])
         reach = other_reach = squares = other_squares = splat(0.0)  # two short chains of each
         for row in range(0, padded, LANES):
             x = (down(address + row * stride, stride, rows - row) - shift) * load(present, row)
@@ -91,15 +91,15 @@ def pack(
         # Subtraction is exact only between numbers within a factor of two. At two itself,
         # `far` may have been rounded down.
         if shift != 0.0 and not (far < 0.5 * abs(shift) and norm == norm):
-            reshift(gram, frame, j, 0.0)
-        elif peak <= frame[PEAK, j] or far == math.inf or not raise_peak(gram, frame, j, peak):
+            reshift(gram, scaling, j, 0.0)
+        elif peak <= scaling[PEAK, j] or far == math.inf or not raise_peak(gram, scaling, j, peak):
             break
-    if frame[FRACTION, j] == 0.0 and j > 0:
+    if scaling[FRACTION, j] == 0.0 and j > 0:
         fraction = splat(abs(shift - nearest_whole(shift)))
         for row in range(0, padded, LANES):
             x = load(column, row * SIDE)
             fraction = larger(fraction, abs(x - nearest_whole(x)))
-        frame[FRACTION, j] = largest(fraction)
+        scaling[FRACTION, j] = largest(fraction)
     return norm
 
 

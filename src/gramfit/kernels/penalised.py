@@ -56,7 +56,7 @@ def restrict(
 @kernel
 def descend(
     gram: np.ndarray,
-    target: int,
+    response: int,
     l1: np.ndarray,
     l2: np.ndarray,
     positive: bool,
@@ -68,54 +68,54 @@ def descend(
 
     True once no step of a sweep is worth more than `tolerance` times the RSS.
     """
-    size, products = len(coef), gram[0, target]
-    slack = np.empty(size)  # each predictor's product with the residuals
+    size, products = len(coef), gram[0, response]
+    gradient = np.empty(size)  # each predictor's product with the residuals
     for k in range(size):
-        slack[k] = products[k]
+        gradient[k] = products[k]
     for j in range(size):
         row, step = gram[0, j], coef[j]
         if step != 0.0:
             for k in range(size):
-                slack[k] -= step * row[k]
+                gradient[k] -= step * row[k]
     for _ in range(sweeps):
         largest = 0.0
         for j in range(size):
             row = gram[0, j]
-            alone, curvature = slack[j] + row[j] * coef[j], row[j] + l2[j]
+            alone, curvature = gradient[j] + row[j] * coef[j], row[j] + l2[j]
             excess = (alone if positive else abs(alone)) - l1[j]
             best = math.copysign(excess, alone) / curvature if excess > 0.0 else 0.0
             step, coef[j] = best - coef[j], best
             if step != 0.0:
                 largest = max(largest, step * step * curvature)
                 for k in range(size):
-                    slack[k] -= step * row[k]
-        squares = products[target]
+                    gradient[k] -= step * row[k]
+        squares = products[response]
         for j in range(size):
-            squares -= coef[j] * (products[j] + slack[j])
+            squares -= coef[j] * (products[j] + gradient[j])
         if largest <= tolerance * abs(squares):
             return True
     return False
 
 
 @kernel
-def residual_products(gram: np.ndarray, target: int, coef: np.ndarray, out: np.ndarray) -> float:
+def residual_products(gram: np.ndarray, response: int, coef: np.ndarray, out: np.ndarray) -> float:
     """Set `out` to each predictor's product with the residuals, and return the RSS.
 
     `coef` and `out` have high and low parts.
     """
     size, high, low = coef.shape[1], out[0], out[1]
     for k in range(size):
-        high[k], low[k] = dd.entry(gram, target, k)
+        high[k], low[k] = dd.entry(gram, response, k)
     for j in range(size):
         minus, row, row_low = (-coef[0, j], -coef[1, j]), gram[0, j], gram[1, j]
         if minus[0] != 0.0:
             for k in range(size):
                 term = dd.multiply(minus, (row[k], row_low[k]))
                 high[k], low[k] = dd.gather((high[k], low[k]), term)
-    squares = dd.entry(gram, target, target)
+    squares = dd.entry(gram, response, response)
     for j in range(size):
-        high[j], low[j] = slack = dd.two_sum(high[j], low[j])
-        both = dd.add(slack, dd.entry(gram, target, j))
+        high[j], low[j] = gradient = dd.two_sum(high[j], low[j])
+        both = dd.add(gradient, dd.entry(gram, response, j))
         squares = dd.add(squares, dd.multiply((-coef[0, j], -coef[1, j]), both))
     return max(squares[0], 0.0)
 
@@ -123,7 +123,7 @@ def residual_products(gram: np.ndarray, target: int, coef: np.ndarray, out: np.n
 @kernel
 def through_means(
     coef: np.ndarray,
-    target: int,
+    response: int,
     units: np.ndarray,
     shifts: np.ndarray,
     means: np.ndarray,
@@ -131,10 +131,10 @@ def through_means(
 ) -> None:
     """Fill `out`, in the data's units: the intercept, the slopes, and the fit at the shifts."""
     size = coef.shape[1]
-    at_shifts = dd.add((means[0, target], means[1, target]), (shifts[target], 0.0))
+    at_shifts = dd.add((means[0, response], means[1, response]), (shifts[response], 0.0))
     to_origin = 0.0, 0.0
     for j in range(size):
-        ratio = units[j] / units[target] if coef[0, j] != 0.0 else 0.0
+        ratio = units[j] / units[response] if coef[0, j] != 0.0 else 0.0
         out[0, j + 1], out[1, j + 1] = slope = coef[0, j] * ratio, coef[1, j] * ratio
         at_shifts = dd.add(at_shifts, dd.multiply(slope, (-means[0, j], -means[1, j])))
         to_origin = dd.add(to_origin, dd.multiply(slope, (-shifts[j], 0.0)))

@@ -6,15 +6,15 @@ import numpy as np
 
 from gramfit.kernels import dd
 from gramfit.kernels.compiling import kernel
-from gramfit.kernels.frame import FRACTION, PEAK, SHIFT, raise_peak, scale_for
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.scaling import FRACTION, PEAK, SHIFT, raise_peak, scale_for
 from gramfit.kernels.vector import LANES, fma, nearest_whole, peek
 
 
 @kernel
 def accumulate_sparse(
     gram: np.ndarray,
-    frame: np.ndarray,
+    scaling: np.ndarray,
     description: np.ndarray,
     weighted: bool,
     dense_at: np.ndarray,
@@ -38,13 +38,13 @@ def accumulate_sparse(
             j, value = columns[at] + 1, abs(values[at])
             if not value < math.inf:
                 return False
-            if counts and value > frame[PEAK, j]:
-                raise_peak(gram, frame, j, value)
+            if counts and value > scaling[PEAK, j]:
+                raise_peak(gram, scaling, j, value)
             if counts and value != nearest_whole(value):
-                frame[FRACTION, j] = 0.5
+                scaling[FRACTION, j] = 0.5
     scales, z = np.empty(size), np.zeros((2, 1, padded))
     for j in range(size):
-        scales[j] = scale_for(frame[PEAK, j])
+        scales[j] = scale_for(scaling[PEAK, j])
     # Compact, unlike the same sums in a wide Gram matrix. The last vector holds the diagonal.
     cross = np.zeros((2, size, padded + LANES))
     for row in range(len(starts) - 1):
@@ -53,7 +53,7 @@ def accumulate_sparse(
             continue
         for k in range(width):
             j, value = dense_at[k], peek(layout[ADDRESS, k] + row * layout[STRIDE, k])
-            z[0, 0, k], z[1, 0, k] = dd.two_sum(value * scales[j], -frame[SHIFT, j] * scales[j])
+            z[0, 0, k], z[1, 0, k] = dd.two_sum(value * scales[j], -scaling[SHIFT, j] * scales[j])
         stop = starts[row + 1] - starts[0]
         for at in range(starts[row] - starts[0], stop):
             if values[at] == 0.0:

@@ -11,8 +11,8 @@ import numpy as np
 from gramfit.kernels.centring import add_row
 from gramfit.kernels.compiling import bare_kernel, kernel
 from gramfit.kernels.fits import Arrays, copy, solve_one
-from gramfit.kernels.frame import PEAK, SHIFT, add_aligned, are_aligned, merge_into
 from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.scaling import PEAK, SHIFT, add_aligned, are_aligned, merge_into
 from gramfit.kernels.vector import peek
 
 # Places among the moments that `slide` works with. The stack follows them, and then its marks.
@@ -41,7 +41,7 @@ def slide(
     starts: np.ndarray,
     stops: np.ndarray,
     grams: np.ndarray,
-    frames: np.ndarray,
+    scalings: np.ndarray,
     depth: int,
     space: Arrays,
     intercept: bool,
@@ -64,28 +64,28 @@ def slide(
             earliest, pivot, end, filled = start, stop - 1, stop, -1
             for j in range(1, width):
                 x = peek(layout[ADDRESS, j] + order[pivot] * layout[STRIDE, j])
-                frames[EMPTY, SHIFT, j], frames[EMPTY, PEAK, j] = x * intercept, abs(x)
-            copy(grams, frames, EMPTY, grams[_AFTER], frames[_AFTER])
-            copy(grams, frames, EMPTY, grams[marks], frames[marks])
+                scalings[EMPTY, SHIFT, j], scalings[EMPTY, PEAK, j] = x * intercept, abs(x)
+            copy(grams, scalings, EMPTY, grams[_AFTER], scalings[_AFTER])
+            copy(grams, scalings, EMPTY, grams[marks], scalings[marks])
             for mark in range((pivot - start) // depth):
-                gram, frame = grams[marks + mark + 1], frames[marks + mark + 1]
-                copy(grams, frames, marks + mark, gram, frame)
+                gram, scaling = grams[marks + mark + 1], scalings[marks + mark + 1]
+                copy(grams, scalings, marks + mark, gram, scaling)
                 for back in range(mark * depth, (mark + 1) * depth):
-                    add_row(gram, frame, layout, width, order[pivot - back], z)
+                    add_row(gram, scaling, layout, width, order[pivot - back], z)
         mark, level = divmod(pivot - start, depth)
         if mark != filled:
             filled = mark
             for at in range(min(depth, pivot - earliest - mark * depth + 1)):
-                gram, frame = grams[STACK + at], frames[STACK + at]
-                copy(grams, frames, STACK + at - 1 if at else marks + mark, gram, frame)
-                add_row(gram, frame, layout, width, order[pivot - mark * depth - at], z)
+                gram, scaling = grams[STACK + at], scalings[STACK + at]
+                copy(grams, scalings, STACK + at - 1 if at else marks + mark, gram, scaling)
+                add_row(gram, scaling, layout, width, order[pivot - mark * depth - at], z)
         for row in range(end, stop):
-            add_row(grams[_AFTER], frames[_AFTER], layout, width, order[row], z)
+            add_row(grams[_AFTER], scalings[_AFTER], layout, width, order[row], z)
         end = stop
-        copy(grams, frames, STACK + level, space[0], space[1])
-        if are_aligned(space[1], frames[_AFTER], width):
-            add_aligned(space[0], space[1], grams[_AFTER], frames[_AFTER], width)
+        copy(grams, scalings, STACK + level, space[0], space[1])
+        if are_aligned(space[1], scalings[_AFTER], width):
+            add_aligned(space[0], space[1], grams[_AFTER], scalings[_AFTER], width)
         else:
-            copy(grams, frames, _AFTER, grams[_SPARE], frames[_SPARE])
-            merge_into(space[0], space[1], grams[_SPARE], frames[_SPARE])
+            copy(grams, scalings, _AFTER, grams[_SPARE], scalings[_SPARE])
+            merge_into(space[0], space[1], grams[_SPARE], scalings[_SPARE])
         solve_one(space, intercept, stop - start, left_out, results, fit)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from gramfit.core.plain import plain
+
 Columns = Mapping[str, Iterable[Any]]  # lists, NumPy arrays or Polars series
 
 _WHOLE_PART = re.compile(r"[^.e]*")
@@ -16,12 +18,6 @@ class Column(NamedTuple):
     name: str
     cells: list[str]
     numeric: bool
-
-
-def plain(value: Any) -> Any:
-    """Python's own value for NumPy's, and None for NaN."""
-    value = value.item() if hasattr(value, "item") else value
-    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def plain_columns(columns: Columns) -> dict[str, list[Any]]:

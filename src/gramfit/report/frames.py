@@ -1,15 +1,12 @@
 """Polars frames: made from columns, and written at any length as CSV or JSON."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
-import numpy as np
 import polars as pl
 
-from gramfit.errors import GramfitError
-from gramfit.report.cells import plain
+from gramfit.core.errors import GramfitError
 from gramfit.report.escaping import FORMULA, PLAIN_NUMBER, for_spreadsheet, without_controls
-from gramfit.tables import frame_of
 
 _SLICE_CELLS = 1_000_000  # bounds the text held in memory
 
@@ -79,20 +76,3 @@ def _slices(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 def _write(text: str, file: BinaryIO) -> None:
     # A file gets users' text exactly; a terminal would obey the control codes in it.
     file.write((without_controls(text).replace("\r", r"\r") if file.isatty() else text).encode())
-
-
-def as_frame(columns: Mapping[str, Any]) -> pl.DataFrame:
-    """A table for users, in which what is undefined is null."""
-    return frame_of([_series(values).alias(name) for name, values in columns.items()])
-
-
-def _series(values: Any) -> pl.Series:
-    if isinstance(values, np.ndarray):
-        return pl.Series(values, nan_to_null=True)
-    if all(type(value) is str for value in values):
-        return pl.Series(values, dtype=pl.String)
-    cells = [plain(value) for value in values]
-    kinds = set(map(type, cells))
-    counts_only = kinds - {type(None)} == {int}
-    is_text = str in kinds or all(value is None for value in values)
-    return pl.Series(cells, dtype=pl.String if is_text else pl.Int64 if counts_only else pl.Float64)

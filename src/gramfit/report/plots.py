@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gramfit.atomic import replacing
-from gramfit.errors import GramfitError, listing, missing_extra
+from gramfit.core.atomic import replacing
+from gramfit.core.errors import GramfitError, listing, missing_extra
 from gramfit.report.plot_data import CrossValidation, Line, Residuals
 
 if TYPE_CHECKING:

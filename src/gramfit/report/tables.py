@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gramfit.errors import GramfitError, listing
+from gramfit.core.errors import GramfitError, listing
 from gramfit.report import escaping
 from gramfit.report.cells import Column, Columns, aligned, plain, plain_columns, rounded_column
 from gramfit.report.escaping import pad, width

@@ -10,7 +10,7 @@ from decimal import Context, Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
-from gramfit.errors import GramfitError
+from gramfit.core.errors import GramfitError
 
 Number = Any  # an int, a float, a Fraction or a Decimal
 Vector = list[Number]

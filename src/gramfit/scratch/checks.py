@@ -6,7 +6,7 @@ from decimal import Decimal
 from numbers import Integral, Rational, Real
 from typing import Any
 
-from gramfit.errors import GramfitError
+from gramfit.core.errors import GramfitError
 from gramfit.scratch.arithmetic import Matrix, Number, Vector
 
 
@@ -42,17 +42,6 @@ def checked_data(X: Any, y: Any) -> tuple[Matrix, Vector]:
     if len(X) != len(y):
         raise GramfitError(f"X has {len(X)} rows, but y has {len(y)} values. They must match.")
     return X, y
-
-
-def check_whole(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise GramfitError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-
-
-def checked_amount(name: str, value: Any) -> float:
-    if not (isinstance(value, Real | Decimal) and 0 <= float(value) < math.inf):
-        raise GramfitError(f"{name} must be a finite number, 0 or more, not {value!r}.")
-    return float(value)
 
 
 def _as_list(items: Any, name: str, of: str) -> list[Any]:

@@ -10,7 +10,7 @@ timestamps, that is more than a float has. So the formula runs here on Decimals 
 from bisect import bisect_left
 from decimal import Decimal
 
-from gramfit.errors import GramfitError
+from gramfit.core.errors import GramfitError
 from gramfit.scratch.arithmetic import (
     Matrix,
     Vector,

@@ -2,9 +2,10 @@
 
 import math
 
-from gramfit.errors import GramfitError
+from gramfit.core.arguments import non_negative, whole_number
+from gramfit.core.errors import GramfitError
 from gramfit.scratch.arithmetic import Matrix, Vector, as_floats
-from gramfit.scratch.checks import check_whole, checked_amount, checked_data
+from gramfit.scratch.checks import checked_data
 from gramfit.scratch.matrices import dot, transpose
 
 
@@ -20,8 +21,8 @@ def gradient_descent(
     Too large a rate overshoots further with each step, and raises a `GramfitError`.
     """
     X, y = checked_data(X, y)
-    check_whole("iterations", iterations, least=0)
-    rate = checked_amount("learning_rate", learning_rate)
+    whole_number("iterations", iterations, least=0)
+    rate = non_negative("learning_rate", learning_rate)
     if rate == 0:
         raise GramfitError("learning_rate must be above 0, or the weights never move.")
 

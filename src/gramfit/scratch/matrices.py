@@ -5,7 +5,7 @@ from decimal import Decimal, getcontext
 from fractions import Fraction
 from operator import mul
 
-from gramfit.errors import GramfitError
+from gramfit.core.errors import GramfitError
 from gramfit.scratch.arithmetic import (
     Matrix,
     Number,

@@ -3,7 +3,7 @@
 import math
 from random import Random
 
-from gramfit.scratch.checks import check_whole, checked_amount
+from gramfit.core.arguments import non_negative, whole_number
 from gramfit.scratch.matrices import dot
 
 
@@ -15,10 +15,10 @@ def simulate(
     Features and weights are uniform on [0, 1), the true bias is 0, and `noise` is the noise's
     standard deviation. The same seed gives the same data, though not that of `gramfit.simulate`.
     """
-    check_whole("rows", rows, least=1)
-    check_whole("features", features, least=1)
-    check_whole("seed", seed, least=0)
-    noise = checked_amount("noise", noise)
+    whole_number("rows", rows, least=1)
+    whole_number("features", features, least=1)
+    whole_number("seed", seed, least=0)
+    noise = non_negative("noise", noise)
 
     generator = Random(int(seed))
     true_weights = [generator.random() for _ in range(features)]

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from gramfit.errors import GramfitError, missing_extra
+from gramfit.core.errors import GramfitError, missing_extra
 
 
 class _MissingExtra(GramfitError, ImportError):

@@ -1,104 +1,102 @@
-"""What the estimators share: one pass for all targets, exact updates, and prediction."""
+"""What the estimators share: scikit-learn's attributes and pickles, around gramfit's results."""
 
-from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from gramfit import estimation
-from gramfit.errors import GramfitError, warn
+from gramfit.core.errors import GramfitError, warn
+from gramfit.core.faults import find_fault
+from gramfit.data.arrays import check_zones
+from gramfit.design.arrays import ArrayDesign
+from gramfit.estimators.base import Estimator, Solution
+from gramfit.estimators.minimum_norm import minimum_norm
+from gramfit.fitting.pipeline import estimate
+from gramfit.inference.result import Options, Result
+from gramfit.linalg.least_squares import NEARLY_PERFECT
+from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
 from gramfit.model import Model
-from gramfit.moments import Moments, merge, narrowed
-from gramfit.result import Columns, Options, Result
 from gramfit.sklearn.checking import as_ours, response_and_weights, rows_to_fit, rows_to_predict
-from gramfit.solvers.factor import factorise
-from gramfit.solvers.line import Line, fitted, line_through
-from gramfit.solvers.solution import Method, Reread, Solution
-from gramfit.sources.arrays import check_zones, find_fault
-
-_UNCLEAR = 1e-8  # below this clarity, a least-squares solution first warns of its coefficients
-
-
-class Target(NamedTuple):
-    method: Method | None
-    solution: Solution
-    line: Line  # unlike the solution's, it shares an effect among dependent columns
-    steps: int = 1  # the linear systems solved
-
-
-class Fit(NamedTuple):
-    design: Columns
-    weighted: bool
-    moments: Moments
-    targets: list[Target]
+from gramfit.storage.document import from_document, to_document
 
 
 class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
     fit_intercept: bool
     _keeps_column_shape = False  # whether a y of one column gives results of two dimensions
 
-    def _solve(self, moments: Moments, reread: Reread | None) -> list[Target]:
+    _results: list[Result]  # one for each block of responses
+    _shortest: list[LinearPredictor]  # unlike the results', they share out dependent columns
+
+    def _estimators(self, responses: int) -> list[Estimator]:
+        """The gramfit estimator that the parameters describe, for each response."""
         raise NotImplementedError
+
+    def _describe(self, solutions: list[Solution]) -> None:
+        """Set the attributes that tell how the fit went."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to these rows alone. y may have a column for each of several targets."""
-        return self._fit_rows(X, y, sample_weight, None)
+        return self._fit_rows(X, y, sample_weight, [])
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of one fit to all the rows so far."""
-        return self._fit_rows(X, y, sample_weight, getattr(self, "_fit", None))
+        return self._fit_rows(X, y, sample_weight, getattr(self, "_results", []))
 
-    def _fit_rows(self, X: Any, y: Any, weights: Any, earlier: Fit | None) -> Self:
+    def _fit_rows(self, X: Any, y: Any, weights: Any, earlier: list[Result]) -> Self:
         self._validate_params()
-        source, dimensions = rows_to_fit(self, X, y, weights, reset=earlier is None)
-        names = getattr(self, "feature_names_in_", None)
-        labels = None if names is None else tuple(names)
-        design = Columns(source.width, bool(self.fit_intercept), labels, zoned=source.zoned)
-        moments, weighted = estimation.tally(source, design)[0], weights is not None
-        reread: Reread | None = partial(estimation.reread, source)
-        if earlier is not None:
-            check_zones(earlier.design.zoned, source.zoned, design.names)
-            design = design._replace(zoned=earlier.design.zoned or source.zoned)
-            if moments.targets != earlier.moments.targets:
+        source, dimensions = rows_to_fit(self, X, y, weights, reset=not earlier)
+        names, responses = getattr(self, "feature_names_in_", None), source.part.rows.responses
+        labels, weighted = None if names is None else tuple(names), weights is not None
+        design = ArrayDesign(source.width, bool(self.fit_intercept), labels, "y", source.zoned)
+        if earlier:
+            check_zones(self._design.zoned, source.zoned, design.names)
+            design = design._replace(zoned=self._design.zoned or source.zoned)
+            weighted |= earlier[0].options.weighted
+            if responses != len(self._shortest):
                 raise GramfitError(
-                    f"y has {moments.targets} targets, but the earlier rows had "
-                    f"{earlier.moments.targets}. Give the same ones, or start again with `fit`."
+                    f"y has {responses} targets, but the earlier rows had "
+                    f"{len(self._shortest)}. Give the same ones, or start again with `fit`."
                 )
-            moments, reread = merge(earlier.moments, moments), None
-            weighted |= earlier.weighted
-        if not moments.rows:
-            raise GramfitError("Every sample weight is zero. Give one row a positive weight.")
-        estimation.require_rows(moments, None, weighted)
-        targets = self._solve(moments, reread)
-        self._fit = Fit(design, weighted, moments, targets)
-        coef = np.array([target.line.coef[0, :-1] for target in targets]) + 0.0
-        is_flat = len(targets) == 1 and (dimensions == 1 or not self._keeps_column_shape)
+        options = Options(weighted=weighted)
+        self._hold(estimate(source, design, options, self._estimators(responses), earlier))
+        coef = np.array([each.coef[0, :-1] for each in self._shortest]) + 0.0
+        is_flat = responses == 1 and (dimensions == 1 or not self._keeps_column_shape)
         self.coef_ = coef[0, 1:] if is_flat else coef[:, 1:]
         self.intercept_ = coef[0, 0] if dimensions == 1 else coef[:, 0]
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        doubts = [message for target in targets for message in _doubts(target.solution)]
-        # The targets share their predictors, so the first tells which are nearly redundant.
-        redundant = estimation.with_doubts(targets[0].solution._replace(warnings=()), design)
-        for message in dict.fromkeys([*doubts, *redundant.warnings]):
-            warn(message)
+        solutions = [solution for result in self._results for solution in result.solutions]
+        self._describe(solutions)
+        for message in dict.fromkeys(each for solution in solutions for each in solution.warnings):
+            if not message.startswith(NEARLY_PERFECT):  # that concerns only `model_`
+                warn(message)
         return self
+
+    def _hold(self, results: list[Result]) -> None:
+        self._results = results
+        self._shortest = [each for result in results for each in minimum_norm(result.solutions)]
+
+    @property
+    def _design(self) -> ArrayDesign:
+        check_is_fitted(self, "_results")
+        design = self._results[0].design
+        assert isinstance(design, ArrayDesign)
+        return design
 
     def predict(self, X: Any) -> np.ndarray:
         """A value for each row, or a column of them for each target."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         source = rows_to_predict(self, X)
-        if source.zoned and hasattr(self, "_fit"):
-            check_zones(self._fit.design.zoned, source.zoned, self._fit.design.names)
-        part = source.part
-        columns = [fitted(line, part.rows) for line in self._lines(part.rows.width)]
+        if source.zoned and hasattr(self, "_results"):
+            check_zones(self._design.zoned, source.zoned, self._design.names)
+        rows = source.part.rows
+        columns = [fitted(each, rows) for each in self._linear_predictors(rows.width)]
         if not np.isfinite(columns[0]).all():
-            names = getattr(self, "feature_names_in_", Columns(part.rows.width, True, None).names)
-            if fault := find_fault(part, names):
+            names = getattr(self, "feature_names_in_", ArrayDesign(rows.width, True, None).names)
+            if fault := find_fault(source.part, names):
                 raise fault
         return columns[0] if np.ndim(self.coef_) == 1 else np.column_stack(columns)
 
@@ -107,36 +105,41 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         y, weights = response_and_weights(X, y, sample_weight)
         return as_ours(r2_score, y, self.predict(X), sample_weight=weights)
 
-    def _lines(self, width: int) -> list[Line]:
+    def _linear_predictors(self, width: int) -> list[LinearPredictor]:
         """Those fitted, which have more digits; unless `coef_` or `intercept_` was set by hand."""
         slopes = np.atleast_2d(self.coef_)
         if slopes.shape[1] != width:
             raise GramfitError(f"X has {width} columns, but coef_ has {slopes.shape[1]}.")
         coef = np.empty((len(slopes), 1 + width))
         coef[:, 0], coef[:, 1:] = self.intercept_, slopes
-        lines = [target.line for target in self._fit.targets] if hasattr(self, "_fit") else []
-        if np.array_equal(coef, [line.coef[0, :-1] for line in lines]):
-            return lines
-        return [line_through(np.zeros(1 + width), row) for row in coef]
+        own = getattr(self, "_shortest", [])
+        if np.array_equal(coef, [each.coef[0, :-1] for each in own]):
+            return own
+        return [predictor_through(np.zeros(1 + width), row) for row in coef]
 
     @property
     def model_(self) -> Model | list[Model]:
         """The gramfit model, with its statistics; for several targets, a list of them."""
-        design, weighted, moments, targets = self._fitted()
-        models = []
-        for at, (method, solution, *_) in enumerate(targets):
-            own = moments
-            if len(targets) > 1:
-                own, design = _for_target(moments, at), design._replace(response=f"y{at + 1}")
-                factor = solution.factor and factorise(own, design.intercept)
-                solution = solution._replace(factor=factor)
-            solution = estimation.with_doubts(solution, design)
-            models.append(Model(Result(design, Options(method, weighted=weighted), own, solution)))
-        return models if len(models) > 1 else models[0]
+        design = self._design
+        if len(self._shortest) == 1:
+            return Model(self._results[0])
+        each = (r.of_response(at) for r in self._results for at in range(len(r.solutions)))
+        return [
+            Model(result._replace(design=design._replace(response=f"y{number}")))
+            for number, result in enumerate(each, 1)
+        ]
 
-    def _fitted(self) -> Fit:
-        check_is_fitted(self, "_fit")
-        return self._fit
+    def __getstate__(self) -> dict[str, Any]:
+        """Results are pickled in the saved format, which later releases open."""
+        state = dict(super().__getstate__())
+        if state.pop("_shortest", None):
+            state["_results"] = [to_document(result) for result in self._results]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_results" in state:
+            self._hold([from_document(document) for document in state["_results"]])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -145,16 +148,3 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _doubts(solution: Solution) -> tuple[str, ...]:
-    """The warnings about coefficients. Those about statistics are left to `model_`."""
-    if solution.factor is None or solution.factor.clarity < _UNCLEAR:
-        return solution.warnings[:1]
-    return ()
-
-
-def _for_target(moments: Moments, target: int) -> Moments:
-    count = moments.predictors
-    columns = moments._replace(predictors=count + moments.targets, targets=0)
-    return narrowed(columns, [*range(count), count + target])._replace(predictors=count, targets=1)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
-from gramfit.errors import GramfitError
-from gramfit.sources.arrays import Arrays, columns_of, matched, open_arrays
-from gramfit.sources.labels import named_row
-from gramfit.sources.numbers import as_array, numbers
-from gramfit.sources.values import holds_times, is_instance
+from gramfit.core.errors import GramfitError
+from gramfit.data.arrays import Arrays, columns_of, matched, open_arrays
+from gramfit.data.labels import named_row
+from gramfit.data.numbers import as_array, numbers
+from gramfit.data.values import holds_times, is_instance
 
 _FEW_ROWS = 5000  # copying so short a column is quicker than asking a frame for it
 
@@ -58,7 +58,7 @@ class WrongType(GramfitError, TypeError):
 
 
 def _open(X: Any, y: Any, weights: Any) -> Arrays:
-    source = open_arrays(X, y, weights, several_targets=True)
+    source = open_arrays(X, y, weights, several_responses=True)
     assert isinstance(source, Arrays)  # scikit-learn's checks bring anything else into memory
     return source
 

@@ -4,6 +4,7 @@ Those that only tune its solvers, such as `tol`, `max_iter` and `solver`, have n
 answer here is always the exact one. X is never changed, whatever `copy_X` says.
 """
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,19 +12,19 @@ from scipy import sparse
 from sklearn import linear_model
 from sklearn.utils.metadata_routing import UNUSED
 
-from gramfit.errors import GramfitError
-from gramfit.moments import Moments
-from gramfit.sklearn.base import LinearModel, Target
-from gramfit.solvers import penalties
-from gramfit.solvers.exact import least_squares
-from gramfit.solvers.factor import Factor, factorise
-from gramfit.solvers.shortest import shortest, singular_values
-from gramfit.solvers.solution import Reread
+from gramfit.core.errors import GramfitError
+from gramfit.estimators.base import Estimator, Solution
+from gramfit.estimators.least_squares import LeastSquares
+from gramfit.estimators.minimum_norm import singular_values
+from gramfit.estimators.penalised import penalties
+from gramfit.linalg.cholesky import Cholesky, factorise
+from gramfit.sklearn.base import LinearModel
 
 
 class LinearRegression(LinearModel):
     """Least squares, exactly. Dependent columns get the coefficients of least norm."""
 
+    __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.LinearRegression._parameter_constraints
     _keeps_column_shape = True
 
@@ -42,34 +43,30 @@ class LinearRegression(LinearModel):
         self.n_jobs = n_jobs
         self.positive = positive
 
-    def _solve(self, moments: Moments, reread: Reread | None) -> list[Target]:
-        intercept, targets = bool(self.fit_intercept), range(moments.targets)
-        if self.positive:
-            return _penalised(penalties.NonNegative(), moments, intercept, reread, targets)
-        factor = factorise(moments, intercept)
-        solutions = [least_squares(factor, reread, target) for target in targets]
-        lines = shortest(factor, [solution.line for solution in solutions])
-        return [Target(None, *pair) for pair in zip(solutions, lines, strict=True)]
+    def _estimators(self, responses: int) -> list[Estimator]:
+        return [penalties.NonNegative() if self.positive else LeastSquares()] * responses
 
     @property
     def rank_(self) -> int:
         """The rank of X, after centring if there is an intercept."""
-        factor = self._factor()
-        return factor.rank - factor.intercept
+        cholesky = self._cholesky()
+        return cholesky.rank - cholesky.intercept
 
     @property
     def singular_(self) -> np.ndarray:
         """The singular values of X, after centring if there is an intercept."""
-        return singular_values(self._factor())
+        return singular_values(self._cholesky())
 
-    def _factor(self) -> Factor:
-        design, _, moments, targets = self._fitted()
-        return targets[0].solution.factor or factorise(moments, design.intercept)
+    def _cholesky(self) -> Cholesky:
+        intercept, first = self._design.intercept, self._results[0]
+        inference = first.solutions[0].inference
+        return inference.cholesky if inference else factorise(first.moments, intercept)
 
 
 class Ridge(LinearModel):
     """Minimise RSS + alpha Σ coef², exactly. `alpha` may have a value for each target."""
 
+    __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.Ridge._parameter_constraints
 
     def __init__(
@@ -93,28 +90,28 @@ class Ridge(LinearModel):
         self.positive = positive
         self.random_state = random_state
 
-    def _solve(self, moments: Moments, reread: Reread | None) -> list[Target]:
+    def _estimators(self, responses: int) -> list[Estimator]:
         alphas = np.ravel(self.alpha).tolist()
-        if len(alphas) not in (1, moments.targets):
+        if len(alphas) not in (1, responses):
             raise GramfitError(
-                f"alpha has {len(alphas)} values, but y has {moments.targets} targets. "
+                f"alpha has {len(alphas)} values, but y has {responses} targets. "
                 "Give one value, or one for each."
             )
-        intercept, targets = bool(self.fit_intercept), []
-        run = moments.targets // len(alphas)  # the targets that share an alpha, and so a factor
-        for at, alpha in enumerate(alphas):
-            method: penalties.Penalty = penalties.Ridge(alpha, standardize=False)
-            if self.positive:
-                method = penalties.NonNegative(alpha)
-            targets += _penalised(method, moments, intercept, reread, range(at, at + run))
-        self.n_iter_ = np.array([target.steps for target in targets])
+        kind = (
+            penalties.NonNegative if self.positive else partial(penalties.Ridge, standardize=False)
+        )
+        estimators: list[Estimator] = [kind(alpha) for alpha in alphas]
+        return estimators * (responses // len(alphas))
+
+    def _describe(self, solutions: list[Solution]) -> None:
+        self.n_iter_ = np.array([solution.linear_systems for solution in solutions])
         self.solver_ = "active-set" if self.positive else "cholesky"
-        return targets
 
 
 class ElasticNet(LinearModel):
     """Minimise RSS / 2n + alpha (l1_ratio Σ |coef| + (1 - l1_ratio) Σ coef² / 2), exactly."""
 
+    __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.ElasticNet._parameter_constraints
 
     def __init__(
@@ -150,19 +147,16 @@ class ElasticNet(LinearModel):
         """Fit to these rows alone. They are checked as they are read, whatever `check_input`."""
         return super().fit(X, y, sample_weight)
 
-    def _method(self) -> penalties.Penalty:
+    def _estimators(self, responses: int) -> list[Estimator]:
         if self.positive:
-            return penalties.NonNegative(self.alpha, self.l1_ratio, per_row=True)
+            return [penalties.NonNegative(self.alpha, self.l1_ratio, per_row=True)] * responses
         if self.l1_ratio == 1:
-            return penalties.Lasso(self.alpha, standardize=False)
-        return penalties.ElasticNet(self.alpha, self.l1_ratio, standardize=False)
+            return [penalties.Lasso(self.alpha, standardize=False)] * responses
+        return [penalties.ElasticNet(self.alpha, self.l1_ratio, standardize=False)] * responses
 
-    def _solve(self, moments: Moments, reread: Reread | None) -> list[Target]:
-        intercept = bool(self.fit_intercept)
-        targets = _penalised(self._method(), moments, intercept, reread, range(moments.targets))
-        steps = [target.steps for target in targets]
-        self.n_iter_ = steps if len(steps) > 1 else steps[0]
-        return targets
+    def _describe(self, solutions: list[Solution]) -> None:
+        counts = [solution.linear_systems for solution in solutions]
+        self.n_iter_ = counts if len(counts) > 1 else counts[0]
 
     @property
     def sparse_coef_(self) -> Any:
@@ -172,6 +166,7 @@ class ElasticNet(LinearModel):
 class Lasso(ElasticNet):
     """Minimise RSS / 2n + alpha Σ |coef|, exactly."""
 
+    __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.Lasso._parameter_constraints
 
     def __init__(
@@ -201,17 +196,3 @@ class Lasso(ElasticNet):
             random_state=random_state,
             selection=selection,
         )
-
-
-def _penalised(
-    method: penalties.Penalty,
-    moments: Moments,
-    intercept: bool,
-    reread: Reread | None,
-    targets: range,
-) -> list[Target]:
-    solutions, steps = zip(*method.solve_each(moments, intercept, reread, targets), strict=True)
-    lines, factor = [solution.line for solution in solutions], solutions[0].factor
-    if factor is not None:  # alpha is zero
-        lines = shortest(factor, lines)
-    return [Target(method, *each) for each in zip(solutions, lines, steps, strict=True)]

@@ -1,0 +1,152 @@
+"""A batch of numbers as the kernels read it, and the protocol for passes over such batches."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from gramfit.core.dropped import Dropped
+from gramfit.core.errors import GramfitError
+
+MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
+MAX_WEIGHT = 1e100  # times the square of a scaled column, this stays far from overflow
+MIN_WEIGHT = 1 / MAX_WEIGHT  # for all the rows of a fit together
+
+B = TypeVar("B", covariant=True)
+T = TypeVar("T")
+
+
+class Sparse(NamedTuple):
+    """Compressed rows. In each row the columns ascend and don't repeat; zeros may be stored."""
+
+    starts: np.ndarray  # where each row begins in the two arrays below, and where the last ends
+    columns: np.ndarray  # positions among all the predictors
+    values: np.ndarray
+
+
+class Rows(NamedTuple):
+    """Predictors, response and weights, as views of the caller's memory. No intercept column."""
+
+    size: int  # number of rows
+    width: int  # number of predictors, dense and sparse
+    dense: tuple[np.ndarray, ...]  # columns (1-D) or runs of columns (2-D); any dtype and layout
+    y: np.ndarray | None = None  # 2-D for several responses; None when predicting
+    weights: np.ndarray | None = None
+    sparse: Sparse | None = None
+    dense_at: np.ndarray | None = None  # the dense columns' positions, given with a sparse part
+
+    @property
+    def responses(self) -> int:
+        return 0 if self.y is None else 1 if self.y.ndim == 1 else self.y.shape[1]
+
+    def between(self, start: int, stop: int) -> "Rows":
+        """Rows [start, stop), as views."""
+        cut, sparse = slice(start, stop), self.sparse
+        if sparse is not None:
+            starts = sparse.starts[start : stop + 1]
+            stored = slice(starts[0], starts[-1])
+            sparse = Sparse(starts - starts[0], sparse.columns[stored], sparse.values[stored])
+        y, weights = (None if array is None else array[cut] for array in (self.y, self.weights))
+        dense = tuple(array[cut] for array in self.dense)
+        return Rows(
+            min(stop, self.size) - start, self.width, dense, y, weights, sparse, self.dense_at
+        )
+
+    def all_dense(self) -> list[np.ndarray]:
+        """The predictors in order, with the sparse ones written out."""
+        if self.sparse is None or self.dense_at is None:
+            return list(self.dense)
+        starts, at, values = self.sparse
+        columns = np.zeros((self.width, self.size))  # the dense columns' pages are never touched
+        columns[at, np.repeat(np.arange(self.size), np.diff(starts))] = values
+        given = dict(zip(self.dense_at.tolist(), self.dense, strict=True))
+        return [given.get(j, column) for j, column in enumerate(columns)]
+
+    def with_dense(self, positions: np.ndarray) -> "Rows":
+        """The same rows, with the predictors at `positions` written out if they are sparse."""
+        if self.sparse is None or self.dense_at is None:
+            return self
+        starts, at, values = self.sparse
+        moved = np.setdiff1d(positions, self.dense_at)
+        leaves = np.isin(at, moved)
+        entries = np.flatnonzero(leaves)
+        columns = np.zeros((len(moved), self.size), values.dtype)
+        rows = np.searchsorted(starts, entries, side="right") - 1
+        columns[np.searchsorted(moved, at[entries]), rows] = values[entries]
+        dense, dense_at = [*self.dense, *columns], np.append(self.dense_at, moved)
+        order = np.argsort(dense_at)
+        return self._replace(
+            dense=tuple(dense[k] for k in order),
+            dense_at=dense_at[order],
+            sparse=Sparse(starts - np.searchsorted(entries, starts), at[~leaves], values[~leaves]),
+        )
+
+
+class Part(NamedTuple):
+    """The usable rows of one batch, and where they came from."""
+
+    rows: Rows
+    start: int  # the number of rows, used or not, in the batches before
+    size: int  # the number in this batch
+    locate: Callable[[int], str]  # a row of the batch -> "row 5" or "line 7 of a.csv"
+    kept: np.ndarray | None = None  # the place in the batch of each of `rows`; None for all
+    clusters: Any = None  # a Polars series, with a key for each of `rows`
+    dropped: Dropped | None = None
+
+    def place(self, row: int) -> str:
+        """Where one of `rows` is, for a message."""
+        return self.locate(row if self.kept is None else int(self.kept[row]))
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each of `rows` to one for each row of the batch; NaN for the rest."""
+        if self.kept is None:
+            return values
+        full = np.full(self.size, np.nan)
+        full[self.kept] = values
+        return full
+
+
+class Source(Protocol[B]):
+    """Batches that can be read again, always the same and in the same order."""
+
+    def batches(self) -> Iterator[B]:
+        """At least one batch, which may be empty."""
+
+    def reduce(self, summarise: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
+        """Summarise each batch and merge neighbours, the earlier one first.
+
+        Both functions may run in other processes: they must pickle, and have no side effects.
+        Where a batch's position isn't known yet, its `start` and `locate` raise, and the pass is
+        repeated once it is. So `summarise` must let that error through.
+        """
+
+
+@dataclass(frozen=True)
+class Mapped(Generic[B]):
+    """A source whose batches are another's, each put through a function."""
+
+    source: Source[Any]
+    function: Callable[[Any], B]
+
+    def batches(self) -> Iterator[B]:
+        return map(self.function, self.source.batches())
+
+    def reduce(self, summarise: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
+        return self.source.reduce(partial(_composed, self.function, summarise), merge)
+
+
+def _composed(first: Callable[[Any], B], then: Callable[[B], T], batch: object) -> T:
+    return then(first(batch))
+
+
+class InvalidRows(GramfitError):
+    """A kernel met NaN, infinity or a weight out of range. Callers find the cell and name it."""
+
+    def __init__(self, start: int) -> None:
+        super().__init__(start)
+        self.start = start  # the fault is in this row or a later one
+
+    def __str__(self) -> str:
+        return "A value is missing or infinite, or a weight is negative or above 1e100."

@@ -1,0 +1,1 @@
+"""Any input as batches that can be read again: arrays, frames, files and Dask."""

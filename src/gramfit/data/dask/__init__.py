@@ -1,0 +1,1 @@
+"""Dask's arrays and frames, summarised on the workers that hold them."""

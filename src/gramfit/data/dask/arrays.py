@@ -1,0 +1,123 @@
+"""The arguments of `fit`, where some are Dask arrays, frames or series."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.rows import Part
+from gramfit.data.arrays import Zones, is_dask, matched, open_local
+from gramfit.data.dask.partitions import Lane, Partitions, Reader
+from gramfit.data.numbers import as_array, numbers
+
+T = TypeVar("T")
+
+
+class DaskArrays(NamedTuple):
+    """A source of a part for each partition."""
+
+    partitions: Partitions
+    read: Reader[Part]
+    width: int
+    labels: tuple[str, ...] | None
+    zoned: Zones
+
+    def batches(self) -> Iterator[Part]:
+        return self.partitions.fetch(self.read)
+
+    def reduce(self, summarise: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+        return self.partitions.reduce(partial(_summarise, self.read, summarise), merge)
+
+
+def open_dask_arrays(given: Mapping[str, Any], several_responses: bool) -> DaskArrays:
+    """Check types and shapes on no rows, so that nothing is computed yet."""
+    given = {name: _prepared(name, value) for name, value in given.items() if value is not None}
+    weights = given.pop("weights") if np.isscalar(given.get("weights")) else None
+    open_blocks = partial(open_local, weights=weights, several_responses=several_responses)
+    empty = open_blocks(**{name: _without_rows(value) for name, value in given.items()})
+    read = partial(_part, open_blocks, empty.labels, empty.width, empty.part.clusters)
+    lanes = {name: _lane(value) for name, value in given.items()}
+    return DaskArrays(Partitions(lanes), read, empty.width, empty.labels, empty.zoned)
+
+
+def _prepared(name: str, value: Any) -> Any:
+    """Something that has a shape, known but for its rows, and can be cut by rows."""
+    if is_dask(value):
+        if getattr(value, "ndim", 0) == 0:
+            return np.asarray(value.compute())[()]
+        if hasattr(value, "chunks") and any(map(math.isnan, value.shape[1:])):
+            return value.copy().compute_chunk_sizes()
+        return value
+    if isinstance(value, dict):
+        columns = open_local(value).part.rows.dense
+        return dict(zip(value, columns, strict=True))
+    if hasattr(value, "shape") or hasattr(value, "collect") or np.isscalar(value):
+        return value
+    return as_array(value, name) if name == "cluster" else numbers(value, name)
+
+
+def _without_rows(value: Any) -> Any:
+    if not is_dask(value):
+        if isinstance(value, dict):
+            return {label: column[:0] for label, column in value.items()}
+        if not getattr(value, "shape", ()):
+            return value  # to be refused
+        value = value.tocsr() if hasattr(value, "tocsr") else value
+        return getattr(value, "iloc", value)[:0]
+    return np.empty((0, *value.shape[1:]), value.dtype) if hasattr(value, "chunks") else value._meta
+
+
+def _lane(value: Any) -> Lane:
+    """Graphs are taken as they are. Optimised one by one, X and y would each repeat the work that
+    they share, and two runs of a shuffle would put their rows in different orders."""
+    if not is_dask(value):
+        column = next(iter(value.values())) if isinstance(value, dict) else value
+        return Lane([value], [column.shape[0]])
+    if not hasattr(value, "chunks"):
+        return Lane(value.to_delayed(optimize_graph=False), None)
+    if value.ndim == 2:
+        value = value.rechunk({1: -1}, method="tasks")
+    sizes = None if math.isnan(value.shape[0]) else value.chunks[0]
+    return Lane(value.to_delayed(optimize_graph=False).ravel().tolist(), sizes)
+
+
+def _summarise(
+    read: Reader[Part], summarise: Callable[[Part], T], blocks: Mapping[str, Any], start: int
+) -> T:
+    return summarise(read(blocks, start))
+
+
+def _part(
+    open_blocks: Callable[..., Any],
+    labels: tuple[str, ...] | None,
+    width: int,
+    declared_keys: Any,
+    blocks: Mapping[str, Any],
+    start: int,
+) -> Part:
+    def locate(row: int) -> str:
+        return f"row {start + row}"
+
+    X = blocks["X"]
+    try:
+        X = matched(X, labels, width) if hasattr(X, "columns") else X
+        part = open_blocks(**{**blocks, "X": X}).part
+    except GramfitError as error:  # it counts from this partition's first row
+        if found := re.fullmatch(r"(.* in )row (\d+)(.*)", str(error), re.DOTALL):
+            raise GramfitError(found[1] + locate(int(found[2])) + found[3]) from None
+        raise
+    if part.rows.width != width:
+        raise GramfitError(
+            f"X is declared to have {width:,} columns, but from {locate(0)} it has "
+            f"{part.rows.width:,}. Correct its chunks or its meta."
+        )
+    if part.clusters is not None:
+        from gramfit.data.dask.declared import as_declared
+
+        keys = as_declared(part.clusters.alias("cluster"), declared_keys.dtype, locate, key=True)
+        part = part._replace(clusters=keys)
+    return part._replace(start=start, locate=locate)

@@ -1,0 +1,1 @@
+"""Text files and workbooks, whose cells have no types until we decide them."""

@@ -1,0 +1,213 @@
+"""Turning a column of cells into values. A cell that doesn't fit is an error that names it."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.tables import Reading
+from gramfit.core.times import offset_times
+from gramfit.data.files.dates import offsets, parse_dates, parse_iso, short_years
+from gramfit.data.files.evidence import QUOTED_NA, examine, is_missing
+from gramfit.data.files.kinds import ORDER_WORDS, Demand, Kind, family
+from gramfit.data.files.numerals import parse_numbers, parse_plain
+from gramfit.data.options import ReadOptions, hint
+
+Refuse = Callable[[pl.Series, str], None]  # raises for the first flagged cell, with the reason
+
+
+def convert(
+    cells: pl.Series, kind: Kind, na_values: Sequence[str] | None, locate: Callable[[int], str]
+) -> pl.Series:
+    """The values of a column of text cells."""
+    name, cells = cells.name, cells.alias("")  # Polars takes a name like ^a$ for a pattern
+    if kind.dtype == pl.String:
+        return _text(cells, na_values).alias(name)
+    values = _quickly(cells, kind)
+    if na_values is not None:
+        values = values.set(cells.is_in(list(na_values)).fill_null(False), None)
+    if values.null_count() > cells.null_count():
+        # Only the cells that the quick way left are cleaned.
+        rows = (values.is_null() & cells.is_not_null()).arg_true()
+        left = cells.gather(rows).str.strip_chars()
+        present = ~is_missing(left, na_values)
+        if kind.reading.loose:  # a flag without its number
+            present &= left.str.contains(r"\d")
+        elif kind.reading.unit:  # and so a unit
+            present &= left != kind.reading.unit
+        rows, left = rows.filter(present), left.filter(present)
+        if len(rows):
+            values = values.scatter(rows, _carefully(name, left, kind, lambda i: locate(rows[i])))
+    if kind.reading.zoned:
+        return offset_times(values, offsets(cells.str.strip_chars())).alias(name)
+    values = values.cast(kind.dtype).alias(name)
+    if kind.dtype.is_numeric():
+        values = without_codes(values, na_values)  # -999 also stands for -999.0
+        if kind.reading.unit != "%":
+            check_fractions(values, kind.fitted, locate)
+    return values
+
+
+def numbers_or_text(cells: pl.Series, factor: bool, locate: Callable[[int], str]) -> pl.Series:
+    """Plain numbers if the cells are mostly so, with an error for a stray word. Else the cells."""
+    if family(examine([cells.alias("")], ReadOptions())[0], Demand(factor)) != "number":
+        return cells
+    return convert(cells, Kind(pl.Float64(), Reading("number", mark=".")), None, locate)
+
+
+def without_codes(values: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
+    """A column of numbers or text, in which those that equal one of `na_values` are missing."""
+    if not na_values:
+        return values
+    bare, codes = values.alias(""), pl.Series(na_values, dtype=pl.String)
+    if values.dtype.is_numeric():
+        dtype = pl.Float32 if values.dtype == pl.Float32 else pl.Float64
+        found = bare.cast(dtype).is_in(parse_plain(codes, ".").drop_nulls().cast(dtype).implode())
+    elif values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        found = bare.cast(pl.String).is_in(codes.implode())
+    else:
+        return values
+    if not found.any():
+        return values
+    return pl.select(pl.when(~found).then(bare)).to_series().alias(values.name)
+
+
+def check_fractions(
+    values: pl.Series, fitted: Reading | None, locate: Callable[[int], str]
+) -> None:
+    """Plain numbers for a model of percentages must be fractions, of about the size that it saw."""
+    if fitted is None or fitted.unit != "%" or not values.dtype.is_numeric():
+        return
+    large = values.alias("").cast(pl.Float64).fill_nan(None).abs() > fitted.ceiling
+    if large.any():
+        row = large.arg_true()[0]
+        value = float(values[row])
+        raise GramfitError(
+            f"Column {values.name!r} had a percent sign when the model was fitted, so the "
+            f"{value:g} in {locate(row)} would be {100 * value:g}%. Give fractions, as in "
+            f"{value / 100:g}, or text with the sign, as in '{value:g}%'."
+        )
+
+
+def as_written(cells: pl.Series) -> pl.Series:
+    """Cells without the sign that tells a quoted NA from a missing value."""
+    return cells.str.strip_suffix(QUOTED_NA[-1])
+
+
+def _text(cells: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
+    words = ["", "NA"] if na_values is None else ["", *na_values]
+    if na_values and "NA" in na_values:
+        words.append(QUOTED_NA)
+
+    def clean(cells: pl.Series) -> pl.Series:
+        trimmed = cells.str.strip_chars()
+        return as_written(trimmed.set(trimmed.is_in(words), None)).str.normalize("NFC")
+
+    levels = cells.unique().drop_nulls()  # few, and as a rule clean already
+    return cells if clean(levels).equals(levels) else clean(cells.fill_null(""))
+
+
+def _quickly(cells: pl.Series, kind: Kind) -> pl.Series:
+    if kind.dtype == pl.Boolean:
+        return _boolean(cells)
+    reading = kind.reading
+    if kind.dtype == pl.Int64:
+        return cells.cast(pl.Int64, strict=False)
+    if reading.kind == "date":
+        return parse_iso(cells.clear(len(cells)) if reading.zoned else cells)
+    if reading.unit == "%":
+        return pl.Series(dtype=pl.Float64).clear(len(cells))
+    if reading.mark is None:
+        return cells.cast(pl.Int64, strict=False).cast(pl.Float64)
+    return parse_plain(cells, reading.mark)
+
+
+def _carefully(name: str, cells: pl.Series, kind: Kind, locate: Callable[[int], str]) -> pl.Series:
+    """The values of trimmed cells, none of them missing."""
+
+    def refuse(flags: pl.Series, reason: str) -> None:
+        if flags.any():
+            row = flags.arg_true()[0]
+            shown = cells[row] if len(cells[row]) <= 60 else cells[row][:60] + "..."
+            raise GramfitError(f"Column {name!r} has {shown!r} in {locate(row)}, {reason}.")
+
+    if kind.dtype == pl.Boolean:
+        values, expected = _boolean(cells), "true or false"
+    elif kind.reading.kind == "date":
+        values, expected = _dates(cells, kind.reading, refuse)
+    elif kind.dtype == pl.Int64:
+        values, expected = cells.cast(pl.Int64, strict=False), "a number"
+    else:
+        values, expected = _numbers(cells, kind.reading, refuse)
+    if values.has_nulls():
+        refuse(
+            values.is_null(), _misfit(name, cells[values.is_null().arg_true()[0]], kind, expected)
+        )
+    return values
+
+
+def _dates(cells: pl.Series, reading: Reading, refuse: Refuse) -> tuple[pl.Series, str]:
+    values, expected = parse_dates(cells, reading.order or "dmy"), "a date"
+    if reading.order is None:
+        other = parse_dates(cells, "mdy")
+        either = f"{hint('date_order', 'dmy')} or {hint('date_order', 'mdy')}"
+        refuse(values.ne_missing(other), f"where day or month may come first. Pass {either}")
+    else:
+        expected += f" with the {ORDER_WORDS[reading.order]}"
+    # Programs start the 1900s anywhere from 30 to 69. Other years of the 1900s widen the doubt.
+    refuse(
+        short_years(cells, values, 2030 if reading.last_century else 2050, 2068),
+        "whose century is in doubt: the year may be in the 1900s or the 2000s. Save the file "
+        "with four-digit years, or convert the dates yourself and pass a frame",
+    )
+    has, rest = ("no", "have one") if reading.zoned else ("a", "have none")
+    refuse(
+        values.is_not_null() & (offsets(cells).is_not_null() != bool(reading.zoned)),
+        f"with {has} time zone, though the rest {rest}. Give every time an offset, or none",
+    )
+    return values, expected
+
+
+def _numbers(cells: pl.Series, reading: Reading, refuse: Refuse) -> tuple[pl.Series, str]:
+    values = parse_numbers(cells, reading.mark or ".", reading)
+    unit = "percent (%)" if reading.unit == "%" else reading.unit
+    expected = f"a number in {unit}" if unit else "a number"
+    if reading.mark is None:
+        either = f"{hint('decimal', '.')} or {hint('decimal', ',')}"
+        doubtful = values != parse_numbers(cells, ",", reading)
+        refuse(doubtful, f"where the mark may set off decimals or thousands. Pass {either}")
+    elif reading.mark == ",":
+        expected += " with a decimal comma"
+    if not unit:
+        values = values.fill_null(parse_plain(cells, reading.mark or "."))  # such as Inf
+    return values, expected
+
+
+def _misfit(name: str, cell: str, kind: Kind, expected: str) -> str:
+    """Why a cell can't be read, and how to go on."""
+    missing = "list the word in na_values (--na-values) if it means missing"
+    if kind.fitted and kind.reading.unit != "%" and "%" in cell:
+        return (
+            "but it had no percent sign when the model was fitted. Write plain numbers, on the "
+            "scale of that data"
+        )
+    if kind.fitted and kind.reading.unit == "%":
+        return (
+            "but it had a percent sign when the model was fitted. Write the sign, as in 5.5%, "
+            f"or {missing}"
+        )
+    if kind.fitted:
+        return f"which is not {expected} as when the model was fitted. Convert it, or {missing}"
+    term = name if name.isidentifier() else f"`{name}`"
+    has_number = kind.dtype.is_numeric() and any(map(str.isdigit, cell)) and not kind.reading.loose
+    return (
+        f"which is not {expected} like the rest. Correct the cell, leave out a footer or a second "
+        f"table with lines (--lines), or {missing}. "
+        + f"To take each cell's number whatever its unit, write number({term}). " * has_number
+        + f"For a column of categories, write factor({term})"
+    )
+
+
+def _boolean(cells: pl.Series) -> pl.Series:
+    words = {"true": True, "false": False}
+    return cells.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)

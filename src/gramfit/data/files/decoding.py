@@ -1,0 +1,76 @@
+"""From a file's bytes to blocks of UTF-8 in which every line ends with a line feed."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Generator, Iterator
+
+from gramfit.core.errors import GramfitError
+from gramfit.data.files.file import File, progress
+from gramfit.data.options import hint
+
+FIRST_BLOCK = 1 << 20  # holds the header, and the cells that types are first judged by
+BLOCK = 16 << 20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def text_blocks(file: File, encoding: str | None) -> Generator[bytes]:
+    """The text, in blocks that as a rule end where a line does."""
+    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+    held = b""  # a carriage return whose line feed may be in the next block
+    try:
+        for block in _raw_blocks(file):
+            if decoder is None and not block.isascii():
+                decoder = codecs.getincrementaldecoder(_detect(block, file))()
+            if decoder is not None:
+                block = decoder.decode(block).removeprefix("\ufeff").encode()
+            if b"\0" in block:
+                raise _not_text(file)
+            block, held = held + block, b""
+            if b"\r" in block:
+                block, held = (block[:-1], b"\r") if block.endswith(b"\r") else (block, b"")
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield block
+        if decoder is not None:
+            decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        raise _not_text(file, f" ({error})") from None
+
+
+def _raw_blocks(file: File) -> Iterator[bytes]:
+    with file.reading(), open(file.path, "rb") as raw:
+        stream = gzip.GzipFile(fileobj=raw) if file.magic.startswith(b"\x1f\x8b") else raw
+        try:
+            if block := stream.read(FIRST_BLOCK):
+                yield block + stream.readline(FIRST_BLOCK)
+            if stream.peek(1):
+                with progress(file.name, file.size, "B") as show:
+                    while block := stream.read(BLOCK):
+                        show(raw.tell())
+                        yield block + stream.readline(FIRST_BLOCK)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise GramfitError(
+                f"{file.name} is a damaged or incomplete gzip file: {error}. Get a fresh copy."
+            ) from None
+
+
+def _detect(block: bytes, file: File) -> str:
+    from charset_normalizer import from_bytes
+
+    if b"\0" in block:  # the block may end inside a two-byte line feed
+        block = block[: len(block) // 2 * 2]
+    # Tables are unlike prose, so the library's ranking misleads: it can prefer â‚¬ to €.
+    # It only says which encodings are possible, and the strictest of those wins.
+    matches = from_bytes(block, cp_isolation=ENCODINGS, threshold=100)
+    possible = [name for match in matches for name in match.could_be_from_charset]
+    if not possible:
+        raise _not_text(file)
+    return min(possible, key=ENCODINGS.index)
+
+
+def _not_text(file: File, detail: str = "") -> GramfitError:
+    return GramfitError(
+        f"Can't read {file.name} as text{detail}. It is damaged, or not a table (text, gzip, "
+        "Parquet, xlsx or xls), or its encoding needs naming, as in "
+        f"{hint('encoding', 'utf-16-le')}."
+    )

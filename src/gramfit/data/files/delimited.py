@@ -1,0 +1,170 @@
+"""Text files: separated by commas, semicolons, tabs or pipes, or aligned with spaces."""
+
+import io
+import itertools
+import operator
+import re
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from typing import NamedTuple, TypeVar
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.data.columns import Request
+from gramfit.data.files import decoding
+from gramfit.data.files.body import Body, notes
+from gramfit.data.files.cells import Cells, Piece
+from gramfit.data.files.file import File
+from gramfit.data.files.header import HEAD_ROWS, Header, find_header, has_data, no_header
+from gramfit.data.files.kinds import Habits
+from gramfit.data.files.numerals import evident_mark
+from gramfit.data.files.parsing import Parser, split_rows
+from gramfit.data.files.records import Chunk, Syntax, chunks, select_lines
+from gramfit.data.options import ReadOptions, line_range
+
+T = TypeVar("T")
+
+SEPARATORS = ",;\t| "
+_MARKUP = re.compile(r"\s*<(!doctype|\?xml|html|head|meta|body|table|style)\b", re.IGNORECASE)
+
+
+class Head(NamedTuple):
+    """The first rows under one separator."""
+
+    separator: str
+    rows: list[list[str]]
+    starts: list[int]  # how many lines lie above each row, and above the one that comes next
+
+
+def open_text(file: File, request: Request, options: ReadOptions) -> Cells:
+    """Find the separator and the header, which has the requested names."""
+    allowed, whole = line_range(options.lines), None
+    if file.size <= decoding.FIRST_BLOCK:
+        with closing(decoding.text_blocks(file, options.encoding)) as blocks:
+            whole = list(itertools.islice(blocks, 2))
+    single = whole is not None and len(whole) < 2  # a small gzip file may hold much text
+
+    def text() -> Generator[bytes]:
+        yield from whole if single and whole else decoding.text_blocks(file, options.encoding)
+
+    with closing(text()) as blocks:
+        selected = select_lines(blocks, allowed, file.name)
+        first = b"".join(itertools.islice(selected, 1 if allowed.start == 1 else 2))
+    head, header = _layout(first, request.names, options, file.name)
+    lines = [allowed.start + above for above in head.starts]
+    syntax = Syntax(head.separator, len(header.labels), header.comment)
+    said: tuple[str, ...] = ()
+
+    def chunks_from(line: int) -> Generator[Chunk]:
+        with closing(text()) as blocks:
+            yield from chunks(blocks, syntax, range(line, allowed.stop), file.name)
+
+    def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
+        nonlocal said
+        body = Body(header, options, lambda line: f"line {line} of {file.name}")
+        parser = Parser(body, syntax.mark, request.keep_blank, chunks_from)
+
+        def parsed(records: Iterator[Chunk]) -> Generator[Piece]:
+            while not body.ended and (chunk := next(records, None)):
+                file.check_unchanged()
+                yield parser.parse(chunk, types)
+
+        file.check_unchanged()
+        piece = None
+        with ExitStack() as stack:
+
+            def stage(steps: Generator[T]) -> Generator[T]:
+                return stack.enter_context(closing(steps if single else _ahead(steps)))
+
+            for piece in stage(parsed(stage(chunks_from(lines[header.last_row + 1])))):
+                yield piece
+        file.check_unchanged()
+        said = notes(body, head.rows, lines, "line", file.name)
+        if piece is None:
+            yield Piece({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
+
+    rows = [row for row in head.rows[header.last_row + 1 :] if row and row[0][:1] != "#"]
+    cells = pl.Series(list(itertools.chain.from_iterable(rows)), dtype=pl.String)
+    habits = Habits(head.separator, evident_mark(cells))
+    return Cells(file.name, header, habits, pieces, single, lambda: said)
+
+
+def _layout(
+    text: bytes, names: Sequence[str], options: ReadOptions, place: str
+) -> tuple[Head, Header]:
+    lines = [line.decode() for line in itertools.islice(io.BytesIO(text), 2 * HEAD_ROWS)]
+    sample = "".join(lines)
+    if not sample.strip():
+        raise no_header([], names, options, place)
+    if _MARKUP.match(sample):
+        raise GramfitError(
+            f"{place} is a web page (HTML or XML), whatever its name says. Open it in a "
+            "spreadsheet, and save it as xlsx or CSV."
+        )
+    present = [mark for mark in SEPARATORS if mark in sample]
+    unused = [mark for mark in SEPARATORS if mark not in sample][:1]  # for a single column
+    heads, found = [], []
+    for separator in options.separator or present + unused:
+        heads.append(head := _head(lines, separator))
+        if header := find_header(head.rows, names, options, _may_have_row_names(head, lines)):
+            found.append((head, header))
+            if _rank(head, header) <= (False, 0, 0, 0):
+                break
+    if not found:
+        raise no_header([head.rows for head in heads], names, options, place)
+    found = [
+        (head, header)
+        for head, header in found
+        if not any(has_data(other, its.rows[: max(header.row, 0)]) for its, other in found)
+    ]
+    return min(found, key=lambda pair: _rank(*pair))
+
+
+def _rank(head: Head, header: Header) -> tuple[bool, int, int, int]:
+    """Least for the likeliest reading. Any prose splits at spaces, and any line is one column."""
+    doubt = 2 if len(header.labels) == 1 else 0
+    if head.separator == " " and not doubt:
+        body = itertools.chain.from_iterable(head.rows[header.row + 1 :])
+        doubt = 1 if any(cell[-1:].isdigit() for cell in body) else 2
+    return not header.fits, doubt, header.row, -len(header.labels)
+
+
+def _head(lines: Sequence[str], separator: str) -> Head:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    # A quote in a comment must not swallow the lines below it.
+    left = iter(
+        [
+            line.replace('"', "") if line[0] == "#" and line.count('"') % 2 else line
+            for line in lines
+        ]
+    )
+    head = Head(separator, [], [0])
+    for row in itertools.islice(split_rows(left, separator), HEAD_ROWS):
+        head.rows.append(row)
+        head.starts.append(len(lines) - operator.length_hint(left))
+    return head
+
+
+def _may_have_row_names(head: Head, lines: Sequence[str]) -> bool:
+    """Whether an extra field can't as well be half of 2,5 or of a name with a space in it."""
+    last = max((at for at, row in enumerate(head.rows) if any(row)), default=0)
+    if not last:
+        return False
+    row, line = head.rows[last], lines[head.starts[last]]
+    if line.startswith('"'):
+        return True
+    split_number = any(a[-1:].isdigit() and b.isdigit() for a, b in itertools.pairwise(row))
+    return len(row) > 2 and not (head.separator == "," and split_number)
+
+
+def _ahead(steps: Generator[T]) -> Generator[T]:
+    """Work on the next step while the caller works on this one."""
+    with closing(steps), ThreadPoolExecutor(1) as thread:
+        yield from itertools.islice(steps, 1)  # which is often all that is wanted
+        coming = thread.submit(next, steps, None)
+        while step := coming.result():
+            coming = thread.submit(next, steps, None)
+            yield step

@@ -1,0 +1,227 @@
+"""Cutting text into chunks of whole records for Polars, and counting what it doesn't report."""
+
+import re
+import sys
+from collections.abc import Generator, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.data.files.evidence import QUOTED_NA
+
+LONGEST_RECORD = 32 << 20
+GAP = "\x1f"  # stands for a run of spaces between the fields of aligned text
+_QUOTE, _NEWLINE = ord('"'), ord("\n")
+
+
+class Syntax(NamedTuple):
+    """How a file's records are written."""
+
+    separator: str  # a space for aligned text
+    width: int
+    comment: re.Pattern[str]
+
+    @property
+    def mark(self) -> str:
+        """What parts the fields in a chunk."""
+        return GAP if self.separator == " " else self.separator
+
+
+class Chunk(NamedTuple):
+    """Whole records, quoted as RFC 4180 has it. Of a comment, only the # is left."""
+
+    data: bytes
+    line: int  # the number of its first line in the file
+    newlines: int
+    separators: int  # how many it has, in quotes or not
+
+
+class Shape(NamedTuple):
+    """One value for each record of a chunk."""
+
+    starts: np.ndarray  # in bytes
+    fields: np.ndarray
+    lines: np.ndarray
+    blank: np.ndarray
+    comment: np.ndarray
+    lone: np.ndarray  # only separators follow the first field
+
+
+def select_lines(blocks: Iterable[bytes], lines: range, place: str) -> Generator[bytes]:
+    """Blocks of whole lines, with only those whose numbers are in the range."""
+    line = 1
+    for block in _whole_lines(blocks, place):
+        if line < lines.start or lines.stop < sys.maxsize:
+            first, line = line, line + _count(block, "\n")[0]
+            if line <= lines.start:
+                continue
+            if line > lines.stop:
+                block = block.rsplit(b"\n", line - lines.stop + 1)[0] + b"\n"
+            if first < lines.start:
+                block = block.split(b"\n", lines.start - first)[-1]
+        yield block
+        if line >= lines.stop:
+            return
+
+
+def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) -> Generator[Chunk]:
+    """The records in these lines. Empty lines at the end are left out.
+
+    A blank line is kept for the next chunk, since it may set off a footer or another table.
+    """
+    line, rest, mark = lines.start, b"", syntax.mark
+    for block in select_lines(blocks, lines, place) if lines else ():
+        data = rest + (_close_gaps(block) if mark == GAP else block)
+        if b"#" in data:
+            data = _empty_comments(data, syntax)
+        end = len(data)
+        if b'"' in data:
+            data = _regular_quotes(data, mark, line, place)
+            _refuse_ditto_marks(data, syntax, line, place)
+            end = _end_of_records(data)
+        if end == len(data):
+            end = _start_of_gap(data, mark)
+        data, rest = data[:end], data[end:]
+        if len(rest) > LONGEST_RECORD and b'"' in rest:
+            break
+        if data:
+            yield (chunk := Chunk(data, line, *_count(data, "\n" + mark)))
+            line += chunk.newlines
+    if b'"' in rest:
+        raise _unclosed(line + rest.count(b"\n", 0, rest.find(b'"')), place)
+    if rest.strip(b" \n"):
+        yield Chunk(rest, line, *_count(rest, "\n" + mark))
+
+
+def shape(chunk: Chunk, separator: str) -> Shape:
+    """Polars pads short rows and, when it reads only some columns, cuts long ones, in silence."""
+    text = np.frombuffer(chunk.data, np.uint8)
+    at = np.flatnonzero((text == ord(separator)) | (text == _NEWLINE) | (text == _QUOTE))
+    marks = text[at]
+    newlines = at[marks == _NEWLINE]
+    if (quotes := marks == _QUOTE).any():
+        outside = ~(np.logical_xor.accumulate(quotes) | quotes)
+        at, marks = at[outside], marks[outside]
+    ends = np.flatnonzero(marks == _NEWLINE)
+    starts, fields = np.append(0, at[ends[:-1]] + 1), np.diff(ends, prepend=-1)
+    content = bytes(byte not in b' \t\n"' + separator.encode() for byte in range(256))
+    filled = np.frombuffer(content, bool)[text[starts]]
+    if not filled.all():
+        filled = np.logical_or.reduceat(np.frombuffer(chunk.data.translate(content), bool), starts)
+    return Shape(
+        starts,
+        fields,
+        lines=chunk.line + newlines.searchsorted(starts),
+        blank=~filled,
+        comment=(text[starts] == ord("#")) & (at[ends] == starts + 1),
+        lone=at[ends] - at[ends - fields + 1] == fields - 1,
+    )
+
+
+def _start_of_gap(data: bytes, mark: str) -> int:
+    """Where the empty lines at the end start; or else the last line, if it is blank."""
+    if data == b"\n" or data.endswith(b"\n\n"):
+        end = len(data.rstrip(b"\n"))
+        return end and end + 1
+    start = data.rfind(b"\n", 0, -1) + 1
+    return len(data) if data[start:].strip(b" #\n" + mark.encode()) else start
+
+
+def _empty_comments(data: bytes, syntax: Syntax) -> bytes:
+    """Leave only the # of each comment, as its quotes and separators mean nothing."""
+    comment, mark = syntax.comment.pattern.encode(), re.escape(syntax.mark).encode()
+    if not data.startswith(b"#") and not re.search(rb"(?m)\n(?=#)" + comment, data):
+        return data
+    quoted = rb'(?<![^%b\n]) *"(?:[^"]|"")*+"?' % mark  # a line within a cell is no comment
+    return re.sub(rb"(?m)(%b)|^%b.*" % (quoted, comment), lambda found: found[1] or b"#", data)
+
+
+def _refuse_ditto_marks(data: bytes, syntax: Syntax, line: int, place: str) -> None:
+    """Two lone quotes in one column would make a single cell of all the rows between them."""
+    mark = syntax.mark.encode()
+    text = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(text == _QUOTE)
+    opens, closes = quotes[:-1:2], quotes[1::2]
+    after, before = text[opens + 1], text[closes - 1]
+    lone = ((after == mark[0]) | (after == _NEWLINE)) & np.isin(before, list(mark + b" \n"))
+    lone &= (text[opens - 1] != _QUOTE) & (text[closes + 1] != _QUOTE)  # "" stands for a quote
+    for start, end in zip(opens[lone], closes[lone], strict=True):
+        rows = data.count(b"\n", start, end)
+        if rows and data.count(mark, start, end) >= max(syntax.width - 1, rows // 2):
+            line += data.count(b"\n", 0, start)
+            raise GramfitError(
+                f'There is a lone " in line {line} of {place}, and another in line {line + rows}. '
+                "As quotes, they would make one cell of the rows between them. If they are ditto "
+                "marks, write the values out."
+            )
+
+
+def _whole_lines(blocks: Iterable[bytes], place: str) -> Generator[bytes]:
+    rest = b""
+    for block in blocks:
+        block = rest + block
+        end = block.rfind(b"\n") + 1
+        block, rest = block[:end], block[end:]
+        if len(rest) > LONGEST_RECORD:
+            raise GramfitError(f"A line of {place} is over {LONGEST_RECORD >> 20} MB long.")
+        if block:
+            yield block
+    if rest:
+        yield rest + b"\n"
+
+
+def _count(data: bytes, characters: str) -> list[int]:
+    """Several times as fast as `bytes.count`, in steps that stay in the cache."""
+    text, step = np.frombuffer(data, np.uint8), 1 << 18
+    parts = [text[start : start + step] for start in range(0, len(text), step)]
+    counts = [[np.count_nonzero(part == ord(c)) for c in characters] for part in parts]
+    return [int(sum(column)) for column in zip(*counts, strict=True)]
+
+
+def _close_gaps(block: bytes) -> bytes:
+    lines = pl.Series([block.decode()]).str.split("\n").explode()
+    fields = lines.str.extract_all(r'(?:"[^"]*")+|[^ \t]+')
+    return fields.list.join(GAP).str.join("\n").item().encode()
+
+
+def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> bytes:
+    """Make quotes safe for Polars, which fails on 5" or on a space before a quoted field."""
+    text = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(text == _QUOTE)
+    # The data ends with a line feed, which index -1 also finds before a quote at the start.
+    around = np.append(text[quotes[::2] - 1], text[quotes[1::2] + 1])
+    mark = re.escape(separator).encode()
+    if not ((around == ord(separator)) | (around == _NEWLINE) | (around == _QUOTE)).all():
+
+        def mend(field: re.Match[bytes]) -> bytes:
+            if field[1] or field[2]:
+                return field[1] or field[2]
+            if field[0].lstrip().startswith(b'"') and field[0].count(b'"') == 1:
+                raise _unclosed(line + data.count(b"\n", 0, field.start()), place)
+            return b'"' + field[0].replace(b'"', b'""') + b'"'
+
+        quoted, unfinished = rb' *("(?:[^"]|"")*+") *(?=[%b\n])' % mark, rb' *("(?:[^"]|"")*+\Z)'
+        stray = rb'[^%b\n"]*+"[^%b\n]*' % (mark, mark)
+        data = re.sub(rb"(?<![^%b\n])(?:%b|%b|%b)" % (mark, quoted, unfinished, stray), mend, data)
+    if b'"NA"' in data:  # Polars reads NA alike with and without quotes
+        data = re.sub(rb'"NA"(?<!""NA")(?=[%b\n])' % mark, f'"{QUOTED_NA}"'.encode(), data)
+    return data
+
+
+def _end_of_records(data: bytes) -> int:
+    """Where the last line that doesn't end inside quotes ends."""
+    end, (quotes,) = len(data), _count(data, '"')
+    while quotes % 2:
+        start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
+        quotes -= data.count(b'"', start, end)
+        end = start
+    return end
+
+
+def _unclosed(line: int, place: str) -> GramfitError:
+    return GramfitError(
+        f"A quote in line {line} of {place} is never closed. Is the file cut short? "
+        "If not, close the quote or remove it."
+    )

@@ -1,0 +1,1 @@
+"""Typed columns: pandas, Polars, Arrow, Parquet and Python's own containers."""

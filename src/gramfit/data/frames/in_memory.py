@@ -1,0 +1,146 @@
+"""Tables in memory: Polars, pandas and Arrow frames, and dicts of columns."""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.tables import Batch, frame_of
+from gramfit.data.arrays import refuse_dask_columns
+from gramfit.data.columns import Request, choose, distinct
+from gramfit.data.frames.objects import from_array, from_objects
+from gramfit.data.labels import distinct_items, is_scalar
+from gramfit.data.table import LocalTable, batch_rows, index_columns, normalise, numbered
+from gramfit.data.values import is_instance
+
+
+def open_frame(data: Any, request: Request) -> LocalTable:
+    """A table over columns that are in memory. Only the requested ones are converted."""
+    if isinstance(data, pl.DataFrame):
+        return _table(data.columns, data.to_series, data.height, request)
+    if _is_pandas(data, "DataFrame"):
+        from gramfit.data.frames.pandas_columns import labels_of
+
+        return _table(labels_of(data), lambda at: data.iloc[:, at], len(data), request)
+    if isinstance(data, Mapping):
+        return _open_dict(data, request)
+    if _is_pandas(data, "Series") and data.index.inferred_type in ("string", "mixed-integer"):
+        return _open_dict({key: [value] for key, value in distinct_items(data)}, request)  # a row
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _open_dict({name: data[name] for name in data.dtype.names}, request)
+    if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return _open_dict({key: [row.get(key) for row in data] for key in keys}, request)
+    if hasattr(data, "column_names") and hasattr(data, "num_rows") and hasattr(data, "column"):
+        return _table(data.column_names, data.column, data.num_rows, request)
+    if hasattr(data, "__arrow_c_stream__") and not _is_pandas(data, "Series"):
+        return open_frame(_from_stream(data), request)
+    raise GramfitError(
+        f"The data must have named columns, and this {type(data).__name__} has none. Pass a "
+        "pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths."
+    )
+
+
+def _open_dict(data: Mapping[Any, Any], request: Request) -> LocalTable:
+    refuse_dask_columns(data)
+    labels, columns = [str(key) for key in data], list(data.values())
+    used = {name: columns[at] for name, at in choose(labels, request, "the data").items()}
+    used = used or dict(zip(labels, columns, strict=True))
+    series = [(name, column) for name, column in used.items() if _is_pandas(column, "Series")]
+    for name, column in series[1:]:
+        if not column.index.equals(series[0][1].index):
+            raise GramfitError(
+                f"Columns {series[0][0]!r} and {name!r} are pandas Series with different indexes, "
+                "so their rows may not match. Align them with pandas.DataFrame(data), or pass "
+                "their .to_numpy() to pair them by position."
+            )
+    heights = {name: _height(name, c) for name, c in used.items() if not is_scalar(c)}
+    first, height = next(iter(heights.items()), ("", int(bool(data))))
+    for name, other in heights.items():
+        if other != height:
+            raise GramfitError(
+                f"Columns must be equally long, but {first!r} has {height:,} values "
+                f"and {name!r} has {other:,}."
+            )
+
+    def column_at(at: int) -> Any:
+        return [columns[at]] * height if is_scalar(columns[at]) else columns[at]
+
+    return _table(labels, column_at, height, request)
+
+
+def _height(name: str, column: Any) -> int:
+    if isinstance(column, Mapping | set | frozenset | Iterator) or getattr(column, "ndim", 1) == 0:
+        raise GramfitError(
+            f"Column {name!r} must be a list, array or Series, not a {type(column).__name__}."
+        )
+    return len(column)
+
+
+def _table(
+    labels: Sequence[str], column_at: Callable[[int], Any], height: int, request: Request
+) -> LocalTable:
+    positions = choose(labels, request, "the data")
+    columns: dict[str, pl.Series] = {}
+    faults: dict[str, str] = {}  # raised only if the column is read
+    for name, at in positions.items():
+        try:
+            columns[name] = _series(name, column_at(at), name in request.factors)
+        except GramfitError as fault:
+            columns[name], faults[name] = pl.Series(name, dtype=pl.Float64), str(fault)
+
+    def read(names: Sequence[str]) -> Generator[Batch]:
+        for name in names:
+            if name in faults:
+                raise GramfitError(faults[name])
+        step = batch_rows(len(names))
+        for start in range(0, max(height, 1), step):
+            parts = [columns[name].slice(start, step) for name in names]
+            yield numbered(frame_of(parts, min(step, height - start)), start)
+
+    def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        whole = [_series(name, column_at(at), True) for at, name in enumerate(distinct(labels))]
+        for batch in read(names):
+            parts = [column.slice(batch.start, batch.frame.height) for column in whole]
+            yield batch, frame_of(parts, batch.frame.height)
+
+    schema = {name: column.dtype for name, column in columns.items()}
+    return LocalTable(schema, read, copy, index_columns(positions))
+
+
+def _series(name: str, column: Any, factor: bool) -> pl.Series:
+    if type(column).__module__.startswith("pandas") or _is_pandas(column, "Series"):
+        from gramfit.data.frames.pandas_columns import from_series
+
+        return from_series(name, column, factor)
+    if isinstance(column, np.ndarray):
+        return from_array(name, column, factor)
+    if type(column).__module__.startswith("pyarrow"):
+        from gramfit.data.frames.arrow_columns import from_arrow
+
+        return from_arrow(name, column)
+    if not isinstance(column, pl.Series):
+        return from_objects(name, list(column), factor)
+    if column.dtype == pl.Object:
+        return from_objects(name, column.to_list(), factor)
+    return normalise(column.alias(name))
+
+
+def _from_stream(data: Any) -> Any:
+    """By pyarrow if it is there, since Polars drops a dictionary's order and refuses some zones."""
+    if not isinstance(data, pl.Series) and find_spec("pyarrow"):
+        from gramfit.data.frames.arrow_columns import from_stream
+
+        return from_stream(data)
+    try:
+        return pl.DataFrame(data)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise GramfitError(f"Polars can't read the data ({reason}). Install pyarrow.") from None
+
+
+def _is_pandas(value: Any, kind: str) -> bool:
+    return is_instance(value, "pandas", kind)

@@ -1,0 +1,171 @@
+"""Parquet files. Polars reads them, and pyarrow, if it is there, whatever Polars can't."""
+
+import base64
+import binascii
+import contextlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.tables import frame_of
+from gramfit.core.times import knows_zone
+from gramfit.data.columns import Request, choose
+from gramfit.data.files.file import File, progress
+from gramfit.data.frames.scans import streamed_table
+from gramfit.data.table import LocalTable, as_levels, batch_rows, hides_levels
+
+_MAX_DIGITS = 38  # of a decimal in Polars
+# A zone such as +05:30 in Arrow's schema, where a text has its length before it and a 0 after.
+_OFFSET = re.compile(rb"\x06\0\0\0([+-][0-9]{2}:[0-9]{2})\0")
+_SORTED = (
+    "has categories from pandas, whose order isn't read from Parquet, so its levels are sorted. "
+    "Choose the reference with factor(..., ref = ...)."
+)
+
+
+def open_parquet(file: File, request: Request) -> LocalTable:
+    """A table that reads one slice at a time, so that nothing is read ahead or stays mapped."""
+    with _reading(file):
+        metadata = pl.read_parquet_metadata(file.path)
+        reader = _ArrowReader(file) if _is_beyond_polars(file, metadata) else _PolarsReader(file)
+        labels, categories = reader.empty.columns, _pandas_categories(metadata)
+        levels: dict[str, list[Any]] = {}
+        remarks = []
+        for name, at in choose(labels, request, file.name).items():
+            label, dtype = labels[at], reader.empty.dtypes[at]
+            if dtype == pl.Categorical and find_spec("pyarrow"):
+                levels[label] = _declared_levels(file, label, label in categories)
+            elif label in categories:
+                remarks.append((name, f"{name!r} {_SORTED}"))
+                if hides_levels(dtype):
+                    levels[label] = _sorted_values(reader.frames([label], batch_rows(1)))
+
+    def with_levels(part: pl.DataFrame) -> pl.DataFrame:
+        declared = [(at, levels[x]) for at, x in enumerate(part.columns) if levels.get(x)]
+        return (
+            part.with_columns(as_levels(pl.nth(at), x) for at, x in declared) if declared else part
+        )
+
+    def stream(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        file.check_unchanged()
+        with _reading(file), progress(file.name, reader.height, " rows") as show:
+            done = 0
+            for part in reader.frames(kept, rows):
+                file.check_unchanged()
+                show(done := done + part.height)
+                yield with_levels(part)
+
+    table = streamed_table(with_levels(reader.empty), stream, request, file.name)
+    return replace(table, remarks=tuple(remarks))
+
+
+class _PolarsReader:
+    def __init__(self, file: File) -> None:
+        self._frame = _scan(file)
+        self.empty = pl.DataFrame(schema=self._frame.collect_schema())
+        self.height = self._frame.select(pl.len()).collect().item()
+
+    def frames(self, labels: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        # By position, since Polars reads a name such as ^a$ as a pattern.
+        query = self._frame.select(pl.nth([self.empty.get_column_index(x) for x in labels]))
+        return (query.slice(start, rows).collect() for start in range(0, self.height, rows))
+
+
+class _ArrowReader:
+    def __init__(self, file: File) -> None:
+        if not find_spec("pyarrow"):
+            raise GramfitError(
+                f"{file.name} has times in a zone such as +05:30, or decimals of more than "
+                f"{_MAX_DIGITS} digits. To read it, run: pip install pyarrow"
+            )
+        self._file = file
+        with _with_pyarrow(file) as parquet:
+            self.empty = _as_frame(parquet.schema_arrow.empty_table())
+            self.height = parquet.metadata.num_rows
+
+    def frames(self, labels: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        with _with_pyarrow(self._file) as parquet:
+            for batch in parquet.iter_batches(rows, columns=list(labels)):
+                yield _as_frame(batch.select(labels))
+
+
+def _scan(file: File) -> pl.LazyFrame:
+    return pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+
+
+def _is_beyond_polars(file: File, metadata: dict[str, str]) -> bool:
+    """Zones are looked for in the bytes, since Polars panics at the mere sight of a wrong one."""
+    zones = _OFFSET.findall(base64.b64decode(metadata.get("ARROW:schema", "")))
+    if not all(knows_zone(zone.decode()) for zone in zones):
+        return True
+    decimals = [d for d in _scan(file).collect_schema().values() if isinstance(d, pl.Decimal)]
+    return any((dtype.precision or 0) > _MAX_DIGITS for dtype in decimals)
+
+
+def _as_frame(batch: Any) -> pl.DataFrame:
+    """Dictionaries are read as plain text or values: their levels are those of the whole file."""
+    import pyarrow as pa
+
+    from gramfit.data.frames.arrow_columns import from_arrow
+
+    def convert(name: str, column: Any) -> pl.Series:
+        if pa.types.is_dictionary(column.type):
+            return pl.Series(name, column)
+        if pa.types.is_decimal256(column.type):  # of one type in every batch, whatever it holds
+            return from_arrow("", column).cast(pl.Float64).alias(name)
+        return from_arrow(name, column)
+
+    return frame_of([*map(convert, batch.column_names, batch.columns)], batch.num_rows)
+
+
+def _declared_levels(file: File, label: str, from_pandas: bool) -> list[Any]:
+    """The order of a dictionary of text, or nothing if the writer declared none."""
+    from gramfit.data.frames.arrow_columns import levels_of
+
+    with _with_pyarrow(file) as parquet:
+        kind = parquet.schema_arrow.field(label).type
+        if not hasattr(kind, "ordered") or not (from_pandas or kind.ordered):
+            return []
+        groups = range(parquet.num_row_groups)
+        return levels_of(parquet.read_row_group(group, [label])[label] for group in groups)
+
+
+def _sorted_values(parts: Iterator[pl.DataFrame]) -> list[Any]:
+    columns = (part.to_series().alias("").drop_nulls() for part in parts)
+    return sorted({value for column in columns for value in column.unique()})
+
+
+def _pandas_categories(metadata: dict[str, str]) -> set[str]:
+    """The columns that pandas saved as categorical. It doesn't list their levels."""
+    try:
+        columns = json.loads(metadata.get("pandas", "{}")).get("columns", [])
+        return {each["field_name"] for each in columns if each["pandas_type"] == "categorical"}
+    except (ValueError, KeyError):  # another writer's imitation, which the data doesn't need
+        return set()
+
+
+@contextlib.contextmanager
+def _with_pyarrow(file: File) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with _reading(file, pa.ArrowException), pq.ParquetFile(pa.OSFile(file.path)) as parquet:
+        yield parquet
+
+
+@contextlib.contextmanager
+def _reading(file: File, *others: type[Exception]) -> Iterator[None]:
+    faults = pl.exceptions.PolarsError, pl.exceptions.PanicException, binascii.Error, OSError
+    try:
+        yield
+    except faults + others as error:
+        reason = str(error).partition("\n")[0]
+        raise GramfitError(
+            f"{file.name} is a damaged or incomplete Parquet file ({reason}). Get a fresh copy."
+        ) from None

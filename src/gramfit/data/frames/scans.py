@@ -1,0 +1,73 @@
+"""Typed tables that are streamed: lazy frames, and what they share with Parquet files."""
+
+import contextlib
+from collections.abc import Callable, Generator, Iterator, Sequence
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.tables import Batch, frame_of
+from gramfit.core.times import as_text, has_offsets
+from gramfit.data.columns import Request, choose
+from gramfit.data.files.file import progress
+from gramfit.data.table import LocalTable, batch_rows, index_columns, normalise, numbered
+
+Stream = Callable[[Sequence[str], int], Iterator[pl.DataFrame]]  # columns, and rows to a frame
+
+
+def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
+    """A table that runs the query once for each pass."""
+    with _querying():
+        empty = pl.DataFrame(schema=frame.collect_schema())
+
+    def stream(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        with _querying(), progress("rows", None, " rows") as show:
+            # By position, since Polars reads a name such as ^a$ as a pattern.
+            query = frame.select(pl.nth([empty.get_column_index(label) for label in kept]))
+            done = 0
+            # The engine keeps several chunks in flight, so they are smaller than other batches.
+            for part in query.collect_batches(chunk_size=max(rows // 4, 1), lazy=True):
+                show(done := done + part.height)
+                yield part
+
+    return streamed_table(empty, stream, request, None)
+
+
+def streamed_table(
+    empty: pl.DataFrame, stream: Stream, request: Request, file: str | None
+) -> LocalTable:
+    """The table of a stream, whose columns and types are those of `empty`."""
+    labels = empty.columns
+    positions = choose(labels, request, file or "the data")
+
+    def pairs(names: Sequence[str], kept: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        def pair(part: pl.DataFrame) -> tuple[Batch, pl.DataFrame]:
+            columns = [normalise(part[labels[positions[name]]].alias(name)) for name in names]
+            return numbered(frame_of(columns, part.height), start, file), part
+
+        start = 0
+        for part in stream(kept, batch_rows(len(kept))):
+            yield pair(part)
+            start += part.height
+        if not start:
+            yield pair(empty)
+
+    def read(names: Sequence[str]) -> Generator[Batch]:
+        kept = [labels[positions[name]] for name in names] or labels[:1]
+        return (batch for batch, _ in pairs(names, kept))
+
+    def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        for batch, part in pairs(names, labels):
+            yield batch, frame_of([as_text(x) if has_offsets(x.dtype) else x for x in part])
+
+    schema = {name: normalise(empty.to_series(at)).dtype for name, at in positions.items()}
+    return LocalTable(schema, read, copy, index_columns(positions))
+
+
+@contextlib.contextmanager
+def _querying() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise GramfitError(f"The lazy frame's query failed: {reason}") from error

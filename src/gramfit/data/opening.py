@@ -1,0 +1,104 @@
+"""From whatever the user holds to a table."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.tables import Reading, Table
+from gramfit.data.arrays import is_dask
+from gramfit.data.columns import Request
+from gramfit.data.files.cells import Survey, cell_table, pool, survey
+from gramfit.data.files.delimited import open_text
+from gramfit.data.files.file import File
+from gramfit.data.frames.in_memory import open_frame
+from gramfit.data.frames.parquet import open_parquet
+from gramfit.data.frames.scans import open_lazy
+from gramfit.data.options import ReadOptions
+from gramfit.data.retyping import retyped, spelt_columns
+from gramfit.data.stacking import stack
+from gramfit.data.table import LocalTable
+
+NO_OPTIONS = ReadOptions()
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_table(
+    data: Any,
+    names: Sequence[str],
+    *,
+    everything: bool = False,
+    text: Sequence[str] = (),
+    factors: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    keep_blank: bool = False,
+    fitted: Mapping[str, Reading] | None = None,
+    na_values: Sequence[str] | None = None,
+    options: ReadOptions = NO_OPTIONS,
+) -> Table:
+    """Open a frame, a file or a list of files as a table of the columns `names`.
+
+    With `everything` it has all the columns. In files, the columns in `text` are text whatever
+    they look like. Those in `factors` are text, in frames too, if they mix numbers and words.
+    Those in `numbers` give the number in each cell, whatever stands around it. With `keep_blank`,
+    a file's blank rows keep their place. `fitted` and `na_values` are how a model read its data.
+    `options` override them.
+    """
+    request = Request(names, everything, text, factors, numbers, keep_blank, fitted or {})
+    given = [name for name, value in vars(options).items() if value is not None]
+    if options.na_values is None and na_values is not None:
+        options = replace(options, na_values=na_values)
+    if is_files(data):
+        return _open_files(_as_list(data), request, options)
+    if given:
+        raise GramfitError(f"{given[0]} is an option for reading files, but the data is a frame.")
+    mixed = request._replace(factors=[*factors, *spelt_columns(request)])
+    return retyped(_open_frame(data, mixed), request, options)
+
+
+def _open_frame(data: Any, request: Request) -> Table:
+    if is_dask(data) and hasattr(data, "dtypes") and data.ndim == 2:
+        from gramfit.data.dask.frames import open_dask_frame
+
+        return open_dask_frame(data, request)
+    return open_lazy(data, request) if isinstance(data, pl.LazyFrame) else open_frame(data, request)
+
+
+def is_files(data: Any) -> bool:
+    """Whether the data is a path or a list of paths."""
+    return all(isinstance(path, str | os.PathLike) for path in _as_list(data))
+
+
+def _as_list(data: Any) -> Sequence[Any]:
+    return data if isinstance(data, list | tuple) else [data]
+
+
+def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) -> LocalTable:
+    if not paths:
+        raise GramfitError("The list of files is empty.")
+    if list(paths).count("-") > 1:
+        raise GramfitError("Standard input ('-') can be given only once.")
+    files = [path if isinstance(path, File) else File(path) for path in paths]
+    opened = [_open_file(file, request, options) for file in files]
+    pooled = pool([each for each in opened if isinstance(each, Survey)])
+    tables = [
+        cell_table(each, pooled, request) if isinstance(each, Survey) else each for each in opened
+    ]
+    return replace(stack(tables, [file.name for file in files]), from_files=True)
+
+
+def _open_file(file: File, request: Request, options: ReadOptions) -> LocalTable | Survey:
+    """The first bytes tell the format, since extensions mislead and standard input has none."""
+    if file.magic.startswith(b"PAR1") and not file.magic.decode("latin-1").isprintable():
+        return cast(LocalTable, retyped(open_parquet(file, request), request, options))
+    if file.magic.startswith(WORKBOOK_MAGIC):
+        from gramfit.data.files.workbook import open_workbook
+
+        # Cells that hold numbers are spelt with this mark, so it must be known beforehand.
+        if options.decimal is None and any(r.mark == "," for r in request.fitted.values()):
+            options = replace(options, decimal=",")
+        return survey(open_workbook(file, request, options), request, options)
+    return survey(open_text(file, request, options), request, options)

@@ -1,0 +1,112 @@
+"""Frames and Parquet files under number(), missing-value codes and a model's readings.
+
+Their columns have types already, so as a rule nothing is done, and the table is left as it is.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import polars as pl
+
+from gramfit.core.tables import Batch, Reading, Table, frame_of
+from gramfit.data.columns import Request
+from gramfit.data.files.conversion import check_fractions, convert, without_codes
+from gramfit.data.files.evidence import Evidence, examine_column
+from gramfit.data.files.kinds import Habits, Kind, decide, demand_on
+from gramfit.data.options import ReadOptions
+from gramfit.data.table import LocalTable
+
+T = TypeVar("T")
+Change = Callable[[Batch], Batch]
+
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+def spelt_columns(request: Request) -> list[str]:
+    """The columns in which even a frame's text stands for numbers."""
+    spelt = (name for name, r in request.fitted.items() if r.unit or r.scaled or r.loose)
+    return [*request.numbers, *spelt]
+
+
+def retyped(table: Table, request: Request, options: ReadOptions) -> Table:
+    """The table with its spelt numbers read, its codes missing and its fractions checked."""
+    spelt, schema = spelt_columns(request), table.schema
+    if not spelt and not options.na_values:
+        return table
+    kinds = {n: _kind(table, n, request, options) for n in spelt if schema.get(n) in _TEXT}
+    change = partial(_changed, kinds, request.fitted, options.na_values)
+    schema = {name: kinds[name].dtype if name in kinds else schema[name] for name in schema}
+    readings = {name: kind.reading for name, kind in kinds.items()}
+    remarks = tuple((name, f"{name!r} {kind.note}.") for name, kind in kinds.items() if kind.note)
+    if not isinstance(table, LocalTable):
+        notes = (*table.notes, *(note for _, note in remarks))
+        return _Changed(table, change, schema, readings, notes)
+    read, copy = table.read, table.copy
+    return replace(
+        table,
+        schema=schema,
+        read=lambda names: (change(batch) for batch in read(names)),
+        copy=lambda names: ((change(batch), cells) for batch, cells in copy(names)),
+        readings=readings,
+        remarks=table.remarks + remarks,
+    )
+
+
+def _kind(table: Table, name: str, request: Request, options: ReadOptions) -> Kind:
+    demand = demand_on(name, request)._replace(factor=False)
+    examine = partial(_examined, demand.loose, options)
+    found = table.select([name]).reduce(examine, operator.add)
+    return decide(found, found, Habits(None, None), options, demand)
+
+
+def _examined(loose: bool, options: ReadOptions, batch: Batch) -> Evidence:
+    return examine_column(batch.frame.to_series().alias("").cast(pl.String), options, loose)
+
+
+def _changed(
+    kinds: Mapping[str, Kind],
+    fitted: Mapping[str, Reading],
+    na_values: Sequence[str] | None,
+    batch: Batch,
+) -> Batch:
+    def values(column: pl.Series) -> pl.Series:
+        if column.name in kinds:
+            return convert(column.cast(pl.String), kinds[column.name], na_values, batch.locate)
+        column = without_codes(column, na_values)
+        check_fractions(column, fitted.get(column.name), batch.locate)
+        return column
+
+    columns = [values(column) for column in batch.frame.get_columns()]
+    return batch._replace(frame=frame_of(columns, batch.frame.height))
+
+
+@dataclass(frozen=True)
+class _Changed:
+    """A table whose batches are changed wherever they are read, such as on Dask's workers."""
+
+    table: Table
+    change: Change
+    schema: Mapping[str, pl.DataType]
+    readings: Mapping[str, Reading]
+    notes: tuple[str, ...]
+
+    @property
+    def index(self) -> tuple[str, ...]:
+        return self.table.index
+
+    def select(self, columns: Sequence[str]) -> "_Changed":
+        schema = {name: self.schema[name] for name in columns}
+        return replace(self, table=self.table.select(columns), schema=schema)
+
+    def batches(self) -> Iterator[Batch]:
+        return map(self.change, self.table.batches())
+
+    def reduce(self, summarise: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        return self.table.reduce(partial(_after, self.change, summarise), merge)
+
+
+def _after(change: Change, summarise: Callable[[Batch], T], batch: Batch) -> T:
+    return summarise(change(batch))

@@ -1,0 +1,101 @@
+"""The table that every frame and file on this machine is opened as."""
+
+import functools
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import polars as pl
+
+from gramfit.core.tables import Batch, Reading
+
+T = TypeVar("T")
+
+BATCH_CELLS = 16_000_000
+BATCH_ROWS = 1_000_000
+# What pandas, readr and pyarrow call a column that had no name.
+UNNAMED = re.compile(r"|Unnamed: [0-9]+|\.\.\.[0-9]+|__index_level_[0-9]+__")
+
+
+@dataclass(frozen=True)
+class LocalTable:
+    """A `Table` whose batches are read one after another, in this process."""
+
+    schema: Mapping[str, pl.DataType]
+    read: Callable[[Sequence[str]], Generator[Batch]]  # at least one batch of these columns
+    copy: Callable[[Sequence[str]], Iterator[tuple[Batch, pl.DataFrame]]]  # see `verbatim`
+    index: tuple[str, ...] = ()
+    remarks: tuple[tuple[str, str], ...] = ()  # a column, and a note on it
+    separator: str = ","  # as found in a text file, so that output can match
+    decimal: str = "."
+    table_notes: Callable[[], tuple[str, ...]] = tuple  # complete after a full pass
+    from_files: bool = False
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        on_columns = (note for name, note in self.remarks if name in self.schema)
+        return (*self.table_notes(), *on_columns)
+
+    def select(self, columns: Sequence[str]) -> "LocalTable":
+        return replace(
+            self,
+            schema={name: self.schema[name] for name in columns},
+            index=tuple(name for name in self.index if name in columns),
+        )
+
+    def batches(self) -> Generator[Batch]:
+        return self.read(list(self.schema))
+
+    def reduce(self, summarise: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
+        with closing(self.batches()) as batches:  # an error or Ctrl-C also ends the reading
+            return functools.reduce(merge, map(summarise, batches))
+
+    def verbatim(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        """Each batch, with the same rows of all the input's columns, as the cells stood."""
+        return self.copy(list(self.schema))
+
+
+def batch_rows(width: int) -> int:
+    """How many rows of so many columns make a batch."""
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // max(width, 1)))
+
+
+def normalise(column: pl.Series) -> pl.Series:
+    """Decimals, and a column of only nulls, as floats. Whole decimals may be ids: they stay so."""
+    if isinstance(dtype := column.dtype, pl.Decimal) and dtype.scale == 0:
+        return column.to_physical()
+    return column.cast(pl.Float64) if dtype in (pl.Decimal, pl.Null) else column
+
+
+def level_text(level: object) -> str:
+    """The name of a declared category, which is the same for 4 and 4.0."""
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+
+
+def hides_levels(dtype: pl.DataType) -> bool:
+    """Whether Polars reads categories of this type as plain values."""
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Datetime)
+
+
+def as_levels(column: pl.Expr, levels: Sequence[object]) -> pl.Expr:
+    """Values that were declared to be categories, as a factor in the order of `levels`."""
+    labels = [level_text(level) for level in levels]
+    return column.replace_strict(levels, labels, return_dtype=pl.Enum(labels))
+
+
+def index_columns(names: Iterable[str]) -> tuple[str, ...]:
+    """Those of a frame's columns that have no name of their own."""
+    return tuple(filter(UNNAMED.fullmatch, names))
+
+
+def row_name(row: int) -> str:
+    """A frame's row, for messages."""
+    return f"row {row}"
+
+
+def numbered(frame: pl.DataFrame, start: int, file: str | None = None) -> Batch:
+    """A batch whose rows are known by their position."""
+    return Batch(frame, start, lambda row: row_name(start + row) + (f" of {file}" if file else ""))

@@ -1,0 +1,169 @@
+"""The values of a checked expression on some rows.
+
+Arithmetic is in float64, but sums and differences of integers are rounded only once they are taken.
+A condition is 1, 0 or, where it can't be decided, NaN. Callers silence NumPy's warnings, and pass
+what they use through `require_finite`.
+"""
+
+import operator
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gramfit.core.days import in_days
+from gramfit.core.errors import GramfitError
+from gramfit.core.times import days, wall_clock
+from gramfit.design.formula.bases import standardised
+from gramfit.design.formula.columns import BatchColumns
+from gramfit.design.formula.functions import (
+    CALENDAR,
+    MATH,
+    compared_with,
+    constant,
+    kind_of,
+    leaf,
+    moment,
+)
+from gramfit.design.formula.tree import Node
+
+Constants = Mapping[str, tuple[float, ...]]  # by the code of the call that learned them
+
+_MATH = {name: getattr(np, name) for name in MATH}
+_OPERATIONS: dict[str, Any] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
+    # One side can settle these although the other is missing.
+    "&": lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
+    "|": lambda a, b: np.where((a == 1) | (b == 1), 1.0, a + b),
+}
+_COMPARISONS = {
+    "==": operator.eq,
+    "%in%": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class _Side(NamedTuple):
+    """One side of a comparison."""
+
+    values: Any
+    unknown: Any
+
+
+def evaluate(node: Node, columns: BatchColumns, constants: Constants) -> np.ndarray:
+    """float64 values, NaN where an input is missing. Without a column in it, a scalar."""
+    if node.kind == "name":
+        values = columns.array(node.value)
+        gaps = None if values.dtype.kind == "f" else columns.missing(node.value)
+        values = values.astype(np.float64, copy=False)
+        return values if gaps is None else np.where(gaps, np.nan, values)
+    if node.kind == "literal":
+        return np.array(float(node.value))
+    if node.kind == "chain" and node.marks[0] in _COMPARISONS:
+        return _compare(node, columns, constants)
+    if node.calls(*CALENDAR):
+        dates = wall_clock(columns.series(leaf(node).value)).dt
+        return getattr(dates, node.value)().cast(pl.Float64).to_numpy()
+    values = evaluate(node.args[0], columns, constants)
+    if node.kind == "chain":
+        whole = _whole(node.args[0], columns)
+        for mark, arg in zip(node.marks, node.args[1:], strict=True):
+            values = _OPERATIONS[mark](values, evaluate(arg, columns, constants))
+            other = _whole(arg, columns) if whole is not None and mark in ("+", "-") else None
+            whole = None if other is None else _OPERATIONS[mark](whole, other)
+            if whole is not None:  # it is exact unless it wrapped around, which the floats show
+                values = np.where(abs(values) < 2.0**62, whole, values)
+    elif node.kind == "unary" and node.value != "+":
+        values = -values if node.value == "-" else 1 - values
+    elif node.calls(*MATH):
+        values = _MATH[node.value](values)
+    elif node.calls("scale", "center"):
+        values = standardised(values, constants[node.code])
+    return values
+
+
+def _whole(node: Node, columns: BatchColumns) -> np.ndarray | None:
+    """A column of integers or a whole literal, modulo 2^64: differences of long ones are exact."""
+    if type(literal := constant(node)) is int and abs(literal) < 2**64:
+        return np.array(literal % 2**64, np.uint64).astype(np.int64)
+    if node.kind == "name" and (values := columns.array(node.value)).dtype.kind in "iu":
+        return values.astype(np.int64, copy=False)
+    return None
+
+
+def finite_values(node: Node, columns: BatchColumns, constants: Constants) -> np.ndarray:
+    """The values on complete rows: a plain column as it is, and anything else checked."""
+    if node.kind == "name":
+        return columns.array(node.value)
+    return require_finite(evaluate(node, columns, constants), node.label, columns)
+
+
+def require_finite(values: np.ndarray, label: str, columns: BatchColumns) -> np.ndarray:
+    finite = np.isfinite(values)
+    if not finite.all():
+        row = int(finite.argmin())
+        problem = "undefined" if np.isnan(values[row]) else "infinite"
+        raise GramfitError(
+            f"{label} is {problem} at {columns.locate(row)}. Change the term, or leave out such "
+            "rows with `where`."
+        )
+    return values
+
+
+def _compare(comparison: Node, columns: BatchColumns, constants: Constants) -> np.ndarray:
+    left, rights = comparison.args[0], compared_with(comparison)
+    compare = _COMPARISONS[comparison.marks[0]]
+    kinds = kind_of(left, columns.kinds), kind_of(rights[0], columns.kinds)
+    if kinds == ("text", "text"):
+        text = _text(leaf(left), columns)
+        if len(rights) > 1:
+            found = text.is_in([right.value for right in rights])
+        else:
+            found = compare(text, _text(leaf(rights[0]), columns))
+        return found.cast(pl.Float64).to_numpy()
+    if kinds == ("date", "text"):
+        pairs = (_dates(columns.series(leaf(left).value), moment(right)) for right in rights)
+    elif kinds == ("text", "date"):
+        pairs = (_dates(columns.series(leaf(right).value), moment(left))[::-1] for right in rights)
+    else:
+        a = _side(left, columns, constants)
+        pairs = ((a, _side(right, columns, constants)) for right in rights)
+    verdicts = (
+        np.where(a.unknown | b.unknown, np.nan, compare(a.values, b.values)) for a, b in pairs
+    )
+    return reduce(np.maximum, verdicts)
+
+
+def _side(node: Node, columns: BatchColumns, constants: Constants) -> _Side:
+    """A column meets a literal in its own type: a float32 0.1 is 0.1, and long ids are exact."""
+    if (literal := constant(node)) is not None:
+        return _Side(literal, False)
+    values = evaluate(node, columns, constants)
+    return _Side(columns.array(node.value) if node.kind == "name" else values, np.isnan(values))
+
+
+def _text(node: Node, columns: BatchColumns) -> pl.Series:
+    if node.kind == "literal":
+        return pl.Series([node.value])
+    return columns.series(node.value).cast(pl.String)
+
+
+def _dates(column: pl.Series, when: datetime) -> tuple[_Side, _Side]:
+    """Both in days. A time written without a zone is read on the column's own clock."""
+    if when.tzinfo is None:
+        column = wall_clock(column)
+    else:
+        when = when.astimezone(UTC).replace(tzinfo=None)
+    values = days(column)
+    return _Side(values, np.isnan(values)), _Side(in_days(np.array(when, "M8[us]")), False)

@@ -1,0 +1,87 @@
+"""Which rows of a batch are used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.core.dropped import Dropped
+from gramfit.core.errors import GramfitError
+from gramfit.design.formula.columns import BatchColumns
+from gramfit.design.formula.evaluation import evaluate
+from gramfit.design.formula.tree import Node
+
+
+def select_rows(
+    columns: BatchColumns,
+    needed: Iterable[str],
+    where: Node | None = None,
+    weights: str | None = None,
+) -> tuple[BatchColumns, Dropped]:
+    """The rows that pass `where`, have weight and are complete in the needed columns."""
+    keep, _, dropped, infinite = sift(columns, needed, where, weights)
+    used = columns if keep is None or keep.all() else columns.take(np.flatnonzero(keep))
+    for name in infinite:
+        if len(rows := np.flatnonzero(np.isinf(used.array(name)))):
+            raise GramfitError(
+                f"Column {name!r} is infinite at {used.locate(rows[0])}. Correct the value, or "
+                "make it missing."
+            )
+    if weights is not None and used.size and used.array(weights).min() < 0:
+        row = int((used.array(weights) < 0).argmax())
+        raise GramfitError(
+            f"The weight in column {weights!r} is {used.array(weights)[row]:g} at "
+            f"{used.locate(row)}. Weights can't be negative."
+        )
+    return used, dropped
+
+
+class Sifted(NamedTuple):
+    keep: np.ndarray | None  # None for all
+    missing: np.ndarray
+    dropped: Dropped
+    infinite: tuple[str, ...]  # the needed columns that have an infinity in any row
+
+
+def sift(
+    columns: BatchColumns, needed: Iterable[str], where: Node | None, weights: str | None
+) -> Sifted:
+    gaps = {name: gap for name in needed if (gap := columns.missing(name)) is not None}
+    infinite, weightless = tuple(columns.infinite), None
+    if weights is not None and not columns.array(weights).all():
+        weightless = evaluate(Node("name", weights), columns, {}) == 0
+    if not gaps and not where and weightless is None:
+        return Sifted(None, np.zeros(columns.size, dtype=bool), Dropped(), infinite)
+    keep = np.ones(columns.size, dtype=bool)
+    if where:
+        verdict = evaluate(where, columns, {})
+        keep = verdict != 0
+        gaps = _undecided(where, np.isnan(verdict), columns) | gaps
+    passing = int(np.count_nonzero(keep))
+    if weightless is not None:
+        keep &= ~weightless
+    weighty = int(np.count_nonzero(keep))
+    counts = {name: n for name, gap in gaps.items() if (n := int(np.count_nonzero(gap & keep)))}
+    complete = keep.copy()
+    for name in counts:
+        complete &= ~gaps[name]
+    missing = weighty - int(np.count_nonzero(complete))
+    dropped = Dropped(missing, counts, columns.size - passing, passing - weighty)
+    return Sifted(complete, keep ^ complete, dropped, infinite)
+
+
+def _undecided(where: Node, undecided: np.ndarray, columns: BatchColumns) -> dict[str, np.ndarray]:
+    """The missing values that leave the condition undecided, by column."""
+    gaps: dict[str, np.ndarray] = {}
+    if undecided.any():
+        unexplained = undecided.copy()
+        for name in where.columns():
+            if (gap := columns.missing(name)) is not None:
+                gaps[name] = gap & undecided
+                unexplained &= ~gap
+        if unexplained.any():
+            place = columns.locate(int(unexplained.argmax()))
+            raise GramfitError(f"The condition {where.label} is undefined at {place}.")
+    return gaps

@@ -1,0 +1,205 @@
+"""A formula, and the algebra that expands its right side into terms in R's order."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.rows import MAX_COLUMNS
+from gramfit.design.formula.functions import FACTORS, check_calls
+from gramfit.design.formula.parser import parse_expression
+from gramfit.design.formula.tree import Node
+
+MAX_ORDER = 32  # variables in one interaction
+_MAX_STEPS = 2_000_000  # terms formed on the way, repeats included
+
+_Term = frozenset[int]
+_Terms = dict[_Term, None]  # a set that keeps its order
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula and its condition on rows, checked as far as they can be without data."""
+
+    text: str
+    response: Node
+    predictors: Node
+    where: Node | None
+    columns: tuple[str, ...]  # the names that any of the three mentions
+    has_dot: bool
+
+    @property
+    def factor_columns(self) -> tuple[str, ...]:
+        """The columns given straight to factor(), which in a file may mix numbers and words."""
+        subjects = (node.args[0].bare() for node in self.predictors.walk() if node.calls(*FACTORS))
+        return tuple(dict.fromkeys(node.value for node in subjects if node.kind == "name"))
+
+
+class Expansion(NamedTuple):
+    variables: tuple[Node, ...]  # those in some term, in order of first mention
+    terms: tuple[tuple[int, ...], ...]  # positions among the variables
+    intercept: bool
+    notes: tuple[str, ...]
+
+
+def parse(text: str, where: str | None = None) -> Formula:
+    """Read `response ~ terms`, and a condition that rows must meet."""
+    tree = parse_expression(text)
+    if tree.kind != "chain" or tree.marks != ("~",):
+        raise tree.error("A formula is a response, '~' and terms, as in price ~ area + district.")
+    condition = None if where is None else parse_expression(where)
+    trees = [tree, condition] if condition else [tree]
+    for each in trees:
+        check_calls(each)
+    response, predictors = tree.args
+    columns = tuple(dict.fromkeys(name for each in trees for name in each.columns()))
+    has_dot = any(node.kind == "dot" for node in predictors.walk())
+    return Formula(text.strip(), response.bare(), predictors, condition, columns, has_dot)
+
+
+def expand(formula: Formula, dot: Sequence[str]) -> Expansion:
+    """The terms, main effects first, with `dot` as the columns that '.' stands for."""
+    algebra = _Algebra(dot)
+    found = algebra.terms(formula.predictors, adding=True)
+    terms = sorted(map(sorted, found), key=len)
+    used = {old: new for new, old in enumerate(sorted({i for term in terms for i in term}))}
+    return Expansion(
+        tuple(algebra.variables[i] for i in used),
+        tuple(tuple(used[i] for i in term) for term in terms),
+        algebra.intercept,
+        () if formula.has_dot else tuple(algebra.notes),
+    )
+
+
+def full_codings(
+    terms: Sequence[tuple[int, ...]], factors: set[int], intercept: bool
+) -> list[tuple[int, ...]]:
+    """For each term, the factors that get a column for every level, the reference too.
+
+    By R's rule, a factor drops its reference level when the rest of the term lies within an
+    earlier term. Without an intercept, the first factor of all keeps it regardless.
+    """
+    earlier, codings, stands_in = {_Term()}, [], not intercept
+    for term in terms:
+        full = []
+        for i in filter(factors.__contains__, term):
+            rest = _Term(term) - {i}
+            if stands_in or not (rest in earlier or any(map(rest.issubset, earlier))):
+                full.append(i)
+            stands_in = False
+        earlier.add(_Term(term))
+        codings.append(tuple(full))
+    return codings
+
+
+def _needs_identity(node: Node, problem: str) -> GramfitError:
+    return node.error(f"{problem} To compute with values, write I({node.code[:200]}).")
+
+
+class _Algebra:
+    def __init__(self, dot: Sequence[str]) -> None:
+        self.dot = dot
+        self.variables: list[Node] = []
+        self.known: dict[str, _Term] = {}
+        self.dot_terms: list[_Term] = []
+        self.intercept = True
+        self.notes: list[str] = []
+        self.steps = 0
+
+    def terms(self, node: Node, adding: bool) -> _Terms:
+        """`adding` is false under a minus, where 0 and 1 swap their meanings."""
+        match node.kind, node.marks[0] if node.kind == "chain" else node.value:
+            case "name" | "call", _:
+                return {self.variable(node): None}
+            case "dot", _:
+                names = (Node("name", name, (), (), node.source, node.at) for name in self.dot)
+                self.dot_terms = self.dot_terms or list(map(self.variable, names))
+                return self.add({}, self.dot_terms, node)
+            case ("group", _) | ("unary", "+"):
+                return self.terms(node.args[0], adding)
+            case "unary", "-":
+                return self.remove({}, node.args[0], adding)
+            case "literal", value if value in (0, 1):
+                self.intercept = bool(value) == adding
+                return {}
+            case "literal", _:
+                raise node.error(
+                    "Only 0 and 1 can stand alone as terms. A column with this name goes in "
+                    "`backticks`, and arithmetic goes in I()."
+                )
+            case "chain", "^":
+                return self.power(node, adding)
+            case "chain", "+" | "-" | ":" | "*" | "/":
+                return self.chain(node, adding)
+            case "chain", "|":
+                raise node.error(
+                    "'|' is not a term operator. For an intercept for each group, add factor(g)."
+                )
+        raise _needs_identity(node, "This operator doesn't combine terms.")
+
+    def variable(self, node: Node) -> _Term:
+        code = node.code
+        if code not in self.known:
+            self.known[code] = _Term([len(self.variables)])
+            self.variables.append(node)
+            if len(self.variables) > 2 * MAX_COLUMNS:
+                raise self.too_many(node)
+        return self.known[code]
+
+    def chain(self, node: Node, adding: bool) -> _Terms:
+        if node.marks[0] not in "+-" and any(arg.bare().kind == "literal" for arg in node.args):
+            raise _needs_identity(node, f"{node.marks[0]!r} combines terms, not numbers.")
+        left = self.terms(node.args[0], adding)
+        for mark, arg in zip(node.marks, node.args[1:], strict=True):
+            if mark == "-":
+                left = self.remove(left, arg, adding)
+                continue
+            right = self.terms(arg, adding)
+            if mark == "+":
+                self.add(left, right, arg)
+            elif mark == ":":
+                left = self.cross(left, right, node)
+            elif mark == "*":
+                self.add(left, [*right, *self.cross(left, right, node)], node)
+            else:
+                self.steps += len(left)
+                outer = _Term().union(*left)
+                self.add(left, self.cross([outer], right, node), node)
+        return left
+
+    def power(self, node: Node, adding: bool) -> _Terms:
+        base, exponent = node.args[0], node.args[1].bare()
+        first = terms = self.terms(base, adding)
+        if len(first) < 2 and not any(part.kind == "dot" for part in base.walk()):
+            raise _needs_identity(node, "In a formula '^' crosses terms, and is not a power.")
+        if exponent.kind != "literal" or type(exponent.value) is not int or exponent.value < 1:
+            raise _needs_identity(node, "Terms can be crossed only a whole number of times.")
+        for _ in range(min(exponent.value, len(first)) - 1):
+            terms = self.cross(first, terms, node)
+        return terms
+
+    def remove(self, terms: _Terms, node: Node, adding: bool) -> _Terms:
+        unwanted = self.terms(node, not adding)
+        if unwanted and not any(term in terms for term in unwanted):
+            self.notes.append(
+                f"'- {node.label}' removes no term. To subtract values, write I(a - b)."
+            )
+        for term in unwanted:
+            terms.pop(term, None)
+        return terms
+
+    def cross(self, left: Iterable[_Term], right: _Terms, node: Node) -> _Terms:
+        return self.add({}, (a | b for a in left for b in right), node)
+
+    def add(self, terms: _Terms, more: Iterable[_Term], node: Node) -> _Terms:
+        for term in more:
+            terms[term] = None
+            self.steps += 1
+            if len(term) > MAX_ORDER:
+                raise node.error(f"An interaction can have at most {MAX_ORDER} variables.")
+            if len(terms) > MAX_COLUMNS or self.steps > _MAX_STEPS:
+                raise self.too_many(node)
+        return terms
+
+    def too_many(self, node: Node) -> GramfitError:
+        return node.error(f"This makes too many terms. The limit is {MAX_COLUMNS:,}.")

@@ -1,0 +1,1 @@
+"""Ways from a problem to coefficients, one to a file or folder."""

@@ -1,0 +1,77 @@
+"""What every estimator is, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramfit.core.rows import Rows
+from gramfit.estimators.problem import Problem
+from gramfit.linalg.cholesky import Cholesky
+from gramfit.linalg.linear_predictor import LinearPredictor, residuals
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A way to choose coefficients. Each is a frozen dataclass, whose fields are its `setting`s."""
+
+    def fit(self, problem: Problem) -> list["Solution"]:
+        """A solution for each of the problem's responses."""
+        raise NotImplementedError
+
+    def require_inference(self) -> None:
+        """Raise if no fit of this kind has standard errors, before any row is read."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if value is not None or each.default is not None:
+                object.__setattr__(self, each.name, each.metadata["check"](each.name, value))
+
+
+def setting(default: object, check: Callable[[str, object], object]) -> Any:
+    """A field of an estimator, with its check from `core.arguments`. It is saved with models."""
+    return field(default=default, metadata={"check": check})
+
+
+class Inference(NamedTuple):
+    """What standard errors are made of: Cov(b) = bread · Cov(Σ scores) · bread."""
+
+    cholesky: Cholesky  # of XᵀWX, whose inverse is the bread
+    parameters: int  # the degrees of freedom that the fit used up
+
+    def scores(self, linear_predictor: LinearPredictor, rows: Rows) -> tuple[Rows, np.ndarray]:
+        """x and e, where a row's score is w e x."""
+        return rows, residuals(linear_predictor, rows)[0]
+
+
+class CrossValidation(NamedTuple):
+    """The held-out mean squared error at each alpha."""
+
+    alphas: np.ndarray  # descending
+    errors: np.ndarray
+    std_errors: np.ndarray
+    chosen: int  # a position in the arrays
+    folds: int  # those that had rows
+    rows: int
+
+
+class Solution(NamedTuple):
+    """The fit to one response."""
+
+    estimator: Estimator  # with any setting that it chose for itself filled in
+    linear_predictor: LinearPredictor  # an aliased column has a slope of zero
+    residual_norm: float  # √Σ w e²; NaN if it is too small to resolve
+    inference: Inference | None
+    no_inference: str = ""  # the reason for None, as a clause
+    warnings: tuple[str, ...] = ()
+    title: str = "Least squares"
+    converged: bool | None = None  # None where nothing iterates
+    linear_systems: int = 1  # how many were solved on the way
+    loss_history: np.ndarray | None = None
+    cross_validation: CrossValidation | None = None
+
+    @property
+    def cholesky(self) -> Cholesky | None:
+        return self.inference and self.inference.cholesky

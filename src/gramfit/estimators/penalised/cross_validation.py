@@ -1,0 +1,131 @@
+"""Cross-validation over a path of alphas, from the moments of the folds alone."""
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+from itertools import accumulate
+
+import numpy as np
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.threads import in_order
+from gramfit.estimators.base import CrossValidation
+from gramfit.estimators.penalised.active_set import coordinate_descent, minimise
+from gramfit.estimators.penalised.objective import (
+    Centred,
+    Objective,
+    PenaltyForm,
+    centre,
+    objectives,
+)
+from gramfit.linalg.moments import Moments, merge
+
+_ALPHAS = 100
+_PER_DECADE = 8  # a longer path has more alphas
+_MOST_DECADES = 40
+_SETTLED = 1e-16  # the held-out errors then have about 7 digits
+_NEGLIGIBLE = 1e-3  # the path ends where the penalty adds at most this share to the RSS
+_THREADED = 100  # with fewer predictors a step is mostly Python, which threads would only slow
+
+
+def cross_validate(folds: Sequence[Moments], intercept: bool, form: PenaltyForm) -> CrossValidation:
+    """Each fold is predicted from the others, which are standardised without it."""
+    folds = [fold for fold in folds if fold.rows]
+    if len(folds) < 2:
+        raise GramfitError(
+            "There are too few rows to choose alpha by cross-validation. Give alpha."
+        )
+    whole = centre(reduce(merge, folds), intercept)
+    alphas, unit = _alpha_path(whole, form), whole.units[-1]
+    task = partial(_held_out_errors, intercept, form, alphas, unit)
+    splits = list(zip(_complements(folds), folds, strict=True))
+    at_once = len(folds) if whole.predictors >= _THREADED else 1
+    errors = np.array(list(in_order(task, splits, at_once)))
+    shares = np.array([fold.weight for fold in folds]) / whole.weight
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = np.nan_to_num(shares @ errors, nan=np.inf)
+        std_error = np.sqrt(shares @ (errors - mean) ** 2 / (len(folds) - 1))
+        curve = np.nan_to_num(np.array([mean, std_error]) / unit / unit)
+    rows = sum(fold.rows for fold in folds)
+    return CrossValidation(alphas, curve[0], curve[1], int(mean.argmin()), len(folds), rows)
+
+
+def _complements(folds: Sequence[Moments]) -> list[Moments]:
+    """All but each one. They are merged, as subtracting from the whole would lose digits."""
+    before, after = list(accumulate(folds[:-1], merge)), list(accumulate(folds[:0:-1], merge))[::-1]
+    return [after[0], *map(merge, before[:-1], after[1:]), before[-1]]
+
+
+def _alpha_path(data: Centred, form: PenaltyForm) -> np.ndarray:
+    """From an alpha that leaves nothing of the fit, down to one that leaves all of it."""
+    unit, free = objectives(data, 0, form, np.array([1.0, 0.0]))
+    usable = unit.l1 < np.inf
+    l1, l2, products = unit.l1[usable], unit.l2[usable], abs(data.gram[0, -1, :-1][usable])
+    if not products.any():  # every alpha gives the same fit
+        return np.geomspace(1.0, 1e-3, _ALPHAS)
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        all_zero = np.nanmax(products / l1) * (1 + 1e-9)
+        halving = np.max(data.squares[usable] / l2)
+        top, bottom = min(all_zero, 1e3 * halving), min(1e-3 * all_zero, 1e-4 * halving)
+        # At the optimum, RSS exceeds the least by at most twice the penalty on least squares.
+        coef = minimise(free._replace(form=form._replace(l1_ratio=0.0))).coef
+        if np.count_nonzero(coef[0]) < data.max_rank:
+            squares = max(data.residuals(0, coef)[0], 1e-12 * data.gram[0, -1, -1])
+            sizes = abs(coef[0, usable])
+            bottom = min(bottom, _NEGLIGIBLE * squares / (2 * l1 @ sizes + l2 @ sizes**2))
+    top = float(np.clip(top, 1e-260, 1e300))
+    bottom = float(np.clip(bottom, top / 10.0**_MOST_DECADES, top / 1e3))
+    count = max(_ALPHAS, math.ceil(_PER_DECADE * math.log10(top / bottom)))
+    return np.geomspace(top, bottom, count)
+
+
+def _held_out_errors(
+    intercept: bool,
+    form: PenaltyForm,
+    alphas: np.ndarray,
+    unit: float,
+    split: tuple[Moments, Moments],
+) -> np.ndarray:
+    """At each alpha, the mean square of the held-out residuals times `unit`."""
+    train, test = (centre(moments, intercept) for moments in split)
+    path = _coefficient_path(objectives(train, 0, form, alphas), alphas)
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = ((test.shifts - train.shifts) + (test.means[0] - train.means[0])) * train.units
+        bias = (gaps[-1] - path @ gaps[:-1]) * (unit / train.units[-1])
+        ratios = train.units / test.units
+        coef = np.zeros((len(path), 2, train.predictors))
+        coef[:, 0] = np.where(path != 0, path * (ratios[:-1] / ratios[-1]), 0.0)
+        squares = np.array([test.residuals(0, each)[0] for each in coef])
+        return squares / test.weight * (unit / test.units[-1]) ** 2 + bias**2
+
+
+def _coefficient_path(path: list[Objective], alphas: np.ndarray) -> np.ndarray:
+    """Coefficients along a geometric path: by descent, or exactly where that is slow."""
+    smooth = path[0].form.is_smooth
+    guesses = _ridge_guesses(path[-1], alphas / alphas[-1]) if smooth else None
+    last = before = np.zeros(path[0].data.predictors)
+    found = []
+    for at, objective in enumerate(path):
+        if guesses is None:  # while no sign changes, the lasso is linear in alpha
+            coef = last + (last - before) * (alphas[1] / alphas[0])
+            coef[coef * last <= 0] = 0.0
+        else:
+            coef = guesses[at]
+        if not coordinate_descent(objective, coef, _SETTLED):
+            coef = minimise(objective, coef).coef[0]
+        before, last = last, coef
+        found.append(coef)
+    return np.array(found)
+
+
+def _ridge_guesses(objective: Objective, multiples: np.ndarray) -> np.ndarray | None:
+    """The fits at multiples of a ridge penalty, from one eigendecomposition in float64."""
+    gram, usable = objective.data.gram[0], np.flatnonzero(objective.l1 < np.inf)
+    roots = np.sqrt(objective.l2[usable])
+    if not (roots > 1e-75).all():
+        return None
+    values, vectors = np.linalg.eigh(gram[usable[:, None], usable] / np.outer(roots, roots))
+    effects = (gram[-1, usable] / roots) @ vectors
+    guesses = np.zeros((len(multiples), objective.data.predictors))
+    guesses[:, usable] = (effects / (abs(values) + multiples[:, None])) @ vectors.T / roots
+    return guesses

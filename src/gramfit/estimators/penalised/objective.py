@@ -1,0 +1,136 @@
+"""What a penalised fit minimises: the centred products, and the penalty on each coefficient.
+
+Centring takes out the intercept, which is never penalised. Coefficients here are those of the
+scaled columns, until `Centred.linear_predictor` gives them the data's units.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.core.errors import GramfitError
+from gramfit.kernels import elimination, penalised
+from gramfit.kernels.scaling import MASS, PEAK
+from gramfit.linalg.cholesky import Cholesky, factorise
+from gramfit.linalg.linear_predictor import LinearPredictor
+from gramfit.linalg.moments import Moments, blank
+
+_INFINITE_PENALTY = 1e280  # such a penalty on a square leaves a coefficient no effect at all
+
+
+class Centred(NamedTuple):
+    """Products of the columns [predictors, responses], each held as (x - mean) * unit.
+
+    Without an intercept, the shifts and means are zero.
+    """
+
+    predictors: int
+    max_rank: int  # the most columns that can be independent in so many rows
+    weight: float
+    gram: np.ndarray  # symmetric; high and low parts
+    units: np.ndarray  # powers of two
+    shifts: np.ndarray
+    means: np.ndarray  # counted from the shifts; high and low parts
+    noise: np.ndarray  # the norm to which our own rounding errors in a column are relative
+    floor: np.ndarray  # a column, or a part of it, with a smaller norm may be only rounding
+
+    @property
+    def squares(self) -> np.ndarray:
+        """Each predictor's sum of squares."""
+        return np.maximum(self.gram[0].diagonal()[: self.predictors], 0.0)
+
+    def residuals(self, response: int, coef: np.ndarray) -> tuple[float, np.ndarray]:
+        """The residuals' sum of squares, and their product with each predictor."""
+        products = np.empty_like(coef)
+        squares = penalised.residual_products(self.gram, self.predictors + response, coef, products)
+        return squares, products[0]
+
+    def linear_predictor(self, response: int, coef: np.ndarray) -> LinearPredictor:
+        count, out = self.predictors, np.empty((2, self.predictors + 2))
+        penalised.through_means(coef, count + response, self.units, self.shifts, self.means, out)
+        if not math.isfinite(out[0, 0]):
+            raise GramfitError(
+                "A coefficient is beyond the range of float64. "
+                "Change the units of the response or of the predictors."
+            )
+        return LinearPredictor(np.concatenate(([0.0], self.shifts[:count])), out)
+
+
+def centre(moments: Moments, intercept: bool) -> Centred:
+    # With every column a response, the factorisation takes out the ones and stops.
+    size = moments.width - 1
+    cholesky = factorise(moments._replace(predictors=0, responses=size), intercept)
+    upper, pivots = cholesky.upper, cholesky.pivots[:, 1 : size + 1]
+    gram, ratios, means = np.empty((2, size, size)), np.empty(size), np.empty((2, size))
+    scales = upper.scales[1:]
+    penalised.equilibrate(upper.gram, scales, gram, ratios, means)
+    noise = pivots[elimination.NOISE] * ratios
+    return Centred(
+        predictors=moments.predictors,
+        max_rank=moments.rows - intercept,
+        weight=moments.weight,
+        gram=gram,
+        units=scales * ratios,
+        shifts=upper.shifts[1:],
+        means=means * intercept,
+        noise=noise,
+        floor=pivots[elimination.ROUNDING] * ratios + elimination.LOST * noise,
+    )
+
+
+class PenaltyForm(NamedTuple):
+    """All of a penalty but its strength."""
+
+    l1_ratio: float
+    per_row: bool  # whether it is weighed against the mean squared residual, or their sum
+    standardize: bool
+    positive: bool = False
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the optimum is that of one linear system."""
+        return not self.l1_ratio and not self.positive
+
+
+class Objective(NamedTuple):
+    """RSS / 2 + Σ l1 |b| + Σ l2 b² / 2. An infinite l1 holds a coefficient at zero."""
+
+    data: Centred
+    response: int
+    l1: np.ndarray
+    l2: np.ndarray
+    form: PenaltyForm
+
+
+def objectives(
+    data: Centred, response: int, form: PenaltyForm, alphas: np.ndarray
+) -> list[Objective]:
+    """One for each alpha. Constant columns are held at zero: standardising can't revive them."""
+    count, norms = data.predictors, np.sqrt(data.squares)
+    sizes = norms / math.sqrt(data.weight) if form.standardize else data.units[:count]
+    with np.errstate(over="ignore", invalid="ignore"):
+        strengths = alphas[:, None] * (data.weight if form.per_row else 1.0)
+        l1 = strengths * form.l1_ratio * data.units[count + response] * sizes
+        l2 = strengths * (1.0 - form.l1_ratio) * sizes * sizes
+    held = ~((norms > data.floor[:count]) & (l2 < _INFINITE_PENALTY))
+    l1[held], l2[held] = np.inf, 0.0
+    return [Objective(data, response, *pair, form) for pair in zip(l1, l2, strict=True)]
+
+
+def factorise_some(
+    data: Centred,
+    active: np.ndarray,
+    responses: range,
+    l2: np.ndarray,
+    subgradient: np.ndarray,
+    noise: np.ndarray,
+) -> Cholesky:
+    """The factor for (G + l2) b = Xᵀy - subgradient, on the `active` predictors."""
+    columns = np.concatenate((active, [data.predictors + response for response in responses]))
+    system = blank(len(active), len(responses))._replace(rows=len(active) + 1)
+    system.gram[0, 0, 0] = data.weight
+    penalised.restrict(data.gram, columns, l2, subgradient, system.gram)
+    system.scaling[PEAK] = 1.0  # unscaled and exact: `noise` alone decides the rank
+    system.scaling[MASS, 1 : system.width] = noise[columns] ** 2
+    return factorise(system, False)

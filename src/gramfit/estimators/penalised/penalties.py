@@ -1,0 +1,157 @@
+"""Ridge, the lasso and the elastic net, with scikit-learn's objectives.
+
+RSS is the weighted sum of squared residuals, and n the sum of the weights. The intercept is never
+penalised. With `standardize`, b is the coefficient of a column divided by its standard deviation.
+"""
+
+import math
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from gramfit.core.arguments import flag, fraction, non_negative, whole_number
+from gramfit.core.errors import GramfitError
+from gramfit.estimators.base import Estimator, Solution, setting
+from gramfit.estimators.least_squares import LeastSquares
+from gramfit.estimators.penalised.active_set import Optimum, minimise, smooth_optima
+from gramfit.estimators.penalised.cross_validation import cross_validate
+from gramfit.estimators.penalised.folds import fold_moments
+from gramfit.estimators.penalised.objective import Centred, PenaltyForm, centre, objectives
+from gramfit.estimators.problem import Problem
+
+_ILL_CONDITIONED = 1e-11  # below this rcond, the coefficients may have fewer than 8 digits
+_TOO_WEAK = (
+    "The columns are so nearly dependent, and the penalty so small beside them, that their shares "
+    "of the fit may have few correct digits. Raise alpha, or drop the redundant columns."
+)
+
+
+@dataclass(frozen=True)
+class Penalty(Estimator):
+    """Least squares with a penalty of strength `alpha` on the slopes."""
+
+    alpha: float | None = setting(None, non_negative)
+
+    @property
+    def form(self) -> PenaltyForm:
+        raise NotImplementedError
+
+    @property
+    def title(self) -> str:
+        raise NotImplementedError
+
+    def require_inference(self) -> None:
+        if self.alpha != 0:
+            raise GramfitError(
+                "A penalised fit has no standard errors, robust or clustered ones included. "
+                "Leave out `errors` and `cluster`, or the penalty."
+            )
+
+    def fit(self, problem: Problem) -> list[Solution]:
+        form, alphas = self.form, np.array([self.alpha])
+        if not self.alpha and not form.positive:
+            return [each._replace(estimator=self) for each in LeastSquares().fit(problem)]
+        data, responses = (
+            centre(problem.moments, problem.intercept),
+            range(problem.moments.responses),
+        )
+        if form.is_smooth:
+            optima = smooth_optima(objectives(data, 0, form, alphas)[0], responses)
+        else:
+            optima = [minimise(objectives(data, each, form, alphas)[0]) for each in responses]
+        return [self._solution(data, *each) for each in enumerate(optima)]
+
+    def _solution(self, data: Centred, response: int, best: Optimum) -> Solution:
+        squares = data.residuals(response, best.coef)[0]
+        cause = "a penalty" if self.alpha else "a bound"
+        return Solution(
+            estimator=self,
+            linear_predictor=data.linear_predictor(response, best.coef),
+            residual_norm=math.sqrt(squares) / float(data.units[data.predictors + response]),
+            inference=None,
+            no_inference=f"{cause} biases the estimates, so the usual formulas don't hold",
+            warnings=(_TOO_WEAK,) if self.alpha and best.rcond < _ILL_CONDITIONED else (),
+            title=self.title + " on standardised columns" * self.form.standardize,
+            converged=None if self.form.is_smooth else True,
+            linear_systems=best.linear_systems,
+        )
+
+
+@dataclass(frozen=True)
+class _Tunable(Penalty):
+    """Without `alpha`, cross-validation chooses it, for each response."""
+
+    _: KW_ONLY
+    standardize: bool = setting(True, flag)
+    folds: int = setting(5, partial(whole_number, least=2, most=1000))
+    seed: int = setting(0, partial(whole_number, least=0, most=2**63 - 1))
+
+    def fit(self, problem: Problem) -> list[Solution]:
+        if self.alpha is not None:
+            return super().fit(problem)
+        folds = problem.split_moments(partial(fold_moments, count=self.folds, seed=self.seed))
+        if (count := problem.moments.responses) > 1:
+            return [self.fit(problem.only(response))[0] for response in range(count)]
+        curve = cross_validate(folds, problem.intercept, self.form)
+        (solution,) = replace(self, alpha=float(curve.alphas[curve.chosen])).fit(problem)
+        return [solution._replace(cross_validation=curve)]
+
+
+@dataclass(frozen=True)
+class Ridge(_Tunable):
+    """Minimise RSS + alpha Σ b². Without `alpha`, cross-validation chooses it."""
+
+    title = "Ridge"
+
+    @property
+    def form(self) -> PenaltyForm:
+        return PenaltyForm(0.0, False, self.standardize)
+
+
+@dataclass(frozen=True)
+class Lasso(_Tunable):
+    """Minimise RSS / 2n + alpha Σ |b|. Without `alpha`, cross-validation chooses it."""
+
+    title = "Lasso"
+
+    @property
+    def form(self) -> PenaltyForm:
+        return PenaltyForm(1.0, True, self.standardize)
+
+
+@dataclass(frozen=True)
+class ElasticNet(_Tunable):
+    """Minimise RSS / 2n + alpha (l1_ratio Σ |b| + (1 - l1_ratio) Σ b² / 2).
+
+    Without `alpha`, cross-validation chooses it.
+    """
+
+    l1_ratio: float = setting(0.5, fraction)
+
+    @property
+    def title(self) -> str:
+        return f"Elastic net (l1_ratio {self.l1_ratio:g})"
+
+    @property
+    def form(self) -> PenaltyForm:
+        return PenaltyForm(self.l1_ratio, True, self.standardize)
+
+
+@dataclass(frozen=True)
+class NonNegative(Penalty):
+    """For scikit-learn's `positive=True`: the elastic net's objective, or else ridge's."""
+
+    alpha: float = setting(0.0, non_negative)
+    l1_ratio: float = setting(0.0, fraction)
+    per_row: bool = setting(False, flag)
+
+    @property
+    def title(self) -> str:
+        if self.alpha and self.per_row:
+            return f"Non-negative elastic net (l1_ratio {self.l1_ratio:g})"
+        return "Non-negative ridge" if self.alpha else "Non-negative least squares"
+
+    @property
+    def form(self) -> PenaltyForm:
+        return PenaltyForm(self.l1_ratio, self.per_row, False, positive=True)

@@ -1,0 +1,105 @@
+"""What an estimator is given: the rows' moments when it asks for them, and passes over the rows."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+from gramfit.core.dropped import Dropped
+from gramfit.core.errors import GramfitError
+from gramfit.core.faults import find_fault
+from gramfit.core.rows import MIN_WEIGHT, InvalidRows, Mapped, Part, Rows, Source
+from gramfit.design.base import Design
+from gramfit.linalg.least_squares import Reread
+from gramfit.linalg.moments import Moments, merge, moments_of, require_unblurred, with_responses
+
+Split = Callable[[Part], list[Moments]]
+_Sums = tuple[list[Moments], Dropped | None]
+
+
+class Problem:
+    """A regression of one response or more on a design's columns.
+
+    `earlier` holds the moments of rows that count too, but can't be read again.
+    """
+
+    def __init__(
+        self, source: Source[Part], design: Design, earlier: Moments | None = None
+    ) -> None:
+        self.source, self.design, self.earlier = source, design, earlier
+        self.dropped: Dropped | None = None  # of the source's rows; known once they are summed
+        self._moments: Moments | None = None
+
+    @property
+    def intercept(self) -> bool:
+        return self.design.intercept
+
+    @property
+    def moments(self) -> Moments:
+        """Of all the rows. They are summed at the first use."""
+        if self._moments is None:
+            self.split_moments(_whole)
+        assert self._moments is not None
+        return self._moments
+
+    def split_moments(self, split: Split) -> list[Moments]:
+        """One pass that sums each subset of the rows apart, such as folds. It sets `moments`."""
+        subsets, self.dropped = self.source.reduce(partial(_sums, split, self.design), _merge)
+        moments = reduce(merge, subsets if self.earlier is None else [self.earlier, *subsets])
+        if moments.rows == 0:
+            raise self.dropped.no_rows_error() if self.dropped else _no_rows()
+        if moments.weight < MIN_WEIGHT:
+            raise GramfitError(f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up.")
+        require_unblurred(moments, lambda: self.design.names)
+        self._moments = moments
+        return subsets
+
+    @property
+    def reread(self) -> Reread | None:
+        """A further pass over all the rows, unless some are gone."""
+        return partial(_reread, self.source) if self.earlier is None else None
+
+    def only(self, response: int) -> "Problem":
+        """The problem for one of the responses, with no further pass."""
+        one = Problem(some_responses(self.source, response), self.design, self.earlier)
+        one._moments = with_responses(self.moments, [response])
+        return one
+
+
+def some_responses(source: Source[Part], which: int | slice) -> Source[Part]:
+    """The same rows, with only some columns of y."""
+    return Mapped(source, partial(_with_columns_of_y, which))
+
+
+def _with_columns_of_y(which: int | slice, part: Part) -> Part:
+    assert part.rows.y is not None
+    return part._replace(rows=part.rows._replace(y=part.rows.y[:, which]))
+
+
+def _whole(part: Part) -> list[Moments]:
+    return [moments_of(part.rows)]
+
+
+def _sums(split: Split, design: Design, part: Part) -> _Sums:
+    try:
+        return split(part), part.dropped
+    except InvalidRows as invalid:
+        raise find_fault(part, design.names, invalid.start) or invalid from None
+
+
+def _merge(first: _Sums, second: _Sums) -> _Sums:
+    dropped = first[1] and second[1] and first[1].merge(second[1])
+    return list(map(merge, first[0], second[0])), dropped
+
+
+def _no_rows() -> GramfitError:
+    return GramfitError(
+        "There are no rows of positive weight to fit. Give one at least: a weight of zero leaves "
+        "its row out."
+    )
+
+
+def _reread(source: Source[Part], summarise: Callable[[Rows], Moments]) -> Moments:
+    return source.reduce(partial(_of_rows, summarise), merge)
+
+
+def _of_rows(summarise: Callable[[Rows], Moments], part: Part) -> Moments:
+    return summarise(part.rows)

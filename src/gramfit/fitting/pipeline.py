@@ -1,0 +1,97 @@
+"""The one way from a source to results, for every estimator and any number of responses."""
+
+from collections.abc import Sequence
+
+from gramfit.core.errors import GramfitError, warn
+from gramfit.core.rows import Part, Source
+from gramfit.design.base import Design
+from gramfit.estimators.base import Estimator, Solution
+from gramfit.estimators.problem import Problem, some_responses
+from gramfit.inference.result import Options, Result
+from gramfit.inference.sandwich import sandwich
+from gramfit.linalg.collinearity import NEARLY_REDUNDANT, nearly_redundant
+
+_LEAST_BLOCK = 64  # responses
+
+
+def estimate(
+    source: Source[Part],
+    design: Design,
+    options: Options,
+    estimators: Sequence[Estimator],
+    earlier: Sequence[Result] = (),
+) -> list[Result]:
+    """Fit each response by its estimator. `earlier` are the results for rows that count too.
+
+    Moments grow with the square of their width, so many responses are taken in blocks no wider
+    than the predictors. Time and memory are then in proportion to their number. There is a result
+    for each block.
+    """
+    size = max(_LEAST_BLOCK, design.width)
+    if len(estimators) <= size:
+        return [_estimate_block(source, design, options, estimators, *earlier)]
+    blocks = [slice(start, start + size) for start in range(0, len(estimators), size)]
+    return [
+        _estimate_block(
+            some_responses(source, block), design, options, estimators[block], *earlier[at : at + 1]
+        )
+        for at, block in enumerate(blocks)
+    ]
+
+
+def extend(earlier: Result, source: Source[Part]) -> Result:
+    """The result with more rows. The earlier ones are gone, so nothing can be refined."""
+    if earlier.options.errors != "classical":
+        raise GramfitError(
+            "A model with robust errors can't be updated: they depend on the earlier rows' "
+            "residuals. Fit all the rows at once."
+        )
+    estimators = [solution.estimator for solution in earlier.solutions]
+    return estimate(source, earlier.design, earlier.options, estimators, [earlier])[0]
+
+
+def announced(result: Result) -> Result:
+    """The result, once its warnings are raised."""
+    for message in result.solution.warnings:
+        warn(message)
+    return result
+
+
+def _estimate_block(
+    source: Source[Part],
+    design: Design,
+    options: Options,
+    estimators: Sequence[Estimator],
+    earlier: Result | None = None,
+) -> Result:
+    first = estimators[0]
+    if options.errors != "classical":
+        first.require_inference()
+    problem = Problem(source, design, earlier and earlier.moments)
+    if estimators.count(first) == len(estimators):
+        solutions = first.fit(problem)
+    else:
+        solutions = [each.fit(problem.only(at))[0] for at, each in enumerate(estimators)]
+    dropped = problem.dropped
+    if earlier is not None:
+        dropped = earlier.dropped and dropped and earlier.dropped.merge(dropped)
+        solutions = [
+            new._replace(cross_validation=old.cross_validation)
+            for new, old in zip(solutions, earlier.solutions, strict=True)
+        ]
+    result = Result(design, options, problem.moments, _with_doubts(solutions, design), dropped)
+    if options.errors != "classical":
+        result = result._replace(sandwich=sandwich(source, result))
+    return result
+
+
+def _with_doubts(solutions: list[Solution], design: Design) -> tuple[Solution, ...]:
+    """With a warning for each column that is nearly redundant. All share their columns."""
+    for solution in solutions:
+        if solution.inference and solution.inference.cholesky.tolerance < NEARLY_REDUNDANT:
+            doubts = nearly_redundant(solution.inference.cholesky, design.names)
+            return tuple(
+                each._replace(warnings=(*each.warnings, *doubts)) if each.inference else each
+                for each in solutions
+            )
+    return tuple(solutions)

@@ -1,0 +1,193 @@
+"""Tables as rows of numbers: for a formula that is to be learned, or for a fitted model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from gramfit.core.errors import GramfitError, suggestion
+from gramfit.core.rows import Mapped, Part, Rows, Source
+from gramfit.core.tables import Batch, Table
+from gramfit.core.times import days
+from gramfit.data.numbers import numbers
+from gramfit.data.opening import open_table
+from gramfit.data.options import ReadOptions
+from gramfit.data.screening import screened
+from gramfit.design.base import Design
+from gramfit.design.formula import FormulaDesign, learn, number_columns, parse
+from gramfit.design.formula.columns import check_key
+from gramfit.fitting.pipeline import extend
+from gramfit.inference.result import Result
+from gramfit.linalg.moments import widened
+
+_MICROSECONDS_A_DAY = 86_400_000_000
+
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    known = [field.name for field in fields(ReadOptions)]
+    for name in given.keys() - known:
+        choices = [*known, "weights", "method", "errors", "lags", "cluster", "weight_kind", "where"]
+        raise GramfitError(f"There is no option {name!r}.{suggestion(name, choices)}")
+    return ReadOptions(**given)
+
+
+def design_and_table(
+    formula: str,
+    data: Any,
+    where: str | None,
+    weights: str | None,
+    keys: tuple[str, ...],
+    options: ReadOptions,
+    frequency: bool,
+    groups: tuple[str, ...] = (),
+    causal: bool = False,
+) -> tuple[FormulaDesign, Table]:
+    """The design that a formula learns from the data, and the table of the columns that it uses."""
+    parsed, named = parse(formula, where), keys if weights is None else (weights, *keys)
+    for name in named:
+        if not isinstance(name, str):
+            raise GramfitError(
+                "With a formula, weights, clusters and groups are given as the name of a column, "
+                f"not as {type(name).__name__}."
+            )
+    table = open_table(
+        data,
+        list(dict.fromkeys((*parsed.columns, *named))),
+        everything=parsed.has_dot,
+        factors=[*parsed.factor_columns, *keys],
+        numbers=number_columns(parsed),
+        options=options,
+    )
+    design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency, causal=causal)
+    for name in groups:
+        check_key(name, table.schema[name])
+    return design, screened(table, design, options, groups).select(design.fit_columns)
+
+
+def rows_to_fit(table: Table, design: FormulaDesign, cluster: str | None = None) -> Source[Part]:
+    return Mapped(table, partial(_part_to_fit, design, cluster))
+
+
+def table_to_predict(
+    result: Result, data: Any, read: Mapping[str, Any], weights: str | None
+) -> tuple[Any, Callable[[Batch], Part]]:
+    """A table to predict for, by a model of either kind, and how its batches become parts."""
+    design, more = result.design, [weights] if weights else []
+    if isinstance(design, FormulaDesign):
+        names = [*dict.fromkeys([*design.predict_columns, *more])]
+        table = TableInputs(result, design, data, read).open(names, keep_blank=True)
+        return table, partial(_part_to_predict, design.encode_new, weights)
+    names = [*dict.fromkeys([*design.names, *more])]
+    table = open_table(data, names, keep_blank=True, options=read_options(read)).select(names)
+    return table, partial(_part_to_predict, partial(_named_columns, design), weights)
+
+
+def table_inputs(
+    result: Result, data: Any, y: object, weights: object, read: Mapping[str, Any]
+) -> "TableInputs":
+    if y is not None or weights is not None:
+        raise GramfitError(
+            "This model was made from a formula, so give it one table, which holds the response "
+            "and any weights."
+        )
+    return TableInputs(result, cast(FormulaDesign, result.design), data, read)
+
+
+class TableInputs(NamedTuple):
+    """See `Inputs`."""
+
+    result: Result
+    design: FormulaDesign
+    data: Any
+    read: Mapping[str, Any]
+
+    def to_predict(self, weights: str | None = None) -> Source[Part]:
+        return Mapped(*table_to_predict(self.result, self.data, self.read, weights))
+
+    def to_score(self, where: str | None) -> Source[Part]:
+        design = self.design.for_scoring(where)
+        table = self._replace(design=design).open(design.fit_columns)
+        design = design.with_kinds_of(table)
+        return rows_to_fit(self._screened(table, design), design)
+
+    def as_fitted(self) -> Source[Part]:
+        return rows_to_fit(self.open(self.design.fit_columns), self.design)
+
+    def added(self) -> Result:
+        table = self._screened(self.open(self.design.fit_columns), self.design)
+        design, positions = self.design.extend(table)
+        moments = widened(self.result.moments, design.width, positions)
+        earlier = self.result._replace(design=design, moments=moments)
+        result = extend(earlier, rows_to_fit(table, design))
+        # Notes on a whole file are complete only after a pass over it.
+        return result._replace(notes=tuple(dict.fromkeys(earlier.notes + table.notes)))
+
+    def sole_predictor(self) -> tuple[str, np.ndarray, Callable[[np.ndarray], Source[Part]]] | None:
+        name, *others = self.design.predict_columns or [""]
+        kind = self.design.kinds.get(name)
+        if others or kind not in ("number", "date"):
+            return None
+        columns = [batch.frame[name] for batch in self.open([name]).batches()]
+
+        def rows_at(values: np.ndarray) -> Source[Part]:
+            column = pl.Series(values)
+            if kind == "date":
+                dtype = pl.Datetime("us", "UTC" if self.design.readings[name].zoned else None)
+                column = (column * _MICROSECONDS_A_DAY).cast(pl.Int64).cast(dtype)
+            return self._replace(data={name: column}, read={}).to_predict()
+
+        values = [days(c) if kind == "date" else c.cast(float).to_numpy() for c in columns]
+        label = f"{name} (days since 1970-01-01)" if kind == "date" else name
+        return label, np.concatenate(values), rows_at
+
+    def open(self, names: Sequence[str], keep_blank: bool = False) -> Table:
+        """These columns, each read as it was in the fit."""
+        design = self.design
+        return open_table(
+            self.data,
+            names,
+            text=[name for name in design.text_columns if name in names],
+            factors=[name for name in design.keys if name in names],
+            numbers=[name for name in design.number_columns if name in names],
+            keep_blank=keep_blank,
+            fitted={name: design.readings[name] for name in names if name in design.readings},
+            na_values=self.result.options.na_values,
+            options=read_options(self.read),
+        ).select(names)
+
+    def _screened(self, table: Table, design: FormulaDesign) -> Table:
+        """With the guards that a fit has against totals and codes for missing values."""
+        options = read_options({"na_values": self.result.options.na_values, **self.read})
+        return screened(table, design, options).select(design.fit_columns)
+
+
+def _part_to_fit(design: FormulaDesign, cluster: str | None, batch: Batch) -> Part:
+    rows, kept, dropped = design.encode(batch)
+    clusters = None if cluster is None else batch.frame[cluster]
+    if clusters is not None and kept is not None:
+        clusters = clusters.gather(kept)
+    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, clusters, dropped)
+
+
+def _part_to_predict(
+    encode: Callable[[Batch], tuple[Rows, np.ndarray | None, object]],
+    weights: str | None,
+    batch: Batch,
+) -> Part:
+    rows, kept, _ = encode(batch)
+    if weights is not None:
+        values = _numeric(batch, weights)
+        rows = rows._replace(weights=values if kept is None else values[kept])
+    return Part(rows, batch.start, batch.frame.height, batch.locate, kept)
+
+
+def _named_columns(design: Design, batch: Batch) -> tuple[Rows, None, None]:
+    columns = tuple(_numeric(batch, name) for name in design.names)
+    return Rows(batch.frame.height, design.width, columns), None, None
+
+
+def _numeric(batch: Batch, name: str) -> np.ndarray:
+    return numbers(batch.frame[name], f"Column {name!r}")

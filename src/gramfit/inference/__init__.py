@@ -1,0 +1,1 @@
+"""From a result to statistics, each named as in a textbook."""

@@ -1,0 +1,127 @@
+"""Tables with a row for each term: analysis of variance, and variance inflation."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramfit.core.errors import listing, warn
+from gramfit.inference import existence, goodness
+from gramfit.inference.covariance import Covariance
+from gramfit.inference.result import Result
+from gramfit.inference.wald import FTest, chi_square, f_test, omitting
+from gramfit.linalg.cholesky import Cholesky, effects, factorise, inverse_root, root
+from gramfit.linalg.moments import narrowed
+
+Table = dict[str, list[Any]]
+
+_NEARLY_DEPENDENT = 1e-6  # below this 1 - R², a QR in float64 loses digits
+
+
+def sequential(result: Result) -> Table:
+    """Type I: what each term adds to those before it. Its tests are always classical."""
+    result = result._replace(sandwich=None)
+    cholesky = goodness.require_cholesky(result, "analysis of variance")
+    found, kept, sigma, rows = effects(cholesky)[1:], cholesky.kept[1:], _sigma(result), []
+    for label, columns, _ in result.design.terms:
+        if df := int(kept[list(columns)].sum()):
+            norm = math.hypot(*found[list(columns)])
+            rows.append((label, norm, f_test(result, _square(norm / sigma), df)))
+    return _table(result, rows)
+
+
+def marginal(result: Result, covariance: Covariance) -> Table:
+    """Type II: what each term adds to all the others that don't contain it."""
+    goodness.require_cholesky(result, "analysis of variance")
+    terms, sigma, rows = result.design.terms, _sigma(result), []
+    for label, columns, variables in terms:
+        above = [j for term in terms if variables < term.variables for j in term.columns]
+        outer, outer_effects = omitting(result, covariance, above + list(columns))
+        statistic, own = chi_square(result, outer, outer_effects / sigma), outer_effects
+        df = len(own)
+        if above:
+            inner, inner_effects = omitting(result, covariance, above)
+            own, df = outer @ outer_effects - inner @ inner_effects, df - len(inner_effects)
+            statistic -= chi_square(result, inner, inner_effects / sigma)
+        norm = math.hypot(*own) if df else math.nan
+        statistic = _square(norm / sigma) if result.sandwich is None else max(statistic, 0.0)
+        rows.append((label, norm, f_test(result, statistic, df)))
+    untested = [label for label, _, test in rows if test.df and math.isnan(test.f_value)]
+    if untested and result.sandwich:
+        reason = goodness.absent(result).get("t_value") or existence.reason(result)
+        warn(f"No F test for {listing(untested)}: {reason}.")
+    return _table(result, rows)
+
+
+def variance_inflation(result: Result) -> Table:
+    """Fox and Monette's det(C) det(C⁻¹) over each term's block, C being the centred Gram matrix.
+
+    For one column that is 1 / (1 - R²) on the others. A term that isn't estimable has infinity.
+    """
+    cholesky = goodness.require_cholesky(result, "variance inflation factors")
+    estimable = goodness.estimable_coefficients(result)[cholesky.intercept :]
+    cholesky = _with_implied_intercept(result, cholesky)
+    centred_root, inverse = root(cholesky)[cholesky.intercept :], inverse_root(cholesky)[0]
+    table = Table(term=[], vif=[])
+    for label, columns, _ in result.design.terms:
+        at = np.array(columns) + 1
+        at = at[cholesky.kept[at]]
+        if not estimable[list(columns)].all():
+            inflation = math.inf
+        elif not len(at):  # the term is the intercept
+            inflation = math.nan
+        elif len(at) > 1 and cholesky.tolerance < _NEARLY_DEPENDENT:
+            others = np.setdiff1d(np.flatnonzero(cholesky.kept[1:]), at - 1)
+            parts = (
+                factorise(narrowed(result.moments, j), cholesky.intercept) for j in (at - 1, others)
+            )
+            logs = sum(map(_log_determinant, parts)) - _log_determinant(cholesky)
+            inflation = math.exp(logs) if logs < 700 else math.inf
+        else:
+            blocks = centred_root[:, at], inverse[at].T
+            logs = sum(np.log(abs(np.diagonal(np.linalg.qr(b, mode="r")))).sum() for b in blocks)
+            inflation = math.exp(2 * logs) if logs < 350 else math.inf
+        table["term"].append(label)
+        table["vif"].append(inflation)
+    return table
+
+
+def _log_determinant(cholesky: Cholesky) -> float:
+    """That of C, from pivots that were found in double-double."""
+    return -np.log(cholesky.inverse_pivots[1:][cholesky.kept[1:]]).sum()
+
+
+def _with_implied_intercept(result: Result, cholesky: Cholesky) -> Cholesky:
+    """The factor with an intercept, if one term holds it, as g does in 0 + g + x."""
+    if cholesky.intercept:
+        return cholesky
+    centred = factorise(result.moments, True)
+    replaced = set(centred.aliased - 1) - set(cholesky.aliased - 1)
+    for term in result.design.terms:
+        if replaced.intersection(term.columns):
+            own = narrowed(result.moments, term.columns)
+            if factorise(own, True).rank == factorise(own, False).rank:
+                return centred
+    return cholesky
+
+
+def _sigma(result: Result) -> float:
+    return math.nan if "t_value" in goodness.absent(result) else goodness.sigma(result)
+
+
+def _square(value: float) -> float:
+    return value * value  # overflows to infinity, where ** raises
+
+
+def _table(result: Result, rows: list[tuple[str, float, FTest]]) -> Table:
+    labels = [row[0] for row in rows] + ["Residuals"]
+    squares = [_square(row[1]) for row in rows] + [_square(result.solution.residual_norm)]
+    dfs = [row[2].df for row in rows] + [goodness.df_resid(result)]
+    return {
+        "term": labels,
+        "df": dfs,
+        "sum_sq": squares,
+        "mean_sq": [ss / df if df else math.nan for ss, df in zip(squares, dfs, strict=True)],
+        "f_value": [row[2].f_value for row in rows] + [math.nan],
+        "p_value": [row[2].p_value for row in rows] + [math.nan],
+    }

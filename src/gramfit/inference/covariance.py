@@ -1,0 +1,59 @@
+"""The coefficients' covariance, and the t statistics that come from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.inference import existence, goodness
+from gramfit.inference.distributions import t_multiplier, t_p_value
+from gramfit.inference.result import Result
+from gramfit.linalg.cholesky import inverse_root
+
+
+class Covariance(NamedTuple):
+    """units · root · meat · rootᵀ · units, kept apart so that no product overflows."""
+
+    units: np.ndarray  # NaN for a coefficient that has no variance
+    root: np.ndarray  # a row for each coefficient, a column for each orthonormal column
+    meat: np.ndarray | None  # None for the identity: classical errors
+
+    def matrix(self) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.units[:, None] * (self._with_meat() @ self.root.T) * self.units
+
+    def std_errors(self) -> np.ndarray:
+        variances = np.einsum("ij,ij->i", self._with_meat(), self.root)
+        return self.units * np.sqrt(np.maximum(variances, 0.0))
+
+    def _with_meat(self) -> np.ndarray:
+        return self.root if self.meat is None else self.root @ self.meat
+
+
+def covariance(result: Result) -> Covariance:
+    """sigma² (XᵀWX)⁻¹, or the sandwich."""
+    cholesky, shown, sandwich = result.solution.cholesky, result.shown, result.sandwich
+    if cholesky is None:
+        count = len(result.names)
+        return Covariance(np.full(count, np.nan), np.zeros((count, 0)), None)
+    root, root[0] = inverse_root(cholesky)
+    sigma = np.nan if sandwich and sandwich.undefined else goodness.sigma(result)
+    units = np.where(cholesky.kept, sigma * cholesky.upper.scales[: len(root)], np.nan)
+    if sandwich:
+        units[existence.undefined(result, existence.forms_of(root))] = np.nan
+    return Covariance(units[shown], root[shown], sandwich.meat if sandwich else None)
+
+
+def t_table(
+    estimates: np.ndarray, std_errors: np.ndarray, df: float | np.ndarray, level: float = 0.95
+) -> dict[str, np.ndarray]:
+    """The columns of a coefficient table. A standard error of zero allows no test."""
+    t = estimates / np.where(std_errors > 0, std_errors, np.nan)
+    margin = t_multiplier(level, df) * std_errors
+    return {
+        "estimate": estimates,
+        "std_error": std_errors,
+        "t_value": t,
+        "p_value": t_p_value(t, df),
+        "conf_low": estimates - margin,
+        "conf_high": estimates + margin,
+    }

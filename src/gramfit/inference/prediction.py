@@ -1,0 +1,143 @@
+"""Predictions for the parts of a source, one part at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from gramfit.core.errors import GramfitError, MissingColumn, listing, warn
+from gramfit.core.faults import refuse_infinity
+from gramfit.core.rows import Part, Source
+from gramfit.data.numbers import numbers
+from gramfit.inference import existence, goodness
+from gramfit.inference.agreement import FittedRows
+from gramfit.inference.basis import basis_of
+from gramfit.inference.distributions import check_level
+from gramfit.inference.result import Result
+from gramfit.inference.rowwise import influence, margins
+from gramfit.linalg.collinearity import departure
+from gramfit.linalg.linear_predictor import fitted
+
+INTERVALS = ("prediction", "confidence")
+
+Predictor = Callable[[Part], dict[str, np.ndarray]]
+
+
+def point_predictor(result: Result) -> Predictor:
+    """`fit` for each row of a part's batch. It warns once, of rows that the data can't settle."""
+    cholesky, design = result.solution.cholesky, result.design
+    unwarned = [departure(cholesky)] if cholesky is not None and len(cholesky.aliased) else []
+
+    def predict(part: Part) -> dict[str, np.ndarray]:
+        values = fitted(result.solution.linear_predictor, part.rows)
+        if not np.isfinite(values).all():
+            refuse_infinity(part, design.names)
+        if unwarned and (stray := abs(fitted(unwarned[0], part.rows)) > 1).any():
+            unwarned.clear()
+            warn(
+                f"The prediction for {part.place(int(stray.argmax()))} can't be estimated, and "
+                "others may not be: the row breaks the relation for which "
+                f"{listing(result.aliased)} had to be dropped. "
+                "The value given takes the effect of what was dropped as zero."
+            )
+        return {"fit": part.spread(values)}
+
+    return predict
+
+
+def weight_column(result: Result, kind: str, weights: Any) -> str | None:
+    """The column that holds the new rows' weights, if this interval needs one."""
+    design, options = result.design, result.options
+    if kind not in INTERVALS:
+        raise GramfitError(f"kind must be 'prediction' or 'confidence', not {kind!r}.")
+    if kind == "confidence" or options.frequency:
+        return None
+    if weights is not None or not options.weighted:
+        return weights if isinstance(weights, str) else None
+    if design.weights is None:
+        raise GramfitError(_needs_weights("weights= (--weights)"))
+    return design.weights
+
+
+def explained(error: MissingColumn, weights: str | None) -> GramfitError:
+    """The error, with the reason why a missing column of weights is needed."""
+    if error.name != weights:
+        return error
+    return GramfitError(_needs_weights(f"a column {weights!r}, or as weights= (--weights)"))
+
+
+def _needs_weights(how: str) -> str:
+    return (
+        "With precision weights, a prediction interval depends on each new row's weight. "
+        f"Give them in {how}."
+    )
+
+
+def interval_predictor(result: Result, kind: str, level: float, weights: Any) -> Predictor:
+    """`fit`, `low` and `high`. Weights are those in the parts, unless numbers are given."""
+    check_level(level)
+    basis = basis_of(goodness.require(result, "std_error", "intervals"))
+    point = point_predictor(result)
+    given = None if weights is None or isinstance(weights, str) else numbers(weights, "weights")
+    unwarned = result.sandwich is not None
+
+    def predict(part: Part) -> dict[str, np.ndarray]:
+        nonlocal unwarned
+        fit, own = point(part)["fit"], None
+        if kind == "prediction":
+            own = 1.0 if result.options.frequency else _weights(part, given)
+        margin = part.spread(margins(result, basis, part.rows, level, own))
+        lacking = np.isnan(margin) & ~np.isnan(fit) if unwarned else np.zeros(0, bool)
+        if lacking.any() and not np.isnan(0.0 if own is None else own).any():
+            unwarned = False
+            place = part.locate(int(lacking.argmax()))
+            warn(f"No interval for {place}, and maybe others: {existence.reason(result)}.")
+        return {"fit": fit, "low": fit - margin, "high": fit + margin}
+
+    return predict
+
+
+def diagnostics(result: Result, source: Source[Part]) -> dict[str, np.ndarray]:
+    cholesky = result.solution.cholesky
+    basis = None if cholesky is None else basis_of(cholesky)
+    return joined(influence(result, basis, part) for part in FittedRows(source, result).batches())
+
+
+def joined(tables: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    first, *rest = tables
+    if not rest:
+        return first
+    return {name: np.concatenate([table[name] for table in (first, *rest)]) for name in first}
+
+
+def checked_length(parts: Iterable[Part], weights: Any) -> Iterator[Part]:
+    """The parts, and then an error if `weights` has more values than they have rows."""
+    rows = 0
+    for part in parts:
+        rows += part.size
+        yield part
+    if np.ndim(weights) and len(np.asarray(weights)) != rows:
+        raise _unequal()
+
+
+def _weights(part: Part, given: np.ndarray | None) -> np.ndarray | float:
+    weights = part.rows.weights
+    if given is not None:
+        weights = (
+            given[part.start : part.start + part.size] if given.ndim else np.full(part.size, given)
+        )
+        if weights.shape != (part.size,):
+            raise _unequal()
+        weights = weights if part.kept is None else weights[part.kept]
+    if weights is None:
+        return 1.0
+    for row in np.flatnonzero((weights < 0) | np.isinf(weights))[:1]:
+        place = part.place(int(row))
+        raise GramfitError(
+            f"Weights must be finite and not negative, but {place} has {weights[row]:g}."
+        )
+    return weights.astype(float)
+
+
+def _unequal() -> GramfitError:
+    return GramfitError("weights must be one number, or one for each new row.")

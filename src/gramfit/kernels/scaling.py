@@ -1,0 +1,133 @@
+"""The frame of a Gram matrix: each column is held as (x - shift) * scale.
+
+The shift keeps the digits of a column far from zero, and the scale, a power of two, keeps its
+squares in range. Column 0 is all ones, never shifted or scaled. Only the upper triangle of
+`gram` means anything, and both of its sides are padded to a multiple of PADDING.
+"""
+
+import math
+
+import numpy as np
+
+from gramfit.kernels import dd
+from gramfit.kernels.compiling import bare_kernel, inline, kernel, part
+from gramfit.kernels.vector import LANES, larger, load, store
+
+PADDING = 8  # the most lanes on any processor, so that moments can move between machines
+
+# The rows of `scaling`, which has one column for each column of the Gram matrix.
+SHIFT = 0
+PEAK = 1  # a bound on |x|, which decides the scale
+FRACTION = 2  # zero while all values are whole
+EPSILON = 3  # the spacing of the input's type, where that is coarser than float64
+MASS = 4  # sums of squares under earlier shifts: they measure the rounding that those left
+SCALING_ROWS = 5
+SQUARED_WEIGHTS = MASS, 0  # the ones never move, so their place holds Σw², or 0 if that is unknown
+
+
+def padded(width: int) -> int:
+    return width + -width % PADDING
+
+
+@inline
+def scale_for(peak: float) -> float:
+    """A power of two that brings `peak` within 2^±100 of one. It is 1 for ordinary data."""
+    if peak == 0.0 or 2.0**-100 <= peak <= 2.0**100:
+        return 1.0
+    return math.ldexp(1.0, -200 * int(math.floor(math.log2(peak) / 200 + 0.5)))
+
+
+@part
+def raise_peak(gram: np.ndarray, scaling: np.ndarray, j: int, peak: float) -> bool:
+    """Let column j hold values up to `peak`. True if that changed its scale."""
+    old = scaling[PEAK, j]
+    if peak <= old:
+        return False
+    scaling[PEAK, j] = peak
+    ratio = scale_for(peak) / scale_for(old)
+    if ratio == 1.0:
+        return False
+    for half in range(2):
+        for i in range(gram.shape[1]):
+            gram[half, i, j] *= ratio
+            gram[half, j, i] *= ratio
+    scaling[MASS, j] = scaling[MASS, j] * ratio * ratio
+    return True
+
+
+@part
+def reshift(gram: np.ndarray, scaling: np.ndarray, j: int, shift: float) -> None:
+    """Measure column j from `shift`, by adding a multiple of column 0 to it."""
+    old = scaling[SHIFT, j]
+    scaling[SHIFT, j] = shift
+    if old == shift or gram[0, 0, 0] == 0.0:
+        return
+    scaling[MASS, j] = max(scaling[MASS, j], gram[0, j, j])
+    scale = scale_for(scaling[PEAK, j])
+    step = dd.two_sum(old * scale, -shift * scale)
+    # (z + d)² = z² + d z + d (z + d): the loop adds the last term, after it has moved row 0.
+    dd.add_to_entry(gram, j, j, dd.multiply(step, dd.entry(gram, 0, j)))
+    for i in range(gram.shape[1]):
+        dd.add_to_entry(gram, min(i, j), max(i, j), dd.multiply(step, dd.entry(gram, 0, i)))
+
+
+@kernel
+def recentre(gram: np.ndarray, scaling: np.ndarray, shifts: np.ndarray) -> None:
+    """Measure the leading columns from `shifts`."""
+    for j in range(len(shifts)):
+        reshift(gram, scaling, j, shifts[j])
+
+
+@kernel
+def centre_shifted(gram: np.ndarray, scaling: np.ndarray) -> None:
+    """Move each shift to its column's mean. It was some row's value, which a model mustn't keep."""
+    for j in range(1, gram.shape[1]):
+        if scaling[SHIFT, j] != 0.0 and gram[0, 0, 0] > 0.0:
+            gap = gram[0, 0, j] / gram[0, 0, 0] / scale_for(scaling[PEAK, j])
+            reshift(gram, scaling, j, scaling[SHIFT, j] + gap)
+
+
+@bare_kernel
+def merge_into(
+    gram: np.ndarray, scaling: np.ndarray, other: np.ndarray, other_scaling: np.ndarray
+) -> None:
+    """Add `other` to `gram`. Both first move to one frame, so both change."""
+    size = gram.shape[1]
+    weight, other_weight = gram[0, 0, 0], other[0, 0, 0]
+    for j in range(1, size):
+        raise_peak(gram, scaling, j, other_scaling[PEAK, j])
+        raise_peak(other, other_scaling, j, scaling[PEAK, j])
+        shift = scaling[SHIFT, j] if weight > 0.0 else other_scaling[SHIFT, j]
+        if other_weight > 0.0 and shift != other_scaling[SHIFT, j]:
+            scale = scale_for(scaling[PEAK, j])
+            gap = other_scaling[SHIFT, j] * scale - shift * scale
+            total = gram[0, 0, j] + other[0, 0, j] + gap * other_weight
+            shift = (shift * scale + total / (weight + other_weight)) / scale  # the weighted mean
+        reshift(gram, scaling, j, shift)
+        reshift(other, other_scaling, j, shift)
+    add_aligned(gram, scaling, other, other_scaling, size)
+
+
+@inline
+def are_aligned(scaling: np.ndarray, other: np.ndarray, width: int) -> bool:
+    """Whether both hold their leading columns with the same shifts and scales."""
+    for j in range(1, width):
+        if scaling[SHIFT, j] != other[SHIFT, j]:
+            return False
+        if scale_for(scaling[PEAK, j]) != scale_for(other[PEAK, j]):
+            return False
+    return True
+
+
+@inline
+def add_aligned(
+    gram: np.ndarray, scaling: np.ndarray, other: np.ndarray, other_scaling: np.ndarray, width: int
+) -> None:
+    """`merge_into` for moments that `are_aligned`. `other` doesn't change."""
+    for j in range(0, width, LANES):
+        for row in (PEAK, FRACTION, EPSILON):
+            store(scaling, (row, j), larger(load(scaling, (row, j)), load(other_scaling, (row, j))))
+        store(scaling, (MASS, j), load(scaling, (MASS, j)) + load(other_scaling, (MASS, j)))
+    for i in range(width):
+        for j in range(i - i % LANES, width, LANES):
+            dd.add_to_entries(gram, i, j, dd.entries(other, i, j))

@@ -1,0 +1,1 @@
+"""Exact linear algebra on moments: their sums, Cholesky's factorisation and refinement."""

@@ -1,0 +1,303 @@
+"""Moments: the cross-products of rows, to about 30 digits, in a value that merges."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.rows import MAX_COLUMNS, InvalidRows, Rows
+from gramfit.core.threads import in_order, row_ranges
+from gramfit.kernels.centring import accumulate_centred, mark_off_centre
+from gramfit.kernels.gram import accumulate
+from gramfit.kernels.layout import aligned_zeros, chunks, read_only
+from gramfit.kernels.limits import ROUNDED_INTEGERS, is_blurred
+from gramfit.kernels.packing import INVALID
+from gramfit.kernels.scaling import (
+    EPSILON,
+    MASS,
+    PEAK,
+    SCALING_ROWS,
+    SHIFT,
+    centre_shifted,
+    merge_into,
+    padded,
+    recentre,
+    scale_for,
+)
+from gramfit.kernels.scatter import accumulate_sparse
+from gramfit.kernels.tile import BLOCK
+
+_EPSILONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype character: float16 and float32
+_CACHED_SIZE = 48  # a smaller Gram matrix stays in the cache, and isn't worth aligning
+_BYTES_AT_ONCE = 2 << 30  # of unmerged moments
+
+
+class Moments(NamedTuple):
+    """Weighted sums of products of the columns [ones, predictors, targets]. Never changed.
+
+    `kernels.scaling` describes the two arrays.
+    """
+
+    predictors: int
+    responses: int
+    rows: int  # those of positive weight
+    log_weight: float  # the sum of their log weights, for the likelihood
+    gram: np.ndarray
+    scaling: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return 1 + self.predictors + self.responses
+
+    @property
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return float(self.gram[0, 0, 0])
+
+    @property
+    def shifts(self) -> np.ndarray:
+        return self.scaling[SHIFT, : self.width]
+
+    @property
+    def scales(self) -> np.ndarray:
+        return np.array([scale_for(peak) for peak in self.scaling[PEAK, : self.width]])
+
+    @property
+    def means(self) -> np.ndarray:
+        return means_of(self.gram, self.scaling[:, : self.width])
+
+
+def means_of(gram: np.ndarray, scaling: np.ndarray) -> np.ndarray:
+    """The weighted mean of each column of `scaling`."""
+    scales = [scale_for(peak) for peak in scaling[PEAK].tolist()]
+    means: np.ndarray = scaling[SHIFT] + gram[0, 0, : len(scales)] / gram[0, 0, 0] / scales
+    return means
+
+
+def moments_of(rows: Rows) -> Moments:
+    """Raises InvalidRows for NaN, infinity or a weight out of range.
+
+    It takes one pass over the rows, and a second if a column is off centre: see `kernels.centring`.
+    """
+    if rows.width > MAX_COLUMNS:
+        raise GramfitError(
+            f"X has {rows.width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "It should have a row for each observation: is it transposed?"
+        )
+    moments = _by_ranges(_range_moments, rows)
+    if rows.weights is None and rows.sparse is None:
+        return moments
+    marks = np.zeros((1, moments.width), bool)
+    if not mark_off_centre(moments.gram[None], moments.scaling[None], marks):
+        return moments
+    rows = rows.with_dense(np.flatnonzero(marks[0, 1 : 1 + rows.width]))
+    again = _by_ranges(partial(_centred_moments, moments), rows)
+    return moments._replace(gram=again.gram, scaling=again.scaling)
+
+
+def _by_ranges(summarise: Callable[[Rows, tuple[int, int]], Moments], rows: Rows) -> Moments:
+    responses = rows.responses
+    width = 1 + rows.width + responses
+    dense = width if rows.dense_at is None else 1 + len(rows.dense_at) + responses
+    work = dense * (dense / 2 + 12)
+    if rows.sparse is not None:
+        stored = len(rows.sparse.values) / max(rows.size, 1)
+        work += stored * (8 * dense + 20 * stored)
+    # Each range brings a matrix of its own to clear and merge.
+    ranges = row_ranges(rows.size, work, 2500 * width * width)
+    if len(ranges) == 1:
+        return summarise(rows, ranges[0])
+    parts = in_order(partial(summarise, rows), ranges, _BYTES_AT_ONCE // (16 * width * width))
+    total = next(parts)
+    for part in parts:
+        total = _absorb(total, part)
+    return total
+
+
+def blank(predictors: int, responses: int) -> Moments:
+    """The moments of no rows."""
+    size = padded(1 + predictors + responses)
+    gram = aligned_zeros(2, size, size) if size > _CACHED_SIZE else np.zeros((2, size, size))
+    return Moments(predictors, responses, 0, 0.0, gram, np.zeros((SCALING_ROWS, size)))
+
+
+def merge(first: Moments, second: Moments) -> Moments:
+    """The moments of the rows of both."""
+    return _absorb(_copy(first), _copy(second))
+
+
+def recentred(moments: Moments, shifts: np.ndarray) -> Moments:
+    """The same moments, with the leading columns measured from `shifts` (0 for the ones)."""
+    moved = _copy(moments)
+    recentre(moved.gram, moved.scaling, np.array(shifts))
+    return moved
+
+
+def widened(moments: Moments, predictors: int, positions: Sequence[int] | np.ndarray) -> Moments:
+    """Spread the predictors to `positions` among more of them, the others being all zero."""
+    *_, gram, scaling = blank(predictors, moments.responses)
+    at, width = _places(positions, predictors, moments.responses), moments.width
+    rows, columns = np.triu_indices(width)
+    low, high = np.minimum(at[rows], at[columns]), np.maximum(at[rows], at[columns])
+    gram[:, low, high] = moments.gram[:, rows, columns]
+    scaling[:, at] = moments.scaling[:, :width]
+    return moments._replace(predictors=predictors, gram=gram, scaling=scaling)
+
+
+def narrowed(moments: Moments, positions: Sequence[int] | np.ndarray) -> Moments:
+    """The moments of only the predictors at `positions`, which ascend."""
+    at = _places(positions, moments.predictors, moments.responses)
+    *_, gram, scaling = blank(len(positions), moments.responses)
+    gram[:, : len(at), : len(at)] = moments.gram[:, at[:, None], at]
+    scaling[:, : len(at)] = moments.scaling[:, at]
+    return moments._replace(predictors=len(positions), gram=gram, scaling=scaling)
+
+
+def with_responses(moments: Moments, responses: Sequence[int]) -> Moments:
+    """The moments of only these responses, which ascend."""
+    count = moments.predictors
+    columns = moments._replace(predictors=count + moments.responses, responses=0)
+    some = narrowed(columns, [*range(count), *(count + at for at in responses)])
+    return some._replace(predictors=count, responses=len(responses))
+
+
+def centred(moments: Moments, intercept: bool) -> np.ndarray:
+    """Sums of products about the means, or about zero without an intercept, rounded to float64.
+
+    It is symmetric, over [predictors, targets], each times its entry in `scales`.
+    """
+    width = moments.width
+    gram = recentred(moments, moments.means * intercept * (np.arange(width) > 0)).gram
+    upper = np.triu(gram[0, 1:width, 1:width])
+    products = upper + np.triu(upper, 1).T
+    sums = gram[0, 0, 1:width] * intercept  # not quite zero, as the means were rounded
+    return products - np.outer(sums, sums / moments.weight)
+
+
+def epsilon_of(array: np.ndarray, peak: float | None = None) -> float | np.ndarray:
+    """The rounding that each column has beyond float64's own. `peak` bounds |values|, if known.
+
+    That is the spacing of a coarser type, or ROUNDED_INTEGERS where float64 can't hold a value.
+    """
+    if array.dtype.kind not in "iu" or array.dtype.itemsize < 8:
+        return _EPSILONS.get(array.dtype.char, 0.0)
+    if peak is None:
+        peak = max(int(array.max(initial=0)), -int(array.min(initial=0)))
+    if peak < 2**53:
+        return 0.0
+    with np.errstate(invalid="ignore"):  # the largest integers round up, out of their type's range
+        rounded = array.astype(float).astype(array.dtype) != array
+    return ROUNDED_INTEGERS * np.asarray(rounded.any(axis=0))
+
+
+def require_unblurred(moments: Moments, names: Callable[[], Sequence[str]]) -> None:
+    """Refuse long integers whose rounding would show in the fit. `names` are the predictors'."""
+    for j in np.flatnonzero(moments.scaling[EPSILON] == ROUNDED_INTEGERS).tolist():
+        if is_blurred(moments.gram, moments.scaling, j):
+            raise GramfitError(blurring(names(), j))
+
+
+def blurring(names: Sequence[str], column: int) -> str:
+    """Why a column of the Gram matrix `is_blurred`, and how to go on."""
+    name = f"Column {names[column - 1]!r}" if column <= len(names) else "The response"
+    return (
+        f"{name} has integers beyond 2^53 that lie too close together for float64 to keep their "
+        "differences. Subtract a whole number near them first, as in I(t - 1700000000000000000); "
+        "or, if they are labels, use factor()."
+    )
+
+
+def _places(positions: Sequence[int] | np.ndarray, predictors: int, responses: int) -> np.ndarray:
+    """Where the ones, some predictors and the targets stand in a Gram matrix."""
+    return 1 + np.concatenate([[-1], positions, predictors + np.arange(responses)]).astype(np.intp)
+
+
+def _copy(moments: Moments) -> Moments:
+    return moments._replace(gram=moments.gram.copy(), scaling=moments.scaling.copy())
+
+
+def _absorb(total: Moments, part: Moments) -> Moments:
+    """`merge` for moments that nobody else holds: it spoils both."""
+    merge_into(total.gram, total.scaling, part.gram, part.scaling)
+    return total._replace(
+        rows=total.rows + part.rows, log_weight=total.log_weight + part.log_weight
+    )
+
+
+def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
+    responses, weighted = rows.responses, rows.weights is not None
+    predictors = rows.width if rows.dense_at is None else len(rows.dense_at)
+    width = 1 + predictors + responses
+    *_, gram, scaling = blank(predictors, responses)
+    arrays = [*rows.dense] if rows.y is None else [*rows.dense, rows.y]
+    if rows.weights is not None:
+        arrays.append(rows.weights)
+    count, log_weight, space = 0, 0.0, np.empty(BLOCK) if weighted else None
+    for first, size, description in chunks(arrays, *span, width):
+        used, logs = accumulate(gram, scaling, description, size, space)
+        if used == INVALID:
+            raise InvalidRows(first)
+        count, log_weight = count + used, log_weight + logs
+    column = 1
+    for array in arrays[: len(arrays) - weighted]:
+        stop = column + (array.shape[1] if array.ndim == 2 else 1)
+        if array.dtype.char != "d":
+            peak = scaling[PEAK, column:stop].max(initial=0)
+            scaling[EPSILON, column:stop] = epsilon_of(array[slice(*span)], peak)
+        column = stop
+    moments = Moments(predictors, responses, count, log_weight, gram, scaling)
+    if rows.sparse is not None:
+        moments = _with_sparse(moments, rows, arrays, span)
+    centre_shifted(moments.gram, moments.scaling)
+    return moments
+
+
+def _centred_moments(first: Moments, rows: Rows, span: tuple[int, int]) -> Moments:
+    """`_range_moments` about the means that a `first` pass found. It doesn't count the rows."""
+    dense_at = np.arange(rows.width) if rows.dense_at is None else rows.dense_at
+    moments, at = (
+        blank(len(dense_at), first.responses),
+        _places(dense_at, rows.width, first.responses),
+    )
+    moments.scaling[:MASS, : len(at)] = first.scaling[:MASS, at]
+    moments.scaling[SHIFT, 1 : len(at)] = first.means[at[1:]]
+    weights = np.broadcast_to(1.0, rows.size) if rows.weights is None else rows.weights
+    arrays = [*rows.dense, weights] if rows.y is None else [*rows.dense, rows.y, weights]
+    for _, size, description in chunks(arrays, *span, len(at)):
+        labels = np.zeros(size, np.intp)
+        accumulate_centred(moments.gram[None], moments.scaling[None], description, labels)
+    if rows.sparse is None:
+        return moments
+    return _with_sparse(moments, rows._replace(weights=weights), arrays, span)
+
+
+def _with_sparse(
+    dense: Moments, rows: Rows, arrays: list[np.ndarray], span: tuple[int, int]
+) -> Moments:
+    assert rows.sparse is not None and rows.dense_at is not None
+    moments, weighted = widened(dense, rows.width, rows.dense_at), rows.weights is not None
+    at = _places(rows.dense_at, rows.width, dense.responses)
+    sparse_at = np.setdiff1d(np.arange(moments.width), at)
+    stored = rows.sparse.values[rows.sparse.starts[span[0]] : rows.sparse.starts[span[1]]]
+    moments.scaling[EPSILON, sparse_at] = epsilon_of(stored)
+    for first, size, description in chunks(arrays, *span, dense.width):
+        sparse = sparse_arguments(rows, first, first + size)
+        if not accumulate_sparse(moments.gram, moments.scaling, description, weighted, at, *sparse):
+            raise InvalidRows(first)
+    return moments
+
+
+def sparse_arguments(
+    rows: Rows, start: int, stop: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows [start, stop) of the sparse part, in the types that the kernels take."""
+    assert rows.sparse is not None
+    starts, columns, values = rows.sparse
+    stored = slice(starts[start], starts[stop])
+    return (
+        read_only(starts[start : stop + 1], np.int64),
+        read_only(columns[stored], np.int32),
+        read_only(values[stored], np.float64),
+    )

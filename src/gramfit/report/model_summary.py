@@ -1,0 +1,102 @@
+"""A result as the values that its report shows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramfit.core.errors import listing
+from gramfit.inference import existence, goodness
+from gramfit.inference.result import CLUSTERED, Result
+from gramfit.inference.wald import overall_f
+from gramfit.linalg.collinearity import redundant
+from gramfit.report import Summary
+
+
+def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
+    """`table` is that of the coefficients, with intervals at `level`."""
+    cholesky, design, overall = result.solution.cholesky, result.design, overall_f(result)
+    absent = goodness.absent(result)
+    if math.isnan(overall.f_value) and "f_value" not in absent:
+        absent |= dict.fromkeys(("f_value", "f_p_value"), existence.reason(result))
+    lacking = np.flatnonzero(np.isnan(table["std_error"]) & ~np.isnan(table["estimate"]))
+    if len(lacking) and "std_error" not in absent:
+        terms = listing(table["term"][j] for j in lacking)
+        absent[f"std_error for {terms}"] = existence.reason(result)
+    notes = [*design.notes, *result.notes, *_rows_left_out(result), *_choice(result)]
+    return Summary(
+        title=design.text,
+        method=_method(result),
+        coefficients=table,
+        statistics={
+            "n": goodness.observations(result),
+            "n_dropped": result.n_dropped,
+            "df_resid": goodness.df_resid(result),
+            "sigma": goodness.sigma(result),
+            "r_squared": goodness.r_squared(result),
+            "adj_r_squared": goodness.adj_r_squared(result),
+            "f_value": overall.f_value,
+            "f_p_value": overall.p_value,
+            "log_likelihood": goodness.log_likelihood(result),
+            "aic": goodness.aic(result),
+            "bic": goodness.bic(result),
+            **({} if result.alpha is None else {"alpha": result.alpha}),
+        },
+        aliased=result.aliased,
+        intercept=design.intercept,
+        errors=_errors(result),
+        level=level,
+        f_df=(overall.df, overall.df_resid),
+        absent=absent,
+        notes=notes + (redundant(cholesky, design.names) if cholesky else []),
+        warnings=result.solution.warnings,
+    )
+
+
+def _method(result: Result) -> str:
+    design, options, title = result.design, result.options, result.solution.title
+    if options.weighted:
+        column = "" if design.weights is None else f" from {design.weights}"
+        title += f", with {'frequency' if options.frequency else 'precision'} weights{column}"
+    return title
+
+
+def _errors(result: Result) -> str:
+    options, sandwich = result.options, result.sandwich
+    if sandwich and options.errors == CLUSTERED:
+        by = f" by {options.cluster}" if options.cluster else ""
+        return f"clustered{by} ({sandwich.clusters:,} clusters)"
+    if sandwich and options.errors == "HAC":
+        return f"Newey-West ({sandwich.lags:,} lags)"
+    return options.errors
+
+
+def _choice(result: Result) -> list[str]:
+    """What cross-validation found."""
+    if result.solution.cross_validation is None:
+        return []
+    alphas, errors, std_errors, chosen, folds, rows = result.solution.cross_validation
+    earlier = f" on the first {rows:,} rows" if rows < result.moments.rows else ""
+    note = (
+        f"{folds}-fold cross-validation{earlier} chose alpha = {alphas[chosen]:.4g} among "
+        f"{len(alphas)} values from {alphas[-1]:.3g} to {alphas[0]:.3g}. Its held-out mean "
+        f"squared error is {errors[chosen]:.4g}, with standard error {std_errors[chosen]:.2g}."
+    )
+    if chosen == 0:
+        note += " That is the largest alpha: the predictors don't help on held-out rows."
+    elif chosen == len(alphas) - 1:
+        note += " That is the smallest alpha: a stronger penalty doesn't help on held-out rows."
+    return [note]
+
+
+def _rows_left_out(result: Result) -> list[str]:
+    design, dropped = result.design, result.dropped
+    if dropped is None:
+        return []
+    by_column = ", ".join(f"{count:,} in {name}" for name, count in dropped.by_column.items())
+    causes = {
+        f"with missing values ({by_column})": dropped.missing,
+        f"outside {design.where}": dropped.excluded,
+        "of weight zero": dropped.weightless,
+    }
+    return [f"Left out {n:,} row{'s' * (n > 1)} {cause}." for cause, n in causes.items() if n]

@@ -1,1 +1,0 @@
-"""From moments to coefficients, one method to a file."""

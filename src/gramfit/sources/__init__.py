@@ -1,1 +1,0 @@
-"""Inputs of every kind, as batches that can be read again."""

@@ -1,1 +1,0 @@
-"""From a result to numbers, each named as in a textbook."""

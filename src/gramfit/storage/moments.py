@@ -1,0 +1,42 @@
+"""The saved form of moments: their upper triangle, and each column's scaling."""
+
+import math
+
+import numpy as np
+
+from gramfit.core.documents import Json, array, entries, require
+from gramfit.kernels.scaling import EPSILON, FRACTION, MASS, PEAK, SHIFT, scale_for
+from gramfit.linalg.moments import Moments, blank
+
+_SCALING = {"shift": SHIFT, "peak": PEAK, "fraction": FRACTION, "epsilon": EPSILON, "mass": MASS}
+
+
+def encode_moments(moments: Moments) -> Json:
+    high, low = np.ascontiguousarray(moments.gram[:, *np.triu_indices(moments.width)])
+    scaling = {
+        name: moments.scaling[row, : moments.width].tolist() for name, row in _SCALING.items()
+    }
+    # These two come from single rows, so keep only what matters of them.
+    scaling["peak"] = [*map(_rough_peak, scaling["peak"])]
+    scaling["fraction"] = [float(fraction > 0) for fraction in scaling["fraction"]]
+    counts = {"rows": moments.rows, "log_weight": float(moments.log_weight)}
+    return {**counts, **scaling, "high": high, "low": low}
+
+
+def decode_moments(data: Json, predictors: int, responses: int) -> Moments:
+    width = 1 + predictors + responses
+    triangle = array([data["high"], data["low"]], 2, width * (width + 1) // 2)
+    moments = blank(predictors, responses)._replace(**entries(data, rows=int, log_weight=float))
+    moments.gram[:, *np.triu_indices(width)] = triangle
+    for name, row in _SCALING.items():
+        moments.scaling[row, :width] = array(data[name], width)
+        require(name == "shift" or moments.scaling[row].min() >= 0, name)
+    require(0 < moments.rows < 2**63 and moments.weight > 0, "count of rows")
+    return moments
+
+
+def _rough_peak(peak: float) -> float:
+    """A number on the same side of every power of two."""
+    fraction, exponent = math.frexp(peak)
+    rough = math.ldexp(0.75, exponent)
+    return rough if fraction > 0.5 and scale_for(rough) == scale_for(peak) else peak

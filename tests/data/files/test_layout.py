@@ -1,0 +1,183 @@
+"""The table within the file: its header's rows, its comments and its end."""
+
+import csv
+import io
+import random
+
+import numpy as np
+import openpyxl
+import pytest
+from click.testing import CliRunner
+
+import gramfit as gf
+from gramfit.cli.predict import predict
+from gramfit.data.opening import open_table
+from gramfit.data.options import ReadOptions
+
+BODY = "202001,1,3\n202002,2,2\n202003,3,6\n"
+TABLE = "month,x,y\n" + BODY
+VALUES = {"x": [1, 2, 3], "y": [3, 2, 6]}
+
+
+@pytest.fixture(params=["text", "padded", "sheet"])
+def write(request, save, tmp_path):
+    """Save CSV text as it is, as a spreadsheet exports it, or as a workbook."""
+
+    def write(text):
+        rows = list(csv.reader(io.StringIO(text)))
+        if request.param == "text":
+            return save(text)
+        if request.param == "padded":
+            width, out = max(map(len, rows)), io.StringIO()
+            csv.writer(out).writerows(row + [""] * (width - len(row)) for row in rows)
+            return save(out.getvalue())
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append([int(cell) if cell.isdigit() else cell or None for cell in row])
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return write
+
+
+def notes(path, **options):
+    table = open_table(path, ["x", "y"], options=ReadOptions(**options))
+    list(table.batches())
+    return " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "\nSource: made up\n",
+        '"Source: Smith, 2016"\n',
+        "\nNotes\n1) figures are provisional\n\nCopyright 2016 Nobody\n",
+        "* provisional\n",
+        "\nAnnual figures\nyear,x,y\n2019,50,20\n",
+        "\nAnnual figures\n\nyear,a,b\n2019,50,20\n",
+        "\nAnnual figures\n2019,50,20\n2020,60,10\n",
+        "\nmonth,x,y\n202101,50,20\n",
+        "\nyear,x,y,z,w\n" + "2019,1,2,3,4\n" * 9,
+    ],
+)
+def test_footers_and_later_tables_are_outside(below, write, read):
+    path = write("A title\n" + TABLE + below)
+    assert read(path) == VALUES
+    assert " 2 to 5 of " in notes(path)
+
+
+def test_a_clean_table_gets_no_note(write):
+    assert notes(write(TABLE + "\n202004,4,5\n\n")) == ""
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+@pytest.mark.parametrize("row", ["oops", "sensor failed", "a,b,c", "Note: recalibrated"])
+def test_a_damaged_row_above_data_is_an_error(gap, row, write, read):
+    with pytest.raises(gf.GramfitError, match=f"(line|row) {5 + len(gap)} "):
+        read(write(f"{TABLE}{gap}{row}\n202005,5,9\n"), ["month", "x", "y"])
+
+
+@pytest.mark.parametrize("row", ["Ann Lee", "Ann Lee,4", "\nAnn Lee,4"])
+def test_a_last_row_that_is_cut_short_is_no_footer(row, save, read):
+    with pytest.raises(gf.GramfitError, match="cut short"):
+        read(save(f"name,x,y\nBo Li,1,3\nCy Wu,2,2\n{row}\n"))
+
+
+@pytest.mark.parametrize(
+    "more", [",kg,m\n", ",,m\n", "Ticker,Z,Z\nDate,,\n", "When?,How old?,Why?\n"]
+)
+def test_a_header_may_have_several_rows(more, write, read):
+    path = write("month,x,y\n" + more + BODY)
+    if more == "Ticker,Z,Z\nDate,,\n":
+        assert read(path, ["Date"])["Date"] == [202001, 202002, 202003]
+    assert read(path) == VALUES
+    assert notes(path).count("read as a header") == more.count("\n")
+
+
+def test_a_first_row_of_data_is_no_header(write, read):
+    assert read(write("x,y\nNA,?\n1,2\n")) == {"x": [None, 1], "y": [None, 2]}
+    with pytest.raises(gf.GramfitError, match="'oops'"):
+        read(write("x,y\na,oops\nb,2\nc,3\n"))
+
+
+@pytest.mark.parametrize("header", ["", "a,a,a\n", "a,b,c\n,,kg\n", "# one\n# two\n"])
+def test_names_replace_a_header(header, write, read):
+    assert read(write(header + BODY), names="month,x,y") == VALUES
+
+
+def test_a_short_header_gets_a_note(save):
+    assert "--names" in notes(save("x y\n1 3 0\n2 2 5\n3 6 3\n"))
+
+
+def test_comments_are_skipped_and_counted(write, read):
+    path = write("g,x,y\n# first\na,1,3\n#b,9,500\nc,2,2\nd,3,6\n# last\n")
+    assert read(path) == VALUES
+    assert " 3 " in notes(path)
+
+
+def test_quotes_and_comments_leave_each_other_alone(save, read):
+    path = save('x,y\n# a 5" pipe,"\n1,"a\n# b"\n#2,c\n3,d\n')
+    assert read(path) == {"x": [1, 3], "y": ["a\n# b", "d"]}
+
+
+@pytest.mark.parametrize(
+    "cells", [["#12", "#13"], ["#ff0000", "red", "blue"], ["#tag", "#other"], ["a", "b", "#1 Fan"]]
+)
+def test_values_may_start_with_a_hash(cells, write, read):
+    assert read(write("x,y\n" + "".join(f"{cell},1\n" for cell in cells)))["x"] == cells
+
+
+def test_a_later_table_does_not_make_comments_of_values(write, read):
+    assert read(write("x,y\n#1,2\n#3,4\n\nx,y\n" + "5,6\n" * 9))["x"] == ["#1", "#3"]
+
+
+def test_lines_choose_the_table(write, read):
+    path = write(TABLE + "\nAnnual figures\nyear,y,x\n2019,50,20\n2020,60,10\n")
+    assert read(path, lines=":3") == {"x": [1, 2], "y": [3, 2]}
+    assert read(path, lines="6:") == {"x": [20, 10], "y": [50, 60]}
+    assert read(path, lines="3:4", names="m,x,y") == {"x": [2, 3], "y": [2, 6]}
+    assert " 7 to 8 of " in notes(path, lines="7:8")
+    for lines, message in [
+        ("2:4", "header's line"),
+        ("50:", "no data"),
+        ("4:2", "first and a last"),
+    ]:
+        with pytest.raises(gf.GramfitError, match=message):
+            read(path, lines=lines)
+
+
+def test_lines_reach_deep_into_a_long_file(save, read, small_blocks):
+    path = save("".join(f"{line},1\n" for line in range(1, 3001)))
+    for first, last in [(1, 1), (2, 700), (1500, 2999), (3000, 4000)]:
+        found = read(path, lines=f"{first}:{last}", names="x,y")["x"]
+        assert found == list(range(first, min(last, 3000) + 1))
+
+
+def test_a_blank_row_keeps_its_place_in_predictions(write, tmp_path):
+    model = gf.lm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [3, 2, 6, 5, 9]})
+    path = write("x,z\n1,a\n,\n3,b\n,\nSource: made up\n")
+    np.testing.assert_allclose(model.predict(path), [2, np.nan, 5])
+    model.save(tmp_path / "model.json")
+    output = CliRunner().invoke(predict, [str(tmp_path / "model.json"), str(path)]).stdout
+    assert [line.split(",")[0] for line in output.splitlines()] == ["x", "1", "", "3"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_good_row_vanishes(seed, save, read, small_blocks):
+    """With junk among the rows there is an error, or every row. With none, every row."""
+    rng = random.Random(seed)
+    junk = ["oops", "two words", "a,b,c", "Note: see below", "7", "7,7", "?,?,?", 'a,"', "a b,,"]
+    ends = ["", "\nSource: us\n", ",,\nOther table,,\nkey,x,y\n" + "1,-1,-1\n" * 600]
+    for _ in range(15):
+        key = rng.choice(["{}", "Item no {}", "2020-01-01", "#{}"])
+        count = rng.choice([5, rng.randrange(20, 90), 400])
+        rows = [f"{key.format(i)},{i}.5,{rng.choice([i, i, ''])}" for i in range(count)]
+        damaged = rng.random() < 0.5
+        for extra in ["", ",,", "# remark", *[rng.choice(junk)] * damaged]:
+            rows.insert(rng.randrange(1, len(rows)), rng.choice(["", "\n"]) + extra)
+        try:
+            found = read(save("key,x,y\n" + "\n".join(rows) + "\n" + rng.choice(ends)))["x"]
+        except gf.GramfitError:
+            assert damaged
+        else:
+            assert [x for x in found if x is not None] == [i + 0.5 for i in range(count)]
