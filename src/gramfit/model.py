@@ -14,7 +14,8 @@ from gramfit.data.labels import check_indexes
 from gramfit.fitting.inputs import inputs_for
 from gramfit.fitting.pipeline import announced
 from gramfit.inference import anova, checks, goodness, prediction, wald
-from gramfit.inference.covariance import Covariance, covariance, t_table
+from gramfit.inference.covariance import Covariance, covariance
+from gramfit.inference.definitions import t_table
 from gramfit.inference.result import Result
 
 if TYPE_CHECKING:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.inference import existence, goodness
-from gramfit.inference.distributions import t_multiplier, t_p_value
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import inverse_root
 
@@ -41,19 +40,3 @@ def covariance(result: Result) -> Covariance:
     if sandwich:
         units[existence.undefined(result, existence.forms_of(root))] = np.nan
     return Covariance(units[shown], root[shown], sandwich.meat if sandwich else None)
-
-
-def t_table(
-    estimates: np.ndarray, std_errors: np.ndarray, df: float | np.ndarray, level: float = 0.95
-) -> dict[str, np.ndarray]:
-    """The columns of a coefficient table. A standard error of zero allows no test."""
-    t = estimates / np.where(std_errors > 0, std_errors, np.nan)
-    margin = t_multiplier(level, df) * std_errors
-    return {
-        "estimate": estimates,
-        "std_error": std_errors,
-        "t_value": t,
-        "p_value": t_p_value(t, df),
-        "conf_low": estimates - margin,
-        "conf_high": estimates + margin,
-    }

@@ -11,7 +11,7 @@ from gramfit.fitting.many.grouped import Groups, fit_groups
 from gramfit.fitting.many.keys import beside
 from gramfit.fitting.many.references import left_out_columns, substitution
 from gramfit.fitting.many.remarks import arbitrariness, near_redundancy, refusal, refusals
-from gramfit.inference.covariance import t_table
+from gramfit.inference.definitions import t_table
 from gramfit.kernels.fits import ARBITRARY, EXPLAINED, NEARLY, NOISE, NORM
 
 
