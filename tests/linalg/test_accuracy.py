@@ -9,7 +9,7 @@ from oracle import conditioned, digits, exact_fit, nist, root
 from scipy import sparse
 
 import gramfit as gf
-from gramfit.kernels.tile import BLOCK
+from gramfit import kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nearly")
 
@@ -160,7 +160,7 @@ def test_extreme_weights_and_their_likelihood(odd):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(600, 2)) + [0, 1e10], rng.normal(size=600)
     w = rng.lognormal(size=600)
-    w[: BLOCK + 44] = w[-1] = odd  # more than a block
+    w[: kernels.BLOCK_ROWS + 44] = w[-1] = odd  # more than a block
     X[w == 0], y[w == 0] = [1.7e308, -1.7e308], 1e308
     model, exact, n = gf.fit(X, y, w), exact_fit(X, y, w), np.count_nonzero(w)
     variance = exact.sigma**2 * (n - 3) / n

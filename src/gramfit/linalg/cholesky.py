@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.threads import in_order, thread_count
-from gramfit.kernels import elimination
-from gramfit.kernels.vector import LANES
 from gramfit.linalg.moments import Moments
 
 _PANEL = 64  # rows eliminated one by one, before tiles take them out of all the rest
@@ -35,30 +34,30 @@ class Cholesky(NamedTuple):
     @property
     def noise(self) -> np.ndarray:
         """For each column, the norm to which rounding errors in it are relative."""
-        return self.pivots[elimination.NOISE, : self.upper.predictors + 1]
+        return self.pivots[kernels.COLUMN_NOISE, : self.upper.predictors + 1]
 
     @property
     def spread(self) -> np.ndarray:
         """Each column's norm: about its mean, if there is an intercept."""
-        return np.sqrt(self.pivots[elimination.SPREAD, : self.upper.predictors + 1])
+        return np.sqrt(self.pivots[kernels.CENTRED_SQUARES, : self.upper.predictors + 1])
 
     @property
     def rounding(self) -> np.ndarray:
         """The norm of the rounding errors that each column may have come with."""
-        return self.pivots[elimination.ROUNDING, : self.upper.predictors + 1]
+        return self.pivots[kernels.INPUT_ROUNDING, : self.upper.predictors + 1]
 
     @property
     def row_rounding(self) -> np.ndarray:
         """A bound on the rounding error that any one row has in each column."""
         upper = self.upper
-        share = elimination.unabsorbed(upper.gram, upper.scaling, self.intercept)
+        share = kernels.residual_share(upper.gram, upper.scaling, self.intercept)
         bounds: np.ndarray = self.rounding * np.sqrt(upper.rows / (upper.weight * share))
         return bounds
 
     @property
     def inverse_pivots(self) -> np.ndarray:
         """1 / the sum of squares that earlier columns leave in each; 0 if it was dropped."""
-        return self.pivots[elimination.INVERSE, : self.upper.predictors + 1]
+        return self.pivots[kernels.INVERSE_PIVOT, : self.upper.predictors + 1]
 
 
 class AuxiliaryRegressions(NamedTuple):
@@ -77,18 +76,18 @@ def factorise(moments: Moments, intercept: bool) -> Cholesky:
     predictors, responses, rows, log_weight, gram, scaling = moments
     upper, size, width = gram.copy(), gram.shape[1], 1 + predictors + responses
     scaling = scaling if intercept else scaling.copy()
-    pivots, relation = np.empty((elimination.PIVOT_ROWS, size)), np.empty((2, size, LANES))
-    rank, rcond, tolerance = 0, elimination.CLEAR, 1.0
+    pivots, relation = np.empty((kernels.PIVOT_ROWS, size)), np.empty((2, size, kernels.LANES))
+    rank, rcond, tolerance = 0, kernels.ONE_PASS_RCOND, 1.0
     panel = _PANEL if width > 2 * _PANEL else width
     for start in range(0, predictors + 1, panel):
         stop = min(start + panel, width)
-        kept, clear, tolerant = elimination.eliminate(
+        kept, clear, tolerant = kernels.eliminate(
             upper, scaling, pivots, relation, intercept, predictors, width, start, stop, rows - rank
         )
         rank, rcond, tolerance = rank + kept, min(rcond, clear), min(tolerance, tolerant)
         if kept and stop < width:
             shares = thread_count() if width - stop > 4 * _PANEL else 1
-            update = partial(elimination.update_trailing, upper, pivots, start, stop, shares=shares)
+            update = partial(kernels.update_trailing, upper, pivots, start, stop, shares=shares)
             list(in_order(update, range(shares)))
     factored = Moments(predictors, responses, rows, log_weight, upper, scaling)
     return Cholesky(factored, pivots, intercept, rank, rcond, tolerance)
@@ -100,7 +99,7 @@ def auxiliary_regressions(cholesky: Cholesky, columns: np.ndarray) -> AuxiliaryR
     multipliers, origin = np.zeros((2, count, len(columns))), np.empty(len(columns))
     arrays = upper.gram, upper.scaling, cholesky.pivots, columns, multipliers, origin
     shares = thread_count() if count > 2 * _PANEL else 1
-    list(in_order(partial(elimination.relate_columns, *arrays, shares=shares), range(shares)))
+    list(in_order(partial(kernels.regress_columns, *arrays, shares=shares), range(shares)))
     return AuxiliaryRegressions(multipliers[0], multipliers[1], origin)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import listing
-from gramfit.kernels.elimination import LOST, NEARLY_REDUNDANT
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_root
 from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through
 
@@ -16,7 +16,7 @@ _SLACK = 1e-7  # of the columns' spread: how far a new row may stray from a rela
 def nearly_redundant(cholesky: Cholesky, names: Sequence[str]) -> list[str]:
     """A warning for each kept predictor that the earlier ones all but determine."""
     inflation = cholesky.spread**2 * cholesky.inverse_pivots
-    columns = np.flatnonzero(inflation > 1 / NEARLY_REDUNDANT)
+    columns = np.flatnonzero(inflation > 1 / kernels.NEARLY_COLLINEAR)
     messages = [
         f"{names[column - 1]!r} is nearly a combination of {listing(partners)} "
         f"(1 - R² = {1 / inflation[column]:.1g}). It is kept and the fit is exact, but small "
@@ -49,16 +49,18 @@ def estimable(cholesky: Cholesky, combinations: np.ndarray) -> np.ndarray:
     scaled = combinations * cholesky.upper.scales[: cholesky.upper.predictors + 1]
     scaled /= np.maximum(abs(scaled).max(axis=1, keepdims=True), np.finfo(float).tiny)
     nulls, _, origin = auxiliary_regressions(cholesky, cholesky.aliased)
-    rounding = (cholesky.rounding + LOST * cholesky.noise) @ abs(nulls)
+    rounding = (cholesky.rounding + kernels.SINGULAR_RCOND * cholesky.noise) @ abs(nulls)
     nulls[0] = origin
     root, root[0] = inverse_root(cholesky)
     # A relation is a regression on the kept columns before it, so it errs as their estimates do.
     variances = np.cumsum(np.insert((scaled @ root) ** 2, 0, 0.0, axis=1), axis=1)
     doubt = np.sqrt(variances[:, np.cumsum(cholesky.kept)[cholesky.aliased]]) * rounding
-    return (abs(scaled @ nulls) <= doubt + LOST * (abs(scaled) @ abs(nulls))).all(axis=1)
+    return (abs(scaled @ nulls) <= doubt + kernels.SINGULAR_RCOND * (abs(scaled) @ abs(nulls))).all(
+        axis=1
+    )
 
 
-def departure(cholesky: Cholesky) -> LinearPredictor:
+def estimability_test(cholesky: Cholesky) -> LinearPredictor:
     """A function within ±1 on rows that keep the relations for which columns were dropped.
 
     On other rows, the fitted data don't settle what the prediction is.
@@ -90,3 +92,7 @@ def _partners(
 def _others(columns: np.ndarray, names: Sequence[str], state: str) -> list[str]:
     rest = [names[column - 1] for column in columns[_MOST_NAMED:]]
     return [f"Also {state}: {listing(rest)}."] if rest else []
+
+
+departure = estimability_test
+NEARLY_REDUNDANT = kernels.NEARLY_COLLINEAR

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.rows import Rows
 from gramfit.core.threads import in_order, row_ranges
-from gramfit.kernels.dot import combine, combine_sparse
-from gramfit.kernels.layout import chunks
 from gramfit.linalg.moments import sparse_arguments
 
 
@@ -63,11 +62,13 @@ def _combine(
     high, low = np.empty(rows.size), np.empty(rows.size)
 
     def fill(span: tuple[int, int]) -> None:
-        for first, size, description in chunks(arrays, *span, len(dense)):
+        for first, size, description in kernels.chunks(arrays, *span, len(dense)):
             out = high[first : first + size], low[first : first + size]
-            combine(description, size, dense_coef, dense_centre, *out)
+            kernels.linear_combination(description, size, dense_coef, dense_centre, *out)
             if rows.sparse is not None:
-                combine_sparse(*sparse_arguments(rows, first, first + size), coef, centre, *out)
+                kernels.add_sparse_combination(
+                    *sparse_arguments(rows, first, first + size), coef, centre, *out
+                )
 
     list(in_order(fill, row_ranges(rows.size, 6 * len(dense) + 20)))
     return high, low

@@ -6,28 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS, InvalidRows, Rows
 from gramfit.core.threads import in_order, row_ranges
-from gramfit.kernels.centring import accumulate_centred, mark_off_centre
-from gramfit.kernels.gram import accumulate
-from gramfit.kernels.layout import aligned_zeros, chunks, read_only
-from gramfit.kernels.limits import ROUNDED_INTEGERS, is_blurred
-from gramfit.kernels.packing import INVALID
-from gramfit.kernels.scaling import (
-    EPSILON,
-    MASS,
-    PEAK,
-    SCALING_ROWS,
-    SHIFT,
-    centre_shifted,
-    merge_into,
-    padded,
-    recentre,
-    scale_for,
-)
-from gramfit.kernels.scatter import accumulate_sparse
-from gramfit.kernels.tile import BLOCK
 
 _EPSILONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype character: float16 and float32
 _CACHED_SIZE = 48  # a smaller Gram matrix stays in the cache, and isn't worth aligning
@@ -58,11 +40,13 @@ class Moments(NamedTuple):
 
     @property
     def shifts(self) -> np.ndarray:
-        return self.scaling[SHIFT, : self.width]
+        return self.scaling[kernels.SHIFT, : self.width]
 
     @property
     def scales(self) -> np.ndarray:
-        return np.array([scale_for(peak) for peak in self.scaling[PEAK, : self.width]])
+        return np.array(
+            [kernels.scale_for(peak) for peak in self.scaling[kernels.PEAK, : self.width]]
+        )
 
     @property
     def means(self) -> np.ndarray:
@@ -71,8 +55,8 @@ class Moments(NamedTuple):
 
 def means_of(gram: np.ndarray, scaling: np.ndarray) -> np.ndarray:
     """The weighted mean of each column of `scaling`."""
-    scales = [scale_for(peak) for peak in scaling[PEAK].tolist()]
-    means: np.ndarray = scaling[SHIFT] + gram[0, 0, : len(scales)] / gram[0, 0, 0] / scales
+    scales = [kernels.scale_for(peak) for peak in scaling[kernels.PEAK].tolist()]
+    means: np.ndarray = scaling[kernels.SHIFT] + gram[0, 0, : len(scales)] / gram[0, 0, 0] / scales
     return means
 
 
@@ -90,7 +74,7 @@ def moments_of(rows: Rows) -> Moments:
     if rows.weights is None and rows.sparse is None:
         return moments
     marks = np.zeros((1, moments.width), bool)
-    if not mark_off_centre(moments.gram[None], moments.scaling[None], marks):
+    if not kernels.mark_off_centre(moments.gram[None], moments.scaling[None], marks):
         return moments
     rows = rows.with_dense(np.flatnonzero(marks[0, 1 : 1 + rows.width]))
     again = _by_ranges(partial(_centred_moments, moments), rows)
@@ -116,11 +100,13 @@ def _by_ranges(summarise: Callable[[Rows, tuple[int, int]], Moments], rows: Rows
     return total
 
 
-def blank(predictors: int, responses: int) -> Moments:
+def empty_moments(predictors: int, responses: int) -> Moments:
     """The moments of no rows."""
-    size = padded(1 + predictors + responses)
-    gram = aligned_zeros(2, size, size) if size > _CACHED_SIZE else np.zeros((2, size, size))
-    return Moments(predictors, responses, 0, 0.0, gram, np.zeros((SCALING_ROWS, size)))
+    size = kernels.padded(1 + predictors + responses)
+    gram = (
+        kernels.aligned_zeros(2, size, size) if size > _CACHED_SIZE else np.zeros((2, size, size))
+    )
+    return Moments(predictors, responses, 0, 0.0, gram, np.zeros((kernels.SCALING_ROWS, size)))
 
 
 def merge(first: Moments, second: Moments) -> Moments:
@@ -131,13 +117,15 @@ def merge(first: Moments, second: Moments) -> Moments:
 def recentred(moments: Moments, shifts: np.ndarray) -> Moments:
     """The same moments, with the leading columns measured from `shifts` (0 for the ones)."""
     moved = _copy(moments)
-    recentre(moved.gram, moved.scaling, np.array(shifts))
+    kernels.recentre(moved.gram, moved.scaling, np.array(shifts))
     return moved
 
 
-def widened(moments: Moments, predictors: int, positions: Sequence[int] | np.ndarray) -> Moments:
+def embed_predictors(
+    moments: Moments, predictors: int, positions: Sequence[int] | np.ndarray
+) -> Moments:
     """Spread the predictors to `positions` among more of them, the others being all zero."""
-    *_, gram, scaling = blank(predictors, moments.responses)
+    *_, gram, scaling = empty_moments(predictors, moments.responses)
     at, width = _places(positions, predictors, moments.responses), moments.width
     rows, columns = np.triu_indices(width)
     low, high = np.minimum(at[rows], at[columns]), np.maximum(at[rows], at[columns])
@@ -146,20 +134,20 @@ def widened(moments: Moments, predictors: int, positions: Sequence[int] | np.nda
     return moments._replace(predictors=predictors, gram=gram, scaling=scaling)
 
 
-def narrowed(moments: Moments, positions: Sequence[int] | np.ndarray) -> Moments:
+def select_predictors(moments: Moments, positions: Sequence[int] | np.ndarray) -> Moments:
     """The moments of only the predictors at `positions`, which ascend."""
     at = _places(positions, moments.predictors, moments.responses)
-    *_, gram, scaling = blank(len(positions), moments.responses)
+    *_, gram, scaling = empty_moments(len(positions), moments.responses)
     gram[:, : len(at), : len(at)] = moments.gram[:, at[:, None], at]
     scaling[:, : len(at)] = moments.scaling[:, at]
     return moments._replace(predictors=len(positions), gram=gram, scaling=scaling)
 
 
-def with_responses(moments: Moments, responses: Sequence[int]) -> Moments:
+def select_responses(moments: Moments, responses: Sequence[int]) -> Moments:
     """The moments of only these responses, which ascend."""
     count = moments.predictors
     columns = moments._replace(predictors=count + moments.responses, responses=0)
-    some = narrowed(columns, [*range(count), *(count + at for at in responses)])
+    some = select_predictors(columns, [*range(count), *(count + at for at in responses)])
     return some._replace(predictors=count, responses=len(responses))
 
 
@@ -189,17 +177,26 @@ def epsilon_of(array: np.ndarray, peak: float | None = None) -> float | np.ndarr
         return 0.0
     with np.errstate(invalid="ignore"):  # the largest integers round up, out of their type's range
         rounded = array.astype(float).astype(array.dtype) != array
-    return ROUNDED_INTEGERS * np.asarray(rounded.any(axis=0))
+    return kernels.ROUNDED_INTEGERS * np.asarray(rounded.any(axis=0))
+
+
+def rounded_integer_column(moments: Moments) -> int | None:
+    """The first column of long integers whose rounding to float64 would show in the fit."""
+    suspects = np.flatnonzero(moments.scaling[kernels.EPSILON] == kernels.ROUNDED_INTEGERS).tolist()
+    return next(
+        (j for j in suspects if kernels.has_rounded_integers(moments.gram, moments.scaling, j)),
+        None,
+    )
 
 
 def require_unblurred(moments: Moments, names: Callable[[], Sequence[str]]) -> None:
     """Refuse long integers whose rounding would show in the fit. `names` are the predictors'."""
-    for j in np.flatnonzero(moments.scaling[EPSILON] == ROUNDED_INTEGERS).tolist():
-        if is_blurred(moments.gram, moments.scaling, j):
-            raise GramfitError(blurring(names(), j))
+    for j in np.flatnonzero(moments.scaling[kernels.EPSILON] == kernels.ROUNDED_INTEGERS).tolist():
+        if kernels.has_rounded_integers(moments.gram, moments.scaling, j):
+            raise GramfitError(rounded_integers_message(names(), j))
 
 
-def blurring(names: Sequence[str], column: int) -> str:
+def rounded_integers_message(names: Sequence[str], column: int) -> str:
     """Why a column of the Gram matrix `is_blurred`, and how to go on."""
     name = f"Column {names[column - 1]!r}" if column <= len(names) else "The response"
     return (
@@ -220,7 +217,7 @@ def _copy(moments: Moments) -> Moments:
 
 def _absorb(total: Moments, part: Moments) -> Moments:
     """`merge` for moments that nobody else holds: it spoils both."""
-    merge_into(total.gram, total.scaling, part.gram, part.scaling)
+    kernels.merge_into(total.gram, total.scaling, part.gram, part.scaling)
     return total._replace(
         rows=total.rows + part.rows, log_weight=total.log_weight + part.log_weight
     )
@@ -230,27 +227,27 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
     responses, weighted = rows.responses, rows.weights is not None
     predictors = rows.width if rows.dense_at is None else len(rows.dense_at)
     width = 1 + predictors + responses
-    *_, gram, scaling = blank(predictors, responses)
+    *_, gram, scaling = empty_moments(predictors, responses)
     arrays = [*rows.dense] if rows.y is None else [*rows.dense, rows.y]
     if rows.weights is not None:
         arrays.append(rows.weights)
-    count, log_weight, space = 0, 0.0, np.empty(BLOCK) if weighted else None
-    for first, size, description in chunks(arrays, *span, width):
-        used, logs = accumulate(gram, scaling, description, size, space)
-        if used == INVALID:
+    count, log_weight, space = 0, 0.0, np.empty(kernels.BLOCK_ROWS) if weighted else None
+    for first, size, description in kernels.chunks(arrays, *span, width):
+        used, logs = kernels.accumulate(gram, scaling, description, size, space)
+        if used == kernels.INVALID:
             raise InvalidRows(first)
         count, log_weight = count + used, log_weight + logs
     column = 1
     for array in arrays[: len(arrays) - weighted]:
         stop = column + (array.shape[1] if array.ndim == 2 else 1)
         if array.dtype.char != "d":
-            peak = scaling[PEAK, column:stop].max(initial=0)
-            scaling[EPSILON, column:stop] = epsilon_of(array[slice(*span)], peak)
+            peak = scaling[kernels.PEAK, column:stop].max(initial=0)
+            scaling[kernels.EPSILON, column:stop] = epsilon_of(array[slice(*span)], peak)
         column = stop
     moments = Moments(predictors, responses, count, log_weight, gram, scaling)
     if rows.sparse is not None:
         moments = _with_sparse(moments, rows, arrays, span)
-    centre_shifted(moments.gram, moments.scaling)
+    kernels.centre_shifted(moments.gram, moments.scaling)
     return moments
 
 
@@ -258,16 +255,18 @@ def _centred_moments(first: Moments, rows: Rows, span: tuple[int, int]) -> Momen
     """`_range_moments` about the means that a `first` pass found. It doesn't count the rows."""
     dense_at = np.arange(rows.width) if rows.dense_at is None else rows.dense_at
     moments, at = (
-        blank(len(dense_at), first.responses),
+        empty_moments(len(dense_at), first.responses),
         _places(dense_at, rows.width, first.responses),
     )
-    moments.scaling[:MASS, : len(at)] = first.scaling[:MASS, at]
-    moments.scaling[SHIFT, 1 : len(at)] = first.means[at[1:]]
+    moments.scaling[: kernels.EARLIER_SQUARES, : len(at)] = first.scaling[
+        : kernels.EARLIER_SQUARES, at
+    ]
+    moments.scaling[kernels.SHIFT, 1 : len(at)] = first.means[at[1:]]
     weights = np.broadcast_to(1.0, rows.size) if rows.weights is None else rows.weights
     arrays = [*rows.dense, weights] if rows.y is None else [*rows.dense, rows.y, weights]
-    for _, size, description in chunks(arrays, *span, len(at)):
+    for _, size, description in kernels.chunks(arrays, *span, len(at)):
         labels = np.zeros(size, np.intp)
-        accumulate_centred(moments.gram[None], moments.scaling[None], description, labels)
+        kernels.accumulate_centred(moments.gram[None], moments.scaling[None], description, labels)
     if rows.sparse is None:
         return moments
     return _with_sparse(moments, rows._replace(weights=weights), arrays, span)
@@ -277,14 +276,16 @@ def _with_sparse(
     dense: Moments, rows: Rows, arrays: list[np.ndarray], span: tuple[int, int]
 ) -> Moments:
     assert rows.sparse is not None and rows.dense_at is not None
-    moments, weighted = widened(dense, rows.width, rows.dense_at), rows.weights is not None
+    moments, weighted = embed_predictors(dense, rows.width, rows.dense_at), rows.weights is not None
     at = _places(rows.dense_at, rows.width, dense.responses)
     sparse_at = np.setdiff1d(np.arange(moments.width), at)
     stored = rows.sparse.values[rows.sparse.starts[span[0]] : rows.sparse.starts[span[1]]]
-    moments.scaling[EPSILON, sparse_at] = epsilon_of(stored)
-    for first, size, description in chunks(arrays, *span, dense.width):
+    moments.scaling[kernels.EPSILON, sparse_at] = epsilon_of(stored)
+    for first, size, description in kernels.chunks(arrays, *span, dense.width):
         sparse = sparse_arguments(rows, first, first + size)
-        if not accumulate_sparse(moments.gram, moments.scaling, description, weighted, at, *sparse):
+        if not kernels.accumulate_sparse(
+            moments.gram, moments.scaling, description, weighted, at, *sparse
+        ):
             raise InvalidRows(first)
     return moments
 
@@ -297,7 +298,14 @@ def sparse_arguments(
     starts, columns, values = rows.sparse
     stored = slice(starts[start], starts[stop])
     return (
-        read_only(starts[start : stop + 1], np.int64),
-        read_only(columns[stored], np.int32),
-        read_only(values[stored], np.float64),
+        kernels.read_only(starts[start : stop + 1], np.int64),
+        kernels.read_only(columns[stored], np.int32),
+        kernels.read_only(values[stored], np.float64),
     )
+
+
+blank = empty_moments
+widened = embed_predictors
+narrowed = select_predictors
+with_responses = select_responses
+blurring = rounded_integers_message
