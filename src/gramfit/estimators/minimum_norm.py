@@ -12,7 +12,7 @@ from gramfit.linalg.least_squares import least_squares
 from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through, residuals
 from gramfit.linalg.moments import moments_of
 
-_CANCELLED = 1e-2  # the mixture is found from high parts, so what shrank this far needs it again
+_CANCELLED = 1e-2  # c is found from high parts alone, so slopes that shrank this far are refined
 
 
 def minimum_norm(solutions: Sequence[Solution]) -> list[LinearPredictor]:

@@ -52,7 +52,7 @@ def minimise(objective: Objective, start: np.ndarray | None = None) -> Optimum:
 def smooth_optima(objective: Objective, responses: range) -> list[Optimum]:
     """Ridge, for several responses from one factor."""
     active = np.flatnonzero(objective.l1 < np.inf)
-    cholesky = _factor(objective, active, responses, np.zeros(len(active)))
+    cholesky = _factorise_active(objective, active, responses, np.zeros(len(active)))
     rcond = cholesky.rcond if cholesky.rank == len(active) else 0.0
     return [
         Optimum(_solution(objective, active, cholesky, at), rcond, 1)
@@ -67,7 +67,7 @@ def _active_set(objective: Objective, coef: np.ndarray) -> Optimum:
     while True:
         active, linear_systems = np.flatnonzero(signs), linear_systems + 1
         subgradient = objective.l1[active] * signs[active]
-        cholesky = _factor(objective, active, responses, subgradient)
+        cholesky = _factorise_active(objective, active, responses, subgradient)
         if cholesky.rank < len(active):
             _drop_dependent(coef, signs, active, subgradient, cholesky)
             continue
@@ -80,21 +80,21 @@ def _active_set(objective: Objective, coef: np.ndarray) -> Optimum:
             _step_to_boundary(coef, signs, active, best[0, active] - coef[active])
             continue
         coef = best[0].copy()
-        wanted, directions = _violations(objective, best)
+        violators, directions = _violations(objective, best)
         # Many enter at once. Should that lead back here they enter singly, the worst first: one
         # that then leaves again was only rounding.
         pattern = signs.astype(np.int8).tobytes()
         visit, visits[pattern] = visits[pattern], visits[pattern] + 1
-        max_rank = (
-            len(wanted) if objective.l2.any() else max(1, objective.data.max_rank - len(active))
+        room = (
+            len(violators) if objective.l2.any() else max(1, objective.data.max_rank - len(active))
         )
-        entering = wanted[visit - 1 : visit] if visit else wanted[:max_rank]
+        entering = violators[visit - 1 : visit] if visit else violators[:room]
         if not len(entering):
             return Optimum(best, cholesky.rcond, linear_systems)
         signs[entering] = directions[entering]
 
 
-def _factor(
+def _factorise_active(
     objective: Objective, active: np.ndarray, responses: range, subgradient: np.ndarray
 ) -> Cholesky:
     data, l2 = objective.data, objective.l2[active]
@@ -110,13 +110,13 @@ def _solution(objective: Objective, active: np.ndarray, cholesky: Cholesky, at: 
 
 
 def _violations(objective: Objective, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The zero coefficients that would rather not be, the keenest first; and every one's sign."""
+    """The zeros with |xᵀe| > l1, the furthest over first; and the sign of every xᵀe."""
     data, response, l1, _, form = objective
     products, noise = data.residuals(response, coef)[1], data.noise[: data.predictors]
-    doubt = _NOISE * noise * (abs(coef[0]) @ noise + data.noise[data.predictors + response])
-    excess = (products if form.positive else abs(products)) - doubt - l1
-    wanted = np.flatnonzero((excess > _TIE * l1) & (coef[0] == 0))
-    return wanted[np.argsort(-excess[wanted], kind="stable")], np.sign(products)
+    rounding = _NOISE * noise * (abs(coef[0]) @ noise + data.noise[data.predictors + response])
+    excess = (products if form.positive else abs(products)) - rounding - l1
+    violators = np.flatnonzero((excess > _TIE * l1) & (coef[0] == 0))
+    return violators[np.argsort(-excess[violators], kind="stable")], np.sign(products)
 
 
 def _step_to_boundary(

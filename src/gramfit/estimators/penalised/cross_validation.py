@@ -12,10 +12,10 @@ from gramfit.core.threads import in_order
 from gramfit.estimators.base import CrossValidation
 from gramfit.estimators.penalised.active_set import coordinate_descent, minimise
 from gramfit.estimators.penalised.objective import (
-    Centred,
+    CentredProducts,
     Objective,
     PenaltyForm,
-    centre,
+    centred_products,
     objectives,
 )
 from gramfit.linalg.moments import Moments, merge
@@ -35,7 +35,7 @@ def cross_validate(folds: Sequence[Moments], intercept: bool, form: PenaltyForm)
         raise GramfitError(
             "There are too few rows to choose alpha by cross-validation. Give alpha."
         )
-    whole = centre(reduce(merge, folds), intercept)
+    whole = centred_products(reduce(merge, folds), intercept)
     alphas, unit = _alpha_path(whole, form), whole.units[-1]
     task = partial(_held_out_errors, intercept, form, alphas, unit)
     splits = list(zip(_complements(folds), folds, strict=True))
@@ -56,8 +56,12 @@ def _complements(folds: Sequence[Moments]) -> list[Moments]:
     return [after[0], *map(merge, before[:-1], after[1:]), before[-1]]
 
 
-def _alpha_path(data: Centred, form: PenaltyForm) -> np.ndarray:
-    """From an alpha that leaves nothing of the fit, down to one that leaves all of it."""
+def _alpha_path(data: CentredProducts, form: PenaltyForm) -> np.ndarray:
+    """Geometric steps from an alpha that shrinks every slope away, to one that hardly shrinks any.
+
+    All slopes are zero from alpha = max |xᵀy| / l1 on. A ridge penalty halves a lone slope at
+    alpha = xᵀx / l2.
+    """
     unit, free = objectives(data, 0, form, np.array([1.0, 0.0]))
     usable = unit.l1 < np.inf
     l1, l2, products = unit.l1[usable], unit.l2[usable], abs(data.gram[0, -1, :-1][usable])
@@ -86,8 +90,8 @@ def _held_out_errors(
     unit: float,
     split: tuple[Moments, Moments],
 ) -> np.ndarray:
-    """At each alpha, the mean square of the held-out residuals times `unit`."""
-    train, test = (centre(moments, intercept) for moments in split)
+    """At each alpha, the held-out mean of (unit · e)²: the residuals' variance plus their mean²."""
+    train, test = (centred_products(moments, intercept) for moments in split)
     path = _coefficient_path(objectives(train, 0, form, alphas), alphas)
     with np.errstate(over="ignore", invalid="ignore"):
         gaps = ((test.shifts - train.shifts) + (test.means[0] - train.means[0])) * train.units
@@ -119,7 +123,7 @@ def _coefficient_path(path: list[Objective], alphas: np.ndarray) -> np.ndarray:
 
 
 def _ridge_guesses(objective: Objective, multiples: np.ndarray) -> np.ndarray | None:
-    """The fits at multiples of a ridge penalty, from one eigendecomposition in float64."""
+    """Ridge at multiples m of a penalty, in float64: with G = V Λ Vᵀ, b = V (Λ + m)⁻¹ Vᵀ Xᵀy."""
     gram, usable = objective.data.gram[0], np.flatnonzero(objective.l1 < np.inf)
     roots = np.sqrt(objective.l2[usable])
     if not (roots > 1e-75).all():

@@ -1,7 +1,7 @@
 """What a penalised fit minimises: the centred products, and the penalty on each coefficient.
 
 Centring takes out the intercept, which is never penalised. Coefficients here are those of the
-scaled columns, until `Centred.linear_predictor` gives them the data's units.
+scaled columns, until `CentredProducts.linear_predictor` gives them the data's units.
 """
 
 import math
@@ -19,7 +19,7 @@ from gramfit.linalg.moments import Moments, blank
 _INFINITE_PENALTY = 1e280  # such a penalty on a square leaves a coefficient no effect at all
 
 
-class Centred(NamedTuple):
+class CentredProducts(NamedTuple):
     """Products of the columns [predictors, responses], each held as (x - mean) * unit.
 
     Without an intercept, the shifts and means are zero.
@@ -57,7 +57,7 @@ class Centred(NamedTuple):
         return LinearPredictor(np.concatenate(([0.0], self.shifts[:count])), out)
 
 
-def centre(moments: Moments, intercept: bool) -> Centred:
+def centred_products(moments: Moments, intercept: bool) -> CentredProducts:
     # With every column a response, the factorisation takes out the ones and stops.
     size = moments.width - 1
     cholesky = factorise(moments._replace(predictors=0, responses=size), intercept)
@@ -66,7 +66,7 @@ def centre(moments: Moments, intercept: bool) -> Centred:
     scales = upper.scales[1:]
     penalised.equilibrate(upper.gram, scales, gram, ratios, means)
     noise = pivots[elimination.NOISE] * ratios
-    return Centred(
+    return CentredProducts(
         predictors=moments.predictors,
         max_rank=moments.rows - intercept,
         weight=moments.weight,
@@ -96,7 +96,7 @@ class PenaltyForm(NamedTuple):
 class Objective(NamedTuple):
     """RSS / 2 + Σ l1 |b| + Σ l2 b² / 2. An infinite l1 holds a coefficient at zero."""
 
-    data: Centred
+    data: CentredProducts
     response: int
     l1: np.ndarray
     l2: np.ndarray
@@ -104,7 +104,7 @@ class Objective(NamedTuple):
 
 
 def objectives(
-    data: Centred, response: int, form: PenaltyForm, alphas: np.ndarray
+    data: CentredProducts, response: int, form: PenaltyForm, alphas: np.ndarray
 ) -> list[Objective]:
     """One for each alpha. Constant columns are held at zero: standardising can't revive them."""
     count, norms = data.predictors, np.sqrt(data.squares)
@@ -119,7 +119,7 @@ def objectives(
 
 
 def factorise_some(
-    data: Centred,
+    data: CentredProducts,
     active: np.ndarray,
     responses: range,
     l2: np.ndarray,

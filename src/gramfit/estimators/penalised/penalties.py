@@ -17,7 +17,12 @@ from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.penalised.active_set import Optimum, minimise, smooth_optima
 from gramfit.estimators.penalised.cross_validation import cross_validate
 from gramfit.estimators.penalised.folds import fold_moments
-from gramfit.estimators.penalised.objective import Centred, PenaltyForm, centre, objectives
+from gramfit.estimators.penalised.objective import (
+    CentredProducts,
+    PenaltyForm,
+    centred_products,
+    objectives,
+)
 from gramfit.estimators.problem import Problem
 
 _ILL_CONDITIONED = 1e-11  # below this rcond, the coefficients may have fewer than 8 digits
@@ -53,7 +58,7 @@ class Penalty(Estimator):
         if not self.alpha and not form.positive:
             return [each._replace(estimator=self) for each in LeastSquares().fit(problem)]
         data, responses = (
-            centre(problem.moments, problem.intercept),
+            centred_products(problem.moments, problem.intercept),
             range(problem.moments.responses),
         )
         if form.is_smooth:
@@ -62,7 +67,7 @@ class Penalty(Estimator):
             optima = [minimise(objectives(data, each, form, alphas)[0]) for each in responses]
         return [self._solution(data, *each) for each in enumerate(optima)]
 
-    def _solution(self, data: Centred, response: int, best: Optimum) -> Solution:
+    def _solution(self, data: CentredProducts, response: int, best: Optimum) -> Solution:
         squares = data.residuals(response, best.coef)[0]
         cause = "a penalty" if self.alpha else "a bound"
         return Solution(
