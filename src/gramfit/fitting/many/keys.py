@@ -5,8 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import by_position, comparable, distinct, places
 from gramfit.core.tables import Batch, Table, frame_of
+
+
+def key_names(by: object) -> tuple[str, ...]:
+    """The argument `by`, with each name once."""
+    names = by if isinstance(by, list | tuple) else [] if by is None else [by]
+    for name in names:
+        if not isinstance(name, str):
+            raise GramfitError(
+                f"by must be the name of a column or a list of names, not {type(name).__name__}."
+            )
+    return tuple(dict.fromkeys(names))
 
 
 def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:

@@ -1,0 +1,29 @@
+"""One fit for each group of rows: `passes` reads and solves them, and `table` lays them out."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.fitting.many.group_table import table_of_groups
+from gramfit.fitting.many.keys import key_names
+from gramfit.fitting.table_inputs import design_and_table, read_options
+
+
+def fit_by_group(
+    formula: str,
+    data: object,
+    by: object,
+    *,
+    weights: str | None,
+    frequency: bool,
+    where: str | None,
+    read: Mapping[str, object],
+) -> pl.DataFrame:
+    """The table of `lm_by`."""
+    if not (keys := key_names(by)):
+        raise GramfitError("by needs the name of a column, or a list of names.")
+    design, table = design_and_table(
+        formula, data, where, weights, keys, read_options(read), frequency, keys
+    )
+    return table_of_groups(table, design, frequency)

@@ -1,0 +1,38 @@
+"""One fit for the window that ends at each row.
+
+`options` checks the arguments, `bounds` finds each window's rows, `sliding` solves them, and
+`table` lays them out.
+"""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from gramfit.fitting.many.rolling import Rolling, rolling_table
+from gramfit.fitting.many.window import Window
+from gramfit.fitting.many.windows.options import check_against_data, window_options
+from gramfit.fitting.table_inputs import design_and_table, read_options
+
+
+def fit_rolling(
+    formula: str,
+    data: object,
+    window: object,
+    *,
+    on: object,
+    by: object,
+    min_rows: object,
+    std_errors: object,
+    weights: str | None,
+    frequency: bool,
+    where: str | None,
+    read: Mapping[str, object],
+) -> pl.DataFrame:
+    """The table of `lm_rolling`."""
+    options = window_options(window, on, by, min_rows, std_errors)
+    keys, reading = options.keys, read_options(read)
+    design, table = design_and_table(
+        formula, data, where, weights, keys, reading, frequency, options.by, causal=True
+    )
+    check_against_data(options, design.width + design.intercept, table.schema)
+    return rolling_table(table, design, Rolling(Window(*options[:2]), *options[2:], frequency))
