@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Rows
-from gramfit.kernels import dd, elimination
-from gramfit.kernels.vector import LANES
 from gramfit.linalg.cholesky import Cholesky, factorise
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 from gramfit.linalg.moments import Moments, moments_of, recentred
@@ -49,7 +48,7 @@ def least_squares(cholesky: Cholesky, reread: Reread | None, response: int = 0) 
 
 def is_clear(rcond: Any, norm: Any, noise: Any) -> Any:
     """Whether one pass gave every digit of the coefficients and of the residuals' norm."""
-    return (rcond >= elimination.CLEAR) & (norm >= CLEAR_RESIDUAL * noise)
+    return (rcond >= kernels.ONE_PASS_RCOND) & (norm >= CLEAR_RESIDUAL * noise)
 
 
 def refinements(rcond: float) -> int:
@@ -59,8 +58,8 @@ def refinements(rcond: float) -> int:
 
 def _solve(cholesky: Cholesky, response: int) -> tuple[LinearPredictor, float, float]:
     upper, count = cholesky.upper, cholesky.upper.predictors + 1
-    coef, relation = np.empty((2, count + 1)), np.empty((2, upper.gram.shape[1], LANES))
-    norm, noise = elimination.solve_response(
+    coef, relation = np.empty((2, count + 1)), np.empty((2, upper.gram.shape[1], kernels.LANES))
+    norm, noise = kernels.solve_response(
         upper.gram, upper.scaling, cholesky.pivots, relation, count + response, coef
     )
     if math.isnan(noise):
@@ -80,7 +79,9 @@ def _refine(
     )
     again = factorise(moments, cholesky.intercept)
     (high, norm, _), (low, _, _) = _solve(again, 0), _solve(again, 1)
-    coef = dd.add(tuple(linear_predictor.coef), dd.add(tuple(high.coef), tuple(low.coef)))
+    coef = kernels.dd_add(
+        tuple(linear_predictor.coef), kernels.dd_add(tuple(high.coef), tuple(low.coef))
+    )
     return LinearPredictor(linear_predictor.centre, np.array(coef)), norm
 
 
@@ -100,7 +101,7 @@ def _without_noise(
     centre, coef = linear_predictor
     upper, count = cholesky.upper, len(centre)
     root_weight = math.sqrt(upper.weight)
-    spreads = cholesky.pivots[elimination.NOISE, : upper.width] / upper.scales / root_weight
+    spreads = cholesky.pivots[kernels.COLUMN_NOISE, : upper.width] / upper.scales / root_weight
     sizes = abs(coef[0, 1:count]) * spreads[1:count]
     noise = ZERO * (sizes.sum() + spreads[count + response] + abs(coef[0, -1]))
     coef[:, 1:count][:, sizes <= noise] = 0.0
@@ -119,7 +120,7 @@ def _unrefined(
             "The columns are so nearly dependent that the coefficients may have only "
             f"{digits:.0f} correct digits."
         )
-    if norm < elimination.LOST * noise:
+    if norm < kernels.SINGULAR_RCOND * noise:
         norm = math.nan
         doubts.append(f"{NEARLY_PERFECT} are unresolved.")
     elif norm < CLEAR_RESIDUAL * noise:

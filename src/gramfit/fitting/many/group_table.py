@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from gramfit import kernels
 from gramfit.core.errors import listing
 from gramfit.core.tables import Table, as_frame, frame_of
 from gramfit.design.base import INTERCEPT
@@ -12,7 +13,6 @@ from gramfit.fitting.many.keys import beside
 from gramfit.fitting.many.references import left_out_columns, substitution
 from gramfit.fitting.many.remarks import arbitrariness, near_redundancy, refusal, refusals
 from gramfit.inference.definitions import t_table
-from gramfit.kernels.fits import ARBITRARY, EXPLAINED, NEARLY, NOISE, NORM
 
 
 def table_of_groups(table: Table, design: FormulaDesign, frequency: bool) -> pl.DataFrame:
@@ -30,11 +30,12 @@ def _group_table(groups: Groups, design: FormulaDesign, frequency: bool) -> pl.D
     df = fits.df_resid(n)
     estimates, errors = fits.estimates[0, shown].T, fits.std_errors(df)[shown].T
     tests = t_table(estimates + 0.0, errors, df[:, None])
-    explained = fits.figures[EXPLAINED]
+    explained = fits.figures[kernels.FIT_EXPLAINED_NORM]
     by_group = {
         "n_dropped": groups.dropped,
         "n": n if (n % 1).any() or n.max(initial=0) > 2**62 else n.astype(np.int64),
-        "r_squared": (explained / np.hypot(explained, fits.figures[NORM])) ** 2,
+        "r_squared": (explained / np.hypot(explained, fits.figures[kernels.FIT_RESIDUAL_NORM]))
+        ** 2,
     }
     each = np.repeat(np.arange(len(n)), len(names))
     terms = pl.Series("term", names).gather(np.tile(np.arange(len(names)), len(n)))
@@ -52,12 +53,17 @@ def _notes(groups: Groups, design: FormulaDesign, df: np.ndarray) -> pl.Series:
     aliased = np.isnan(groups.fits.estimates[0, 1:]).T
     if len(left_out := left_out_columns(design, groups.lowest)):
         aliased = aliased & ~left_out
-    fitted, exact = ~empty & ~np.isnan(figures[NOISE]), (figures[NORM] == 0) & ~np.isnan(df)
+    fitted, exact = (
+        ~empty & ~np.isnan(figures[kernels.FIT_NOISE]),
+        (figures[kernels.FIT_RESIDUAL_NORM] == 0) & ~np.isnan(df),
+    )
     states = {
         "There are no complete rows.": empty,
         "There are too few rows for standard errors.": fitted & np.isnan(df),
-        "The response is constant.": fitted & exact & (figures[EXPLAINED] == 0),
-        "The fit is perfect, so there are no tests.": fitted & exact & (figures[EXPLAINED] > 0),
+        "The response is constant.": fitted & exact & (figures[kernels.FIT_EXPLAINED_NORM] == 0),
+        "The fit is perfect, so there are no tests.": fitted
+        & exact
+        & (figures[kernels.FIT_EXPLAINED_NORM] > 0),
     }
     marks = np.column_stack([*states.values(), aliased & fitted[:, None]])
     roles, causes = groups.fits.roles.T, refusals(groups.fits)
@@ -77,7 +83,10 @@ def _notes(groups: Groups, design: FormulaDesign, df: np.ndarray) -> pl.Series:
             sentences.append(
                 f"These rows can't estimate {listing(lost)}: constant, or aliased with others."
             )
-        for role, words in ((ARBITRARY, arbitrariness), (NEARLY, near_redundancy)):
+        for role, words in (
+            (kernels.ROLE_NOT_ESTIMABLE, arbitrariness),
+            (kernels.ROLE_NEARLY_COLLINEAR, near_redundancy),
+        ):
             if (roles[group] & role).any():
                 sentences.append(words(roles[group], design.names))
         return " ".join(sentences + [text for text, state in states.items() if state[group]])

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_WEIGHT
 from gramfit.core.tables import Batch
 from gramfit.design.formula import FormulaDesign
-from gramfit.kernels.layout import chunks
 from gramfit.linalg.moments import epsilon_of
 
 
@@ -24,7 +24,7 @@ class Numbers(NamedTuple):
     def description(self) -> np.ndarray:
         """For `lay_out`, with any weights last. It is valid while this value lives."""
         arrays = self.columns if self.weights is None else (*self.columns, self.weights)
-        return next(chunks(arrays, 0, len(arrays[0]), len(arrays)))[2]
+        return next(kernels.chunks(arrays, 0, len(arrays[0]), len(arrays)))[2]
 
 
 def numbers_of(design: FormulaDesign, batch: Batch) -> tuple[Numbers, np.ndarray | None, Dropped]:

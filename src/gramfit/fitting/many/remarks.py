@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import listing, warn
 from gramfit.core.rows import MIN_WEIGHT
 from gramfit.core.tables import Table
 from gramfit.design.base import INTERCEPT
 from gramfit.design.formula import FormulaDesign
 from gramfit.fitting.many.fits import Fits
-from gramfit.kernels.fits import ARBITRARY, BLURRED, NEARLY, NOISE, PARTNER, WEIGHT
-from gramfit.linalg.moments import blurring
+from gramfit.linalg.moments import rounded_integers_message
 
 # These notes restate the manual, and clean data gets them.
 _ROUTINE = ("Dates are days since", "'.' leaves out")
@@ -26,14 +26,16 @@ def warn_of_reading(table: Table, design: FormulaDesign) -> None:
 
 def is_refused(fits: Fits) -> np.ndarray:
     """Which fits have rows, but such as `lm` raises an error for."""
-    refused: np.ndarray = (fits.figures[WEIGHT] > 0) & np.isnan(fits.figures[NOISE])
+    refused: np.ndarray = (fits.figures[kernels.FIT_WEIGHT] > 0) & np.isnan(
+        fits.figures[kernels.FIT_NOISE]
+    )
     return refused
 
 
 def refusals(fits: Fits) -> np.ndarray:
     """A number for each fit that `is_refused`, which `refusal` puts in words; 0 for the rest."""
-    causes = np.where(fits.figures[WEIGHT] < MIN_WEIGHT, -1, -2)
-    blurred = fits.figures[BLURRED]
+    causes = np.where(fits.figures[kernels.FIT_WEIGHT] < MIN_WEIGHT, -1, -2)
+    blurred = fits.figures[kernels.FIT_ROUNDED_COLUMN]
     return np.where(np.isnan(blurred), causes, blurred).astype(np.int16) * is_refused(fits)
 
 
@@ -42,13 +44,13 @@ def refusal(cause: int, names: Sequence[str]) -> str:
         return f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up."
     if cause == -2:
         return "A coefficient is beyond the range of float64. Change the units."
-    return blurring(names, cause)
+    return rounded_integers_message(names, cause)
 
 
 def arbitrariness(roles: np.ndarray, names: Sequence[str]) -> str:
     """A sentence on one fit's coefficients that aren't estimable."""
     return (
-        f"The value of {_having(ARBITRARY, roles, names)} depends on which column was dropped, "
+        f"The value of {_having(kernels.ROLE_NOT_ESTIMABLE, roles, names)} depends on which column was dropped, "
         "so it means nothing by itself."
     )
 
@@ -56,10 +58,10 @@ def arbitrariness(roles: np.ndarray, names: Sequence[str]) -> str:
 def near_redundancy(roles: np.ndarray, names: Sequence[str]) -> str:
     """A sentence on one fit's nearly redundant columns."""
     verb = "is nearly a combination of"
-    if np.count_nonzero(roles & NEARLY) > 1:
+    if np.count_nonzero(roles & kernels.ROLE_NEARLY_COLLINEAR) > 1:
         verb = "are nearly combinations of earlier columns among"
     return (
-        f"{_having(NEARLY, roles, names)} {verb} {_having(PARTNER, roles, names)}. The fit is "
+        f"{_having(kernels.ROLE_NEARLY_COLLINEAR, roles, names)} {verb} {_having(kernels.ROLE_PARTNER, roles, names)}. The fit is "
         "exact, but small changes in the data would move these nearly redundant columns' "
         "coefficients a long way."
     )
@@ -84,7 +86,10 @@ class WindowRemarks:
         if not fits.roles.any():
             return
         # An intercept beside the null of a constant column needs no remark.
-        for role, words in ((ARBITRARY, arbitrariness), (NEARLY, near_redundancy)):
+        for role, words in (
+            (kernels.ROLE_NOT_ESTIMABLE, arbitrariness),
+            (kernels.ROLE_NEARLY_COLLINEAR, near_redundancy),
+        ):
             if (which := (fits.roles[1:] & role).any(axis=0)).any():
                 self._count(
                     ("Take care with {}. In the first:", role),

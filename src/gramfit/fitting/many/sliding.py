@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.fitting.many.fits import (
     Fits,
@@ -18,8 +19,6 @@ from gramfit.fitting.many.fits import (
 )
 from gramfit.fitting.many.numbers import Numbers
 from gramfit.fitting.many.solving import MOMENTS_BYTES, group_moments, solve_groups
-from gramfit.kernels.scaling import EPSILON
-from gramfit.kernels.windows import EMPTY, STACK, slide
 
 _STACK_BYTES = 1 << 19  # stays in the cache
 _ROWS_AT_ONCE = 1 << 18
@@ -55,15 +54,15 @@ def _fit_range(
 ) -> Fits:
     predictors, width = len(numbers.columns) - 1, len(numbers.epsilons)
     depth = min(longest, max(math.isqrt(longest), _STACK_BYTES // moments_bytes(width)))
-    grams, scalings = stacked_moments(STACK + depth + longest // depth + 1, width)
-    scalings[EMPTY, EPSILON, :width] = numbers.epsilons
+    grams, scalings = stacked_moments(kernels.WINDOW_STACK + depth + longest // depth + 1, width)
+    scalings[kernels.WINDOW_EMPTY, kernels.EPSILON, :width] = numbers.epsilons
     weighted = numbers
     if numbers.weights is None:
         weighted = numbers._replace(weights=np.broadcast_to(1.0, len(numbers.columns[0])))
     fits, space = no_fits(len(windows.starts), predictors, 1, errors), workspace(predictors, 1)
     order, starts, stops, left_out = windows
     description = weighted.description()
-    slide(
+    kernels.solve_windows(
         description,
         np.empty((2, width + 1), np.intp),
         order,

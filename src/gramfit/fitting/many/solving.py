@@ -7,14 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.threads import in_order, row_ranges, thread_count
 from gramfit.fitting.many.fits import Fits, no_fits, solving_work, stacked_moments, workspace
 from gramfit.fitting.many.numbers import Numbers
-from gramfit.kernels.centring import accumulate_centred, mark_off_centre
-from gramfit.kernels.fits import NORM, RANK, RCOND, WEIGHT, solve_each
-from gramfit.kernels.groups import accumulate_groups, residuals_by_group
-from gramfit.kernels.scaling import EPSILON, MASS, PEAK, SHIFT
-from gramfit.kernels.tile import BLOCK
 from gramfit.linalg.least_squares import ZERO, refinements
 from gramfit.linalg.moments import means_of
 
@@ -44,7 +40,7 @@ def group_moments(
         weighted = numbers.weights is not None
         epsilons = np.maximum(epsilons, numbers.epsilons)
     if epsilons.any():
-        moments.scalings[:, EPSILON, : len(epsilons)] = epsilons
+        moments.scalings[:, kernels.EPSILON, : len(epsilons)] = epsilons
     return moments._replace(weighted=weighted)
 
 
@@ -62,7 +58,7 @@ def solve_groups(
     renumbered[unclear] = np.arange(len(unclear))
     coef = fits.estimates[0][:, unclear]
     left_out = left_out[unclear] if len(left_out) else left_out
-    for _ in range(refinements(fits.figures[RCOND, unclear].min())):
+    for _ in range(refinements(fits.figures[kernels.FIT_RCOND, unclear].min())):
         line = np.ascontiguousarray(np.nan_to_num(coef))
         read = partial(_residuals, reread, renumbered, line)
         residual_moments = group_moments(read(), len(unclear), moments.predictors, 2)
@@ -71,12 +67,12 @@ def solve_groups(
         again = _solve(residual_moments, intercept, left_out)
         coef = coef + again.estimates[0] + np.nan_to_num(again.estimates[1])
     # What is only our own rounding becomes zero, so that a perfect fit shows as one.
-    peaks = np.maximum(moments.scalings[unclear, PEAK, : len(coef)].T, np.eye(len(coef), 1))
-    noise = np.nansum(ZERO * abs(coef) * peaks, axis=0) * np.sqrt(again.figures[WEIGHT])
+    peaks = np.maximum(moments.scalings[unclear, kernels.PEAK, : len(coef)].T, np.eye(len(coef), 1))
+    noise = np.nansum(ZERO * abs(coef) * peaks, axis=0) * np.sqrt(again.figures[kernels.FIT_WEIGHT])
     fits.estimates[0][:, unclear] = np.where(abs(coef) <= noise * again.unit_errors, 0.0, coef)
-    norm = again.figures[NORM]
-    fits.figures[NORM, unclear] = norm * (
-        (norm > noise) & (again.figures[RANK] < moments.rows[unclear])
+    norm = again.figures[kernels.FIT_RESIDUAL_NORM]
+    fits.figures[kernels.FIT_RESIDUAL_NORM, unclear] = norm * (
+        (norm > noise) & (again.figures[kernels.FIT_RANK] < moments.rows[unclear])
     )
     return fits
 
@@ -87,10 +83,10 @@ def _add(moments: GroupMoments, numbers: Numbers, labels: np.ndarray) -> None:
     description, width = numbers.description(), len(numbers.epsilons)
 
     def fill(span: tuple[int, int]) -> None:
-        space = None if numbers.weights is None else np.empty(BLOCK)
-        buffer = np.empty(np.minimum(counts[slice(*span)], BLOCK).sum() * width)
+        space = None if numbers.weights is None else np.empty(kernels.BLOCK_ROWS)
+        buffer = np.empty(np.minimum(counts[slice(*span)], kernels.BLOCK_ROWS).sum() * width)
         stacks = moments.grams, moments.scalings
-        accumulate_groups(*stacks, description, labels, counts, *span, buffer, space)
+        kernels.accumulate_groups(*stacks, description, labels, counts, *span, buffer, space)
 
     # Each share reads all the labels. How the groups are shared out changes no result.
     shares = min(thread_count(), len(row_ranges(len(labels), width * (width / 2 + 24))))
@@ -103,15 +99,15 @@ def _centre(moments: GroupMoments, reread: Callable[[], Labelled]) -> None:
     """Sum again, about their means, the groups that uneven weights have left off centre."""
     grams, scalings = moments.grams, moments.scalings
     marks = np.zeros((len(grams), 1 + moments.predictors + moments.responses), bool)
-    if not (moments.weighted and mark_off_centre(grams, scalings, marks)):
+    if not (moments.weighted and kernels.mark_off_centre(grams, scalings, marks)):
         return
     chosen = np.append(marks.any(axis=1), False)
     for group in np.flatnonzero(chosen).tolist():
-        scalings[group, SHIFT, 1:] = means_of(grams[group], scalings[group])[1:]
-        grams[group] = scalings[group, MASS] = 0.0
+        scalings[group, kernels.SHIFT, 1:] = means_of(grams[group], scalings[group])[1:]
+        grams[group] = scalings[group, kernels.EARLIER_SQUARES] = 0.0
     for numbers, labels in reread():
         picked = np.where(chosen[labels], labels, -1)
-        accumulate_centred(grams, scalings, numbers.description(), picked)
+        kernels.accumulate_centred(grams, scalings, numbers.description(), picked)
 
 
 def _solve(moments: GroupMoments, intercept: bool, left_out: np.ndarray) -> Fits:
@@ -120,7 +116,7 @@ def _solve(moments: GroupMoments, intercept: bool, left_out: np.ndarray) -> Fits
 
     def fill(span: tuple[int, int]) -> None:
         space = workspace(predictors, responses)
-        solve_each(grams, scalings, rows, space, intercept, left_out, tuple(fits), *span)
+        kernels.solve_each(grams, scalings, rows, space, intercept, left_out, tuple(fits), *span)
 
     list(in_order(fill, row_ranges(len(rows), solving_work(predictors))))
     return fits
@@ -133,7 +129,9 @@ def _residuals(
     for numbers, old_labels in reread():
         labels = renumbered[old_labels]
         high, low = np.empty((2, len(labels)))
-        residuals_by_group(numbers._replace(weights=None).description(), labels, coef, high, low)
+        kernels.residuals_by_group(
+            numbers._replace(weights=None).description(), labels, coef, high, low
+        )
         columns, epsilons = (*numbers.columns[:-1], high, low), np.append(numbers.epsilons, 0.0)
         epsilons[-2] = 0.0
         yield Numbers(columns, numbers.weights, epsilons), labels

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.times import instants, is_time, is_zoned, unit_of, wall_clock
-from gramfit.kernels.windows import first_after
 
 _SPAN = re.compile(r"(?:[0-9]{1,12}(?:ns|us|ms|s|mo|m|h|d|w|q|y))+")
 _CALENDAR_UNIT = re.compile("mo|q|y")
@@ -88,5 +88,5 @@ def window_starts(window: Window, firsts: np.ndarray, times: pl.Series | None) -
         moments = rows.select(pl.col("time").cum_max().over("series")).to_series()
     starts = firsts.copy()
     ticks, edges = (x.to_physical().to_numpy(writable=True) for x in (moments, limits))
-    first_after(ticks, edges, starts)
+    kernels.window_starts(ticks, edges, starts)
     return starts
