@@ -27,6 +27,7 @@ from dateutil import tz
 
 import gramfit as gf
 from gramfit.cli import main
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 from gramfit.sklearn import LinearRegression
 
@@ -395,7 +396,7 @@ NEARLY = "nearly (a combination|redundant)"
 
 def test_every_entry_point_says_how_it_read_percentages(tmp_path):
     frame = pd.DataFrame({"x": [f"{x:g}%" for x in X], "y": Y})
-    (note,) = open_table(to_csv(frame, tmp_path), ["x"]).notes
+    (note,) = open_table(to_csv(frame, tmp_path), Request(["x"])).notes
     for name, found in outcomes("y ~ x", frame, "csv", tmp_path):
         assert list(found.coefficients.values()) == close(line(np.array(X) / 100, Y)), name
         assert note in found.said, name

@@ -8,6 +8,18 @@ from gramfit.core.times import has_offsets, instants
 _SPAN = 1 << 21  # whole numbers within this of one another index a table, which beats hashing
 
 
+def factorize(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """A column's distinct values, and each row's place among them.
+
+    Categories become text, so that the values of different batches can be compared.
+    """
+    if column.dtype in (pl.Categorical, pl.Enum):
+        column = column.cast(pl.String)
+    frame = column.to_frame()
+    keys = distinct(frame)
+    return keys.to_series(), places(frame, keys)
+
+
 def distinct(frame: pl.DataFrame) -> pl.DataFrame:
     """Each row once, in an order that is the same from run to run."""
     frame = comparable(frame)

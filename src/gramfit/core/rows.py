@@ -108,6 +108,18 @@ class Part(NamedTuple):
         return full
 
 
+def row_name(row: int) -> str:
+    """A row of an array or a frame, for messages."""
+    return f"row {row}"
+
+
+def check_length(length: int, name: str, size: int) -> None:
+    if length != size:
+        raise GramfitError(
+            f"X has {size:,} rows but {name} has {length:,}. Give one value for each row of X."
+        )
+
+
 class Source(Protocol[B]):
     """Batches that can be read again, always the same and in the same order."""
 

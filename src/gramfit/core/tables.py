@@ -92,6 +92,10 @@ class Table(Source[Batch], Protocol):
     def notes(self) -> tuple[str, ...]:
         """Sentences for the summary, on choices made in reading the columns."""
 
+    @property
+    def readings(self) -> Mapping[str, Reading]:
+        """How cells were read as numbers or dates. A column that came with its type has none."""
+
     def select(self, columns: Sequence[str]) -> Table:
         """The same rows, reading only these columns."""
 

@@ -8,14 +8,11 @@ instant in UTC and the clock's offset from UTC. Only this module looks inside on
 """
 
 from functools import cache
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from gramfit.core.days import in_days
-
-Unit = Literal["ms", "us", "ns"]
+from gramfit.core.days import Unit, in_days
 
 _INSTANT, _OFFSET = "instant", "seconds east of UTC"
 

@@ -9,15 +9,16 @@ from gramfit.core.tables import Reading, fold
 
 
 class Request(NamedTuple):
-    """The columns that are asked of a table. See `open_table`."""
+    """The columns that are asked of a table, and how to read them."""
 
     names: Sequence[str]
-    everything: bool = False
-    text: Sequence[str] = ()
-    factors: Sequence[str] = ()
-    numbers: Sequence[str] = ()
-    keep_blank: bool = False
-    fitted: Mapping[str, Reading] = {}
+    everything: bool = False  # all the other columns too
+    text: Sequence[str] = ()  # in files, text whatever they look like
+    factors: Sequence[str] = ()  # text, in frames too, if they mix numbers and words
+    numbers: Sequence[str] = ()  # the number in each cell, whatever stands around it
+    keep_blank: bool = False  # a file's blank rows keep their place
+    fitted: Mapping[str, Reading] = {}  # how a model read these columns when it was fitted
+    fitted_na_values: Sequence[str] | None = None  # and its words for a missing value
 
 
 def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int]:

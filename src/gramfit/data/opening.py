@@ -1,61 +1,43 @@
 """From whatever the user holds to a table."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.tables import Reading, Table
-from gramfit.data.arrays import is_dask
+from gramfit.core.tables import Table
 from gramfit.data.columns import Request
 from gramfit.data.files.cells import Survey, cell_table, pool, survey
 from gramfit.data.files.delimited import open_text
 from gramfit.data.files.file import File
+from gramfit.data.files.stacking import stack
 from gramfit.data.frames.in_memory import open_frame
 from gramfit.data.frames.parquet import open_parquet
+from gramfit.data.frames.retyping import retyped, spelt_columns
 from gramfit.data.frames.scans import open_lazy
 from gramfit.data.options import ReadOptions
-from gramfit.data.retyping import retyped, spelt_columns
-from gramfit.data.stacking import stack
 from gramfit.data.table import LocalTable
+from gramfit.data.values import is_dask
 
 NO_OPTIONS = ReadOptions()
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_table(
-    data: Any,
-    names: Sequence[str],
-    *,
-    everything: bool = False,
-    text: Sequence[str] = (),
-    factors: Sequence[str] = (),
-    numbers: Sequence[str] = (),
-    keep_blank: bool = False,
-    fitted: Mapping[str, Reading] | None = None,
-    na_values: Sequence[str] | None = None,
-    options: ReadOptions = NO_OPTIONS,
-) -> Table:
-    """Open a frame, a file or a list of files as a table of the columns `names`.
-
-    With `everything` it has all the columns. In files, the columns in `text` are text whatever
-    they look like. Those in `factors` are text, in frames too, if they mix numbers and words.
-    Those in `numbers` give the number in each cell, whatever stands around it. With `keep_blank`,
-    a file's blank rows keep their place. `fitted` and `na_values` are how a model read its data.
-    `options` override them.
-    """
-    request = Request(names, everything, text, factors, numbers, keep_blank, fitted or {})
+def open_table(data: Any, request: Request, options: ReadOptions = NO_OPTIONS, **old: Any) -> Table:
+    """Open a frame, a file or a list of files. `options` override how a model read its data."""
+    if not isinstance(request, Request):
+        request = Request(request, **old)
     given = [name for name, value in vars(options).items() if value is not None]
-    if options.na_values is None and na_values is not None:
-        options = replace(options, na_values=na_values)
+    if options.na_values is None and request.fitted_na_values is not None:
+        options = replace(options, na_values=request.fitted_na_values)
     if is_files(data):
         return _open_files(_as_list(data), request, options)
     if given:
         raise GramfitError(f"{given[0]} is an option for reading files, but the data is a frame.")
-    mixed = request._replace(factors=[*factors, *spelt_columns(request)])
+    mixed = request._replace(factors=[*request.factors, *spelt_columns(request)])
     return retyped(_open_frame(data, mixed), request, options)
 
 

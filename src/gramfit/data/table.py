@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from gramfit.core.rows import row_name
 from gramfit.core.tables import Batch, Reading
 
 T = TypeVar("T")
@@ -91,11 +92,6 @@ def index_columns(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(UNNAMED.fullmatch, names))
 
 
-def row_name(row: int) -> str:
-    """A frame's row, for messages."""
-    return f"row {row}"
-
-
-def numbered(frame: pl.DataFrame, start: int, file: str | None = None) -> Batch:
+def batch_at(frame: pl.DataFrame, start: int, file: str | None = None) -> Batch:
     """A batch whose rows are known by their position."""
     return Batch(frame, start, lambda row: row_name(start + row) + (f" of {file}" if file else ""))

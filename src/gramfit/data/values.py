@@ -1,16 +1,15 @@
-"""What values are, whichever library made them: missing, times, and zoned or not."""
+"""What values are, whichever library made them: missing, scalar, Dask's, or equal as labels."""
 
 import datetime
 import sys
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from gramfit.core.errors import GramfitError
-
-MOMENTS = (datetime.date, np.datetime64)
-DURATIONS = (datetime.timedelta, np.timedelta64)
+from gramfit.core.errors import GramfitError, listing
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
@@ -26,60 +25,46 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
-def zoned(values: Any) -> bool | None:
-    """Whether a column's times have a zone. None if it doesn't hold times."""
-    dtype: Any = getattr(values, "dtype", getattr(values, "type", None))
-    dtype = getattr(dtype, "pyarrow_dtype", dtype)
-    if is_instance(values, "polars", "Series") and not dtype.is_object():
-        from gramfit.core.times import is_time, is_zoned
+def is_scalar(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not (
+        isinstance(value, Iterable) or hasattr(value, "__len__")
+    )
 
-        return is_zoned(dtype) if is_time(dtype) else None
-    if is_instance(dtype, "pyarrow", "DataType"):
-        is_time_type = str(dtype).startswith(("timestamp", "date"))
-        return getattr(dtype, "tz", None) is not None if is_time_type else None
-    if (kind := getattr(dtype, "kind", "O")) != "O":
-        return getattr(dtype, "tz", None) is not None if kind == "M" else None
-    first = next((value for value in values if not is_missing(value)), None)
-    return _has_zone(first) if isinstance(first, MOMENTS) or _is_period(first) else None
+
+def is_dask(value: Any) -> bool:
+    """Whether this is a Dask array, frame, series or scalar. It doesn't import Dask."""
+    return hasattr(type(value), "to_delayed")
+
+
+def refuse_dask_columns(columns: Mapping[Any, Any]) -> None:
+    if any(map(is_dask, columns.values())):
+        raise GramfitError(
+            "A dict of Dask columns would be brought to this machine whole. Join them with "
+            "dask.dataframe.concat(columns, axis=1), or compute() them."
+        )
+
+
+def distinct_items(row: Any) -> list[tuple[Any, Any]]:
+    """The (name, value) pairs of a dict or of a pandas Series."""
+    if not isinstance(row, Mapping) and not row.index.is_unique:
+        repeated = dict.fromkeys(row.index[row.index.duplicated()])
+        raise GramfitError(f"Several values of the row are named {listing(repeated)}. Rename them.")
+    return list(row.items())
+
+
+def label_text(label: Any) -> str:
+    """One text for labels that are equal: 1 and 1.0, or an instant in any zone."""
+    if isinstance(label, str):
+        return label
+    if isinstance(label, Real | Decimal) and not isinstance(label, bool | np.timedelta64):
+        number: Any = label
+        return str(int(number) if abs(number) != np.inf and number == int(number) else number)
+    if isinstance(label, datetime.datetime) and label.utcoffset() is not None:
+        return str(label.astimezone(datetime.UTC))
+    return str(label)
 
 
 def holds_times(values: Any) -> bool:
-    """Whether a NumPy or pandas column holds dates, times or durations."""
-    if values.dtype.kind != "O":
-        return values.dtype.kind in "Mm"
-    return is_time_object(next((value for value in values if not is_missing(value)), None))
+    import importlib
 
-
-def check_one_clock(moments: Any, name: str) -> bool:
-    """Whether these date and time objects have zones, which all must or none."""
-    found = {_has_zone(moment) for moment in moments}
-    if len(found) > 1:
-        raise GramfitError(
-            f"{name} mixes times that have a time zone with times that have none. "
-            "Give each its zone."
-        )
-    return True in found
-
-
-def as_numpy_time(value: Any) -> np.datetime64 | np.timedelta64:
-    """A date, time or duration object. A zoned time is in UTC, and a period is its start."""
-    value = value.start_time if _is_period(value) else value
-    if hasattr(value, "to_numpy"):  # pandas' own, which may have nanoseconds
-        return value.to_numpy()
-    if isinstance(value, DURATIONS):
-        return np.timedelta64(value)
-    if isinstance(value, datetime.datetime) and (offset := value.utcoffset()) is not None:
-        return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(offset)
-    return np.datetime64(value)
-
-
-def _has_zone(value: Any) -> bool:
-    return isinstance(value, datetime.datetime) and value.utcoffset() is not None
-
-
-def is_time_object(value: Any) -> bool:
-    return isinstance(value, MOMENTS + DURATIONS) or _is_period(value)
-
-
-def _is_period(value: Any) -> bool:
-    return is_instance(value, "pandas", "Period")
+    return importlib.import_module("gramfit.data.datetimes").holds_times(values)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
+from gramfit.core.days import from_days
 from gramfit.core.errors import GramfitError, suggestion
 from gramfit.core.rows import Mapped, Part, Rows, Source
 from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
-from gramfit.data.numbers import numbers
+from gramfit.data.arrays import numbers
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 from gramfit.data.screening import screened
@@ -22,8 +24,6 @@ from gramfit.design.formula.columns import check_key
 from gramfit.fitting.pipeline import extend
 from gramfit.inference.result import Result
 from gramfit.linalg.moments import widened
-
-_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -53,14 +53,13 @@ def design_and_table(
                 "With a formula, weights, clusters and groups are given as the name of a column, "
                 f"not as {type(name).__name__}."
             )
-    table = open_table(
-        data,
+    request = Request(
         list(dict.fromkeys((*parsed.columns, *named))),
         everything=parsed.has_dot,
         factors=[*parsed.factor_columns, *keys],
         numbers=number_columns(parsed),
-        options=options,
     )
+    table = open_table(data, request, options)
     design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency, causal=causal)
     for name in groups:
         check_key(name, table.schema[name])
@@ -81,7 +80,7 @@ def table_to_predict(
         table = TableInputs(result, design, data, read).open(names, keep_blank=True)
         return table, partial(_part_to_predict, design.encode_new, weights)
     names = [*dict.fromkeys([*design.names, *more])]
-    table = open_table(data, names, keep_blank=True, options=read_options(read)).select(names)
+    table = open_table(data, Request(names, keep_blank=True), read_options(read)).select(names)
     return table, partial(_part_to_predict, partial(_named_columns, design), weights)
 
 
@@ -133,10 +132,9 @@ class TableInputs(NamedTuple):
         columns = [batch.frame[name] for batch in self.open([name]).batches()]
 
         def rows_at(values: np.ndarray) -> Source[Part]:
-            column = pl.Series(values)
-            if kind == "date":
-                dtype = pl.Datetime("us", "UTC" if self.design.readings[name].zoned else None)
-                column = (column * _MICROSECONDS_A_DAY).cast(pl.Int64).cast(dtype)
+            column = pl.Series(from_days(values, "us") if kind == "date" else values)
+            if kind == "date" and self.design.readings[name].zoned:
+                column = column.dt.replace_time_zone("UTC")
             return self._replace(data={name: column}, read={}).to_predict()
 
         values = [days(c) if kind == "date" else c.cast(float).to_numpy() for c in columns]
@@ -146,17 +144,16 @@ class TableInputs(NamedTuple):
     def open(self, names: Sequence[str], keep_blank: bool = False) -> Table:
         """These columns, each read as it was in the fit."""
         design = self.design
-        return open_table(
-            self.data,
+        request = Request(
             names,
             text=[name for name in design.text_columns if name in names],
             factors=[name for name in design.keys if name in names],
             numbers=[name for name in design.number_columns if name in names],
             keep_blank=keep_blank,
             fitted={name: design.readings[name] for name in names if name in design.readings},
-            na_values=self.result.options.na_values,
-            options=read_options(self.read),
-        ).select(names)
+            fitted_na_values=self.result.options.na_values,
+        )
+        return open_table(self.data, request, read_options(self.read)).select(names)
 
     def _screened(self, table: Table, design: FormulaDesign) -> Table:
         """With the guards that a fit has against totals and codes for missing values."""

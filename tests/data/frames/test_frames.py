@@ -11,6 +11,7 @@ import pytest
 
 from gramfit import GramfitError
 from gramfit.data import table as tables
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 
 COLUMNS = {"x": [1.5, 2.0, 3.0], "other": [0, 0, 0], "Y ": ["a", None, "b"]}
@@ -33,8 +34,8 @@ def test_every_holder_gives_the_same_rows(holder, read, monkeypatch):
     make = HOLDERS[holder]
     assert read(make(COLUMNS)) == {"x": [1.5, 2, 3], "y": ["a", None, "b"]}
     assert list(read(make(COLUMNS), ["y"], everything=True)) == ["x", "other", "y"]
-    assert open_table(make(COLUMNS), []).reduce(lambda b: b.frame.height, int.__add__) == 3
-    copied = pl.concat(cells for _, cells in open_table(make(COLUMNS), ["x"]).verbatim())
+    assert open_table(make(COLUMNS), Request([])).reduce(lambda b: b.frame.height, int.__add__) == 3
+    copied = pl.concat(cells for _, cells in open_table(make(COLUMNS), Request(["x"])).verbatim())
     assert copied.to_dict(as_series=False) == COLUMNS
 
 
@@ -76,7 +77,7 @@ NOON = datetime(2024, 1, 2, 12)
 )
 def test_column_types(column, dtype, values, read):
     name = "^x$"  # which Polars would take for a pattern
-    assert open_table({name: column}, [name]).schema[name] == dtype
+    assert open_table({name: column}, Request([name])).schema[name] == dtype
     assert read({name: column}, [name]) == {name: values}
 
 
@@ -92,11 +93,11 @@ def test_labels_need_not_be_text(read):
 
 def test_a_stray_object_matters_only_if_it_is_read():
     frame = pd.DataFrame({"x": [1, 2, "12 kg"], "y": [1, 2, 3], "z": [[1], {}, None]})
-    table = open_table(frame, ["y"], everything=True)
+    table = open_table(frame, Request(["y"], everything=True))
     assert next(table.select(["y"]).batches()).frame.height == 3
     with pytest.raises(GramfitError, match="'x' has '12 kg' in row"):
         next(table.batches())
-    assert open_table(frame, ["x"], factors=["x"]).schema["x"] == pl.String
+    assert open_table(frame, Request(["x"], factors=["x"])).schema["x"] == pl.String
 
 
 @pytest.mark.parametrize(
@@ -127,9 +128,10 @@ def test_pandas_needs_no_pyarrow():
 import sys
 sys.modules["pyarrow"] = None
 import pandas as pd
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 frame = pd.DataFrame({"s": ["a", None], "c": pd.Categorical(["u", "v"]), "n": pd.array([1, None])})
-print(next(open_table(frame, [], everything=True).batches()).frame.rows())
+print(next(open_table(frame, Request([], everything=True)).batches()).frame.rows())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.strip() == "[('a', 'u', 1), (None, 'v', None)]", done.stderr
@@ -140,14 +142,14 @@ def test_categories_that_are_numbers_stay_categories(number, tmp_path, read):
     frame = pd.DataFrame({"X": pd.Categorical([number(10), number(2), None, number(1)])})
     frame.to_parquet(path := tmp_path / "[a].parquet")
     for data in frame, pa.Table.from_pandas(frame), path:
-        assert open_table(data, ["x"]).schema == {"x": pl.Enum(["1", "2", "10"])}
+        assert open_table(data, Request(["x"])).schema == {"x": pl.Enum(["1", "2", "10"])}
         assert read(data, ["x"]) == {"x": ["10", "2", None, "1"]}
 
 
 def test_an_order_that_parquet_loses_gets_a_note(tmp_path):
     frame = pd.DataFrame({"x": pd.Categorical([2, 1], [2, 1]), "y": ["a", "b"]})
     frame.to_parquet(path := tmp_path / "a.parquet")
-    (note,) = open_table(path, ["x", "y"]).notes
+    (note,) = open_table(path, Request(["x", "y"])).notes
     assert note.startswith("'x'") and "levels are sorted" in note
 
 

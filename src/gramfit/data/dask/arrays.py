@@ -4,15 +4,20 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part
-from gramfit.data.arrays import Zones, is_dask, matched, open_local
+from gramfit.core.rows import Part, row_name
+from gramfit.data.arrays.conversion import as_array, numbers
+from gramfit.data.arrays.in_memory import Arrays, Zones, open_local
+from gramfit.data.arrays.matching import matched
 from gramfit.data.dask.partitions import Lane, Partitions, Reader
-from gramfit.data.numbers import as_array, numbers
+from gramfit.data.values import is_dask
+
+if TYPE_CHECKING:
+    import polars as pl
 
 T = TypeVar("T")
 
@@ -92,15 +97,15 @@ def _summarise(
 
 
 def _part(
-    open_blocks: Callable[..., Any],
+    open_blocks: Callable[..., Arrays],
     labels: tuple[str, ...] | None,
     width: int,
-    declared_keys: Any,
+    declared_keys: "pl.Series | None",
     blocks: Mapping[str, Any],
     start: int,
 ) -> Part:
     def locate(row: int) -> str:
-        return f"row {start + row}"
+        return row_name(start + row)
 
     X = blocks["X"]
     try:
@@ -115,7 +120,7 @@ def _part(
             f"X is declared to have {width:,} columns, but from {locate(0)} it has "
             f"{part.rows.width:,}. Correct its chunks or its meta."
         )
-    if part.clusters is not None:
+    if declared_keys is not None:
         from gramfit.data.dask.declared import as_declared
 
         keys = as_declared(part.clusters.alias("cluster"), declared_keys.dtype, locate, key=True)

@@ -10,13 +10,14 @@ import pandas as pd
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.tables import Batch, frame_of
+from gramfit.core.rows import row_name
+from gramfit.core.tables import Batch, Reading, frame_of
 from gramfit.data.columns import Request, choose
 from gramfit.data.dask.declared import as_declared
 from gramfit.data.dask.partitions import Lane, Partitions
 from gramfit.data.frames.pandas_columns import from_series, labels_of
-from gramfit.data.labels import label_text
-from gramfit.data.table import index_columns, row_name
+from gramfit.data.table import index_columns
+from gramfit.data.values import label_text
 
 T = TypeVar("T")
 
@@ -47,6 +48,10 @@ class DaskTable:
     @property
     def index(self) -> tuple[str, ...]:
         return index_columns(self.columns)
+
+    @property
+    def readings(self) -> Mapping[str, Reading]:
+        return {}
 
     def select(self, columns: Sequence[str]) -> "DaskTable":
         return replace(self, columns={name: self.columns[name] for name in columns})

@@ -11,7 +11,7 @@ from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 
 from gramfit.core.errors import GramfitError
-from gramfit.data.arrays import check_length
+from gramfit.core.rows import check_length
 
 B = TypeVar("B")
 T = TypeVar("T")

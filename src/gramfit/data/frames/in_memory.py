@@ -9,12 +9,10 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.tables import Batch, frame_of
-from gramfit.data.arrays import refuse_dask_columns
 from gramfit.data.columns import Request, choose, distinct
 from gramfit.data.frames.objects import from_array, from_objects
-from gramfit.data.labels import distinct_items, is_scalar
-from gramfit.data.table import LocalTable, batch_rows, index_columns, normalise, numbered
-from gramfit.data.values import is_instance
+from gramfit.data.table import LocalTable, batch_at, batch_rows, index_columns, normalise
+from gramfit.data.values import distinct_items, is_instance, is_scalar, refuse_dask_columns
 
 
 def open_frame(data: Any, request: Request) -> LocalTable:
@@ -99,7 +97,7 @@ def _table(
         step = batch_rows(len(names))
         for start in range(0, max(height, 1), step):
             parts = [columns[name].slice(start, step) for name in names]
-            yield numbered(frame_of(parts, min(step, height - start)), start)
+            yield batch_at(frame_of(parts, min(step, height - start)), start)
 
     def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
         whole = [_series(name, column_at(at), True) for at, name in enumerate(distinct(labels))]

@@ -11,13 +11,13 @@ import polars as pl
 
 from gramfit.core.days import in_usual_unit
 from gramfit.core.errors import GramfitError
+from gramfit.core.rows import row_name
 from gramfit.core.times import offset_times
+from gramfit.data.datetimes import DURATIONS, MOMENTS, as_numpy_time, check_one_clock
 from gramfit.data.files.conversion import numbers_or_text
-from gramfit.data.labels import label_text
-from gramfit.data.table import row_name
-from gramfit.data.values import DURATIONS, MOMENTS, as_numpy_time, check_one_clock, is_missing
+from gramfit.data.values import is_missing, label_text
 
-_TYPED = "biufMmU"  # the kinds of NumPy array that Polars has a type for
+TYPED_KINDS = "biufMmU"  # the kinds of NumPy array that Polars has a type for
 
 
 def from_array(
@@ -30,11 +30,11 @@ def from_array(
         raise GramfitError(f"Column {name!r} must have one dimension, not shape {values.shape}.")
     if isinstance(values, np.ma.MaskedArray):
         mask = np.ma.getmaskarray(values)
-        if values.dtype.kind not in _TYPED:  # what is masked has no say in the type
+        if values.dtype.kind not in TYPED_KINDS:  # what is masked has no say in the type
             return from_objects(name, values.tolist(), factor, locate)
         return from_array("", values.data).set(pl.Series(mask), None).alias(name)
     kind = values.dtype.kind
-    if kind not in _TYPED:
+    if kind not in TYPED_KINDS:
         return from_objects(name, values.tolist(), factor, locate)
     dtype = values.dtype.newbyteorder("=")
     if kind == "f" and dtype.itemsize > 8:

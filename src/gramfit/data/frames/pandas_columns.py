@@ -9,9 +9,10 @@ import pandas as pd
 import polars as pl
 
 from gramfit.core.errors import GramfitError
+from gramfit.core.rows import row_name
 from gramfit.core.times import knows_zone, offset_times
 from gramfit.data.frames.objects import from_array
-from gramfit.data.table import level_text, row_name
+from gramfit.data.table import level_text
 
 
 def labels_of(frame: pd.DataFrame) -> list[str]:

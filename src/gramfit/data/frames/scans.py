@@ -10,7 +10,7 @@ from gramfit.core.tables import Batch, frame_of
 from gramfit.core.times import as_text, has_offsets
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import progress
-from gramfit.data.table import LocalTable, batch_rows, index_columns, normalise, numbered
+from gramfit.data.table import LocalTable, batch_at, batch_rows, index_columns, normalise
 
 Stream = Callable[[Sequence[str], int], Iterator[pl.DataFrame]]  # columns, and rows to a frame
 
@@ -43,7 +43,7 @@ def streamed_table(
     def pairs(names: Sequence[str], kept: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
         def pair(part: pl.DataFrame) -> tuple[Batch, pl.DataFrame]:
             columns = [normalise(part[labels[positions[name]]].alias(name)) for name in names]
-            return numbered(frame_of(columns, part.height), start, file), part
+            return batch_at(frame_of(columns, part.height), start, file), part
 
         start = 0
         for part in stream(kept, batch_rows(len(kept))):
