@@ -17,8 +17,8 @@ from oracle import X, Y, Z, digits, exact_fit
 from scipy import sparse
 
 import gramfit as gf
+from gramfit import kernels
 from gramfit.core.rows import MAX_COLUMNS, Rows
-from gramfit.kernels.tile import BLOCK
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.least_squares import least_squares
 from gramfit.linalg.moments import merge, moments_of
@@ -225,7 +225,10 @@ def fenced(array):
     return copy
 
 
-ROW_COUNTS = [*range(4, 21), *(k * BLOCK + d for k in (1, 2) for d in (-1, 0, 1))]  # the edges
+ROW_COUNTS = [
+    *range(4, 21),
+    *(k * kernels.BLOCK_ROWS + d for k in (1, 2) for d in (-1, 0, 1)),
+]  # the edges
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")

@@ -50,9 +50,11 @@ def tell(message: str) -> None:
 
 
 def announce_compiling() -> None:
-    from gramfit.kernels.compiling import on_first_compile
+    from gramfit import kernels
 
-    on_first_compile(lambda: tell("Compiling for this processor, once. It takes a few seconds."))
+    kernels.on_first_compile(
+        lambda: tell("Compiling for this processor, once. It takes a few seconds.")
+    )
 
 
 @contextmanager

@@ -35,7 +35,9 @@ def fraction(name: str, value: object) -> float:
 
 
 def flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool) and getattr(value, "dtype", None) != "bool":
+    """True or False, Python's or NumPy's, or else 1 or 0."""
+    is_numpy_bool = getattr(value, "dtype", None) == "bool" and getattr(value, "ndim", None) == 0
+    if not (is_numpy_bool or isinstance(value, Integral)) or value not in (0, 1):
         raise _refusal(name, value, "True or False")
     return bool(value)
 

@@ -47,6 +47,19 @@ def places(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     return found.cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
 
+def sorted_keys(found: pl.DataFrame) -> pl.DataFrame:
+    """The rows in which no key is missing or NaN, in ascending order."""
+    keys = by_position(found)
+    if any(dtype.is_float() for dtype in keys.dtypes):
+        keys = keys.fill_nan(None)
+    if keys.width == 1:  # a series is sorted without a query, which is quicker
+        keys = keys.to_series().drop_nulls().sort().to_frame()
+    else:
+        keys = keys.drop_nulls().sort(keys.columns)
+    keys.columns = found.columns
+    return keys
+
+
 def comparable(frame: pl.DataFrame) -> pl.DataFrame:
     """Keys whose values are equal when they mean the same: a time is its instant."""
     if not any(map(has_offsets, frame.dtypes)):

@@ -23,7 +23,7 @@ from gramfit.design.formula import FormulaDesign, learn, number_columns, parse
 from gramfit.design.formula.columns import check_key
 from gramfit.fitting.pipeline import extend
 from gramfit.inference.result import Result
-from gramfit.linalg.moments import widened
+from gramfit.linalg.moments import embed_predictors
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -118,7 +118,7 @@ class TableInputs(NamedTuple):
     def added(self) -> Result:
         table = self._screened(self.open(self.design.fit_columns), self.design)
         design, positions = self.design.extend(table)
-        moments = widened(self.result.moments, design.width, positions)
+        moments = embed_predictors(self.result.moments, design.width, positions)
         earlier = self.result._replace(design=design, moments=moments)
         result = extend(earlier, rows_to_fit(table, design))
         # Notes on a whole file are complete only after a pass over it.
