@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from gramfit.core.arguments import choice
 from gramfit.core.errors import GramfitError
 
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -29,6 +30,7 @@ class ReadOptions:
     names: Sequence[str] | None = _option("Names for all the columns, in place of a header.")
     date_order: str | None = _option("How to read dates such as 01/02/2024: dmy, mdy or ymd.")
     lines: str | None = _option("Read only these lines, or rows of a sheet: 12:340, 12: or :340.")
+    comments: str | None = _option("'skip' or 'keep' the rows that start as #tag does.")
     totals: str | None = _option("'keep' if the rows that look like totals are data.")
     codes: str | None = _option("'keep' fits values such as -999 that look like codes for missing.")
 
@@ -45,6 +47,8 @@ class ReadOptions:
         for name in ("totals", "codes"):
             if (value := getattr(self, name)) not in (None, "keep"):
                 raise GramfitError(f"{name} must be 'keep' or left out, not {value!r}.")
+        if self.comments is not None:
+            choice("comments", self.comments, ("skip", "keep"))
         line_range(self.lines)
         if self.encoding is not None:
             object.__setattr__(self, "encoding", _encoding(self.encoding))

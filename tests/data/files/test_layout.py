@@ -56,7 +56,8 @@ def notes(path, **options):
         "\nAnnual figures\nyear,x,y\n2019,50,20\n",
         "\nAnnual figures\n\nyear,a,b\n2019,50,20\n",
         "\nAnnual figures\n2019,50,20\n2020,60,10\n",
-        "\nmonth,x,y\n202101,50,20\n",
+        "\nAnnual figures\nmonth,x,y\n2019,50,20\n",
+        "\nBy region\nregion,x,y\nnorth,50,20\n",
         "\nyear,x,y,z,w\n" + "2019,1,2,3,4\n" * 9,
     ],
 )
@@ -64,6 +65,31 @@ def test_footers_and_later_tables_are_outside(below, write, read):
     path = write("A title\n" + TABLE + below)
     assert read(path) == VALUES
     assert " 2 to 5 of " in notes(path)
+
+
+@pytest.mark.parametrize(
+    "between",
+    ["month,x,y", "Page two\nmonth,x,y", "sensor failed\na,b,c", "a,x,c", "a,b\n7,7", "Part two"],
+)
+def test_what_may_part_one_table_is_an_error(between, write, read):
+    path = write(f"{TABLE}\n{between}\n202004,4,5\n202005,5,9\n")
+    with pytest.raises(gf.GramfitError, match=r"(line|row) 6 .*--lines '1:5'"):
+        read(path)
+    assert read(path, lines="1:5") == VALUES
+
+
+def test_longer_ids_start_no_other_table(write, read):
+    with pytest.raises(gf.GramfitError, match="--lines"):
+        read(write("id,x,y\n1,1,3\n2,2,2\n\nSecond batch\n101,3,6\n"))
+
+
+@pytest.mark.parametrize("usual", [["news", "sport", "art"], ["1 High St", "2 Low St", "3 Mid St"]])
+def test_a_row_that_may_be_a_comment_is_an_error(usual, write, read):
+    path = write("g,x,y\n{},1,3\n#tag,9,9\n{},2,2\n{},3,6\n".format(*usual))
+    with pytest.raises(gf.GramfitError, match=r"(line|row) 3 .*'#tag'.*--comments"):
+        read(path)
+    assert read(path, comments="skip") == VALUES
+    assert read(path, comments="keep")["x"] == [1, 9, 2, 3]
 
 
 def test_a_clean_table_gets_no_note(write):
@@ -110,7 +136,7 @@ def test_a_short_header_gets_a_note(save):
 
 
 def test_comments_are_skipped_and_counted(write, read):
-    path = write("g,x,y\n# first\na,1,3\n#b,9,500\nc,2,2\nd,3,6\n# last\n")
+    path = write("g,x,y\n# first\nr1,1,3\n#r2,9,500\nr3,2,2\nr4,3,6\n#last\n")
     assert read(path) == VALUES
     assert " 3 " in notes(path)
 
@@ -121,14 +147,21 @@ def test_quotes_and_comments_leave_each_other_alone(save, read):
 
 
 @pytest.mark.parametrize(
-    "cells", [["#12", "#13"], ["#ff0000", "red", "blue"], ["#tag", "#other"], ["a", "b", "#1 Fan"]]
+    "cells",
+    [
+        ["#12", "#13"],
+        ["#ff0000", "red", "blue"],
+        ["#tag", "#other"],
+        ["a", "b", "#1 Fan"],
+        ["7 Hills", "5 Guys", "#1 Store"],
+    ],
 )
 def test_values_may_start_with_a_hash(cells, write, read):
     assert read(write("x,y\n" + "".join(f"{cell},1\n" for cell in cells)))["x"] == cells
 
 
 def test_a_later_table_does_not_make_comments_of_values(write, read):
-    assert read(write("x,y\n#1,2\n#3,4\n\nx,y\n" + "5,6\n" * 9))["x"] == ["#1", "#3"]
+    assert read(write("x,y\n#1,2\n#3,4\n\nOther table\nx,z\n" + "5,6\n" * 9))["x"] == ["#1", "#3"]
 
 
 def test_lines_choose_the_table(write, read):
@@ -167,7 +200,7 @@ def test_no_good_row_vanishes(seed, save, read, small_blocks):
     """With junk among the rows there is an error, or every row. With none, every row."""
     rng = random.Random(seed)
     junk = ["oops", "two words", "a,b,c", "Note: see below", "7", "7,7", "?,?,?", 'a,"', "a b,,"]
-    ends = ["", "\nSource: us\n", ",,\nOther table,,\nkey,x,y\n" + "1,-1,-1\n" * 600]
+    ends = ["", "\nSource: us\n", ",,\nOther table,,\nid,x,y\n" + "1,-1,-1\n" * 600]
     for _ in range(15):
         key = rng.choice(["{}", "Item no {}", "2020-01-01", "#{}"])
         count = rng.choice([5, rng.randrange(20, 90), 400])

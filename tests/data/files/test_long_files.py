@@ -11,6 +11,7 @@ import pytest
 
 from gramfit import GramfitError
 from gramfit.data import table as tables
+from gramfit.data.files import decoding
 from gramfit.data.opening import open_table
 
 N = 2000
@@ -49,6 +50,17 @@ def test_the_last_row_counts_like_the_first(early, late, values, save, read, sma
 def test_an_early_word_in_an_empty_column_is_still_a_stray(save, read, small_blocks):
     with pytest.raises(GramfitError, match="'soon' in line 2 "):
         read(save("x,y\nsoon,1\n" + ",1\n" * N + "2.5,1\n3.5,1\n"))
+
+
+def test_numbers_after_a_long_run_of_two_words(save, read, small_blocks, monkeypatch):
+    monkeypatch.setattr(decoding, "FIRST_BLOCK", 2000)
+    start = "x,y\n" + "void,1\nlost,1\n" * N
+    path = save(start + "".join(f"{i}.5,1\n" for i in range(50)))
+    with pytest.raises(GramfitError, match=f"'lost' and 'void'.* line {2 * N + 2} .*na_values"):
+        read(path)
+    assert read(path, na_values=["void", "lost"])["x"][-2:] == [48.5, 49.5]
+    assert read(path, factors=["x"])["x"][-1] == "49.5"
+    assert read(save(start + "1,1\n2,1\n3,1\n"))["x"][-1] == "3"
 
 
 def test_an_interrupt_ends_the_reading(save, small_blocks):

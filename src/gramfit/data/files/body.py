@@ -2,9 +2,10 @@
 
 The body ends at a row that can't be one of its own, if what follows is a footer (notes, and no
 more data) or another table. A damaged row with data below it is neither. It stays in the body,
-where it is an error, so that good rows never vanish.
+where it is an error, so that good rows never vanish. What may be either is an error too.
 """
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -26,10 +27,11 @@ from gramfit.data.files.header import (
 )
 from gramfit.data.options import ReadOptions, hint, line_range
 
-NEARBY_ROWS = 20  # how far to look back for the last row of values, or the form of the keys
+NEARBY_ROWS = 20  # how far to look for the last row of values, or for the form of a table
 _LONGEST_FOOTER = 1000
 _NOTE = re.compile(r"(?i)^(?:[*†©]|\(c\) |copyright\b|[^\W\d][\w ]{0,30}:(?:\s|$))")
 _PROSE = re.compile(r"[^\W\d]{2}\W*\s.*[^\W\d]{2}")
+_PERIOD = re.compile(r"(00?[-/]){0,2}0000(00){0,2}([-/]00?){0,2}")  # with every digit as 0
 _UNSPLIT = re.compile(r"[,;\t|]-?\d")  # a row of data that has another separator
 
 
@@ -107,25 +109,26 @@ class Body:
             other.append(row)
         else:
             return bool(other) and self._is_footer(other, after_gap)
-        if not after_gap or not other:
+        if not (after_gap and any(map(self._is_foreign, other))):
             return False
-        if any(self._is_header(each, row, captioned=i > 0) for i, each in enumerate(other)):
-            return True
-        if not (len(other) == 1 and self._is_foreign(other[0]) and _is_prose(other[0])):
-            return False
-        # A caption alone may as well head a section of this table, or mark a break in it.
         above = rows.column(0).slice(0, at).filter(~(rows.blank | rows.comment)[:at])
-        if _other_keys(above.tail(NEARBY_ROWS).drop_nulls(), row[0]):
+        below = [row, *itertools.takewhile(has_value, itertools.islice(following, NEARBY_ROWS))]
+        keys = [each[0] for each in below]
+        if _other_periods(above.tail(NEARBY_ROWS).drop_nulls(), keys) or any(
+            self._is_other_header(each, below, captioned=i > 0) for i, each in enumerate(other)
+        ):
             return True
+        # A caption or a repeated header may as well start a section or a page of this table.
         line, start = int(rows.lines[at]), line_range(self.options.lines).start
+        text = ", ".join(filter(None, other[0]))[:60]
         raise GramfitError(
-            f"There is {' '.join(other[0]).strip()[:60]!r} in {self.locate(line)}, with more rows "
+            f"There is {text!r} in {self.locate(line)}, with more rows "
             f"below it. If they are another table, pass {hint('lines', f'{start}:{line - 1}')}. "
-            "If they belong to this one, delete that row or start it with a #."
+            "If they belong to this one, delete what parts them, or start its rows with '# '."
         )
 
     def _is_used(self, row: Sequence[str]) -> bool:
-        return any(row) and not self.header.comment.match(row[0])
+        return any(row) and not self.header.comments.start.match(row[0])
 
     def _fits(self, row: Sequence[str]) -> bool:
         return len(row) in self.header.fields and not any(row[len(self.header.labels) :])
@@ -157,12 +160,15 @@ class Body:
         labels = self.header.labels
         return list(map(fold, row[: len(labels)])) == list(map(fold, labels))
 
-    def _is_header(self, row: Sequence[str], below: Sequence[str], captioned: bool) -> bool:
-        """Whether it heads another table: two damaged cells are not enough to tell."""
-        if _is_lone(row) or _NOTE.match(row[0]) or len(row) != len(below):
+    def _is_other_header(self, row: Sequence[str], below: Grid, captioned: bool) -> bool:
+        """Whether it surely heads another table. Any row of words may be a damaged one."""
+        if _is_lone(row) or _NOTE.match(row[0]) or len(row) != len(below[0]):
             return False
-        shared = {fold(cell) for cell in row if cell} & set(map(fold, self.header.labels))
-        return captioned or bool(shared) or not self._fits(below)
+        if not any(map(self._fits, below)):
+            return True
+        names = {fold(cell) for cell in row if cell}
+        known = names & set(map(fold, self.header.labels))
+        return captioned and bool(known) and known != names
 
     def _is_footer(self, rows: Grid, after_gap: bool) -> bool:
         """Whether rows without data are notes, rather than a last row that was cut short."""
@@ -187,7 +193,7 @@ def notes(body: Body, head: Grid, lines: Sequence[int], unit: str, place: str) -
         advice = "" if body.options.lines else " To choose others, pass lines= (--lines)."
         said.append(f"The table is {unit}s {lines[top]} to {body.last_line} of {place}.{advice}")
     for at in range(header.row + 1, header.last_row + 1):
-        if any(head[at]) and not header.comment.match(head[at][0]):
+        if any(head[at]) and not header.comments.start.match(head[at][0]):
             text = ", ".join(filter(None, head[at]))[:60]
             said.append(f"{unit.title()} {lines[at]} of {place} is read as a header: {text!r}.")
     if body.comments:
@@ -215,8 +221,12 @@ def _is_prose(row: Sequence[str]) -> bool:
     return any(map(_PROSE.search, row))
 
 
-def _other_keys(above: Iterable[str], below: str) -> bool:
-    """Whether the first column changes its form, as from 202012 to 2019, but not 99 to 100."""
-    forms = {re.sub(r"\d", "0", key.strip()) for key in above}
-    keyed = all(re.fullmatch("0+([-/]0+)*", form) for form in [*forms, re.sub(r"\d", "0", below)])
-    return keyed and len(forms) == 1 and abs(len(forms.pop()) - len(below)) > 1
+def _other_periods(above: Iterable[str], below: Iterable[str]) -> bool:
+    """Whether the first column changes from one kind of period to another, as 202012 to 2019."""
+    before, after = (
+        {re.sub(r"\d", "0", key.strip()) for key in keys if key} for keys in (above, below)
+    )
+    periods = all(_PERIOD.fullmatch(form) for form in before | after)
+    if not periods or len(before) != 1 or len(after) != 1:
+        return False
+    return abs(len(before.pop()) - len(after.pop())) > 1  # 9999 to 10000 is only counting on

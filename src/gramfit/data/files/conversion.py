@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Reading
 from gramfit.core.times import offset_times
 from gramfit.data.files.dates import offsets, parse_dates, parse_iso, short_years
 from gramfit.data.files.evidence import QUOTED_NA, examine, is_missing
-from gramfit.data.files.kinds import ORDER_WORDS, Demand, Kind, family
+from gramfit.data.files.kinds import ORDER_WORDS, Demand, Kind, family, has_varied_numbers
 from gramfit.data.files.numerals import parse_numbers, parse_plain
 from gramfit.data.options import ReadOptions, hint
 
@@ -22,7 +22,10 @@ def convert(
     """The values of a column of text cells."""
     name, cells = cells.name, cells.alias("")  # Polars takes a name like ^a$ for a pattern
     if kind.dtype == pl.String:
-        return _text(cells, na_values).alias(name)
+        levels = cells.unique().drop_nulls()
+        if kind.early_words:
+            _refuse_late_numbers(name, cells, levels, kind.early_words, locate)
+        return _text(cells, levels, na_values).alias(name)
     values = _quickly(cells, kind)
     if na_values is not None:
         values = values.set(cells.is_in(list(na_values)).fill_null(False), None)
@@ -94,7 +97,31 @@ def as_written(cells: pl.Series) -> pl.Series:
     return cells.str.strip_suffix(QUOTED_NA[-1])
 
 
-def _text(cells: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
+def _refuse_late_numbers(
+    name: str,
+    cells: pl.Series,
+    levels: pl.Series,
+    words: Sequence[str],
+    locate: Callable[[int], str],
+) -> None:
+    """A long file may start with nothing but words for gaps, in a column of numbers."""
+    if len(levels) <= len(words) or levels.str.contains(r"^\W*\d").sum() <= len(words):
+        return
+    found = examine([levels], ReadOptions())[0]
+    if has_varied_numbers(found, more_words=len(words)):
+        row = cells.str.contains(r"^\W*\d").arg_true()[0]
+        raise GramfitError(
+            f"Column {name!r} starts with words such as {listing(words)}, but has many numbers, "
+            f"such as {cells[row]!r} in {locate(row)}. If the words mean missing, list them in "
+            f"na_values (--na-values). For a column of categories, write factor({_term(name)})."
+        )
+
+
+def _term(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _text(cells: pl.Series, levels: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
     words = ["", "NA"] if na_values is None else ["", *na_values]
     if na_values and "NA" in na_values:
         words.append(QUOTED_NA)
@@ -103,7 +130,7 @@ def _text(cells: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
         trimmed = cells.str.strip_chars()
         return as_written(trimmed.set(trimmed.is_in(words), None)).str.normalize("NFC")
 
-    levels = cells.unique().drop_nulls()  # few, and as a rule clean already
+    # The levels are few, and as a rule clean already.
     return cells if clean(levels).equals(levels) else clean(cells.fill_null(""))
 
 
@@ -198,7 +225,7 @@ def _misfit(name: str, cell: str, kind: Kind, expected: str) -> str:
         )
     if kind.fitted:
         return f"which is not {expected} as when the model was fitted. Convert it, or {missing}"
-    term = name if name.isidentifier() else f"`{name}`"
+    term = _term(name)
     has_number = kind.dtype.is_numeric() and any(map(str.isdigit, cell)) and not kind.reading.loose
     return (
         f"which is not {expected} like the rest. Correct the cell, leave out a footer or a second "

@@ -54,7 +54,7 @@ def open_text(file: File, request: Request, options: ReadOptions) -> Cells:
         first = b"".join(itertools.islice(selected, 1 if allowed.start == 1 else 2))
     head, header = _layout(first, request.names, options, file.name)
     lines = [allowed.start + above for above in head.starts]
-    syntax = Syntax(head.separator, len(header.labels), header.comment)
+    syntax = Syntax(head.separator, len(header.labels), header.comments)
     said: tuple[str, ...] = ()
 
     def chunks_from(line: int) -> Generator[Chunk]:

@@ -11,6 +11,7 @@ import polars as pl
 from gramfit.core.errors import GramfitError, suggestion
 from gramfit.core.tables import fold
 from gramfit.data.columns import absent
+from gramfit.data.files.comments import ERROR_CELL, REMARK, Comments, find_comments
 from gramfit.data.files.evidence import is_missing
 from gramfit.data.options import ReadOptions, hint
 from gramfit.data.table import UNNAMED
@@ -20,8 +21,6 @@ _BODY_ROWS = 50  # and compared with this many below it
 _NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 # A value is a number, a date or a truth, in whatever dress. Python and Polars both read this.
 VALUE = re.compile(r"(?i)^\W*(?:\d|(?:inf|infinity|true|false)\s*$)")
-ERROR_CELL = r"#(?:N/A|[A-Z/0]+[!?])"
-_REMARK = re.compile(r"#(?=[ \x1f]|$)")  # a comment in any table
 
 Grid = Sequence[Sequence[str]]  # rows of trimmed cells
 
@@ -35,7 +34,7 @@ class Header(NamedTuple):
     filled: frozenset[int]  # the columns that have a name, or a value in the first rows
     valued: tuple[int, ...]  # the columns that hold values, rather than text
     fields: frozenset[int]  # how many fields a row may have; those past the labels are blank
-    comment: re.Pattern[str]  # how a comment starts
+    comments: Comments
     fits: bool  # as wide as the rows below
     row_names: bool  # it is one name short, so the first field is taken to name the row
 
@@ -160,9 +159,10 @@ def _header(
 ) -> Header:
     """The header that starts at this row. Without `wanted`, only that row is judged."""
     labels = list(rows[at])
-    places = [i for i in range(at + 1, len(rows)) if any(rows[i]) and not _REMARK.match(rows[i][0])]
-    comment = _comment_start(_first_rows(rows, places), len(labels))
-    places = [i for i in places if not comment.match(rows[i][0])]
+    places = [i for i in range(at + 1, len(rows)) if any(rows[i]) and not REMARK.match(rows[i][0])]
+    firsts = [row[0] for row in _first_rows(rows, places) if len(row) == len(labels) and row[0]]
+    comments = find_comments(firsts, options.comments)
+    places = [i for i in places if not comments.start.match(rows[i][0])]
     body = _first_rows(rows, places) or [labels]
     widths = Counter(map(len, body))
     usual = max(widths, key=lambda width: (widths[width], width == len(labels)))
@@ -196,21 +196,10 @@ def _header(
         filled=filled,
         valued=tuple(position for position in valued if position < width),
         fields=frozenset({width, len(labels), usual if padded else width}),
-        comment=comment,
+        comments=comments,
         fits=padded and full,
         row_names=row_names,
     )
-
-
-def _comment_start(rows: Grid, width: int) -> re.Pattern[str]:
-    """A # starts a comment, unless it may start a cell of the first column, as in #12."""
-    firsts = [row[0] for row in rows if len(row) == width and row[0]]
-    plain = [cell for cell in firsts if cell[0] != "#"]
-    if 2 * len(plain) < len(firsts):
-        return _REMARK
-    if 2 * count_values(plain) > len(plain):
-        return re.compile(f"(?!{ERROR_CELL})#")
-    return re.compile(rf"(?!{ERROR_CELL}|#[0-9]|#[0-9a-fA-F]{{3,8}}\b)#")
 
 
 def _first_rows(rows: Grid, places: Sequence[int]) -> Grid:

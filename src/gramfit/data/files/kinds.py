@@ -17,6 +17,7 @@ from gramfit.data.options import ReadOptions
 
 POINT_CURRENCIES = ("$", "US$", "£", "¥", "₹", "USD", "GBP")  # $1,234 is over a thousand
 COMMA_CURRENCIES = ("€", "EUR")  # and so may 1.234 € be, whatever the other columns have
+FEW_WORDS = 10  # so many different words may all stand for gaps among numbers
 ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -28,6 +29,7 @@ class Kind(NamedTuple):
     tidy: bool = False  # Polars' typed parser is likely to take the cells as they are
     note: str = ""  # for the summary; follows the column's name
     fitted: Reading | None = None  # how the model read this column, if there is a model
+    early_words: tuple[str, ...] = ()  # if only a few words showed it to be text: some of them
 
 
 class Habits(NamedTuple):
@@ -71,13 +73,18 @@ def family(found: Evidence, demand: Demand) -> str:
         return "text"
     if present and 2 * found["date"] >= present:
         return "date"
-    if 2 * numbers >= present or found["variety"] > (0 if _fractions(found) else 20):
+    if 2 * numbers >= present or has_varied_numbers(found):
         return "number"
     if 2 * (numbers + found["suffixed"]) < present or found["range"]:
         return "text"
     # 1.5K alone may be thousands or kelvins, but is no label: conversion will ask.
     unsure = tally(found, MULTIPLIER) and _fractions(found)
     return "number" if unsure or _is_scaled(found) or _word(found) else "text"
+
+
+def has_varied_numbers(found: Evidence, more_words: int = 0) -> bool:
+    """Whether the different numbers outnumber the different words; by far, if all are whole."""
+    return found["variety"] - more_words > (0 if _fractions(found) else 20)
 
 
 def is_settled(found: Evidence, habits: Habits, demand: Demand) -> bool:
@@ -103,6 +110,8 @@ def decide(
         case "text" if 2 * pooled["measure"] > pooled["present"] and not demand.factor:
             note = "has numbers with words or signs, so it is read as text; number() takes them out"
             return Kind(pl.String(), note=note)
+        case "text" if own["unseen"] and not demand.factor and -own["variety"] <= FEW_WORDS:
+            return Kind(pl.String(), early_words=tuple(sorted(tally(own, LEVEL))))
         case "text":
             return TEXT
         case "code":

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
+from gramfit.data.files.comments import Comments, comment_or_data
 from gramfit.data.files.evidence import QUOTED_NA
 
 LONGEST_RECORD = 32 << 20
@@ -21,7 +22,7 @@ class Syntax(NamedTuple):
 
     separator: str  # a space for aligned text
     width: int
-    comment: re.Pattern[str]
+    comments: Comments
 
     @property
     def mark(self) -> str:
@@ -75,7 +76,7 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
     for block in select_lines(blocks, lines, place) if lines else ():
         data = rest + (_close_gaps(block) if mark == GAP else block)
         if b"#" in data:
-            data = _empty_comments(data, syntax)
+            data = _empty_comments(data, syntax, line, place)
         end = len(data)
         if b'"' in data:
             data = _regular_quotes(data, mark, line, place)
@@ -129,13 +130,23 @@ def _start_of_gap(data: bytes, mark: str) -> int:
     return len(data) if data[start:].strip(b" #\n" + mark.encode()) else start
 
 
-def _empty_comments(data: bytes, syntax: Syntax) -> bytes:
+def _empty_comments(data: bytes, syntax: Syntax, line: int, place: str) -> bytes:
     """Leave only the # of each comment, as its quotes and separators mean nothing."""
-    comment, mark = syntax.comment.pattern.encode(), re.escape(syntax.mark).encode()
+    comment, mark = syntax.comments.start.pattern.encode(), re.escape(syntax.mark).encode()
     if not data.startswith(b"#") and not re.search(rb"(?m)\n(?=#)" + comment, data):
         return data
+
+    def emptied(found: re.Match[bytes]) -> bytes:
+        if found[1]:
+            return found[1]
+        row = found[0].decode().split(syntax.mark)
+        if syntax.comments.may_be_data(row, syntax.width):
+            number = line + data.count(b"\n", 0, found.start())
+            raise comment_or_data(row[0], f"line {number} of {place}")
+        return b"#"
+
     quoted = rb'(?<![^%b\n]) *"(?:[^"]|"")*+"?' % mark  # a line within a cell is no comment
-    return re.sub(rb"(?m)(%b)|^%b.*" % (quoted, comment), lambda found: found[1] or b"#", data)
+    return re.sub(rb"(?m)(%b)|^%b.*" % (quoted, comment), emptied, data)
 
 
 def _refuse_ditto_marks(data: bytes, syntax: Syntax, line: int, place: str) -> None:

@@ -16,6 +16,7 @@ from gramfit.core.tables import fold
 from gramfit.data.columns import Request
 from gramfit.data.files.body import NEARBY_ROWS, Body, Rows, last_label, notes
 from gramfit.data.files.cells import Cells, Piece
+from gramfit.data.files.comments import comment_or_data
 from gramfit.data.files.file import File
 from gramfit.data.files.header import HEAD_ROWS, Grid, Header, find_header, no_header
 from gramfit.data.files.kinds import Habits
@@ -68,8 +69,8 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> Cells:
     cells = _with_errors(_fill_merged(cells, sheet), sheet, header, request)
     top = allowed.start + header.last_row  # how many rows lie above the body
     cells = cells[top : min(allowed.stop - 1, cells.height)]
-    rows = _rows(cells, top + 1, header)
     body = Body(header, options, lambda row: f"row {row} of {place}")
+    rows = _rows(cells, top + 1, body)
     kept = body.take(rows) & (~rows.blank | request.keep_blank)
     table, lines = cells.filter(pl.Series(kept)), rows.lines[kept]
     label = last_label(list(_texts(table.tail(NEARBY_ROWS))))
@@ -84,11 +85,14 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> Cells:
     return Cells(place, header, habits, pieces, True, lambda: said)
 
 
-def _rows(cells: pl.DataFrame, first_line: int, header: Header) -> Rows:
+def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Rows:
     filled = cells.select((pl.all().str.strip_chars() != "").fill_null(False)).to_numpy()
     first, comment = cells.to_series(0), np.zeros(cells.height, bool)
+    comments = body.header.comments
     for at in first.str.starts_with("#").arg_true():
-        comment[at] = bool(header.comment.match(first[at]))
+        comment[at] = bool(comments.start.match(first[at]))
+        if comment[at] and comments.may_be_data(next(_texts(cells.slice(at, 1))), cells.width):
+            raise comment_or_data(first[at], body.locate(first_line + at))
     return Rows(
         lines=first_line + np.arange(cells.height),
         blank=filled.sum(axis=1) == 0,

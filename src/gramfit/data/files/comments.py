@@ -1,0 +1,48 @@
+"""Which rows that start with a # are comments, and which are data."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gramfit.core.errors import GramfitError
+from gramfit.data.options import hint
+
+ERROR_CELL = r"#(?:N/A|[A-Z/0]+[!?])"
+REMARK = re.compile(r"#(?=[ \x1f]|$)")  # a comment in any table
+_ANY = re.compile(f"(?!{ERROR_CELL})#")
+_NO_NUMBER_OR_COLOUR = re.compile(rf"(?!{ERROR_CELL}|#[0-9]|#[0-9a-fA-F]{{3,8}}\b)#")
+_NUMBER_OR_DATE = re.compile(r"\W*\d\S*(?: [\d:.]+)?")
+
+
+class Comments(NamedTuple):
+    """How a table's comments start."""
+
+    start: re.Pattern[str]
+    certain: re.Pattern[str]  # even if the rest looks like a row of the table
+
+    def may_be_data(self, row: Sequence[str], width: int) -> bool:
+        """Whether a comment may as well be a row whose first cell is a value such as #tag."""
+        whole = len(row) >= width and any(re.search(r"\d", cell) for cell in row[1:])
+        return whole and not self.certain.match(row[0])
+
+
+def find_comments(first_column: Sequence[str], option: str | None) -> Comments:
+    """A # starts a comment, unless it may start a cell of the first column, as in #12."""
+    plain = [cell for cell in first_column if cell[0] != "#"]
+    numbers = sum(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in plain)
+    if option == "keep" or (option is None and 2 * len(plain) < len(first_column)):
+        return Comments(REMARK, REMARK)
+    if option == "skip" or 2 * numbers > len(plain):
+        return Comments(_ANY, _ANY)
+    # Among keys such as r1 and r2, #r9 is a row that was commented out.
+    stems = {key[1] if (key := re.fullmatch(r"(\D+)\d+", cell)) else "" for cell in plain}
+    if len(stems) == 1 and (stem := stems.pop()):
+        return Comments(_NO_NUMBER_OR_COLOUR, re.compile(rf"{REMARK.pattern}|#{re.escape(stem)}\d"))
+    return Comments(_NO_NUMBER_OR_COLOUR, REMARK)
+
+
+def comment_or_data(cell: str, place: str) -> GramfitError:
+    return GramfitError(
+        f"The row in {place} starts with {cell[:60]!r}, so it may be data or a comment. "
+        f"Pass {hint('comments', 'keep')} to read such rows, or {hint('comments', 'skip')}."
+    )
