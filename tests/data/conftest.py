@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from gramfit.data.columns import Request
 from gramfit.data.files import decoding
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
@@ -25,11 +26,8 @@ def read():
     def read(data, columns=("x", "y"), *, everything=False, text=(), factors=(), **options):
         table = open_table(
             data,
-            columns,
-            everything=everything,
-            text=text,
-            factors=factors,
-            options=ReadOptions(**options),
+            Request(columns, everything=everything, text=text, factors=factors),
+            ReadOptions(**options),
         )
         batches, start = list(table.batches()), 0
         for batch in batches:

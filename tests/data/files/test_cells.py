@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from gramfit import GramfitError
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 
@@ -186,7 +187,7 @@ def test_a_stray_date_is_named(stray, column):
 
 
 def test_a_column_of_bounds_is_text_and_says_so(save):
-    table = open_table(save("x,y\n<5,1\n>10,2\n"), ["x"])
+    table = open_table(save("x,y\n<5,1\n>10,2\n"), Request(["x"]))
     assert table.schema["x"] == pl.String
     assert "read as text" in table.notes[0]
 
@@ -200,7 +201,9 @@ def test_text_and_factors_on_request(column):
 
 
 def test_choices_are_noted_for_the_selected_columns(save):
-    table = open_table(save("x,y,z\n5%,01,25/01/2024\n6%,02,01/02/2024\n"), ["x", "y", "z"])
+    table = open_table(
+        save("x,y,z\n5%,01,25/01/2024\n6%,02,01/02/2024\n"), Request(["x", "y", "z"])
+    )
     percent, codes, dates = table.notes
     assert "percent" in percent and "leading zeros" in codes and "day first" in dates
     assert table.select(["y"]).notes == (codes,)

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 import gramfit as gf
 from gramfit.cli.predict import predict
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 
@@ -41,7 +42,7 @@ def write(request, save, tmp_path):
 
 
 def notes(path, **options):
-    table = open_table(path, ["x", "y"], options=ReadOptions(**options))
+    table = open_table(path, Request(["x", "y"]), ReadOptions(**options))
     list(table.batches())
     return " ".join(table.notes)
 

@@ -11,6 +11,7 @@ import pytest
 
 from gramfit import GramfitError
 from gramfit.data import table as tables
+from gramfit.data.columns import Request
 from gramfit.data.files import decoding
 from gramfit.data.opening import open_table
 
@@ -67,7 +68,7 @@ def test_an_interrupt_ends_the_reading(save, small_blocks):
     def interrupt(batch):
         raise KeyboardInterrupt
 
-    table, before = open_table(save(BODY), ["z"]), threading.active_count()
+    table, before = open_table(save(BODY), Request(["z"])), threading.active_count()
     with pytest.raises(KeyboardInterrupt) as held:
         table.reduce(interrupt, max)
     assert held.traceback and threading.active_count() == before
@@ -94,7 +95,7 @@ def test_blocks_may_end_anywhere(encoding, save, read, small_blocks):
 
 
 def test_verbatim_lines_up_in_every_batch(save, small_blocks):
-    table = open_table(save("x,y\n" + "".join(f"{i}.0,{i}\n\n" for i in range(N))), ["x"])
+    table = open_table(save("x,y\n" + "".join(f"{i}.0,{i}\n\n" for i in range(N))), Request(["x"]))
     pairs = list(table.verbatim())
     assert len(pairs) > 3
     for batch, cells in pairs:
@@ -102,7 +103,7 @@ def test_verbatim_lines_up_in_every_batch(save, small_blocks):
 
 
 def test_stopping_early_leaves_no_thread(save, small_blocks):
-    table, before = open_table(save(BODY), ["z"]), threading.active_count()
+    table, before = open_table(save(BODY), Request(["z"])), threading.active_count()
     batches = table.batches()
     assert next(batches).frame.height < N
     del batches
@@ -114,7 +115,7 @@ def test_a_file_that_changes_is_refused(name, tmp_path):
     path = tmp_path / name
     write = pl.DataFrame.write_csv if name.endswith("csv") else pl.DataFrame.write_parquet
     write(pl.DataFrame({"x": [1]}), path)
-    table = open_table(path, ["x"])
+    table = open_table(path, Request(["x"]))
     write(pl.DataFrame({"x": [1, 2, 3]}), path)
     with pytest.raises(GramfitError, match="changed"):
         list(table.batches())
@@ -123,7 +124,7 @@ def test_a_file_that_changes_is_refused(name, tmp_path):
 def test_standard_input_is_read_twice_and_cleaned_up(monkeypatch, tmp_path, small_blocks):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(BODY.encode())))
-    table = open_table("-", ["x"])
+    table = open_table("-", Request(["x"]))
     assert [table.reduce(lambda b: b.frame.height, int.__add__) for _ in range(2)] == [N, N]
     assert len(list(tmp_path.iterdir())) == 1
     del table
@@ -162,8 +163,13 @@ def test_parquet_streams_in_slices(tmp_path, read, monkeypatch):
     frame = pl.DataFrame({"X": pl.Series(range(100), dtype=pl.Float32), "y": ["a", "b"] * 50})
     frame.write_parquet(path := tmp_path / "[a].parquet", row_group_size=17)
     assert read(path) == {"x": list(range(100)), "y": ["a", "b"] * 50}
-    assert open_table(path, ["x"]).schema == {"x": pl.Float32}
-    assert [batch.frame.height for batch in open_table(path, []).batches()] == [30, 30, 30, 10]
+    assert open_table(path, Request(["x"])).schema == {"x": pl.Float32}
+    assert [batch.frame.height for batch in open_table(path, Request([])).batches()] == [
+        30,
+        30,
+        30,
+        10,
+    ]
 
 
 def test_several_files_match_by_name_and_share_types(save, read, tmp_path):

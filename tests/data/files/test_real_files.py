@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import gramfit as gf
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 
 STRENGTH = "Concrete compressive strength(MPa, megapascals)"
@@ -22,7 +23,7 @@ STRENGTH = "Concrete compressive strength(MPa, megapascals)"
 )
 def test_public_files_need_no_options(file, response, predictor, n, r_squared, shared):
     names = [response, predictor] if predictor else [response]
-    table = open_table(shared / "real-files" / file, names, everything=not predictor)
+    table = open_table(shared / "real-files" / file, Request(names, everything=not predictor))
     table = table.select([name for name in table.schema if name not in (*table.index, "No")])
     frame = pl.concat(batch.frame for batch in table.batches()).drop_nulls()
     frame = frame.to_dummies(pl.selectors.string(), drop_first=True)

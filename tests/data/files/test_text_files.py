@@ -6,6 +6,7 @@ import random
 import pytest
 
 from gramfit import GramfitError
+from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 
 BASE = {"x": [1.5, 2.0, 3.0], "y": [3, 2, 6]}
@@ -65,7 +66,7 @@ def test_other_encodings_are_named(save, read):
     "content", [',x\n"a",1\n"b",2\n', 'x\n"a",1\n"b",2\n', "Unnamed: 0,x\n0,1\n1,2\n"]
 )
 def test_an_unnamed_first_column_is_an_index(content, save):
-    table = open_table(save(content), ["x"], everything=True)
+    table = open_table(save(content), Request(["x"], everything=True))
     assert [name for name in table.schema if name not in table.index] == ["x"]
     assert len(table.index) == 1
     assert table.select(["x"]).index == ()
@@ -110,7 +111,7 @@ def test_no_header_shows_the_first_row_and_the_option(save, read):
 @pytest.mark.parametrize("habit", ["clean", "decimal comma", "aligned", "blank rows"])
 @pytest.mark.parametrize("title", ["", "Report\n\n"])
 def test_batches_have_their_height_without_columns(title, habit, save):
-    table = open_table(save(title + SAVED_AS[habit]), [])
+    table = open_table(save(title + SAVED_AS[habit]), Request([]))
     assert [batch.frame.shape for batch in table.batches()] == [(3, 0)]
 
 
@@ -147,12 +148,12 @@ def test_a_level_named_total_is_no_total(save, read):
 
 
 def test_a_fault_in_an_unselected_column_is_harmless(save):
-    table = open_table(save("x,y\n1,2\n2,oops\n3,4\n"), ["x"], everything=True)
+    table = open_table(save("x,y\n1,2\n2,oops\n3,4\n"), Request(["x"], everything=True))
     assert table.select(["x"]).reduce(lambda batch: batch.frame["x"].sum(), max) == 6
 
 
 def test_verbatim_cells_line_up_with_the_values(save):
-    table = open_table(save('Title\nid;x;note\n007;1,50;NA\n\n8;?;"NA"\n9;2; a\n'), ["x"])
+    table = open_table(save('Title\nid;x;note\n007;1,50;NA\n\n8;?;"NA"\n9;2; a\n'), Request(["x"]))
     [(batch, cells)] = table.verbatim()
     assert batch.frame["x"].to_list() == [1.5, None, 2]
     assert cells.columns == ["id", "x", "note"]
