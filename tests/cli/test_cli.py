@@ -153,3 +153,13 @@ def test_simulate_writes_the_rows_of_the_library():
 
 def test_a_list_of_missing_words_in_one_flag_gets_a_warning():
     assert "repeat --na-values" in run("fit", "y ~ x", "base.csv", "--na-values=NA,-99").stderr
+
+
+def test_predict_tells_what_it_left_out_of_the_file():
+    run("fit", "y ~ x", "base.csv", "--save", "model.json")
+    Path("new.csv").write_text("Offers in May\n\nx,k\n6,a\n# checked\n8,b\n")
+    result = run("predict", "model.json", "new.csv")
+    assert result.stdout.split() == ["x,k,fit[y]", "6,a,9.5", "8,b,12.5"]
+    assert "Note: The table is lines 3 to 6 of new.csv." in result.stderr
+    assert "1 line starts with #" in result.stderr
+    assert run("predict", "model.json", "base.csv").stderr == ""

@@ -1,6 +1,5 @@
 """gramfit predict"""
 
-from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -12,8 +11,9 @@ from gramfit.cli.terminal import (
     output_to,
     refuse_overwriting,
     reporting,
+    tell,
 )
-from gramfit.core.errors import GramfitError, MissingColumn
+from gramfit.core.errors import GramfitError
 
 
 @click.command()
@@ -38,10 +38,7 @@ def predict(
 
     The new columns are named after the response, as fit[log(price)], and are on its scale.
     """
-    import polars as pl
-
-    from gramfit.fitting.table_inputs import table_to_predict
-    from gramfit.inference import prediction
+    from gramfit.fitting.predicting import copy_with_predictions
     from gramfit.report.frames import write_csv
     from gramfit.storage import files
 
@@ -51,26 +48,12 @@ def predict(
         raise GramfitError("--weights goes with --interval prediction.")
     if level is not None and not interval:
         raise GramfitError("--level goes with --interval.")
-    result = files.read(model)
-    column, predictor = None, prediction.point_predictor(result)
-    if interval:
-        column = prediction.weight_column(result, interval, weights)
-        level = 0.95 if level is None else level
-        predictor = prediction.interval_predictor(result, interval, level, None)
-    try:
-        table, encode = table_to_predict(result, file, given(read), column)
-    except MissingColumn as error:
-        raise prediction.explained(error, column) from None
-
-    def frames() -> Iterator[pl.DataFrame]:
-        for batch, cells in table.verbatim():
-            for name, values in predictor(encode(batch)).items():
-                name = f"{name}[{result.design.response}]"
-                while name in cells.columns:  # from an earlier prediction, which must survive
-                    name += "_"
-                cells = cells.with_columns(pl.Series(name, values))
-            yield cells
-
+    level = 0.95 if level is None else level
+    table, frames = copy_with_predictions(
+        files.read(model), file, given(read), interval, level, weights
+    )
     separator = "," if table.separator == " " else table.separator
     with output_to(output) as stream:
-        write_csv(frames(), stream, separator, table.decimal == ",")
+        write_csv(frames, stream, separator, table.decimal == ",")
+    for note in table.notes:  # complete only after the pass
+        tell(f"Note: {note}")

@@ -72,7 +72,7 @@ def rows_to_fit(table: Table, design: FormulaDesign, cluster: str | None = None)
 
 def table_to_predict(
     result: Result, data: Any, read: Mapping[str, Any], weights: str | None
-) -> tuple[Any, Callable[[Batch], Part]]:
+) -> tuple[Table, Callable[[Batch], Part]]:
     """A table to predict for, by a model of either kind, and how its batches become parts."""
     design, more = result.design, [weights] if weights else []
     if isinstance(design, FormulaDesign):
