@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gramfit as gf
-from gramfit.core.numbering import distinct, places
+from gramfit.core.numbering import distinct, factorize, places
 
 KEYS = {
     "from zero": pl.Series([0, 1, 7]),
@@ -101,3 +101,9 @@ def test_float_keys_and_dates_may_have_names_like_patterns():
     assert gf.fit([0, 1, 0, 1], frame["y"], cluster=frame["^a$"]).coef.tolist() == [2, 5]
     dated = pl.DataFrame({"^a$": pl.Series([1, 2] * 2).cast(pl.Date), "y": frame["y"]})
     assert gf.lm("y ~ factor(`^a$`)", dated).coef.tolist() == [2, 5]
+
+
+def test_categories_are_numbered_as_text():
+    keys, groups = factorize(pl.Series(["b", "a", "b"], dtype=pl.Enum(["a", "b"])))
+    assert keys.dtype == pl.String and keys.to_list() == ["b", "a"]
+    assert groups.tolist() == [0, 1, 0]

@@ -42,10 +42,8 @@ def simulate_batches(
 ) -> tuple[Batches, np.ndarray]:
     """The rows of `simulate` as batches of `(X, y)`, in constant memory, and the true weights."""
     whole_number("rows", rows, least=1)
-    whole_number("features", features, least=1)
+    whole_number("features", features, least=1, most=MAX_FEATURES)
     whole_number("seed", seed, least=0)
-    if features > MAX_FEATURES:
-        raise GramfitError(f"features can be {MAX_FEATURES:,} at most, not {features:,}.")
     noise = non_negative("noise", noise)
 
     # A stream for each purpose, so that the numbers don't depend on where the batches end.

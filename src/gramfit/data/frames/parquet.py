@@ -1,14 +1,13 @@
 """Parquet files. Polars reads them, and pyarrow, if it is there, whatever Polars can't."""
 
-import base64
 import binascii
 import contextlib
 import json
-import re
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -17,12 +16,14 @@ from gramfit.core.tables import frame_of
 from gramfit.core.times import knows_zone
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import File, progress
-from gramfit.data.frames.scans import streamed_table
+from gramfit.data.frames.arrow_schema import time_zones
+from gramfit.data.frames.scans import only_columns, streamed_table
 from gramfit.data.table import LocalTable, as_levels, batch_rows, hides_levels
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 _MAX_DIGITS = 38  # of a decimal in Polars
-# A zone such as +05:30 in Arrow's schema, where a text has its length before it and a 0 after.
-_OFFSET = re.compile(rb"\x06\0\0\0([+-][0-9]{2}:[0-9]{2})\0")
 _SORTED = (
     "has categories from pandas, whose order isn't read from Parquet, so its levels are sorted. "
     "Choose the reference with factor(..., ref = ...)."
@@ -33,12 +34,14 @@ def open_parquet(file: File, request: Request) -> LocalTable:
     """A table that reads one slice at a time, so that nothing is read ahead or stays mapped."""
     with _reading(file):
         metadata = pl.read_parquet_metadata(file.path)
-        reader = _ArrowReader(file) if _is_beyond_polars(file, metadata) else _PolarsReader(file)
+        reader = _reader(file, metadata)
         labels, categories = reader.empty.columns, _pandas_categories(metadata)
+        positions = choose(labels, request, file.name)
+        only_copied = set(labels) - {labels[at] for at in positions.values()}
         levels: dict[str, list[Any]] = {}
         remarks = []
-        for name, at in choose(labels, request, file.name).items():
-            label, dtype = labels[at], reader.empty.dtypes[at]
+        for name, at in positions.items():
+            label, dtype = labels[at], reader.empty.to_series(at).dtype
             if dtype == pl.Categorical and find_spec("pyarrow"):
                 levels[label] = _declared_levels(file, label, label in categories)
             elif label in categories:
@@ -56,24 +59,37 @@ def open_parquet(file: File, request: Request) -> LocalTable:
         file.check_unchanged()
         with _reading(file), progress(file.name, reader.height, " rows") as show:
             done = 0
-            for part in reader.frames(kept, rows):
+            for part in reader.frames(kept, rows, only_copied):
                 file.check_unchanged()
                 show(done := done + part.height)
                 yield with_levels(part)
 
-    table = streamed_table(with_levels(reader.empty), stream, request, file.name)
+    table = streamed_table(with_levels(reader.empty), stream, positions, file.name)
     return replace(table, remarks=tuple(remarks))
 
 
+def _reader(file: File, metadata: dict[str, str]) -> "_PolarsReader | _ArrowReader":
+    """Polars, unless a column has a time zone or a decimal that is beyond it."""
+    if not all(map(knows_zone, time_zones(metadata))):
+        return _ArrowReader(file)
+    frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+    schema = frame.collect_schema()
+    digits = (dtype.precision or 0 for dtype in schema.values() if isinstance(dtype, pl.Decimal))
+    if max(digits, default=0) > _MAX_DIGITS:
+        return _ArrowReader(file)
+    return _PolarsReader(frame, schema)
+
+
 class _PolarsReader:
-    def __init__(self, file: File) -> None:
-        self._frame = _scan(file)
-        self.empty = pl.DataFrame(schema=self._frame.collect_schema())
+    def __init__(self, frame: pl.LazyFrame, schema: pl.Schema) -> None:
+        self._frame = frame
+        self.empty = pl.DataFrame(schema=schema)
         self.height = self._frame.select(pl.len()).collect().item()
 
-    def frames(self, labels: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
-        # By position, since Polars reads a name such as ^a$ as a pattern.
-        query = self._frame.select(pl.nth([self.empty.get_column_index(x) for x in labels]))
+    def frames(
+        self, labels: Sequence[str], rows: int, only_copied: Container[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        query = only_columns(self._frame, self.empty, labels)
         return (query.slice(start, rows).collect() for start in range(0, self.height, rows))
 
 
@@ -81,47 +97,50 @@ class _ArrowReader:
     def __init__(self, file: File) -> None:
         if not find_spec("pyarrow"):
             raise GramfitError(
-                f"{file.name} has times in a zone such as +05:30, or decimals of more than "
-                f"{_MAX_DIGITS} digits. To read it, run: pip install pyarrow"
+                f"{file.name} has times in a zone that Polars lacks, such as +05:30, or decimals "
+                f"of more than {_MAX_DIGITS} digits. To read it, run: pip install pyarrow"
             )
         self._file = file
         with _with_pyarrow(file) as parquet:
-            self.empty = _as_frame(parquet.schema_arrow.empty_table())
+            self.empty = frame_of([*map(_without_rows, parquet.schema_arrow)])
             self.height = parquet.metadata.num_rows
 
-    def frames(self, labels: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+    def frames(
+        self, labels: Sequence[str], rows: int, only_copied: Container[str] = ()
+    ) -> Iterator[pl.DataFrame]:
         with _with_pyarrow(self._file) as parquet:
             for batch in parquet.iter_batches(rows, columns=list(labels)):
-                yield _as_frame(batch.select(labels))
+                columns = [_column(x, batch[x], x in only_copied) for x in labels]
+                yield frame_of(columns, batch.num_rows)
 
 
-def _scan(file: File) -> pl.LazyFrame:
-    return pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+def _without_rows(field: "pa.Field") -> pl.Series:
+    """A column that can't be converted gets a stand-in, and is refused only if it is read."""
+    import pyarrow as pa
+
+    try:
+        return _column(field.name, pa.nulls(0, field.type))
+    except GramfitError:
+        return pl.Series(field.name, dtype=pl.Float64)
 
 
-def _is_beyond_polars(file: File, metadata: dict[str, str]) -> bool:
-    """Zones are looked for in the bytes, since Polars panics at the mere sight of a wrong one."""
-    zones = _OFFSET.findall(base64.b64decode(metadata.get("ARROW:schema", "")))
-    if not all(knows_zone(zone.decode()) for zone in zones):
-        return True
-    decimals = [d for d in _scan(file).collect_schema().values() if isinstance(d, pl.Decimal)]
-    return any((dtype.precision or 0) > _MAX_DIGITS for dtype in decimals)
-
-
-def _as_frame(batch: Any) -> pl.DataFrame:
+def _column(name: str, column: "pa.Array", only_copied: bool = False) -> pl.Series:
     """Dictionaries are read as plain text or values: their levels are those of the whole file."""
     import pyarrow as pa
 
     from gramfit.data.frames.arrow_columns import from_arrow
 
-    def convert(name: str, column: Any) -> pl.Series:
-        if pa.types.is_dictionary(column.type):
-            return pl.Series(name, column)
-        if pa.types.is_decimal256(column.type):  # of one type in every batch, whatever it holds
-            return from_arrow("", column).cast(pl.Float64).alias(name)
+    if pa.types.is_dictionary(column.type):
+        return pl.Series(name, column)
+    if pa.types.is_decimal256(column.type):  # of one type in every batch, whatever it holds
+        return from_arrow("", column).cast(pl.Float64).alias(name)
+    try:
         return from_arrow(name, column)
-
-    return frame_of([*map(convert, batch.column_names, batch.columns)], batch.num_rows)
+    except GramfitError:
+        if not (only_copied and pa.types.is_timestamp(column.type)):
+            raise
+    # In a zone that nobody knows the clock is lost, but the instant can still be written out.
+    return from_arrow(name, column.cast(pa.timestamp(column.type.unit, "UTC")))
 
 
 def _declared_levels(file: File, label: str, from_pandas: bool) -> list[Any]:
@@ -161,7 +180,13 @@ def _with_pyarrow(file: File) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def _reading(file: File, *others: type[Exception]) -> Iterator[None]:
-    faults = pl.exceptions.PolarsError, pl.exceptions.PanicException, binascii.Error, OSError
+    faults = (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        binascii.Error,
+        struct.error,
+        OSError,
+    )
     try:
         yield
     except faults + others as error:

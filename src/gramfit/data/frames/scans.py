@@ -1,7 +1,7 @@
 """Typed tables that are streamed: lazy frames, and what they share with Parquet files."""
 
 import contextlib
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -22,23 +22,26 @@ def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
 
     def stream(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
         with _querying(), progress("rows", None, " rows") as show:
-            # By position, since Polars reads a name such as ^a$ as a pattern.
-            query = frame.select(pl.nth([empty.get_column_index(label) for label in kept]))
+            query = only_columns(frame, empty, kept)
             done = 0
             # The engine keeps several chunks in flight, so they are smaller than other batches.
             for part in query.collect_batches(chunk_size=max(rows // 4, 1), lazy=True):
                 show(done := done + part.height)
                 yield part
 
-    return streamed_table(empty, stream, request, None)
+    return streamed_table(empty, stream, choose(empty.columns, request, "the data"), None)
+
+
+def only_columns(frame: pl.LazyFrame, empty: pl.DataFrame, labels: Sequence[str]) -> pl.LazyFrame:
+    """Selected by their position in `empty`, since Polars reads a name such as ^a$ as a pattern."""
+    return frame.select(pl.nth([empty.get_column_index(label) for label in labels]))
 
 
 def streamed_table(
-    empty: pl.DataFrame, stream: Stream, request: Request, file: str | None
+    empty: pl.DataFrame, stream: Stream, positions: Mapping[str, int], file: str | None
 ) -> LocalTable:
-    """The table of a stream, whose columns and types are those of `empty`."""
+    """The table of the columns at `positions` in a stream, whose frames are typed as `empty`."""
     labels = empty.columns
-    positions = choose(labels, request, file or "the data")
 
     def pairs(names: Sequence[str], kept: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
         def pair(part: pl.DataFrame) -> tuple[Batch, pl.DataFrame]:
