@@ -16,13 +16,13 @@ from gramfit.design.base import INTERCEPT
 from gramfit.estimators.base import Estimator
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.fitting.pipeline import announced, estimate
-from gramfit.inference.result import CLUSTERED, ERRORS, Options
+from gramfit.inference.covariance.registry import Errors, covariance_estimator
+from gramfit.inference.result import Options
 from gramfit.model import Model
 
 if TYPE_CHECKING:
     import polars as pl
 
-Errors = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
 WeightKind = Literal["precision", "frequency"]
 
 _WEIGHT_KINDS = get_args(WeightKind)
@@ -92,7 +92,7 @@ def lm(
     design, table = design_and_table(
         formula, data, where, weights, keys, reading, options.frequency
     )
-    options = options._replace(cluster=cluster, na_values=reading.na_values)
+    options = options._replace(na_values=reading.na_values)
     (result,) = estimate(rows_to_fit(table, design, cluster), design, options, [estimator])
     return Model(announced(result._replace(notes=table.notes)))
 
@@ -117,7 +117,8 @@ def lm_by(
     from gramfit.fitting.many.group_table import table_of_groups
     from gramfit.fitting.table_inputs import design_and_table, read_options
 
-    frequency, keys = _is_frequency(weights, weight_kind, read), _key_names(by)
+    _refuse_single_fit_options(read)
+    frequency, keys = _is_frequency(weights, weight_kind), _key_names(by)
     if not keys:
         raise GramfitError("by needs the name of a column, or a list of names.")
     design, table = design_and_table(
@@ -156,7 +157,8 @@ def lm_rolling(
     from gramfit.fitting.many.window import check_times, read_window
     from gramfit.fitting.table_inputs import design_and_table, read_options
 
-    frequency, groups = _is_frequency(weights, weight_kind, read), _key_names(by)
+    _refuse_single_fit_options(read)
+    frequency, groups = _is_frequency(weights, weight_kind), _key_names(by)
     extent, std_errors = read_window(window), flag("std_errors", std_errors)
     if on is None and extent.span is not None:
         raise GramfitError(f"A window of {window} needs `on`: the name of the column of times.")
@@ -209,31 +211,26 @@ def _estimator(method: object) -> Estimator:
 
 
 def _options(
-    errors: str, lags: int | None, cluster: object, weights: object, weight_kind: WeightKind
+    errors: Errors, lags: int | None, cluster: object, weights: object, weight_kind: WeightKind
 ) -> Options:
-    errors = choice("errors", errors, ERRORS)
-    if lags is not None:
-        if errors != "HAC":
-            raise GramfitError("lags goes with errors='HAC'.")
-        lags = whole_number("lags", lags, least=0)
-    if cluster is not None:
-        if errors not in ("classical", "HC1"):
-            raise GramfitError(f"Clustered errors have their own correction: leave out {errors}.")
-        errors = CLUSTERED
+    covariance = covariance_estimator(errors, lags, cluster)
+    return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))
+
+
+def _is_frequency(weights: object, weight_kind: WeightKind) -> bool:
     frequency = choice("weight_kind", weight_kind, _WEIGHT_KINDS) == "frequency"
     if frequency and weights is None:
         raise GramfitError("weight_kind='frequency' needs weights.")
-    return Options(errors, lags, None, weights is not None, frequency)
+    return frequency
 
 
-def _is_frequency(weights: object, weight_kind: WeightKind, read: Mapping[str, object]) -> bool:
+def _refuse_single_fit_options(given: Mapping[str, object]) -> None:
     for name in ("method", "errors", "lags", "cluster"):
-        if name in read:
+        if name in given:
             raise GramfitError(
                 f"{name} is for a single fit. Groups and windows are exact least squares, with "
                 "classical errors."
             )
-    return _options("classical", None, None, weights, weight_kind).frequency
 
 
 def _key_names(by: object) -> tuple[str, ...]:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
 
 import numpy as np
 
-from gramfit.core.errors import GramfitError, MissingColumn, UnknownName, suggestion, warn
+from gramfit.core.arguments import choice
+from gramfit.core.errors import MissingColumn, UnknownName, suggestion, warn
 from gramfit.core.forking import watched
 from gramfit.data.labels import check_indexes
 from gramfit.fitting.inputs import inputs_for
 from gramfit.fitting.pipeline import announced
 from gramfit.inference import anova, checks, goodness, prediction, wald
-from gramfit.inference.covariance import Covariance, covariance
+from gramfit.inference.covariance_matrix import Covariance, covariance
 from gramfit.inference.definitions import t_table
+from gramfit.inference.prediction import Interval
 from gramfit.inference.result import Result
 
 if TYPE_CHECKING:
@@ -190,11 +192,9 @@ class Model:
         """
         return _frame(self._table(level))
 
-    def anova(self, kind: int = 1) -> pl.DataFrame:
+    def anova(self, kind: Literal[1, 2] = 1) -> pl.DataFrame:
         """term, df, sum_sq, mean_sq, f_value, p_value: sequential, or type II with kind=2."""
-        if kind not in (1, 2):
-            raise GramfitError(f"kind must be 1 (sequential) or 2 (type II), not {kind!r}.")
-        if kind == 2:
+        if choice("kind", kind, (1, 2)) == 2:
             return _frame(anova.marginal(self._result, self._covariance))
         if self._result.sandwich is not None:
             warn("Sequential ANOVA is classical. `anova(kind=2)` uses this model's robust errors.")
@@ -220,7 +220,7 @@ class Model:
     def predict_interval(
         self,
         new: Any,
-        kind: str = "prediction",
+        kind: Interval = "prediction",
         level: float = 0.95,
         weights: Any = None,
         **read: Any,
@@ -229,6 +229,7 @@ class Model:
 
         `weights` are the new rows' precision weights: a number, an array, or a column's name.
         """
+        choice("kind", kind, get_args(Interval))
         check_indexes({"new": new, "weights": weights})
         column = prediction.weight_column(self._result, kind, weights)
         predict = prediction.interval_predictor(self._result, kind, level, weights)

@@ -91,7 +91,13 @@ def test_what_is_no_path_is_refused(path):
 @pytest.mark.parametrize(
     ("part", "name", "value", "message"),
     [
-        *[("sandwich", "clusters", count, "count of clusters") for count in (-1, 1, 121, 10**30)],
+        *[
+            ("options", "covariance", {"name": "clustered", "clusters": count}, "count of clusters")
+            for count in (None, -1, 1, 121, 10**30)
+        ],
+        ("options", "covariance", {"name": "HAC"}, "count of lags"),
+        ("options", "covariance", {"name": "classical"}, "kind of errors"),
+        ("options", "covariance", {"name": "HC9"}, "kind of errors"),
         ("moments", "epsilon", [3.0, 0.0, 0.0], "column of ones"),
     ],
 )

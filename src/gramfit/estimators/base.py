@@ -8,20 +8,13 @@ import numpy as np
 
 from gramfit.core.rows import Rows
 from gramfit.estimators.problem import Problem
-from gramfit.linalg.cholesky import Cholesky
+from gramfit.linalg.cholesky import Cholesky, effects
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 
 
 @dataclass(frozen=True)
-class Estimator:
-    """A way to choose coefficients. Each is a frozen dataclass, whose fields are its `setting`s."""
-
-    def fit(self, problem: Problem) -> list["Solution"]:
-        """A solution for each of the problem's responses."""
-        raise NotImplementedError
-
-    def require_inference(self) -> None:
-        """Raise if no fit of this kind has standard errors, before any row is read."""
+class Settings:
+    """A value whose fields are `setting`s, which are checked when it is made or loaded."""
 
     def __post_init__(self) -> None:
         for each in fields(self):
@@ -31,19 +24,39 @@ class Estimator:
 
 
 def setting(default: object, check: Callable[[str, object], object]) -> Any:
-    """A field of an estimator, with its check from `core.arguments`. It is saved with models."""
+    """A field of `Settings`, with its check from `core.arguments`. It is saved with models."""
     return field(default=default, metadata={"check": check})
 
 
-class Inference(NamedTuple):
-    """What standard errors are made of: Cov(b) = bread · Cov(Σ scores) · bread."""
+@dataclass(frozen=True)
+class Estimator(Settings):
+    """A way to choose coefficients. Each is a frozen dataclass, whose fields are its `setting`s."""
+
+    def fit(self, problem: Problem) -> list["Solution"]:
+        """A solution for each of the problem's responses."""
+        raise NotImplementedError
+
+    def require_inference(self) -> None:
+        """Raise if no fit of this kind has standard errors, before any row is read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """What standard errors are made of: Cov(b) = bread · Cov(Σ scores) · bread.
+
+    The methods are those of least squares. A fit that differs from it overrides them.
+    """
 
     cholesky: Cholesky  # of XᵀWX, whose inverse is the bread
     parameters: int  # the degrees of freedom that the fit used up
 
     def scores(self, linear_predictor: LinearPredictor, rows: Rows) -> tuple[Rows, np.ndarray]:
-        """x and e, where a row's score is w e x."""
+        """x and e, where a row's score is w e x. If the rows are sparse, so is x."""
         return rows, residuals(linear_predictor, rows)[0]
+
+    def explained(self) -> np.ndarray | None:
+        """Numbers whose squares add up to TSS - RSS. None if the fit is no projection of y."""
+        return effects(self.cholesky)[1:]
 
 
 class CrossValidation(NamedTuple):
@@ -71,7 +84,3 @@ class Solution(NamedTuple):
     linear_systems: int = 1  # how many were solved on the way
     loss_history: np.ndarray | None = None
     cross_validation: CrossValidation | None = None
-
-    @property
-    def cholesky(self) -> Cholesky | None:
-        return self.inference and self.inference.cholesky

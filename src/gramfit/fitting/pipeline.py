@@ -8,7 +8,7 @@ from gramfit.design.base import Design
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.problem import Problem, some_responses
 from gramfit.inference.result import Options, Result
-from gramfit.inference.sandwich import sandwich
+from gramfit.inference.sandwich import with_sandwich
 from gramfit.linalg.collinearity import NEARLY_REDUNDANT, nearly_redundant
 
 _LEAST_BLOCK = 64  # responses
@@ -41,7 +41,7 @@ def estimate(
 
 def extend(earlier: Result, source: Source[Part]) -> Result:
     """The result with more rows. The earlier ones are gone, so nothing can be refined."""
-    if earlier.options.errors != "classical":
+    if earlier.options.robust:
         raise GramfitError(
             "A model with robust errors can't be updated: they depend on the earlier rows' "
             "residuals. Fit all the rows at once."
@@ -65,7 +65,7 @@ def _estimate_block(
     earlier: Result | None = None,
 ) -> Result:
     first = estimators[0]
-    if options.errors != "classical":
+    if options.robust:
         first.require_inference()
     problem = Problem(source, design, earlier and earlier.moments)
     if estimators.count(first) == len(estimators):
@@ -80,9 +80,7 @@ def _estimate_block(
             for new, old in zip(solutions, earlier.solutions, strict=True)
         ]
     result = Result(design, options, problem.moments, _with_doubts(solutions, design), dropped)
-    if options.errors != "classical":
-        result = result._replace(sandwich=sandwich(source, result))
-    return result
+    return with_sandwich(result, source)
 
 
 def _with_doubts(solutions: list[Solution], design: Design) -> tuple[Solution, ...]:

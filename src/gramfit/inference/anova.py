@@ -7,7 +7,7 @@ import numpy as np
 
 from gramfit.core.errors import listing, warn
 from gramfit.inference import existence, goodness
-from gramfit.inference.covariance import Covariance
+from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.result import Result
 from gramfit.inference.wald import FTest, chi_square, f_test, omitting
 from gramfit.linalg.cholesky import Cholesky, effects, factorise, inverse_root, root

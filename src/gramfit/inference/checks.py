@@ -10,18 +10,18 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Rows, Source
 from gramfit.inference import goodness
 from gramfit.inference.agreement import FittedRows
+from gramfit.inference.covariance.base import CovarianceEstimator
 from gramfit.inference.distributions import chi2_p_value
-from gramfit.inference.result import CLUSTERED, Result
+from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import effects, factorise
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 from gramfit.linalg.moments import Moments, centred, merge, moments_of
 
 _SIGNIFICANT = 0.05
 _NO_ROWS = "None of these rows is complete and has weight."
-_IF_CORRELATED = {
-    "HAC": "This model's HAC standard errors allow for that, as far as their lags reach.",
-    CLUSTERED: "This model's clustered standard errors allow for that within each cluster.",
-}
+
+# A test's statistic, its p-value, and their meaning in words.
+_Finding = tuple[float, float, str]
 
 
 class Score(NamedTuple):
@@ -60,7 +60,7 @@ class _Sums(NamedTuple):
     powers: np.ndarray  # the sums of powers 0 to 4
     steps: float  # the sum of squared differences between neighbours
     ends: tuple[float, ...]  # the first and the last, if there are any
-    spread: Moments  # the predictors, with the squared residuals as the target
+    spread: Moments  # the predictors, with the squared residuals as the response
 
 
 def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]:
@@ -69,7 +69,8 @@ def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]
     summarise = partial(
         _sums, result.solution.linear_predictor, goodness.sigma(result), result.options.frequency
     )
-    sums, errors = FittedRows(source, result).reduce(summarise, _merge_sums), result.options.errors
+    sums = FittedRows(source, result).reduce(summarise, _merge_sums)
+    errors = result.options.covariance
     with np.errstate(all="ignore"):  # a statistic that these rows leave undefined is NaN
         rows = [_durbin_watson(sums, errors), _breusch_pagan(sums, errors), _jarque_bera(sums)]
     undefined = "Undefined: these rows vary too little."
@@ -109,17 +110,16 @@ def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
     )
 
 
-def _durbin_watson(sums: _Sums, errors: str) -> tuple[float, float, str]:
+def _durbin_watson(sums: _Sums, errors: CovarianceEstimator) -> _Finding:
     statistic = sums.steps / sums.powers[2]
     meaning = "Near 2: no sign that neighbouring rows' errors are correlated."
     if abs(statistic - 2) > 4 / math.sqrt(sums.powers[0]):  # two of its standard errors
         side = "Below 2: neighbours err alike" if statistic < 2 else "Above 2: neighbours alternate"
-        advice = _IF_CORRELATED.get(errors, "If the rows are in time order, use errors='HAC'.")
-        meaning = f"{side}. {advice}"
+        meaning = f"{side}. {errors.correlation_advice}"
     return statistic, math.nan, meaning
 
 
-def _breusch_pagan(sums: _Sums, errors: str) -> tuple[float, float, str]:
+def _breusch_pagan(sums: _Sums, errors: CovarianceEstimator) -> _Finding:
     cholesky, total = factorise(sums.spread, intercept=True), centred(sums.spread, True)[-1, -1]
     if cholesky.rank == 1 or total <= 1e-24 * sums.powers[4] * sums.spread.scales[-1] ** 2:
         return math.nan, math.nan, ""
@@ -127,13 +127,15 @@ def _breusch_pagan(sums: _Sums, errors: str) -> tuple[float, float, str]:
     statistic = sums.powers[0] * explained / total
     p = chi2_p_value(statistic, cholesky.rank - 1)
     if p < _SIGNIFICANT:
-        advice = f"This model's {errors} standard errors allow for that."
-        advice = "Use errors='HC3'." if errors == "classical" else advice
-        return statistic, p, f"The errors' spread changes with the predictors. {advice}"
+        return (
+            statistic,
+            p,
+            f"The errors' spread changes with the predictors. {errors.spread_advice}",
+        )
     return statistic, p, "No sign that the errors' spread changes with the predictors."
 
 
-def _jarque_bera(sums: _Sums) -> tuple[float, float, str]:
+def _jarque_bera(sums: _Sums) -> _Finding:
     _, mean, second, third, fourth = sums.powers / sums.powers[0]
     variance = second - mean**2
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5

@@ -7,7 +7,7 @@ from typing import Any
 from gramfit.design.formula import FormulaDesign
 from gramfit.inference import existence, goodness
 from gramfit.inference.agreement import AGREEMENT, difference
-from gramfit.inference.covariance import covariance
+from gramfit.inference.covariance_matrix import covariance
 from gramfit.inference.distributions import f_p_value
 from gramfit.inference.nesting import spans
 from gramfit.inference.result import Result

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gramfit.inference.result import CLUSTERED, Result
+from gramfit.inference.covariance.base import SandwichEstimator
+from gramfit.inference.result import Result
 
 # From a matrix M to vᵀMv for each of some vectors v, in the orthonormal columns' coordinates.
 Forms = Callable[[np.ndarray], np.ndarray]
@@ -43,12 +44,12 @@ def forms_of(vectors: np.ndarray) -> Forms:
 
 def reason(result: Result) -> str:
     """Why a statistic is withheld where `undefined` holds, as a clause."""
-    assert result.sandwich is not None
-    unit = "cluster" if result.options.errors == CLUSTERED else "row"
+    estimator = result.options.covariance
+    assert result.sandwich is not None and isinstance(estimator, SandwichEstimator)
     if result.sandwich.blind is not None:
+        unit = estimator.unit
         return (
             f"an effect that rests on a single {unit} has no robust variance, since the fit passes "
             f"through that {unit}; it takes more {unit}s, or classical errors"
         )
-    cause = "fewer clusters than restrictions" if unit == "cluster" else "a group fitted exactly"
-    return f"the robust covariance is singular, as with {cause}"
+    return f"the robust covariance is singular, as with {estimator.singular_when}"

@@ -8,8 +8,9 @@ import math
 import numpy as np
 
 from gramfit.core.errors import GramfitError
+from gramfit.inference import definitions
 from gramfit.inference.result import Result
-from gramfit.linalg.cholesky import Cholesky, effects
+from gramfit.linalg.cholesky import Cholesky
 from gramfit.linalg.collinearity import estimable
 from gramfit.linalg.moments import centred
 
@@ -19,53 +20,50 @@ _LIKELIHOOD = ("log_likelihood", "aic", "bic")
 
 
 def observations(result: Result) -> float:
-    """n: with frequency weights, the number of rows that they stand for."""
-    if not result.options.frequency:
-        return result.moments.rows
-    weight = result.moments.weight
-    return int(weight) if weight.is_integer() else weight
+    """n, as an int where it is whole."""
+    moments = result.moments
+    n = definitions.observations(moments.rows, moments.weight, result.options.frequency)
+    return int(n) if n % 1 == 0 else n
 
 
 def df_resid(result: Result) -> float:
-    """n - rank."""
-    cholesky = result.solution.cholesky
-    return math.nan if cholesky is None else max(observations(result) - cholesky.rank, 0)
+    return definitions.df_resid(observations(result), parameters(result))
+
+
+def parameters(result: Result) -> float:
+    """k: the degrees of freedom that the fit used up."""
+    return result.inference.parameters if result.inference else math.nan
 
 
 def df_tests(result: Result) -> float:
-    """The degrees of freedom of t and F tests: G - 1 with G clusters."""
-    clusters = result.sandwich and result.sandwich.clusters
-    return clusters - 1 if clusters else df_resid(result)
+    """The degrees of freedom of t and F tests."""
+    df = df_resid(result)
+    return result.options.covariance.df_tests(df) if result.sandwich else df
 
 
 def sigma(result: Result) -> float:
-    """sqrt(RSS / (n - rank))."""
-    df = df_resid(result)
-    return result.solution.residual_norm / math.sqrt(df) if df > 0 else math.nan
+    return float(definitions.sigma(result.solution.residual_norm, float(df_resid(result))))
 
 
 def total_norm(result: Result) -> float:
-    """sqrt(TSS): about the mean, or about zero without an intercept."""
-    cholesky, moments = result.solution.cholesky, result.moments
-    if cholesky is not None:
-        return math.hypot(*effects(cholesky)[1:], _resolved_norm(result))
-    squares = centred(moments, result.design.intercept)[-1, -1]
-    return math.sqrt(max(squares, 0.0)) / moments.scales[-1]
+    """√TSS: about the mean, or about zero without an intercept."""
+    if (explained := _explained(result)) is not None:
+        return math.hypot(*explained, _resolved_norm(result))
+    squares = centred(result.moments, result.design.intercept)[-1, -1]
+    return math.sqrt(max(squares, 0.0)) / result.moments.scales[-1]
 
 
 def r_squared(result: Result) -> float:
     """1 - RSS / TSS."""
-    cholesky, total = result.solution.cholesky, total_norm(result)
-    if total == 0:
-        return math.nan
-    if cholesky is None:
-        ratio = result.solution.residual_norm / total
-        return 1 - ratio * ratio
-    return (math.hypot(*effects(cholesky)[1:]) / total) ** 2  # keeps the digits of a tiny R²
+    total = total_norm(result)
+    if (explained := _explained(result)) is not None:
+        return definitions.r_squared(math.hypot(*explained), total)
+    ratio = result.solution.residual_norm / total if total else math.nan
+    return 1 - ratio * ratio
 
 
 def adj_r_squared(result: Result) -> float:
-    """1 - (1 - R²) (n - 1) / (n - rank), with n in place of n - 1 without an intercept."""
+    """1 - (1 - R²) (n - 1) / (n - k), with n in place of n - 1 without an intercept."""
     df, total = df_resid(result), total_norm(result)
     if not df > 0 or total == 0:
         return math.nan
@@ -76,45 +74,46 @@ def adj_r_squared(result: Result) -> float:
 def log_likelihood(result: Result) -> float:
     """(Σ log w - n (log 2π + 1 + log(RSS / n))) / 2, the first sum for precision weights only."""
     n, norm = observations(result), result.solution.residual_norm
-    if result.solution.cholesky is None or not norm > 0:
+    if result.inference is None or not norm > 0:
         return math.nan
     log_weight = 0.0 if result.options.frequency else result.moments.log_weight
     return (log_weight - n * (math.log(2 * math.pi / n) + 1 + 2 * math.log(norm))) / 2
 
 
 def aic(result: Result) -> float:
-    """2k - 2 log L, where k counts the coefficients and sigma."""
-    return 2 * _parameters(result) - 2 * log_likelihood(result)
+    """2 (k + 1) - 2 log L: sigma is a parameter too."""
+    return 2 * (parameters(result) + 1) - 2 * log_likelihood(result)
 
 
 def bic(result: Result) -> float:
-    """k log n - 2 log L."""
-    return _parameters(result) * math.log(observations(result)) - 2 * log_likelihood(result)
+    """(k + 1) log n - 2 log L."""
+    return (parameters(result) + 1) * math.log(observations(result)) - 2 * log_likelihood(result)
 
 
 def coefficients(result: Result) -> np.ndarray:
     """NaN where aliased."""
-    linear_predictor, cholesky = result.solution.linear_predictor, result.solution.cholesky
-    coef = linear_predictor.coef[0, result.shown] + 0.0  # a copy, without negative zeros
-    if cholesky is not None and cholesky.rank < len(coef):
-        coef[~cholesky.kept[result.shown]] = np.nan
+    coef = (
+        result.solution.linear_predictor.coef[0, result.shown] + 0.0
+    )  # a copy, without negative zeros
+    if result.inference and result.inference.cholesky.rank < len(coef):
+        coef[~result.inference.cholesky.kept[result.shown]] = np.nan
     return coef
 
 
 def estimable_coefficients(result: Result) -> np.ndarray:
     """False for each coefficient that was dropped, or that depends on which column was."""
-    cholesky = result.solution.cholesky
-    if cholesky is None or not len(cholesky.aliased):
+    if result.inference is None or not result.aliased:
         return np.ones(len(result.names), bool)
+    cholesky = result.inference.cholesky
     return estimable(cholesky, np.eye(len(cholesky.kept))[result.shown])
 
 
 def absent(result: Result) -> dict[str, str]:
     """The reason for each statistic that the model doesn't have."""
-    cholesky, norm = result.solution.cholesky, result.solution.residual_norm
+    inference, norm = result.inference, result.solution.residual_norm
     reasons: list[tuple[tuple[str, ...], str]] = []
     spread = ("sigma", *_ERRORS, *_LIKELIHOOD)
-    if cholesky is None:
+    if inference is None:
         reasons.append((("df_resid", "adj_r_squared", *spread), result.solution.no_inference))
     elif df_resid(result) == 0:
         reasons.append((("adj_r_squared", *spread), "there are no more rows than coefficients"))
@@ -129,7 +128,7 @@ def absent(result: Result) -> dict[str, str]:
         )
     if result.sandwich and result.sandwich.undefined:
         reasons.append((_ERRORS, result.sandwich.undefined))
-    if cholesky is not None and cholesky.rank == result.design.intercept:
+    if inference and inference.cholesky.rank == result.design.intercept:
         reasons.append((("f_value", "f_p_value"), "the model has no predictors"))
     found: dict[str, str] = {}
     for names, reason in reasons:
@@ -138,10 +137,10 @@ def absent(result: Result) -> dict[str, str]:
 
 
 def require_cholesky(result: Result, wanted: str) -> Cholesky:
-    """The factor, or an error saying why the model has no `wanted`."""
-    if result.solution.cholesky is None:
+    """The factor of the bread, or an error saying why the model has no `wanted`."""
+    if result.inference is None:
         raise GramfitError(f"This model has no {wanted}: {result.solution.no_inference}.")
-    return result.solution.cholesky
+    return result.inference.cholesky
 
 
 def require(result: Result, statistic: str, wanted: str) -> Cholesky:
@@ -156,5 +155,5 @@ def _resolved_norm(result: Result) -> float:
     return 0.0 if math.isnan(result.solution.residual_norm) else result.solution.residual_norm
 
 
-def _parameters(result: Result) -> float:
-    return math.nan if result.solution.cholesky is None else result.solution.cholesky.rank + 1
+def _explained(result: Result) -> np.ndarray | None:
+    return result.inference.explained() if result.inference else None

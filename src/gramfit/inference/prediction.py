@@ -1,7 +1,7 @@
 """Predictions for the parts of a source, one part at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,15 +18,22 @@ from gramfit.inference.rowwise import influence, margins
 from gramfit.linalg.collinearity import departure
 from gramfit.linalg.linear_predictor import fitted
 
-INTERVALS = ("prediction", "confidence")
-
+Interval = Literal["prediction", "confidence"]
 Predictor = Callable[[Part], dict[str, np.ndarray]]
+
+
+class SolePredictor(NamedTuple):
+    """The one column of numbers or dates that decides a model's prediction."""
+
+    label: str
+    values: np.ndarray  # in each of the rows given
+    rows_at: Callable[[np.ndarray], Source[Part]]  # new rows, with other values
 
 
 def point_predictor(result: Result) -> Predictor:
     """`fit` for each row of a part's batch. It warns once, of rows that the data can't settle."""
-    cholesky, design = result.solution.cholesky, result.design
-    unwarned = [departure(cholesky)] if cholesky is not None and len(cholesky.aliased) else []
+    inference, design = result.inference, result.design
+    unwarned = [departure(inference.cholesky)] if inference and result.aliased else []
 
     def predict(part: Part) -> dict[str, np.ndarray]:
         values = fitted(result.solution.linear_predictor, part.rows)
@@ -45,11 +52,9 @@ def point_predictor(result: Result) -> Predictor:
     return predict
 
 
-def weight_column(result: Result, kind: str, weights: Any) -> str | None:
+def weight_column(result: Result, kind: Interval, weights: Any) -> str | None:
     """The column that holds the new rows' weights, if this interval needs one."""
     design, options = result.design, result.options
-    if kind not in INTERVALS:
-        raise GramfitError(f"kind must be 'prediction' or 'confidence', not {kind!r}.")
     if kind == "confidence" or options.frequency:
         return None
     if weights is not None or not options.weighted:
@@ -73,7 +78,7 @@ def _needs_weights(how: str) -> str:
     )
 
 
-def interval_predictor(result: Result, kind: str, level: float, weights: Any) -> Predictor:
+def interval_predictor(result: Result, kind: Interval, level: float, weights: Any) -> Predictor:
     """`fit`, `low` and `high`. Weights are those in the parts, unless numbers are given."""
     check_level(level)
     basis = basis_of(goodness.require(result, "std_error", "intervals"))
@@ -98,8 +103,7 @@ def interval_predictor(result: Result, kind: str, level: float, weights: Any) ->
 
 
 def diagnostics(result: Result, source: Source[Part]) -> dict[str, np.ndarray]:
-    cholesky = result.solution.cholesky
-    basis = None if cholesky is None else basis_of(cholesky)
+    basis = basis_of(result.inference.cholesky) if result.inference else None
     return joined(influence(result, basis, part) for part in FittedRows(source, result).batches())
 
 

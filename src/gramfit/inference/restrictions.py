@@ -9,7 +9,7 @@ import numpy as np
 from gramfit.core.errors import GramfitError, listing, suggestion
 from gramfit.design.formula import Node, parse_expression
 from gramfit.inference import existence, goodness
-from gramfit.inference.covariance import Covariance
+from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.hypotheses import orthonormalised
 from gramfit.inference.result import Result
 from gramfit.inference.wald import FTest, chi_square, f_test

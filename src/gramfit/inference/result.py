@@ -1,37 +1,28 @@
 """Everything that is known of a fit, as one plain value."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from gramfit.core.dropped import Dropped
 from gramfit.design.base import INTERCEPT, Design
-from gramfit.estimators.base import Solution
+from gramfit.estimators.base import Inference, Solution
+from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
+from gramfit.inference.covariance.classical import Classical
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.moments import Moments, with_responses
 
-ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
-CLUSTERED = "clustered"
-
 
 class Options(NamedTuple):
-    errors: str = "classical"  # one of ERRORS, or CLUSTERED
-    lags: int | None = None
-    cluster: str | None = None  # the column, for a formula
+    covariance: CovarianceEstimator = Classical()  # with a sandwich, as its `finish` returned it
     weighted: bool = False
     frequency: bool = False
     na_values: Sequence[str] | None = None  # they mean the same in the files read later
 
-
-class Sandwich(NamedTuple):
-    """Robust errors."""
-
-    meat: np.ndarray  # the covariance of the orthonormal columns' coefficients, over sigma²
-    clusters: int | None = None
-    lags: int | None = None
-    undefined: str = ""  # the reason, if there are no such errors for these rows
-    blind: np.ndarray | None = None  # orthonormal rows: the directions that one cluster decides
+    @property
+    def robust(self) -> bool:
+        """Whether the errors depend on each row's residual."""
+        return isinstance(self.covariance, SandwichEstimator)
 
 
 class Result(NamedTuple):
@@ -50,11 +41,15 @@ class Result(NamedTuple):
         (only,) = self.solutions
         return only
 
+    @property
+    def inference(self) -> Inference | None:
+        return self.solution.inference
+
     def of_response(self, response: int) -> "Result":
         moments, solution = with_responses(self.moments, [response]), self.solutions[response]
         if solution.inference is not None:
             cholesky = factorise(moments, self.design.intercept)
-            solution = solution._replace(inference=solution.inference._replace(cholesky=cholesky))
+            solution = solution._replace(inference=replace(solution.inference, cholesky=cholesky))
         return self._replace(moments=moments, solutions=(solution,))
 
     @property
@@ -68,7 +63,7 @@ class Result(NamedTuple):
 
     @property
     def aliased(self) -> tuple[str, ...]:
-        inference, names = self.solution.inference, self.design.names
+        inference, names = self.inference, self.design.names
         return tuple(names[j - 1] for j in inference.cholesky.aliased) if inference else ()
 
     @property

@@ -40,7 +40,7 @@ def influence(result: Result, basis: Basis | None, part: Part) -> dict[str, np.n
     """
     sparse, table = stays_sparse(part.rows), np.empty((len(_INFLUENCE), part.rows.size))
     leverages = None if basis is None else variances(basis, sparse)
-    rank = 0 if basis is None else basis.transform.shape[1]
+    parameters = result.inference.parameters if result.inference else 0
     sigma, df = goodness.sigma(result) or np.nan, float(goodness.df_resid(result))
 
     @np.errstate(all="ignore")
@@ -55,7 +55,7 @@ def influence(result: Result, basis: Basis | None, part: Part) -> dict[str, np.n
             if not result.options.frequency:
                 leverage *= rows.weights
                 errors = errors * np.sqrt(rows.weights, dtype=float)
-        measure_influence(errors, leverage, sigma, df, rank, studentized, cooks)
+        measure_influence(errors, leverage, sigma, df, parameters, studentized, cooks)
 
     list(in_chunks(fill, part.rows, sparse))
     return dict(zip(_INFLUENCE, map(part.spread, table), strict=True))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.inference import existence, goodness
-from gramfit.inference.covariance import Covariance
+from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.distributions import f_p_value
 from gramfit.inference.hypotheses import orthonormalised
 from gramfit.inference.result import Result
@@ -56,9 +56,9 @@ def chi_square(result: Result, directions: np.ndarray, distances: np.ndarray) ->
 
 def overall_f(result: Result) -> FTest:
     """The test that every coefficient but the intercept is zero."""
-    cholesky = result.solution.cholesky
-    if cholesky is None or "f_value" in goodness.absent(result):
+    if result.inference is None or "f_value" in goodness.absent(result):
         return f_test(result, math.nan, 0)
+    cholesky = result.inference.cholesky
     distances = effects(cholesky)[1:][cholesky.kept[1:]] / goodness.sigma(result)
     directions = np.eye(cholesky.rank)[:, cholesky.intercept :]
     return f_test(result, chi_square(result, directions, distances), len(distances))

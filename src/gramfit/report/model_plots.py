@@ -1,8 +1,9 @@
 """A result and its rows as the arrays that its pictures show."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,26 +11,31 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Source
 from gramfit.estimators.base import CrossValidation
 from gramfit.inference import goodness, prediction
-from gramfit.inference.covariance import covariance
+from gramfit.inference.covariance_matrix import covariance
+from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
 from gramfit.report import plots
 
-_GRID = 200
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
-# A column's label, its value in each row, and the function from other values to new rows.
-Axis = tuple[str, np.ndarray, Callable[[np.ndarray], Source[Part]]]
+_GRID = 200
 
 
 def figure(
-    result: Result, source: Source[Part] | None, axis: Axis | None, index: Any = None
-) -> Any:
+    result: Result,
+    source: Source[Part] | None,
+    predictor: SolePredictor | None,
+    index: pd.Index | None = None,
+) -> Figure:
     """Every picture that the model and the rows, if any are given, allow."""
     solution, residuals, line = result.solution, None, None
     if source is not None:
-        cholesky, columns = solution.cholesky, prediction.diagnostics(result, source)
-        rank, df = (cholesky.rank, goodness.df_resid(result)) if cholesky else (0, 0)
+        inference, columns = result.inference, prediction.diagnostics(result, source)
+        rank, df = (inference.parameters, goodness.df_resid(result)) if inference else (0, 0)
         residuals = plots.Residuals(**columns, rank=rank, df_resid=df, index=index)
-        line = _line(result, axis, columns["fitted"] + columns["residual"])
+        line = _line(result, predictor, columns["fitted"] + columns["residual"])
     elif solution.loss_history is None and solution.cross_validation is None:
         raise GramfitError("A model holds no rows, so give `plot` the data.")
     return plots.plot(
@@ -43,7 +49,7 @@ def figure(
     )
 
 
-def row_index(*arguments: Any) -> Any:
+def row_index(*arguments: object) -> pd.Index | None:
     """The index of the first argument that is a pandas frame or series, if any is."""
     pandas = sys.modules.get("pandas")
     kinds = (pandas.DataFrame, pandas.Series) if pandas else ()
@@ -55,12 +61,12 @@ def _choice(curve: CrossValidation) -> plots.CrossValidation:
     return plots.CrossValidation(curve.alphas, curve.errors, chosen, curve.std_errors)
 
 
-def _line(result: Result, axis: Axis | None, y: np.ndarray) -> plots.Line | None:
+def _line(result: Result, predictor: SolePredictor | None, y: np.ndarray) -> plots.Line | None:
     """The curve and its band, where one numeric column decides the prediction."""
     # With an aliased column, the data don't settle the curve between the rows.
-    if axis is None or result.aliased or not np.isfinite(y).any():
+    if predictor is None or result.aliased or not np.isfinite(y).any():
         return None
-    label, x, rows_at = axis
+    label, x, rows_at = predictor
     used = x[np.isfinite(y)]
     grid = np.linspace(used.min(), used.max(), _GRID)
     predict = prediction.point_predictor(result)

@@ -1,22 +1,22 @@
 """A result as the values that its report shows."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from gramfit.core.errors import listing
 from gramfit.inference import existence, goodness
-from gramfit.inference.result import CLUSTERED, Result
+from gramfit.inference.result import Result
 from gramfit.inference.wald import overall_f
 from gramfit.linalg.collinearity import redundant
 from gramfit.report import Summary
+from gramfit.report.cells import Columns
 
 
-def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
+def summarise(result: Result, table: Columns, level: float) -> Summary:
     """`table` is that of the coefficients, with intervals at `level`."""
-    cholesky, design, overall = result.solution.cholesky, result.design, overall_f(result)
-    absent = goodness.absent(result)
+    inference, design, overall = result.inference, result.design, overall_f(result)
+    absent, errors = goodness.absent(result), result.options.covariance
     if math.isnan(overall.f_value) and "f_value" not in absent:
         absent |= dict.fromkeys(("f_value", "f_p_value"), existence.reason(result))
     lacking = np.flatnonzero(np.isnan(table["std_error"]) & ~np.isnan(table["estimate"]))
@@ -44,11 +44,11 @@ def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
         },
         aliased=result.aliased,
         intercept=design.intercept,
-        errors=_errors(result),
+        errors=errors.label if result.sandwich else errors.name,
         level=level,
         f_df=(overall.df, overall.df_resid),
         absent=absent,
-        notes=notes + (redundant(cholesky, design.names) if cholesky else []),
+        notes=notes + (redundant(inference.cholesky, design.names) if inference else []),
         warnings=result.solution.warnings,
     )
 
@@ -59,16 +59,6 @@ def _method(result: Result) -> str:
         column = "" if design.weights is None else f" from {design.weights}"
         title += f", with {'frequency' if options.frequency else 'precision'} weights{column}"
     return title
-
-
-def _errors(result: Result) -> str:
-    options, sandwich = result.options, result.sandwich
-    if sandwich and options.errors == CLUSTERED:
-        by = f" by {options.cluster}" if options.cluster else ""
-        return f"clustered{by} ({sandwich.clusters:,} clusters)"
-    if sandwich and options.errors == "HAC":
-        return f"Newey-West ({sandwich.lags:,} lags)"
-    return options.errors
 
 
 def _choice(result: Result) -> list[str]:

@@ -7,7 +7,15 @@ from typing import Any
 from gramfit.report import escaping
 from gramfit.report.cells import Columns, plain, plain_columns, rounded
 from gramfit.report.escaping import for_terminal, pad, width
-from gramfit.report.tables import NO_MATH, PAGE_WIDTH, records, render_table, strict_json, wrapped
+from gramfit.report.tables import (
+    NO_MATH,
+    PAGE_WIDTH,
+    Format,
+    records,
+    render_table,
+    strict_json,
+    wrapped,
+)
 
 # In reading order. The text report stacks each group, and sets the groups side by side.
 _LABELS = (
@@ -40,7 +48,7 @@ class Summary:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
-    def render(self, format: str = "text") -> str:
+    def render(self, format: Format = "text") -> str:
         """As text, json, csv, markdown, latex or html. CSV holds the coefficients alone."""
         pages = {
             "text": _text,
@@ -121,7 +129,7 @@ def _html(summary: Summary) -> str:
     return "\n".join([f"<div {NO_MATH}>", heading, *_tables(summary, "html"), *remarks, "</div>"])
 
 
-def _tables(summary: Summary, format: str) -> Iterator[str]:
+def _tables(summary: Summary, format: Format) -> Iterator[str]:
     yield render_table(_coefficients(summary), format)
     pairs = [pair for group in _statistics(summary) for pair in group]
     columns = {"statistic": [pair[0] for pair in pairs], "value": [pair[1] for pair in pairs]}

@@ -7,24 +7,24 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
-from gramfit.core.errors import GramfitError, listing
+from gramfit.core.arguments import choice
 from gramfit.report import escaping
 from gramfit.report.cells import Column, Columns, aligned, plain, plain_columns, rounded_column
 from gramfit.report.escaping import pad, width
 
-FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
+Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
+FORMATS: tuple[Format, ...] = get_args(Format)
 PAGE_WIDTH = 100
 NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'  # or notebooks typeset what lies between two $
 _GAP = "  "
 _NARROWEST_TEXT = 24
 
 
-def render_table(columns: Columns, format: str = "text") -> str:
+def render_table(columns: Columns, format: Format = "text") -> str:
     """The table as text with no final newline. JSON and CSV keep every digit."""
-    if format not in FORMATS:
-        raise GramfitError(f"Unknown format {format!r}. The formats are {listing(FORMATS)}.")
+    choice("format", format, FORMATS)
     values = plain_columns(columns)
     if format == "json":
         return strict_json(records(values))

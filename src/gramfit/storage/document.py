@@ -8,9 +8,12 @@ from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
-from gramfit.inference.result import CLUSTERED, ERRORS, Options, Result, Sandwich
+from gramfit.inference.covariance.base import Sandwich, SandwichEstimator
+from gramfit.inference.covariance.registry import COVARIANCE_ESTIMATORS
+from gramfit.inference.result import Options, Result
 from gramfit.storage.migrations import MIGRATIONS
 from gramfit.storage.moments import decode_moments, encode_moments
+from gramfit.storage.settings import decode_settings, encode_settings
 from gramfit.storage.solutions import decode_solutions, encode_solution
 
 FORMAT = "gramfit-model"
@@ -19,10 +22,11 @@ VERSION = 1 + len(MIGRATIONS)
 
 def to_document(result: Result) -> Json:
     design, options, moments, solutions, dropped, sandwich, notes = result
+    covariance = encode_settings(options.covariance.name, options.covariance)
     model: Json = {
         "columns": None,
         "formula": None,
-        "options": options._asdict(),
+        "options": options._asdict() | {"covariance": covariance},
         "moments": encode_moments(moments),
         "solutions": [encode_solution(solution) for solution in solutions],
         "dropped": dropped and asdict(dropped),
@@ -80,25 +84,23 @@ def _dropped(data: Json) -> Dropped:
 
 
 def _options(data: Json) -> Options:
-    options = Options(
-        **entries(data, errors=str, lags=(int, None), cluster=(str, None)),
-        **entries(data, weighted=bool, frequency=bool),
+    name = data["covariance"]["name"]
+    require(name in COVARIANCE_ESTIMATORS, "kind of errors")
+    return Options(
+        covariance=decode_settings(COVARIANCE_ESTIMATORS[name], data["covariance"]),
         na_values=None if data["na_values"] is None else items(data["na_values"], str),
+        **entries(data, weighted=bool, frequency=bool),
     )
-    require(options.errors in (*ERRORS, CLUSTERED), "kind of errors")
-    return options
 
 
 def _sandwich(data: Json, result: Result) -> Sandwich:
-    inference, errors = result.solution.inference, result.options.errors
-    rank, blind = inference.cholesky.rank if inference else -1, data["blind"]
-    sandwich = Sandwich(
+    estimator = result.options.covariance
+    if result.inference is None or not isinstance(estimator, SandwichEstimator):
+        raise GramfitError("Its kind of errors is wrong.")
+    estimator.check_saved(result.moments.rows)
+    rank, blind = result.inference.cholesky.rank, data["blind"]
+    return Sandwich(
         meat=array(data["meat"], rank, rank),
+        undefined=typed(data["undefined"], str),
         blind=None if blind is None else array(blind, len(blind), rank),
-        **entries(data, clusters=(int, None), lags=(int, None), undefined=str),
     )
-    clusters = sandwich.clusters
-    require(clusters is None or 2 <= clusters <= result.moments.rows, "count of clusters")
-    require((clusters is not None) == (errors == CLUSTERED), "kind of errors")
-    require((sandwich.lags is not None) == (errors == "HAC"), "kind of errors")
-    return sandwich

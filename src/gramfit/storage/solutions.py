@@ -1,7 +1,6 @@
 """The saved form of solutions. Their Cholesky factor isn't saved: the moments give it again."""
 
 import math
-from dataclasses import fields
 
 import numpy as np
 
@@ -11,12 +10,13 @@ from gramfit.estimators.registry import ESTIMATORS, name_of
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.linear_predictor import LinearPredictor
 from gramfit.linalg.moments import Moments
+from gramfit.storage.settings import decode_settings, encode_settings
 
 
 def encode_solution(solution: Solution) -> Json:
     norm, curve = solution.residual_norm, solution.cross_validation
     return {
-        "method": {"name": name_of(solution.estimator), **vars(solution.estimator)},
+        "method": encode_settings(name_of(solution.estimator), solution.estimator),
         "title": solution.title,
         "centre": solution.linear_predictor.centre.tolist(),
         "coef": solution.linear_predictor.coef.tolist(),
@@ -55,10 +55,8 @@ def _solution(data: Json, count: int, inference: Inference | None) -> Solution:
 
 
 def _estimator(data: Json) -> Estimator:
-    """Each estimator checks its own settings. One that a file lacks has its default."""
     require(data["name"] in ESTIMATORS, "method")
-    kind = ESTIMATORS[data["name"]].load()
-    return kind(**{each.name: data[each.name] for each in fields(kind) if each.name in data})
+    return decode_settings(ESTIMATORS[data["name"]].load(), data)
 
 
 def _cross_validation(data: Json | None) -> CrossValidation | None:

@@ -1,4 +1,4 @@
-"""The coefficients' covariance, and the t statistics that come from it."""
+"""The coefficients' covariance matrix, and their standard errors."""
 
 from typing import NamedTuple
 
@@ -30,11 +30,12 @@ class Covariance(NamedTuple):
 
 def covariance(result: Result) -> Covariance:
     """sigma² (XᵀWX)⁻¹, or the sandwich."""
-    cholesky, shown, sandwich = result.solution.cholesky, result.shown, result.sandwich
-    if cholesky is None:
+    if result.inference is None:
         count = len(result.names)
         return Covariance(np.full(count, np.nan), np.zeros((count, 0)), None)
-    root, root[0] = inverse_root(cholesky)
+    cholesky, shown, sandwich = result.inference.cholesky, result.shown, result.sandwich
+    root, origin = inverse_root(cholesky)
+    root[0] = origin  # the intercept's row, for columns that aren't shifted
     sigma = np.nan if sandwich and sandwich.undefined else goodness.sigma(result)
     units = np.where(cholesky.kept, sigma * cholesky.upper.scales[: len(root)], np.nan)
     if sandwich:

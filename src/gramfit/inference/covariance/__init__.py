@@ -1,0 +1,1 @@
+"""The kinds of standard errors: one estimator of the coefficients' covariance to a file."""

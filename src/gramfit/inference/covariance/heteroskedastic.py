@@ -1,0 +1,78 @@
+"""Heteroskedasticity-consistent errors: the meat is Σ s sᵀ, over each row's own score s."""
+
+from functools import partial, reduce
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from gramfit.core.rows import Part, Rows
+from gramfit.inference.basis import in_chunks, sparse_form, stays_sparse
+from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
+from gramfit.inference.covariance.scores import Matrix, Scores, scale_rows
+from gramfit.kernels.leverage import FULL_LEVERAGE
+
+
+class _Squares(NamedTuple):
+    total: Matrix
+    full_leverage: str  # the place of the first row of leverage 1, if there is one
+
+
+class HC0(SandwichEstimator[_Squares]):
+    """White's estimator. The others correct it for small samples."""
+
+    name = "HC0"
+    leverage_power: ClassVar[float] = 0.0  # each residual is divided by (1 - h) to this power
+
+    def correction(self, scores: Scores) -> float:
+        return 1.0
+
+    def summarise(self, scores: Scores, part: Part) -> _Squares:
+        sparse, power = stays_sparse(part.rows), self.leverage_power
+        sparse_squares = sparse_form(scores.basis) if sparse and power else None
+
+        def of_chunk(start: int, rows: Rows) -> _Squares:
+            z, errors, weights, squares = scores.factors(rows, sparse)
+            factors, place = errors * (np.sqrt(weights) if scores.frequency else weights), ""
+            if power:
+                leverage = sparse_squares(z) if sparse_squares else squares
+                assert leverage is not None
+                leverage *= 1 if scores.frequency else weights
+                for row in np.flatnonzero(leverage > FULL_LEVERAGE)[:1]:
+                    row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]
+                    place = part.place(start + int(row))
+                factors /= (1 - np.minimum(leverage, FULL_LEVERAGE)) ** power
+            scaled = scale_rows(z, factors)
+            return _Squares(scaled.T @ scaled, place)
+
+        return reduce(partial(self.merge, scores), in_chunks(of_chunk, part.rows, sparse))
+
+    def merge(self, scores: Scores, first: _Squares, second: _Squares) -> _Squares:
+        a, b, place = first.total, second.total, first.full_leverage or second.full_leverage
+        if isinstance(a, np.ndarray) == isinstance(b, np.ndarray):
+            return _Squares(a + b, place)
+        # Only the dense sum is transformed yet. Mostly it is zero, from a batch without rows.
+        dense, sparse = (a, b) if isinstance(a, np.ndarray) else (b, a)
+        return _Squares(dense + scores.dense_square(sparse) if dense.any() else sparse, place)
+
+    def finish(self, scores: Scores, sums: _Squares) -> tuple[CovarianceEstimator, Sandwich]:
+        if place := sums.full_leverage:
+            reason = f"{place} has leverage 1, where {self.name} is undefined; HC1 is defined"
+            return self, Sandwich(np.zeros((scores.rank, scores.rank)), undefined=reason)
+        return self, Sandwich(scores.dense_square(sums.total) * self.correction(scores))
+
+
+class HC1(HC0):
+    name = "HC1"
+
+    def correction(self, scores: Scores) -> float:
+        return scores.n / scores.df_resid
+
+
+class HC2(HC0):
+    name = "HC2"
+    leverage_power = 0.5
+
+
+class HC3(HC0):
+    name = "HC3"
+    leverage_power = 1.0
