@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from gramfit.core.arguments import choice, flag, whole_number
+from gramfit.core.arguments import choice, flag
 from gramfit.core.errors import GramfitError
 from gramfit.core.forking import watched
 from gramfit.data.arrays import open_arrays
@@ -114,17 +114,13 @@ def lm_by(
     and the group's n_dropped, n, r_squared and note. A group that can't be fitted in full has
     nulls, and its note says why. The other arguments are as for `lm`.
     """
-    from gramfit.fitting.many.group_table import table_of_groups
-    from gramfit.fitting.table_inputs import design_and_table, read_options
+    from gramfit.fitting.many.groups import fit_by_group
 
     _refuse_single_fit_options(read)
-    frequency, keys = _is_frequency(weights, weight_kind), _key_names(by)
-    if not keys:
-        raise GramfitError("by needs the name of a column, or a list of names.")
-    design, table = design_and_table(
-        formula, data, where, weights, keys, read_options(read), frequency, keys
+    frequency = _is_frequency(weights, weight_kind)
+    return fit_by_group(
+        formula, data, by, weights=weights, frequency=frequency, where=where, read=read
     )
-    return table_of_groups(table, design, frequency)
 
 
 @watched
@@ -153,31 +149,21 @@ def lm_rolling(
     coefficient, and with `std_errors` a column such as x_std_error for each too. The other
     arguments are as for `lm`.
     """
-    from gramfit.fitting.many.rolling import Rolling, rolling_table
-    from gramfit.fitting.many.window import check_times, read_window
-    from gramfit.fitting.table_inputs import design_and_table, read_options
+    from gramfit.fitting.many.windows import fit_rolling
 
     _refuse_single_fit_options(read)
-    frequency, groups = _is_frequency(weights, weight_kind), _key_names(by)
-    extent, std_errors = read_window(window), flag("std_errors", std_errors)
-    if on is None and extent.span is not None:
-        raise GramfitError(f"A window of {window} needs `on`: the name of the column of times.")
-    if on is not None and not isinstance(on, str):
-        raise GramfitError(f"on must be the name of a column, not a {type(on).__name__}.")
-    min_rows = None if min_rows is None else whole_number("min_rows", min_rows, least=1)
-    if min_rows and extent.rows and min_rows > extent.rows:
-        raise GramfitError(f"min_rows is {min_rows}, which a window of {window} can never hold.")
-    keys = groups if on is None or on in groups else (*groups, on)
-    design, table = design_and_table(
-        formula, data, where, weights, keys, read_options(read), frequency, groups, causal=True
-    )
-    coefficients = design.width + design.intercept
-    if not min_rows and extent.rows and extent.rows < coefficients:
-        raise GramfitError(f"A window of {window} is too short for {coefficients:,} coefficients.")
-    if on is not None:
-        check_times(extent, on, table.schema[on])
-    return rolling_table(
-        table, design, Rolling(extent, on, groups, min_rows, std_errors, frequency)
+    return fit_rolling(
+        formula,
+        data,
+        window,
+        on=on,
+        by=by,
+        min_rows=min_rows,
+        std_errors=std_errors,
+        weights=weights,
+        frequency=_is_frequency(weights, weight_kind),
+        where=where,
+        read=read,
     )
 
 
@@ -231,13 +217,3 @@ def _refuse_single_fit_options(given: Mapping[str, object]) -> None:
                 f"{name} is for a single fit. Groups and windows are exact least squares, with "
                 "classical errors."
             )
-
-
-def _key_names(by: object) -> tuple[str, ...]:
-    names: Sequence[Any] = by if isinstance(by, list | tuple) else [] if by is None else [by]
-    for name in names:
-        if not isinstance(name, str):
-            raise GramfitError(
-                f"by must be the name of a column or a list of names, not {type(name).__name__}."
-            )
-    return tuple(dict.fromkeys(names))

@@ -11,7 +11,7 @@ import numpy as np
 from gramfit.core.arguments import choice
 from gramfit.core.errors import MissingColumn, UnknownName, suggestion, warn
 from gramfit.core.forking import watched
-from gramfit.data.labels import check_indexes
+from gramfit.data.arrays import check_indexes
 from gramfit.fitting.inputs import inputs_for
 from gramfit.fitting.pipeline import announced
 from gramfit.inference import anova, checks, goodness, prediction, wald

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError, warn
 from gramfit.core.rows import Part, Source
 from gramfit.design.base import Design
@@ -9,7 +10,7 @@ from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.problem import Problem, some_responses
 from gramfit.inference.result import Options, Result
 from gramfit.inference.sandwich import with_sandwich
-from gramfit.linalg.collinearity import NEARLY_REDUNDANT, nearly_redundant
+from gramfit.linalg.collinearity import nearly_redundant
 
 _LEAST_BLOCK = 64  # responses
 
@@ -86,7 +87,7 @@ def _estimate_block(
 def _with_doubts(solutions: list[Solution], design: Design) -> tuple[Solution, ...]:
     """With a warning for each column that is nearly redundant. All share their columns."""
     for solution in solutions:
-        if solution.inference and solution.inference.cholesky.tolerance < NEARLY_REDUNDANT:
+        if solution.inference and solution.inference.cholesky.tolerance < kernels.NEARLY_COLLINEAR:
             doubts = nearly_redundant(solution.inference.cholesky, design.names)
             return tuple(
                 each._replace(warnings=(*each.warnings, *doubts)) if each.inference else each

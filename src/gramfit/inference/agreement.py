@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Source
 from gramfit.inference import goodness
 from gramfit.inference.result import Result
-from gramfit.kernels.scaling import EPSILON
 from gramfit.linalg.moments import Moments, centred, merge, moments_of
 
 T = TypeVar("T")
@@ -108,5 +108,5 @@ def _profile(moments: Moments, columns: Sequence[int]) -> _Profile:
         moments.means[1:][at],
         spreads / moments.scales[1:][at],
         products / divisors / divisors[:, None],
-        moments.scaling[EPSILON, 1 : moments.width][at],
+        moments.scaling[kernels.EPSILON, 1 : moments.width][at],
     )

@@ -11,7 +11,7 @@ from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.result import Result
 from gramfit.inference.wald import FTest, chi_square, f_test, omitting
 from gramfit.linalg.cholesky import Cholesky, effects, factorise, inverse_root, root
-from gramfit.linalg.moments import narrowed
+from gramfit.linalg.moments import select_predictors
 
 Table = dict[str, list[Any]]
 
@@ -73,7 +73,8 @@ def variance_inflation(result: Result) -> Table:
         elif len(at) > 1 and cholesky.tolerance < _NEARLY_DEPENDENT:
             others = np.setdiff1d(np.flatnonzero(cholesky.kept[1:]), at - 1)
             parts = (
-                factorise(narrowed(result.moments, j), cholesky.intercept) for j in (at - 1, others)
+                factorise(select_predictors(result.moments, j), cholesky.intercept)
+                for j in (at - 1, others)
             )
             logs = sum(map(_log_determinant, parts)) - _log_determinant(cholesky)
             inflation = math.exp(logs) if logs < 700 else math.inf
@@ -99,7 +100,7 @@ def _with_implied_intercept(result: Result, cholesky: Cholesky) -> Cholesky:
     replaced = set(centred.aliased - 1) - set(cholesky.aliased - 1)
     for term in result.design.terms:
         if replaced.intersection(term.columns):
-            own = narrowed(result.moments, term.columns)
+            own = select_predictors(result.moments, term.columns)
             if factorise(own, True).rank == factorise(own, False).rank:
                 return centred
     return cholesky

@@ -9,11 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.rows import Rows
 from gramfit.core.threads import in_order
-from gramfit.kernels.compressed import quadratic_forms
-from gramfit.kernels.layout import chunks, read_only
-from gramfit.kernels.leverage import STEP, transform_rows
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_root
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
 
@@ -71,15 +69,15 @@ def in_chunks(task: Callable[[int, Rows], T], rows: Rows, sparse: bool) -> Itera
 
 def orthonormal(basis: Basis, rows: Rows, keep: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """z for each row, if it is to be kept; and zᵀz."""
-    room, (width, rank) = rows.size + -rows.size % STEP, basis.transform.shape
+    room, (width, rank) = rows.size + -rows.size % kernels.TRANSFORM_STEP, basis.transform.shape
     z, squares = np.empty((rank * keep, room)), np.empty(room)
     arrays = [
         *rows.all_dense(),
         *(fitted(linear_predictor, rows) for linear_predictor in basis.exact),
     ]
     arrays = [np.asarray(array, float) for array in arrays]  # so that they are one chunk
-    *_, description = next(chunks(arrays, 0, rows.size, width))
-    transform_rows(
+    *_, description = next(kernels.chunks(arrays, 0, rows.size, width))
+    kernels.transform_rows(
         description, rows.size, basis.shifts, basis.scales, basis.transform.T, z, squares
     )
     return z[:, : rows.size].T, squares[: rows.size]
@@ -112,8 +110,13 @@ def sparse_form(basis: Basis, meat: np.ndarray | None = None) -> Callable[[Any],
 
     def forms(matrix: Any) -> np.ndarray:
         out = np.empty(matrix.shape[0])
-        starts, columns = read_only(matrix.indptr, np.int64), read_only(matrix.indices, np.int32)
-        quadratic_forms(starts, columns, read_only(matrix.data, np.float64), middle, out)
+        starts, columns = (
+            kernels.read_only(matrix.indptr, np.int64),
+            kernels.read_only(matrix.indices, np.int32),
+        )
+        kernels.quadratic_forms(
+            starts, columns, kernels.read_only(matrix.data, np.float64), middle, out
+        )
         return out
 
     return forms

@@ -92,9 +92,7 @@ def bic(result: Result) -> float:
 
 def coefficients(result: Result) -> np.ndarray:
     """NaN where aliased."""
-    coef = (
-        result.solution.linear_predictor.coef[0, result.shown] + 0.0
-    )  # a copy, without negative zeros
+    coef = result.solution.linear_predictor.coef[0, result.shown] + 0.0  # a copy, without -0.0
     if result.inference and result.inference.cholesky.rank < len(coef):
         coef[~result.inference.cholesky.kept[result.shown]] = np.nan
     return coef

@@ -8,14 +8,14 @@ import numpy as np
 from gramfit.core.errors import GramfitError, MissingColumn, listing, warn
 from gramfit.core.faults import refuse_infinity
 from gramfit.core.rows import Part, Source
-from gramfit.data.numbers import numbers
+from gramfit.data.arrays import numbers
 from gramfit.inference import existence, goodness
 from gramfit.inference.agreement import FittedRows
 from gramfit.inference.basis import basis_of
 from gramfit.inference.distributions import check_level
 from gramfit.inference.result import Result
 from gramfit.inference.rowwise import influence, margins
-from gramfit.linalg.collinearity import departure
+from gramfit.linalg.collinearity import estimability_test
 from gramfit.linalg.linear_predictor import fitted
 
 Interval = Literal["prediction", "confidence"]
@@ -33,7 +33,7 @@ class SolePredictor(NamedTuple):
 def point_predictor(result: Result) -> Predictor:
     """`fit` for each row of a part's batch. It warns once, of rows that the data can't settle."""
     inference, design = result.inference, result.design
-    unwarned = [departure(inference.cholesky)] if inference and result.aliased else []
+    unwarned = [estimability_test(inference.cholesky)] if inference and result.aliased else []
 
     def predict(part: Part) -> dict[str, np.ndarray]:
         values = fitted(result.solution.linear_predictor, part.rows)

@@ -10,7 +10,7 @@ from gramfit.estimators.base import Inference, Solution
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
 from gramfit.inference.covariance.classical import Classical
 from gramfit.linalg.cholesky import factorise
-from gramfit.linalg.moments import Moments, with_responses
+from gramfit.linalg.moments import Moments, select_responses
 
 
 class Options(NamedTuple):
@@ -46,7 +46,7 @@ class Result(NamedTuple):
         return self.solution.inference
 
     def of_response(self, response: int) -> "Result":
-        moments, solution = with_responses(self.moments, [response]), self.solutions[response]
+        moments, solution = select_responses(self.moments, [response]), self.solutions[response]
         if solution.inference is not None:
             cholesky = factorise(moments, self.design.intercept)
             solution = solution._replace(inference=replace(solution.inference, cholesky=cholesky))

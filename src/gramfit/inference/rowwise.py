@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.rows import Part, Rows
 from gramfit.inference import existence, goodness
 from gramfit.inference.basis import Basis, in_chunks, stays_sparse, variances
 from gramfit.inference.distributions import t_multiplier
 from gramfit.inference.result import Result
-from gramfit.kernels.leverage import measure_influence
 from gramfit.linalg.linear_predictor import fitted_in_parts
 
 _INFLUENCE = "fitted", "residual", "leverage", "studentized", "cooks_distance"
@@ -55,7 +55,7 @@ def influence(result: Result, basis: Basis | None, part: Part) -> dict[str, np.n
             if not result.options.frequency:
                 leverage *= rows.weights
                 errors = errors * np.sqrt(rows.weights, dtype=float)
-        measure_influence(errors, leverage, sigma, df, parameters, studentized, cooks)
+        kernels.measure_influence(errors, leverage, sigma, df, parameters, studentized, cooks)
 
     list(in_chunks(fill, part.rows, sparse))
     return dict(zip(_INFLUENCE, map(part.spread, table), strict=True))

@@ -16,7 +16,7 @@ from gramfit.inference.distributions import f_p_value
 from gramfit.inference.hypotheses import orthonormalised
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import effects, factorise, root
-from gramfit.linalg.moments import narrowed
+from gramfit.linalg.moments import select_predictors
 
 _SINGULAR = 1e-13  # an eigenvalue this far below the largest is rounding error
 
@@ -75,7 +75,7 @@ def omitting(
     at = np.array(predictors, np.intp) + 1
     if len(cholesky.aliased):
         others = np.setdiff1d(np.arange(result.moments.predictors), predictors)
-        kept = factorise(narrowed(result.moments, others), cholesky.intercept).kept
+        kept = factorise(select_predictors(result.moments, others), cholesky.intercept).kept
         remaining = np.append(0, others + 1)[kept]
         if not cholesky.kept[remaining].all():  # an aliased column stands in for an omitted one
             directions = np.linalg.qr(root(cholesky)[:, remaining], mode="complete")[0]

@@ -4,11 +4,17 @@ import math
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.documents import Json, array, entries, require
-from gramfit.kernels.scaling import EPSILON, FRACTION, MASS, PEAK, SHIFT, scale_for
-from gramfit.linalg.moments import Moments, blank
+from gramfit.linalg.moments import Moments, empty_moments
 
-_SCALING = {"shift": SHIFT, "peak": PEAK, "fraction": FRACTION, "epsilon": EPSILON, "mass": MASS}
+_SCALING = {
+    "shift": kernels.SHIFT,
+    "peak": kernels.PEAK,
+    "fraction": kernels.FRACTION,
+    "epsilon": kernels.EPSILON,
+    "mass": kernels.EARLIER_SQUARES,
+}
 
 
 def encode_moments(moments: Moments) -> Json:
@@ -26,7 +32,9 @@ def encode_moments(moments: Moments) -> Json:
 def decode_moments(data: Json, predictors: int, responses: int) -> Moments:
     width = 1 + predictors + responses
     triangle = array([data["high"], data["low"]], 2, width * (width + 1) // 2)
-    moments = blank(predictors, responses)._replace(**entries(data, rows=int, log_weight=float))
+    moments = empty_moments(predictors, responses)._replace(
+        **entries(data, rows=int, log_weight=float)
+    )
     moments.gram[:, *np.triu_indices(width)] = triangle
     for name, row in _SCALING.items():
         moments.scaling[row, :width] = array(data[name], width)
@@ -39,4 +47,4 @@ def _rough_peak(peak: float) -> float:
     """A number on the same side of every power of two."""
     fraction, exponent = math.frexp(peak)
     rough = math.ldexp(0.75, exponent)
-    return rough if fraction > 0.5 and scale_for(rough) == scale_for(peak) else peak
+    return rough if fraction > 0.5 and kernels.scale_for(rough) == kernels.scale_for(peak) else peak

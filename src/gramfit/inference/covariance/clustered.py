@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.documents import require, typed
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Rows
@@ -17,7 +18,6 @@ from gramfit.estimators.base import setting
 from gramfit.inference.basis import in_chunks, stays_sparse
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
 from gramfit.inference.covariance.scores import Matrix, Scores, scale_rows
-from gramfit.kernels.compressed import add_by_group
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,7 +52,7 @@ class Clustered(SandwichEstimator[_ClusterSums]):
     def summarise(self, scores: Scores, part: Part) -> _ClusterSums:
         weights, sparse = part.rows.weights, stays_sparse(part.rows)
         labels = part.clusters if weights is None else part.clusters.filter(weights != 0)
-        keys, groups = _numbered(labels)
+        keys, groups = _factorize(labels)
 
         def of_chunk(_: int, rows: Rows) -> Matrix:
             factors = scores.factors(rows, sparse)
@@ -64,7 +64,7 @@ class Clustered(SandwichEstimator[_ClusterSums]):
     def merge(self, scores: Scores, first: _ClusterSums, second: _ClusterSums) -> _ClusterSums:
         if not len(first.keys) or not len(second.keys):  # an empty batch's keys may be of any type
             return first if len(first.keys) else second
-        keys, groups = _numbered(first.keys.clone().append(second.keys))
+        keys, groups = _factorize(first.keys.clone().append(second.keys))
         totals = [first.totals, second.totals]
         if any(isinstance(each, np.ndarray) for each in totals):
             totals = [
@@ -81,26 +81,17 @@ class Clustered(SandwichEstimator[_ClusterSums]):
         return Clustered(self.column, count), Sandwich(meat)
 
     def tags(self, part: Part, frequency: bool) -> tuple[np.ndarray, bool]:
-        return _plain(part.clusters).hash().to_numpy() / 2.0**64, False
+        keys, groups = _factorize(part.clusters)
+        return (keys.hash().to_numpy() / 2.0**64)[groups], False
 
     def check_saved(self, rows: int) -> None:
         require(2 <= (self.clusters or 0) <= rows, "count of clusters")
 
 
-def _numbered(labels: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The different labels, and each label's position among them."""
-    from gramfit.core.numbering import distinct, places
+def _factorize(labels: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    from gramfit.core.numbering import factorize  # which imports Polars
 
-    frame = _plain(labels).to_frame()
-    keys = distinct(frame)
-    return keys.to_series(), places(frame, keys)
-
-
-def _plain(labels: pl.Series) -> pl.Series:
-    """Labels that mean the same in every batch, as a category's codes may not."""
-    import polars as pl
-
-    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
+    return factorize(labels)
 
 
 def _sum_by_group(pieces: Iterable[Matrix], groups: np.ndarray, count: int) -> Matrix:
@@ -111,7 +102,7 @@ def _sum_by_group(pieces: Iterable[Matrix], groups: np.ndarray, count: int) -> M
         some, start = groups[start : start + size], start + size
         if isinstance(piece, np.ndarray):
             dense = np.zeros((count, piece.shape[1])) if dense is None else dense
-            add_by_group(np.ascontiguousarray(piece.T), some, dense)
+            kernels.add_by_group(np.ascontiguousarray(piece.T), some, dense)
         else:
             from scipy.sparse import csr_array
 

@@ -5,11 +5,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.rows import Part, Rows
 from gramfit.inference.basis import in_chunks, sparse_form, stays_sparse
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
 from gramfit.inference.covariance.scores import Matrix, Scores, scale_rows
-from gramfit.kernels.leverage import FULL_LEVERAGE
 
 
 class _Squares(NamedTuple):
@@ -37,10 +37,10 @@ class HC0(SandwichEstimator[_Squares]):
                 leverage = sparse_squares(z) if sparse_squares else squares
                 assert leverage is not None
                 leverage *= 1 if scores.frequency else weights
-                for row in np.flatnonzero(leverage > FULL_LEVERAGE)[:1]:
+                for row in np.flatnonzero(leverage > kernels.FULL_LEVERAGE)[:1]:
                     row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]
                     place = part.place(start + int(row))
-                factors /= (1 - np.minimum(leverage, FULL_LEVERAGE)) ** power
+                factors /= (1 - np.minimum(leverage, kernels.FULL_LEVERAGE)) ** power
             scaled = scale_rows(z, factors)
             return _Squares(scaled.T @ scaled, place)
 
