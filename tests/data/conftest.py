@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from gramfit.data.columns import Request
-from gramfit.data.files import decoding
+from gramfit.data.files.text import decoding
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 

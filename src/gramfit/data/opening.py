@@ -10,10 +10,10 @@ import polars as pl
 from gramfit.core.errors import GramfitError
 from gramfit.core.tables import Table
 from gramfit.data.columns import Request
-from gramfit.data.files.cells import Survey, cell_table, pool, survey
-from gramfit.data.files.delimited import open_text
 from gramfit.data.files.file import File
 from gramfit.data.files.stacking import stack
+from gramfit.data.files.text.delimited import open_text
+from gramfit.data.files.typed import ExaminedTable, examine_table, pooled_counts, typed_table
 from gramfit.data.frames.in_memory import open_frame
 from gramfit.data.frames.parquet import open_parquet
 from gramfit.data.frames.retyping import retyped, spelt_columns
@@ -65,22 +65,23 @@ def _open_files(paths: Sequence[Any], request: Request, options: ReadOptions) ->
         raise GramfitError("Standard input ('-') can be given only once.")
     files = [path if isinstance(path, File) else File(path) for path in paths]
     opened = [_open_file(file, request, options) for file in files]
-    pooled = pool([each for each in opened if isinstance(each, Survey)])
+    pooled = pooled_counts([each for each in opened if isinstance(each, ExaminedTable)])
     tables = [
-        cell_table(each, pooled, request) if isinstance(each, Survey) else each for each in opened
+        typed_table(each, pooled, request) if isinstance(each, ExaminedTable) else each
+        for each in opened
     ]
     return replace(stack(tables, [file.name for file in files]), from_files=True)
 
 
-def _open_file(file: File, request: Request, options: ReadOptions) -> LocalTable | Survey:
+def _open_file(file: File, request: Request, options: ReadOptions) -> LocalTable | ExaminedTable:
     """The first bytes tell the format, since extensions mislead and standard input has none."""
     if file.magic.startswith(b"PAR1") and not file.magic.decode("latin-1").isprintable():
         return cast(LocalTable, retyped(open_parquet(file, request), request, options))
     if file.magic.startswith(WORKBOOK_MAGIC):
-        from gramfit.data.files.workbook import open_workbook
+        from gramfit.data.files.sheets.workbook import open_workbook
 
         # Cells that hold numbers are spelt with this mark, so it must be known beforehand.
         if options.decimal is None and any(r.mark == "," for r in request.fitted.values()):
             options = replace(options, decimal=",")
-        return survey(open_workbook(file, request, options), request, options)
-    return survey(open_text(file, request, options), request, options)
+        return examine_table(open_workbook(file, request, options), request, options)
+    return examine_table(open_text(file, request, options), request, options)

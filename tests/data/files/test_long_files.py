@@ -12,7 +12,7 @@ import pytest
 from gramfit import GramfitError
 from gramfit.data import table as tables
 from gramfit.data.columns import Request
-from gramfit.data.files import decoding
+from gramfit.data.files.text import decoding
 from gramfit.data.opening import open_table
 
 N = 2000

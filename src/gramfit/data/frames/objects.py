@@ -14,7 +14,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.rows import row_name
 from gramfit.core.times import offset_times
 from gramfit.data.datetimes import DURATIONS, MOMENTS, as_numpy_time, check_one_clock
-from gramfit.data.files.conversion import numbers_or_text
+from gramfit.data.files.cells.conversion import numbers_or_text
 from gramfit.data.values import is_missing, label_text
 
 TYPED_KINDS = "biufMmU"  # the kinds of NumPy array that Polars has a type for

@@ -13,9 +13,9 @@ import polars as pl
 
 from gramfit.core.tables import Batch, Reading, Table, frame_of
 from gramfit.data.columns import Request
-from gramfit.data.files.conversion import check_fractions, convert, without_codes
-from gramfit.data.files.evidence import Evidence, examine_column
-from gramfit.data.files.kinds import Habits, Kind, decide, demand_on
+from gramfit.data.files.cells.column_types import ColumnType, Dialect, choose_type, column_request
+from gramfit.data.files.cells.conversion import check_fractions, convert, without_codes
+from gramfit.data.files.cells.counts import CellCounts, examine_column
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable
 
@@ -55,19 +55,19 @@ def retyped(table: Table, request: Request, options: ReadOptions) -> Table:
     )
 
 
-def _kind(table: Table, name: str, request: Request, options: ReadOptions) -> Kind:
-    demand = demand_on(name, request)._replace(factor=False)
+def _kind(table: Table, name: str, request: Request, options: ReadOptions) -> ColumnType:
+    demand = column_request(name, request)._replace(factor=False)
     examine = partial(_examined, demand.loose, options)
     found = table.select([name]).reduce(examine, operator.add)
-    return decide(found, found, Habits(None, None), options, demand)
+    return choose_type(found, found, Dialect(None, None), options, demand)
 
 
-def _examined(loose: bool, options: ReadOptions, batch: Batch) -> Evidence:
+def _examined(loose: bool, options: ReadOptions, batch: Batch) -> CellCounts:
     return examine_column(batch.frame.to_series().alias("").cast(pl.String), options, loose)
 
 
 def _changed(
-    kinds: Mapping[str, Kind],
+    kinds: Mapping[str, ColumnType],
     fitted: Mapping[str, Reading],
     na_values: Sequence[str] | None,
     batch: Batch,

@@ -19,7 +19,7 @@ _FEWEST = 5  # other values, to tell what is far from them
 _SAMPLE = 200
 
 
-class Spread(NamedTuple):
+class ValueRange(NamedTuple):
     """A column's values, with the extremes that look like codes set apart."""
 
     low: float = math.inf
@@ -31,13 +31,13 @@ class Spread(NamedTuple):
     def peak(self) -> float:
         return max(-self.low, self.high, *map(abs, self.codes))
 
-    def merge(self, later: "Spread") -> "Spread":
+    def merge(self, later: "ValueRange") -> "ValueRange":
         sample = self.sample if len(self.sample) >= len(later.sample) else later.sample
         low, high = min(self.low, later.low), max(self.high, later.high)
-        return Spread(low, high, self.codes | later.codes, sample)
+        return ValueRange(low, high, self.codes | later.codes, sample)
 
 
-def spread_of(values: np.ndarray) -> Spread:
+def value_range(values: np.ndarray) -> ValueRange:
     codes: set[float] = set()
     while len(values):
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
@@ -45,39 +45,39 @@ def spread_of(values: np.ndarray) -> Spread:
             break
         found = {end for end in (min(low, 0), max(high, 0)) if end in _CODES}
         if not found:
-            return Spread(low, high, frozenset(codes), values[:_SAMPLE].copy())
+            return ValueRange(low, high, frozenset(codes), values[:_SAMPLE].copy())
         codes |= found
         for code in found:
             values = values[values != code]
-    return Spread(codes=frozenset(codes))
+    return ValueRange(codes=frozenset(codes))
 
 
-def far_codes(spread: Spread) -> list[float]:
+def far_codes(extent: ValueRange) -> list[float]:
     """The codes that can't well be values like the others."""
-    if not spread.codes or not spread.low < spread.high:
+    if not extent.codes or not extent.low < extent.high:
         return []
-    sample = spread.sample[np.isfinite(spread.sample)].astype(np.float64)
-    if len(spread.sample) < _FEWEST:
+    sample = extent.sample[np.isfinite(extent.sample)].astype(np.float64)
+    if len(extent.sample) < _FEWEST:
         return []
     prices = _are_prices(sample)
     return [
         code
-        for code in sorted(spread.codes)
-        if _is_far(code, spread, sample) and not (prices and -100 < code < 10_000)
+        for code in sorted(extent.codes)
+        if _is_far(code, extent, sample) and not (prices and -100 < code < 10_000)
     ]
 
 
-def as_written(code: float) -> str:
+def code_text(code: float) -> str:
     return f"{_CODES[code]:.15g}"
 
 
-def _is_far(code: float, spread: Spread, sample: np.ndarray) -> bool:
-    if code < 0 <= spread.low:  # the only negative value
+def _is_far(code: float, extent: ValueRange, sample: np.ndarray) -> bool:
+    if code < 0 <= extent.low:  # the only negative value
         return True
-    edge = spread.high if code > 0 else -spread.low
+    edge = extent.high if code > 0 else -extent.low
     # The longer the tail of the other values, the further out its next value may lie.
     tail = edge / np.abs(sample).mean() if sample.any() else 1.0
-    far = abs(code) - edge > _ranges_away(code) * (spread.high - spread.low)
+    far = abs(code) - edge > _ranges_away(code) * (extent.high - extent.low)
     return far and abs(code) > edge * max(3, min(tail**2, 1000) if code > 0 else 0)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.data.files.comments import Comments, comment_or_data
-from gramfit.data.files.evidence import QUOTED_NA
+from gramfit.data.files.cells.missing import QUOTED_NA
+from gramfit.data.files.layout.comments import Comments, comment_or_data
 
 LONGEST_RECORD = 32 << 20
 GAP = "\x1f"  # stands for a run of spaces between the fields of aligned text
@@ -39,8 +39,8 @@ class Chunk(NamedTuple):
     separators: int  # how many it has, in quotes or not
 
 
-class Shape(NamedTuple):
-    """One value for each record of a chunk."""
+class RecordIndex(NamedTuple):
+    """Where a chunk's records lie, and their form. Each array has one value for each record."""
 
     starts: np.ndarray  # in bytes
     fields: np.ndarray
@@ -96,7 +96,7 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
         yield Chunk(rest, line, *_count(rest, "\n" + mark))
 
 
-def shape(chunk: Chunk, separator: str) -> Shape:
+def index_records(chunk: Chunk, separator: str) -> RecordIndex:
     """Polars pads short rows and, when it reads only some columns, cuts long ones, in silence."""
     text = np.frombuffer(chunk.data, np.uint8)
     at = np.flatnonzero((text == ord(separator)) | (text == _NEWLINE) | (text == _QUOTE))
@@ -111,7 +111,7 @@ def shape(chunk: Chunk, separator: str) -> Shape:
     filled = np.frombuffer(content, bool)[text[starts]]
     if not filled.all():
         filled = np.logical_or.reduceat(np.frombuffer(chunk.data.translate(content), bool), starts)
-    return Shape(
+    return RecordIndex(
         starts,
         fields,
         lines=chunk.line + newlines.searchsorted(starts),

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.data.files.body import NEARBY_ROWS, Body, Rows, last_label
-from gramfit.data.files.cells import Piece
-from gramfit.data.files.records import GAP, Chunk, shape
+from gramfit.data.files.layout.body import NEARBY_ROWS, Body, Records, last_label
+from gramfit.data.files.raw import RawBatch
+from gramfit.data.files.text.records import GAP, Chunk, index_records
 from gramfit.data.options import hint
 
 _TAIL_BYTES = 1 << 16
@@ -26,15 +26,14 @@ class Parser(NamedTuple):
     keep_blank: bool
     chunks_from: Callable[[int], Iterable[Chunk]]  # from this line on, to look ahead
 
-    def parse(self, chunk: Chunk, types: Mapping[int, pl.DataType]) -> Piece:
+    def parse(self, chunk: Chunk, types: Mapping[int, pl.DataType]) -> RawBatch:
         body, separator = self.body, self.separator
         width, widest = len(body.header.labels), max(body.header.fields)
         checked = dict.fromkeys(range(width - 1, widest), pl.String())
         try:
             frame = _read(chunk.data, checked | dict(types), widest, separator)
-        except (
-            pl.exceptions.ComputeError
-        ):  # a cell isn't of its type: the caller cleans or names it
+        except pl.exceptions.ComputeError:
+            # A cell isn't of its type. The caller cleans it, or names it in an error.
             as_text = checked | dict.fromkeys(types, pl.String())
             frame = _read(chunk.data, as_text, widest, separator)
 
@@ -48,19 +47,21 @@ class Parser(NamedTuple):
             frame = frame if kept.all() else frame.filter(pl.Series(kept))
 
         def locate(row: int) -> str:
-            return body.locate(shape(chunk, separator).lines[kept][row])
+            return body.locate(index_records(chunk, separator).lines[kept][row])
 
         tail = chunk.data[max(end - _TAIL_BYTES, 0) : end].splitlines()[-NEARBY_ROWS:]
         cells = [
             row for line in tail for row in split_rows([line.decode(errors="ignore")], separator)
         ]
-        return Piece({at: frame[str(at)] for at in types}, frame.height, locate, last_label(cells))
+        return RawBatch(
+            {at: frame[str(at)] for at in types}, frame.height, locate, last_label(cells)
+        )
 
     def _kept_rows(self, chunk: Chunk, frame: pl.DataFrame) -> tuple[np.ndarray, int]:
         """Which of the chunk's records are rows of the table, and at which byte they end."""
         header, separator = self.body.header, self.separator
         width, widest = len(header.labels), max(header.fields)
-        starts, fields, lines, blank, comment, lone = shape(chunk, separator)
+        starts, fields, lines, blank, comment, lone = index_records(chunk, separator)
         whole = np.isin(fields, list(header.fields))
         ragged = ~blank & ~whole
         for at in range(width, widest):
@@ -75,7 +76,7 @@ class Parser(NamedTuple):
             for later in self.chunks_from(chunk.line + chunk.newlines):
                 yield from _cells(later.data, 0, separator)
 
-        inside = self.body.take(Rows(lines, blank, comment, lone, ragged, column, cells_from))
+        inside = self.body.take(Records(lines, blank, comment, lone, ragged, column, cells_from))
         if (ragged & inside).any():
             row = int((ragged & inside).argmax())
             text = chunk.data[starts[row] :].split(b"\n", 1)[0].decode().replace(GAP, " ")

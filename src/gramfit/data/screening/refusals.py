@@ -1,4 +1,4 @@
-"""From a suspicion to an error that says how to go on, or to nothing."""
+"""The errors for codes and totals, each raised once a second look at the file confirms it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from gramfit.core.errors import GramfitError
 from gramfit.core.tables import fold
 from gramfit.data.options import hint
-from gramfit.data.screening.codes import Spread, as_written, far_codes
+from gramfit.data.screening.codes import ValueRange, code_text, far_codes
 from gramfit.data.screening.digest import HEAD, Digest
 from gramfit.data.screening.labels import (
     AVERAGE,
@@ -16,9 +16,9 @@ from gramfit.data.screening.labels import (
     label_bits,
     telling_column,
 )
+from gramfit.data.screening.rereading import Rereader, Row, Sample
+from gramfit.data.screening.summary import FileSummary
 from gramfit.data.screening.sums import find_totals
-from gramfit.data.screening.suspect import Row, Sample, Suspect
-from gramfit.data.screening.tally import Tally
 
 _SUSPICIOUS = 2.0  # bits in the fit's own columns, to read the file again
 _SUSPICIOUS_IF_LONG = 8.0  # where that costs more, and a total has more digits
@@ -27,44 +27,48 @@ _FOOTNOTES = 20  # the last row of values is looked for among so many
 _SHOWN = 5
 
 
-def refuse_codes(suspect: Suspect, spreads: Mapping[str, Spread]) -> None:
-    for name, spread in spreads.items():
-        for code in far_codes(spread):
-            if name in suspect.use.measured_columns and (place := suspect.first_fitted(name, code)):
-                word = as_written(code)
+def refuse_codes(rereader: Rereader, extents: Mapping[str, ValueRange]) -> None:
+    for name, extent in extents.items():
+        for code in far_codes(extent):
+            if name in rereader.inputs.measured_columns and (
+                place := rereader.first_fitted(name, code)
+            ):
+                word = code_text(code)
                 raise GramfitError(
                     f"Column {name!r} has {word} in {place}, far from its other values "
-                    f"({spread.low:g} to {spread.high:g}), so it looks like a code for a missing "
+                    f"({extent.low:g} to {extent.high:g}), so it looks like a code for a missing "
                     f"value. If it is one, pass na_values=[{word}, 'NA'] (--na-values {word} "
                     f"--na-values NA). If it is a real value, pass {hint('codes', 'keep')}."
                 )
 
 
-def refuse_totals(suspect: Suspect, tally: Tally) -> None:
-    if tally.digest is not None:
-        _refuse_sums(suspect, tally.digest)
-    if TOTAL.fullmatch(tally.last_label) or AVERAGE.fullmatch(tally.last_label):
-        _refuse_label(suspect, tally.last_label)
+def refuse_totals(rereader: Rereader, summary: FileSummary) -> None:
+    if summary.digest is not None:
+        _refuse_sums(rereader, summary.digest)
+    if TOTAL.fullmatch(summary.last_label) or AVERAGE.fullmatch(summary.last_label):
+        _refuse_label(rereader, summary.last_label)
 
 
-def _refuse_sums(suspect: Suspect, digest: Digest) -> None:
+def _refuse_sums(rereader: Rereader, digest: Digest) -> None:
     finds = _finds(digest)
     if not finds:
         return
     # The other columns may confirm a find or weaken it, but the fit's own must show a total.
     rows = {row for _, positions in finds for row in positions}
-    whole = [find for find in _finds(suspect.whole_digest() or digest) if rows & set(find[1])]
+    whole = [find for find in _finds(rereader.whole_digest() or digest) if rows & set(find[1])]
     finds = whole + [find for find in finds if find[0] >= 2 * _CERTAIN]
     if not finds:
         return
-    sample = suspect.sample([row for _, positions in finds for row in positions])
+    sample = rereader.sample([row for _, positions in finds for row in positions])
     for bits, positions in sorted(finds, reverse=True):
         totals = [sample.rows[at] for at in positions]
         others = _others(sample, positions)
-        fitted = _among_others(suspect, totals, sample.names, others)
+        fitted = _among_others(rereader, totals, sample.names, others)
         if fitted and bits + label_bits([row.cells for row in totals], others) >= _CERTAIN:
             one = len(fitted) == 1
-            fault = f"{_named(suspect, fitted)} {'is the sum' if one else 'are sums'} of other rows"
+            fault = (
+                f"{_named(rereader, fitted)} {'is the sum' if one else 'are sums'} of other rows"
+            )
             raise _error(fault, fitted, sample.names, others)
 
 
@@ -75,26 +79,26 @@ def _finds(digest: Digest) -> list[tuple[float, list[int]]]:
     return [(find.bits, digest.rows[find.entries].tolist()) for find in finds]
 
 
-def _refuse_label(suspect: Suspect, label: str) -> None:
+def _refuse_label(rereader: Rereader, label: str) -> None:
     """A last row may sum up the others in ways that its numbers don't show, as a mean does."""
-    sample = suspect.sample([], tail=_FOOTNOTES)
+    sample = rereader.sample([], tail=_FOOTNOTES)
     having = [at for at, row in sample.rows.items() if label in row.cells]
     if len(having) != 1:
         return
     row, others = sample.rows[having[0]], _others(sample, having)
-    if not _among_others(suspect, [row], sample.names, others):
+    if not _among_others(rereader, [row], sample.names, others):
         return
     column = fold(sample.names[row.cells.index(label)])
-    if TOTAL.fullmatch(label) or column not in map(fold, suspect.use.fit_columns):
-        fault = f"The last row of values, {suspect.places([row])[0]}, starts with {label!r}"
+    if TOTAL.fullmatch(label) or column not in map(fold, rereader.inputs.fit_columns):
+        fault = f"The last row of values, {rereader.places([row])[0]}, starts with {label!r}"
         raise _error(fault, [row], sample.names, others)
 
 
 def _among_others(
-    suspect: Suspect, totals: Sequence[Row], names: Sequence[str], others: Rows
+    rereader: Rereader, totals: Sequence[Row], names: Sequence[str], others: Rows
 ) -> list[Row]:
     """The totals that are fitted together with other rows, and not in a group of their own."""
-    groups = set(map(fold, suspect.groups))
+    groups = set(map(fold, rereader.groups))
     labels = {
         at: {cells[at] for cells in others} for at, name in enumerate(names) if fold(name) in groups
     }
@@ -107,9 +111,9 @@ def _others(sample: Sample, positions: Sequence[int]) -> list[tuple[str, ...]]:
     return [sample.rows[at].cells for at in sorted(sample.rows.keys() - positions)]
 
 
-def _named(suspect: Suspect, rows: Sequence[Row]) -> str:
+def _named(rereader: Rereader, rows: Sequence[Row]) -> str:
     """As in 'Line 6 and line 11 of a.csv'."""
-    whole = [place.partition(" of ") for place in suspect.places(rows[:_SHOWN])]
+    whole = [place.partition(" of ") for place in rereader.places(rows[:_SHOWN])]
     places, file = [place[0] for place in whole], whole[0][2]
     if len(rows) > _SHOWN:
         places.append("more")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from gramfit.core.tables import Reading
-from gramfit.data.files.suffixes import singular, split_word, with_exponents, without_words
+from gramfit.data.files.cells.suffixes import singular, split_word, with_exponents, without_words
 
 OTHER_MARK = {".": ",", ",": "."}
 CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")

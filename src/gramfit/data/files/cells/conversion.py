@@ -7,26 +7,36 @@ import polars as pl
 from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Reading
 from gramfit.core.times import offset_times
-from gramfit.data.files.dates import offsets, parse_dates, parse_iso, short_years
-from gramfit.data.files.evidence import QUOTED_NA, examine, is_missing
-from gramfit.data.files.kinds import ORDER_WORDS, Demand, Kind, family, has_varied_numbers
-from gramfit.data.files.numerals import parse_numbers, parse_plain
+from gramfit.data.files.cells.column_types import (
+    ORDER_WORDS,
+    ColumnRequest,
+    ColumnType,
+    content,
+    has_varied_numbers,
+)
+from gramfit.data.files.cells.counts import examine
+from gramfit.data.files.cells.dates import offsets, parse_dates, parse_iso, short_years
+from gramfit.data.files.cells.missing import QUOTED_NA, as_written, is_missing
+from gramfit.data.files.cells.numerals import parse_numbers, parse_plain
 from gramfit.data.options import ReadOptions, hint
 
 Refuse = Callable[[pl.Series, str], None]  # raises for the first flagged cell, with the reason
 
 
 def convert(
-    cells: pl.Series, kind: Kind, na_values: Sequence[str] | None, locate: Callable[[int], str]
+    cells: pl.Series,
+    column_type: ColumnType,
+    na_values: Sequence[str] | None,
+    locate: Callable[[int], str],
 ) -> pl.Series:
     """The values of a column of text cells."""
     name, cells = cells.name, cells.alias("")  # Polars takes a name like ^a$ for a pattern
-    if kind.dtype == pl.String:
+    if column_type.dtype == pl.String:
         levels = cells.unique().drop_nulls()
-        if kind.early_words:
-            _refuse_late_numbers(name, cells, levels, kind.early_words, locate)
+        if column_type.early_words:
+            _refuse_late_numbers(name, cells, levels, column_type.early_words, locate)
         return _text(cells, levels, na_values).alias(name)
-    values = _quickly(cells, kind)
+    values = _quickly(cells, column_type)
     if na_values is not None:
         values = values.set(cells.is_in(list(na_values)).fill_null(False), None)
     if values.null_count() > cells.null_count():
@@ -34,28 +44,30 @@ def convert(
         rows = (values.is_null() & cells.is_not_null()).arg_true()
         left = cells.gather(rows).str.strip_chars()
         present = ~is_missing(left, na_values)
-        if kind.reading.loose:  # a flag without its number
+        if column_type.reading.loose:  # a flag without its number
             present &= left.str.contains(r"\d")
-        elif kind.reading.unit:  # and so a unit
-            present &= left != kind.reading.unit
+        elif column_type.reading.unit:  # and so a unit
+            present &= left != column_type.reading.unit
         rows, left = rows.filter(present), left.filter(present)
         if len(rows):
-            values = values.scatter(rows, _carefully(name, left, kind, lambda i: locate(rows[i])))
-    if kind.reading.zoned:
+            values = values.scatter(
+                rows, _carefully(name, left, column_type, lambda i: locate(rows[i]))
+            )
+    if column_type.reading.zoned:
         return offset_times(values, offsets(cells.str.strip_chars())).alias(name)
-    values = values.cast(kind.dtype).alias(name)
-    if kind.dtype.is_numeric():
+    values = values.cast(column_type.dtype).alias(name)
+    if column_type.dtype.is_numeric():
         values = without_codes(values, na_values)  # -999 also stands for -999.0
-        if kind.reading.unit != "%":
-            check_fractions(values, kind.fitted, locate)
+        if column_type.reading.unit != "%":
+            check_fractions(values, column_type.fitted, locate)
     return values
 
 
 def numbers_or_text(cells: pl.Series, factor: bool, locate: Callable[[int], str]) -> pl.Series:
     """Plain numbers if the cells are mostly so, with an error for a stray word. Else the cells."""
-    if family(examine([cells.alias("")], ReadOptions())[0], Demand(factor)) != "number":
+    if content(examine([cells.alias("")], ReadOptions())[0], ColumnRequest(factor)) != "number":
         return cells
-    return convert(cells, Kind(pl.Float64(), Reading("number", mark=".")), None, locate)
+    return convert(cells, ColumnType(pl.Float64(), Reading("number", mark=".")), None, locate)
 
 
 def without_codes(values: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
@@ -90,11 +102,6 @@ def check_fractions(
             f"{value:g} in {locate(row)} would be {100 * value:g}%. Give fractions, as in "
             f"{value / 100:g}, or text with the sign, as in '{value:g}%'."
         )
-
-
-def as_written(cells: pl.Series) -> pl.Series:
-    """Cells without the sign that tells a quoted NA from a missing value."""
-    return cells.str.strip_suffix(QUOTED_NA[-1])
 
 
 def _refuse_late_numbers(
@@ -134,11 +141,11 @@ def _text(cells: pl.Series, levels: pl.Series, na_values: Sequence[str] | None) 
     return cells if clean(levels).equals(levels) else clean(cells.fill_null(""))
 
 
-def _quickly(cells: pl.Series, kind: Kind) -> pl.Series:
-    if kind.dtype == pl.Boolean:
+def _quickly(cells: pl.Series, column_type: ColumnType) -> pl.Series:
+    if column_type.dtype == pl.Boolean:
         return _boolean(cells)
-    reading = kind.reading
-    if kind.dtype == pl.Int64:
+    reading = column_type.reading
+    if column_type.dtype == pl.Int64:
         return cells.cast(pl.Int64, strict=False)
     if reading.kind == "date":
         return parse_iso(cells.clear(len(cells)) if reading.zoned else cells)
@@ -149,7 +156,9 @@ def _quickly(cells: pl.Series, kind: Kind) -> pl.Series:
     return parse_plain(cells, reading.mark)
 
 
-def _carefully(name: str, cells: pl.Series, kind: Kind, locate: Callable[[int], str]) -> pl.Series:
+def _carefully(
+    name: str, cells: pl.Series, column_type: ColumnType, locate: Callable[[int], str]
+) -> pl.Series:
     """The values of trimmed cells, none of them missing."""
 
     def refuse(flags: pl.Series, reason: str) -> None:
@@ -158,17 +167,18 @@ def _carefully(name: str, cells: pl.Series, kind: Kind, locate: Callable[[int], 
             shown = cells[row] if len(cells[row]) <= 60 else cells[row][:60] + "..."
             raise GramfitError(f"Column {name!r} has {shown!r} in {locate(row)}, {reason}.")
 
-    if kind.dtype == pl.Boolean:
+    if column_type.dtype == pl.Boolean:
         values, expected = _boolean(cells), "true or false"
-    elif kind.reading.kind == "date":
-        values, expected = _dates(cells, kind.reading, refuse)
-    elif kind.dtype == pl.Int64:
+    elif column_type.reading.kind == "date":
+        values, expected = _dates(cells, column_type.reading, refuse)
+    elif column_type.dtype == pl.Int64:
         values, expected = cells.cast(pl.Int64, strict=False), "a number"
     else:
-        values, expected = _numbers(cells, kind.reading, refuse)
+        values, expected = _numbers(cells, column_type.reading, refuse)
     if values.has_nulls():
         refuse(
-            values.is_null(), _misfit(name, cells[values.is_null().arg_true()[0]], kind, expected)
+            values.is_null(),
+            _misfit(name, cells[values.is_null().arg_true()[0]], column_type, expected),
         )
     return values
 
@@ -210,23 +220,27 @@ def _numbers(cells: pl.Series, reading: Reading, refuse: Refuse) -> tuple[pl.Ser
     return values, expected
 
 
-def _misfit(name: str, cell: str, kind: Kind, expected: str) -> str:
+def _misfit(name: str, cell: str, column_type: ColumnType, expected: str) -> str:
     """Why a cell can't be read, and how to go on."""
     missing = "list the word in na_values (--na-values) if it means missing"
-    if kind.fitted and kind.reading.unit != "%" and "%" in cell:
+    if column_type.fitted and column_type.reading.unit != "%" and "%" in cell:
         return (
             "but it had no percent sign when the model was fitted. Write plain numbers, on the "
             "scale of that data"
         )
-    if kind.fitted and kind.reading.unit == "%":
+    if column_type.fitted and column_type.reading.unit == "%":
         return (
             "but it had a percent sign when the model was fitted. Write the sign, as in 5.5%, "
             f"or {missing}"
         )
-    if kind.fitted:
+    if column_type.fitted:
         return f"which is not {expected} as when the model was fitted. Convert it, or {missing}"
     term = _term(name)
-    has_number = kind.dtype.is_numeric() and any(map(str.isdigit, cell)) and not kind.reading.loose
+    has_number = (
+        column_type.dtype.is_numeric()
+        and any(map(str.isdigit, cell))
+        and not column_type.reading.loose
+    )
     return (
         f"which is not {expected} like the rest. Correct the cell, leave out a footer or a second "
         f"table with lines (--lines), or {missing}. "

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gramfit.core.errors import GramfitError
+from gramfit.data.files.cells.missing import ERROR_CELL
 from gramfit.data.options import hint
 
-ERROR_CELL = r"#(?:N/A|[A-Z/0]+[!?])"
 REMARK = re.compile(r"#(?=[ \x1f]|$)")  # a comment in any table
 _ANY = re.compile(f"(?!{ERROR_CELL})#")
 _NO_NUMBER_OR_COLOUR = re.compile(rf"(?!{ERROR_CELL}|#[0-9]|#[0-9a-fA-F]{{3,8}}\b)#")

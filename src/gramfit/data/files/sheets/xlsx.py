@@ -13,18 +13,18 @@ _ERROR_CELL = re.compile(
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"')
 
 
-class Extras(NamedTuple):
+class SheetExtras(NamedTuple):
     """Columns and rows count from 0."""
 
     errors: list[tuple[int, int, str]]  # column, row, and a text such as #DIV/0!
     merged: list[tuple[int, range]]  # the first column of each block, and its rows
 
 
-def sheet_extras(content: bytes, sheet: str) -> Extras:
+def sheet_extras(content: bytes, sheet: str) -> SheetExtras:
     """Nothing for a workbook of another format."""
     xml = _sheet_xml(content, sheet) if content.startswith(b"PK") else b""
     errors = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
-    return Extras(
+    return SheetExtras(
         [(_column(letters), int(row) - 1, text.decode()) for letters, row, text in errors],
         [(_column(at), range(int(top) - 1, int(end))) for at, top, end in _MERGED.findall(xml)],
     )

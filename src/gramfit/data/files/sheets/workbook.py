@@ -14,14 +14,14 @@ import polars as pl
 from gramfit.core.errors import GramfitError, listing, suggestion
 from gramfit.core.tables import fold
 from gramfit.data.columns import Request
-from gramfit.data.files.body import NEARBY_ROWS, Body, Rows, last_label, notes
-from gramfit.data.files.cells import Cells, Piece
-from gramfit.data.files.comments import comment_or_data
+from gramfit.data.files.cells.column_types import Dialect
+from gramfit.data.files.cells.numerals import evident_mark
 from gramfit.data.files.file import File
-from gramfit.data.files.header import HEAD_ROWS, Grid, Header, find_header, no_header
-from gramfit.data.files.kinds import Habits
-from gramfit.data.files.numerals import evident_mark
-from gramfit.data.files.xlsx import Extras, sheet_extras
+from gramfit.data.files.layout.body import NEARBY_ROWS, Body, Records, last_label, notes
+from gramfit.data.files.layout.comments import comment_or_data
+from gramfit.data.files.layout.header import HEAD_ROWS, Grid, Header, find_header, no_header
+from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.sheets.xlsx import SheetExtras, sheet_extras
 from gramfit.data.options import ReadOptions, hint, line_range
 
 _DAMAGE = (
@@ -44,11 +44,11 @@ class Sheet(NamedTuple):
     visible: bool
     first_column: int
     cells: pl.DataFrame
-    extras: Extras
+    extras: SheetExtras
     head: Grid  # the first of the rows that `lines` allows
 
 
-def open_workbook(file: File, request: Request, options: ReadOptions) -> Cells:
+def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTable:
     """Find the sheet and the header, which has the requested names."""
     with file.reading(), open(file.path, "rb") as stream:
         content = stream.read()
@@ -75,17 +75,17 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> Cells:
     table, lines = cells.filter(pl.Series(kept)), rows.lines[kept]
     label = last_label(list(_texts(table.tail(NEARBY_ROWS))))
 
-    def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
+    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
         file.check_unchanged()
         wanted = {at: table.to_series(at) for at in types}
-        yield Piece(wanted, table.height, lambda row: body.locate(lines[row]), label)
+        yield RawBatch(wanted, table.height, lambda row: body.locate(lines[row]), label)
 
-    habits = Habits(None, evident_mark(pl.concat(table.head(HEAD_ROWS).get_columns())))
+    dialect = Dialect(None, evident_mark(pl.concat(table.head(HEAD_ROWS).get_columns())))
     said = notes(body, sheet.head, allowed, "row", f"sheet {sheet.name!r}")
-    return Cells(place, header, habits, pieces, True, lambda: said)
+    return RawTable(place, header, dialect, batches, True, lambda: said)
 
 
-def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Rows:
+def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Records:
     filled = cells.select((pl.all().str.strip_chars() != "").fill_null(False)).to_numpy()
     first, comment = cells.to_series(0), np.zeros(cells.height, bool)
     comments = body.header.comments
@@ -93,7 +93,7 @@ def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Rows:
         comment[at] = bool(comments.start.match(first[at]))
         if comment[at] and comments.may_be_data(next(_texts(cells.slice(at, 1))), cells.width):
             raise comment_or_data(first[at], body.locate(first_line + at))
-    return Rows(
+    return Records(
         lines=first_line + np.arange(cells.height),
         blank=filled.sum(axis=1) == 0,
         comment=comment,

@@ -11,8 +11,8 @@ import polars as pl
 from gramfit.core.errors import GramfitError, suggestion
 from gramfit.core.tables import fold
 from gramfit.data.columns import absent
-from gramfit.data.files.comments import ERROR_CELL, REMARK, Comments, find_comments
-from gramfit.data.files.evidence import is_missing
+from gramfit.data.files.cells.missing import ERROR_CELL, is_missing
+from gramfit.data.files.layout.comments import REMARK, Comments, find_comments
 from gramfit.data.options import ReadOptions, hint
 from gramfit.data.table import UNNAMED
 

@@ -13,15 +13,15 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.data.columns import Request
-from gramfit.data.files import decoding
-from gramfit.data.files.body import Body, notes
-from gramfit.data.files.cells import Cells, Piece
+from gramfit.data.files.cells.column_types import Dialect
+from gramfit.data.files.cells.numerals import evident_mark
 from gramfit.data.files.file import File
-from gramfit.data.files.header import HEAD_ROWS, Header, find_header, has_data, no_header
-from gramfit.data.files.kinds import Habits
-from gramfit.data.files.numerals import evident_mark
-from gramfit.data.files.parsing import Parser, split_rows
-from gramfit.data.files.records import Chunk, Syntax, chunks, select_lines
+from gramfit.data.files.layout.body import Body, notes
+from gramfit.data.files.layout.header import HEAD_ROWS, Header, find_header, has_data, no_header
+from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.text import decoding
+from gramfit.data.files.text.parsing import Parser, split_rows
+from gramfit.data.files.text.records import Chunk, Syntax, chunks, select_lines
 from gramfit.data.options import ReadOptions, line_range
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Head(NamedTuple):
     starts: list[int]  # how many lines lie above each row, and above the one that comes next
 
 
-def open_text(file: File, request: Request, options: ReadOptions) -> Cells:
+def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
     """Find the separator and the header, which has the requested names."""
     allowed, whole = line_range(options.lines), None
     if file.size <= decoding.FIRST_BLOCK:
@@ -61,34 +61,34 @@ def open_text(file: File, request: Request, options: ReadOptions) -> Cells:
         with closing(text()) as blocks:
             yield from chunks(blocks, syntax, range(line, allowed.stop), file.name)
 
-    def pieces(types: Mapping[int, pl.DataType]) -> Generator[Piece]:
+    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
         nonlocal said
         body = Body(header, options, lambda line: f"line {line} of {file.name}")
         parser = Parser(body, syntax.mark, request.keep_blank, chunks_from)
 
-        def parsed(records: Iterator[Chunk]) -> Generator[Piece]:
+        def parsed(records: Iterator[Chunk]) -> Generator[RawBatch]:
             while not body.ended and (chunk := next(records, None)):
                 file.check_unchanged()
                 yield parser.parse(chunk, types)
 
         file.check_unchanged()
-        piece = None
+        raw = None
         with ExitStack() as stack:
 
             def stage(steps: Generator[T]) -> Generator[T]:
                 return stack.enter_context(closing(steps if single else _ahead(steps)))
 
-            for piece in stage(parsed(stage(chunks_from(lines[header.last_row + 1])))):
-                yield piece
+            for raw in stage(parsed(stage(chunks_from(lines[header.last_row + 1])))):
+                yield raw
         file.check_unchanged()
         said = notes(body, head.rows, lines, "line", file.name)
-        if piece is None:
-            yield Piece({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
+        if raw is None:
+            yield RawBatch({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
 
     rows = [row for row in head.rows[header.last_row + 1 :] if row and row[0][:1] != "#"]
     cells = pl.Series(list(itertools.chain.from_iterable(rows)), dtype=pl.String)
-    habits = Habits(head.separator, evident_mark(cells))
-    return Cells(file.name, header, habits, pieces, single, lambda: said)
+    dialect = Dialect(head.separator, evident_mark(cells))
+    return RawTable(file.name, header, dialect, batches, single, lambda: said)
 
 
 def _layout(

@@ -6,27 +6,27 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gramfit.data.screening.codes import Spread, spread_of
+from gramfit.data.screening.codes import ValueRange, value_range
 from gramfit.data.screening.digest import Digest, extended
 
 
-class Tally(NamedTuple):
-    spreads: tuple[Spread, ...] = ()
+class FileSummary(NamedTuple):
+    extents: tuple[ValueRange, ...] = ()
     digest: Digest | None = None
     last_label: str = ""
 
     @np.errstate(all="ignore")
-    def after(self, numbers: Sequence[pl.Series], last_label: str = "") -> "Tally":
-        """The tally with the next batch, of which these are the numeric columns."""
+    def after(self, numbers: Sequence[pl.Series], last_label: str = "") -> "FileSummary":
+        """The summary with the next batch, of which these are the numeric columns."""
         last_label = last_label or self.last_label
         if not numbers or numbers[0].is_empty():
             return self._replace(last_label=last_label)
         columns = [_array(series) for series in numbers]
-        spreads = tuple(map(spread_of, columns))
-        digest = extended(self.digest, columns, [spread.peak for spread in spreads])
-        if self.spreads:
-            spreads = tuple(map(Spread.merge, self.spreads, spreads))
-        return Tally(spreads, digest, last_label)
+        extents = tuple(map(value_range, columns))
+        digest = extended(self.digest, columns, [extent.peak for extent in extents])
+        if self.extents:
+            extents = tuple(map(ValueRange.merge, self.extents, extents))
+        return FileSummary(extents, digest, last_label)
 
 
 def _array(series: pl.Series) -> np.ndarray:

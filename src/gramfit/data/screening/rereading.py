@@ -8,11 +8,11 @@ import polars as pl
 
 from gramfit.core.tables import Batch, fold
 from gramfit.data.screening.digest import HEAD, Digest
-from gramfit.data.screening.tally import Tally
+from gramfit.data.screening.summary import FileSummary
 from gramfit.data.table import LocalTable
 
 
-class Use(Protocol):
+class FitInputs(Protocol):
     """What a fit takes from a table. A formula's design is one."""
 
     @property
@@ -37,41 +37,41 @@ class Sample(NamedTuple):
     rows: dict[int, Row]
 
 
-class Suspect(NamedTuple):
+class Rereader(NamedTuple):
     """One of a table's files. Each method reads it again."""
 
     table: LocalTable
     file: int
-    use: Use
+    inputs: FitInputs
     groups: Sequence[str]  # the columns by whose values the rows are fitted apart
 
     def first_fitted(self, name: str, value: float) -> str | None:
         """Where a column first has a value, in the rows that are fitted."""
-        for batch in self.table.read(self.use.fit_columns):
+        for batch in self.table.read(self.inputs.fit_columns):
             if batch.file == self.file:
                 hits = (batch.frame[name].alias("") == value).fill_null(False).to_numpy()
-                if len(rows := np.flatnonzero(hits & self.use.fitted(batch))):
+                if len(rows := np.flatnonzero(hits & self.inputs.fitted(batch))):
                     return batch.locate(int(rows[0]))
         return None
 
     def whole_digest(self) -> Digest | None:
         """The digest of all the file's columns of numbers, whether the fit uses them or not."""
-        tally, unused = Tally(), None
+        summary, unused = FileSummary(), None
         for batch, cells in self._copies():
             if unused is None:
-                used = set(map(fold, self.use.fit_columns))
+                used = set(map(fold, self.inputs.fit_columns))
                 others = (column for column in cells if fold(column.name) not in used)
                 unused = [c.name for c in others if self._numbers(c.head(HEAD)).count() > 2]
             numbers = [column for column in batch.frame if column.dtype.is_numeric()]
-            tally = tally.after(numbers + [self._numbers(cells[name]) for name in unused])
-        return tally.digest
+            summary = summary.after(numbers + [self._numbers(cells[name]) for name in unused])
+        return summary.digest
 
     def sample(self, positions: Sequence[int], tail: int = 0) -> Sample:
         """The rows at these positions, the first ones, and the last `tail`."""
         wanted, start = np.r_[np.arange(HEAD // 5), positions].astype(np.int64), 0
         sample = Sample([], {})
         for batch, cells in self._copies():
-            size, fitted = cells.height, self.use.fitted(batch)
+            size, fitted = cells.height, self.inputs.fitted(batch)
             here = wanted[(start <= wanted) & (wanted < start + size)] - start
             here = np.union1d(here, np.arange(max(size - tail, 0), size))
             sample.names[:] = cells.columns
@@ -85,7 +85,7 @@ class Suspect(NamedTuple):
         """Such as 'line 7 of a.csv'."""
         places: list[str] = []
         start = 0
-        for batch in self.table.read(self.use.fit_columns):
+        for batch in self.table.read(self.inputs.fit_columns):
             if batch.file == self.file:
                 here = (row.position - start for row in rows)
                 places += [batch.locate(at) for at in here if 0 <= at < batch.frame.height]
@@ -93,7 +93,7 @@ class Suspect(NamedTuple):
         return places
 
     def _copies(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        pairs = self.table.copy(self.use.fit_columns)
+        pairs = self.table.copy(self.inputs.fit_columns)
         return (pair for pair in pairs if pair[0].file == self.file and pair[1].height)
 
     def _numbers(self, cells: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.tables import fold
-from gramfit.data.files.header import (
+from gramfit.data.files.layout.header import (
     Grid,
     Header,
     count_values,
@@ -35,7 +35,7 @@ _PERIOD = re.compile(r"(00?[-/]){0,2}0000(00){0,2}([-/]00?){0,2}")  # with every
 _UNSPLIT = re.compile(r"[,;\t|]-?\d")  # a row of data that has another separator
 
 
-class Rows(NamedTuple):
+class Records(NamedTuple):
     """Neighbouring rows below the header. Each array has one value for each."""
 
     lines: np.ndarray  # in the file or sheet, from 1
@@ -58,7 +58,7 @@ class Body:
     comments: int = 0
     ended: bool = False  # above the end of the file
 
-    def take(self, rows: Rows) -> np.ndarray:
+    def take(self, rows: Records) -> np.ndarray:
         """Which of the next rows lie in the body and are no comments. Blank ones are among them."""
         inside, used = ~rows.comment, ~rows.comment & ~rows.blank
         if (end := self._end(rows, used)) is not None:
@@ -68,7 +68,7 @@ class Body:
         self.last_line = int(rows.lines[used].max(initial=self.last_line))
         return inside
 
-    def _end(self, rows: Rows, used: np.ndarray) -> int | None:
+    def _end(self, rows: Records, used: np.ndarray) -> int | None:
         last_given = self.options.lines and not self.options.lines.rstrip().endswith(":")
         if last_given or len(self.header.labels) == 1:
             return None
@@ -82,7 +82,7 @@ class Body:
                 break
         return None
 
-    def _suspects(self, rows: Rows, used: np.ndarray, after_gap: np.ndarray) -> list[int]:
+    def _suspects(self, rows: Records, used: np.ndarray, after_gap: np.ndarray) -> list[int]:
         """The few rows that deserve a closer look, found without a loop over the rest."""
         at = np.flatnonzero(used & (after_gap | rows.lone | rows.ragged))
         if not len(at):
@@ -100,7 +100,7 @@ class Body:
             suspect |= is_word(cells(position), self.options).to_numpy()
         return list(at[suspect])
 
-    def _ends_at(self, rows: Rows, at: int, after_gap: bool) -> bool:
+    def _ends_at(self, rows: Records, at: int, after_gap: bool) -> bool:
         following = (row for row in rows.cells_from(at) if self._is_used(row))
         other: list[Sequence[str]] = []
         for row in following:

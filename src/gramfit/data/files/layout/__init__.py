@@ -1,0 +1,1 @@
+"""Where a table lies in a text file or a sheet."""

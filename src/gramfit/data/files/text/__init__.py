@@ -1,0 +1,1 @@
+"""Text files, from bytes (`decoding`) to records (`records`) to columns (`parsing`)."""
