@@ -7,7 +7,6 @@ import sys
 import tracemalloc
 from functools import reduce
 
-import numba
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -68,7 +67,7 @@ def test_thread_count_changes_no_bit(monkeypatch, rows, columns):
     X, y, _ = gf.simulate(rows, columns)
     found = set()
     for threads in (1, 2, 5):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        monkeypatch.setenv("NUMBA_NUM_THREADS", str(threads))
         model = gf.fit(X + 100, y)
         found.add((model.coef.tobytes(), model.std_error.tobytes(), model.sigma))
     assert len(found) == 1

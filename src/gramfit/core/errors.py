@@ -54,6 +54,11 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f" Did you mean {folded[close[0]]!r}?" if close else ""
 
 
+def first_line(error: BaseException) -> str:
+    """A library's reason for failing, without the plan or the hints that follow it."""
+    return str(error).partition("\n")[0]
+
+
 def missing_extra(extra: str, purpose: str) -> GramfitError:
     """The error for an optional dependency that isn't installed."""
     return GramfitError(

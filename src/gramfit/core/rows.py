@@ -146,11 +146,12 @@ class Mapped(Generic[B]):
         return map(self.function, self.source.batches())
 
     def reduce(self, summarise: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
-        return self.source.reduce(partial(_composed, self.function, summarise), merge)
+        return self.source.reduce(partial(composed, self.function, summarise), merge)
 
 
-def _composed(first: Callable[[Any], B], then: Callable[[B], T], batch: object) -> T:
-    return then(first(batch))
+def composed(first: Callable[..., B], then: Callable[[B], T], *arguments: object) -> T:
+    """One function after another. With `partial` it pickles, as a lambda would not."""
+    return then(first(*arguments))
 
 
 class InvalidRows(GramfitError):

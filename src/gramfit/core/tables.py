@@ -15,6 +15,8 @@ from gramfit.core.rows import Source
 
 T = TypeVar("T")
 
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+
 
 class Batch(NamedTuple):
     """Neighbouring rows of a table."""

@@ -140,7 +140,7 @@ def _column(values: Any, name: str, size: int, several: bool) -> np.ndarray:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1 and not (several and array.ndim == 2):
-        advice = " For several targets, use gramfit.sklearn." if name == "y" else ""
+        advice = " For several responses, use gramfit.sklearn." if name == "y" else ""
         raise GramfitError(f"{name} must be one column, but its shape is {array.shape}.{advice}")
     check_length(len(array), name, size)
     return array

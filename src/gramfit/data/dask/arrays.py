@@ -13,7 +13,7 @@ from gramfit.core.rows import Part, row_name
 from gramfit.data.arrays.conversion import as_array, numbers
 from gramfit.data.arrays.in_memory import Arrays, Zones, open_local
 from gramfit.data.arrays.matching import matched
-from gramfit.data.dask.partitions import Lane, Partitions, Reader
+from gramfit.data.dask.partitions import Blocks, Partitions, Reader
 from gramfit.data.values import is_dask
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class DaskArrays(NamedTuple):
         return self.partitions.fetch(self.read)
 
     def reduce(self, summarise: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
-        return self.partitions.reduce(partial(_summarise, self.read, summarise), merge)
+        return self.partitions.reduce(self.read, summarise, merge)
 
 
 def open_dask_arrays(given: Mapping[str, Any], several_responses: bool) -> DaskArrays:
@@ -45,8 +45,8 @@ def open_dask_arrays(given: Mapping[str, Any], several_responses: bool) -> DaskA
     open_blocks = partial(open_local, weights=weights, several_responses=several_responses)
     empty = open_blocks(**{name: _without_rows(value) for name, value in given.items()})
     read = partial(_part, open_blocks, empty.labels, empty.width, empty.part.clusters)
-    lanes = {name: _lane(value) for name, value in given.items()}
-    return DaskArrays(Partitions(lanes), read, empty.width, empty.labels, empty.zoned)
+    inputs = {name: _blocks(value) for name, value in given.items()}
+    return DaskArrays(Partitions(inputs), read, empty.width, empty.labels, empty.zoned)
 
 
 def _prepared(name: str, value: Any) -> Any:
@@ -76,24 +76,18 @@ def _without_rows(value: Any) -> Any:
     return np.empty((0, *value.shape[1:]), value.dtype) if hasattr(value, "chunks") else value._meta
 
 
-def _lane(value: Any) -> Lane:
+def _blocks(value: Any) -> Blocks:
     """Graphs are taken as they are. Optimised one by one, X and y would each repeat the work that
     they share, and two runs of a shuffle would put their rows in different orders."""
     if not is_dask(value):
         column = next(iter(value.values())) if isinstance(value, dict) else value
-        return Lane([value], [column.shape[0]])
+        return Blocks([value], [column.shape[0]])
     if not hasattr(value, "chunks"):
-        return Lane(value.to_delayed(optimize_graph=False), None)
+        return Blocks(value.to_delayed(optimize_graph=False), None)
     if value.ndim == 2:
         value = value.rechunk({1: -1}, method="tasks")
     sizes = None if math.isnan(value.shape[0]) else value.chunks[0]
-    return Lane(value.to_delayed(optimize_graph=False).ravel().tolist(), sizes)
-
-
-def _summarise(
-    read: Reader[Part], summarise: Callable[[Part], T], blocks: Mapping[str, Any], start: int
-) -> T:
-    return summarise(read(blocks, start))
+    return Blocks(value.to_delayed(optimize_graph=False).ravel().tolist(), sizes)
 
 
 def _part(

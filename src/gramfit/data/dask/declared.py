@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from gramfit.core.errors import GramfitError
+from gramfit.core.tables import TEXT_TYPES
 from gramfit.core.times import as_offset_times, has_offsets, instants, is_time, is_zoned, unit_of
 
 
@@ -48,6 +49,6 @@ def _name(dtype: pl.DataType) -> str:
 def _kind(dtype: pl.DataType) -> object:
     if dtype.is_numeric():
         return pl.Float64
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype in TEXT_TYPES:
         return pl.String
     return (pl.Datetime, is_zoned(dtype)) if is_time(dtype) else dtype.base_type()

@@ -14,7 +14,7 @@ from gramfit.core.rows import row_name
 from gramfit.core.tables import Batch, Reading, frame_of
 from gramfit.data.columns import Request, choose
 from gramfit.data.dask.declared import as_declared
-from gramfit.data.dask.partitions import Lane, Partitions
+from gramfit.data.dask.partitions import Blocks, Partitions
 from gramfit.data.frames.pandas_columns import from_series, labels_of
 from gramfit.data.table import index_columns
 from gramfit.data.values import label_text
@@ -60,7 +60,7 @@ class DaskTable:
         return self.partitions.fetch(partial(_batch, self.columns))
 
     def reduce(self, summarise: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
-        return self.partitions.reduce(partial(_summarise, self.columns, summarise), merge)
+        return self.partitions.reduce(partial(_batch, self.columns), summarise, merge)
 
 
 def open_dask_frame(frame: Any, request: Request) -> DaskTable:
@@ -71,7 +71,7 @@ def open_dask_frame(frame: Any, request: Request) -> DaskTable:
     # Columns are chosen once, since Dask may partition another choice of them differently.
     if meta.columns.is_unique and meta.columns.nlevels == 1:
         frame = frame[list(meta.columns[[*positions.values()] or slice(1)])]
-    partitions = Partitions({_DATA: Lane(frame.to_delayed(), None)})
+    partitions = Partitions({_DATA: Blocks(frame.to_delayed(), None)})
     columns = {
         name: _Column(
             labels[at], from_series(name, meta.iloc[:, at]).dtype, name in request.factors
@@ -80,7 +80,7 @@ def open_dask_frame(frame: Any, request: Request) -> DaskTable:
     }
     if undeclared := [name for name, at in positions.items() if _is_open(meta.iloc[:, at])]:
         asked = [columns[name] for name in undeclared]
-        found = partitions.reduce(partial(_survey, asked), operator.add)
+        found = partitions.reduce(partial(_survey, asked), list, operator.add)
         for name, seen in zip(undeclared, zip(*found, strict=True), strict=True):
             columns[name] = columns[name]._replace(dtype=_settled(seen, columns[name].key))
     return DaskTable(partitions, columns)
@@ -100,15 +100,6 @@ def _series(blocks: Mapping[str, Any], columns: Sequence[_Column]) -> list[pd.Se
     frame, labels = blocks[_DATA], [column.label for column in columns]
     positions = choose(labels_of(frame), Request(labels), "a partition of the data")
     return [frame.iloc[:, positions[label]] for label in labels]
-
-
-def _summarise(
-    columns: Mapping[str, _Column],
-    summarise: Callable[[Batch], T],
-    blocks: Mapping[str, Any],
-    start: int,
-) -> T:
-    return summarise(_batch(columns, blocks, start))
 
 
 def _batch(columns: Mapping[str, _Column], blocks: Mapping[str, Any], start: int) -> Batch:

@@ -11,7 +11,7 @@ from dask.delayed import Delayed, delayed
 from dask.sizeof import sizeof
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import check_length
+from gramfit.core.rows import check_length, composed
 
 B = TypeVar("B")
 T = TypeVar("T")
@@ -24,10 +24,10 @@ _FIRST_FETCH = 4  # partitions, while their size is unknown
 _FETCH_BYTES = 512 << 20
 
 
-class Lane(NamedTuple):
+class Blocks(NamedTuple):
     """One input, as blocks of whole rows. An input in this process's memory is one plain block."""
 
-    blocks: Sequence[Any]
+    values: Sequence[Any]
     sizes: Sequence[int] | None  # None until the rows are counted
 
 
@@ -46,20 +46,21 @@ class _Uncounted:
 class Partitions:
     """Inputs of equal length, however each is cut. It remembers the sizes that a pass finds."""
 
-    def __init__(self, lanes: Mapping[str, Lane]) -> None:
-        self._lanes = dict(lanes)
+    def __init__(self, inputs: Mapping[str, Blocks]) -> None:
+        self._inputs = dict(inputs)
 
-    def reduce(self, summarise: Reader[T], merge: Callable[[T, T], T]) -> T:
+    def reduce(self, read: Reader[B], summarise: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
         """Few summaries need row numbers, so the pass that counts the rows also tries without."""
+        task = partial(composed, read, summarise)
         if not self._are_counted() and self._may_line_up():
             pieces = self._side_by_side()
-            outcome = _run(summarise, merge, pieces, [_Uncounted()] * len(pieces))
-            for at, (name, lane) in enumerate(self._lanes.items()):
-                self._lanes[name] = lane._replace(sizes=[sizes[at] for sizes in outcome.sizes])
+            outcome = _run(task, merge, pieces, [_Uncounted()] * len(pieces))
+            for at, (name, each) in enumerate(self._inputs.items()):
+                self._inputs[name] = each._replace(sizes=[sizes[at] for sizes in outcome.sizes])
             if outcome.error is None:
                 return outcome.value
         pieces, edges = self._aligned()
-        outcome = _run(summarise, merge, pieces, edges[:-1])
+        outcome = _run(task, merge, pieces, edges[:-1])
         for sizes, (start, stop) in zip(outcome.sizes, pairwise(edges), strict=True):
             for size in sizes:
                 _require_size(size, stop - start)
@@ -69,7 +70,7 @@ class Partitions:
 
     def fetch(self, read: Reader[B]) -> Iterator[B]:
         """Bring the rows here, many partitions at a time, since they may share their work."""
-        pieces = self._side_by_side() if len(self._lanes) == 1 else self._aligned()[0]
+        pieces = self._side_by_side() if len(self._inputs) == 1 else self._aligned()[0]
         start, count, largest = 0, _FIRST_FETCH, 1
         while pieces:
             some, pieces = pieces[:count], pieces[count:]
@@ -80,30 +81,30 @@ class Partitions:
             count = max(1, _FETCH_BYTES // largest)
 
     def _are_counted(self) -> bool:
-        return all(lane.sizes is not None for lane in self._lanes.values())
+        return all(each.sizes is not None for each in self._inputs.values())
 
     def _may_line_up(self) -> bool:
-        return len({len(lane.blocks) for lane in self._lanes.values()}) == 1
+        return len({len(each.values) for each in self._inputs.values()}) == 1
 
     def _side_by_side(self) -> list[dict[str, Any]]:
-        rows = zip(*(map(_in_graph, lane.blocks) for lane in self._lanes.values()), strict=True)
-        return [dict(zip(self._lanes, blocks, strict=True)) for blocks in rows]
+        rows = zip(*(map(_in_graph, each.values) for each in self._inputs.values()), strict=True)
+        return [dict(zip(self._inputs, blocks, strict=True)) for blocks in rows]
 
     def _count(self) -> None:
-        unknown = {name: lane for name, lane in self._lanes.items() if lane.sizes is None}
-        heights = ([delayed(_height)(block) for block in lane.blocks] for lane in unknown.values())
+        unknown = {name: each for name, each in self._inputs.items() if each.sizes is None}
+        heights = ([delayed(_height)(block) for block in each.values] for each in unknown.values())
         for name, sizes in zip(unknown, dask.compute(*heights), strict=True):
-            self._lanes[name] = unknown[name]._replace(sizes=sizes)
+            self._inputs[name] = unknown[name]._replace(sizes=sizes)
 
     def _aligned(self) -> tuple[list[dict[str, Any]], list[int]]:
         """The inputs, cut wherever any of them is, and the row numbers at the cuts."""
         self._count()
-        own = {name: [0, *accumulate(lane.sizes or ())] for name, lane in self._lanes.items()}
+        own = {name: [0, *accumulate(each.sizes or ())] for name, each in self._inputs.items()}
         total = next(iter(own.values()))[-1]
         for name, ends in own.items():
             check_length(ends[-1], name, total)
         edges = sorted(set().union(*own.values())) if total else [0, 0]
-        cuts = {name: _cut(lane.blocks, own[name], edges) for name, lane in self._lanes.items()}
+        cuts = {name: _cut(each.values, own[name], edges) for name, each in self._inputs.items()}
         return [{name: cuts[name][i] for name in cuts} for i in range(len(edges) - 1)], edges
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.tables import Batch, Reading, combined, fold, frame_of
+from gramfit.core.tables import TEXT_TYPES, Batch, Reading, combined, fold, frame_of
 from gramfit.core.times import as_offset_times, has_offsets, is_zoned, offset_type
 from gramfit.data.table import LocalTable
 
@@ -87,7 +87,7 @@ def _common_type(types: Sequence[pl.DataType]) -> pl.DataType | None:
         return offset_type() if all(map(is_zoned, types)) else None
     if all(dtype in (pl.Date, pl.Datetime) for dtype in types):
         return pl.Datetime("us")
-    if all(dtype in (pl.String, pl.Categorical, pl.Enum) for dtype in types):
+    if all(dtype in TEXT_TYPES for dtype in types):
         return pl.String()
     return None
 

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.errors import GramfitError, first_line
 from gramfit.core.times import knows_zone, offset_times
 from gramfit.data.table import as_levels, hides_levels, normalise
 
@@ -16,10 +16,9 @@ def from_arrow(name: str, column: Any) -> pl.Series:
     try:
         return _converted(column).alias(name)
     except (pa.ArrowException, pl.exceptions.PolarsError) as error:
-        reason = str(error).partition("\n")[0]
         raise GramfitError(
-            f"Column {name!r} holds {column.type}, which can't be read ({reason}). Convert it to "
-            "numbers, text or dates."
+            f"Column {name!r} holds {column.type}, which can't be read ({first_line(error)}). "
+            "Convert it to numbers, text or dates."
         ) from None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.errors import GramfitError, first_line
 from gramfit.core.tables import Batch, frame_of
 from gramfit.data.columns import Request, choose, distinct
 from gramfit.data.frames.objects import from_array, from_objects
@@ -136,8 +136,9 @@ def _from_stream(data: Any) -> Any:
     try:
         return pl.DataFrame(data)
     except pl.exceptions.PolarsError as error:
-        reason = str(error).partition("\n")[0]
-        raise GramfitError(f"Polars can't read the data ({reason}). Install pyarrow.") from None
+        raise GramfitError(
+            f"Polars can't read the data ({first_line(error)}). Install pyarrow."
+        ) from None
 
 
 def _is_pandas(value: Any, kind: str) -> bool:

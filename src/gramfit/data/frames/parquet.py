@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.errors import GramfitError, first_line
 from gramfit.core.tables import frame_of
 from gramfit.core.times import knows_zone
 from gramfit.data.columns import Request, choose
@@ -190,7 +190,7 @@ def _reading(file: File, *others: type[Exception]) -> Iterator[None]:
     try:
         yield
     except faults + others as error:
-        reason = str(error).partition("\n")[0]
         raise GramfitError(
-            f"{file.name} is a damaged or incomplete Parquet file ({reason}). Get a fresh copy."
+            f"{file.name} is a damaged or incomplete Parquet file ({first_line(error)}). "
+            "Get a fresh copy."
         ) from None

@@ -4,25 +4,20 @@ Their columns have types already, so as a rule nothing is done, and the table is
 """
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import polars as pl
 
-from gramfit.core.tables import Batch, Reading, Table, frame_of
+from gramfit.core.rows import Mapped
+from gramfit.core.tables import TEXT_TYPES, Batch, Reading, Table, frame_of
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import ColumnType, Dialect, choose_type, column_request
 from gramfit.data.files.cells.conversion import check_fractions, convert, without_codes
 from gramfit.data.files.cells.counts import CellCounts, examine_column
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable
-
-T = TypeVar("T")
-Change = Callable[[Batch], Batch]
-
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 def spelt_columns(request: Request) -> list[str]:
@@ -36,7 +31,7 @@ def retyped(table: Table, request: Request, options: ReadOptions) -> Table:
     spelt, schema = spelt_columns(request), table.schema
     if not spelt and not options.na_values:
         return table
-    kinds = {n: _kind(table, n, request, options) for n in spelt if schema.get(n) in _TEXT}
+    kinds = {n: _kind(table, n, request, options) for n in spelt if schema.get(n) in TEXT_TYPES}
     change = partial(_changed, kinds, request.fitted, options.na_values)
     schema = {name: kinds[name].dtype if name in kinds else schema[name] for name in schema}
     readings = {name: kind.reading for name, kind in kinds.items()}
@@ -84,29 +79,18 @@ def _changed(
 
 
 @dataclass(frozen=True)
-class _Changed:
+class _Changed(Mapped[Batch]):
     """A table whose batches are changed wherever they are read, such as on Dask's workers."""
 
-    table: Table
-    change: Change
+    source: Table
     schema: Mapping[str, pl.DataType]
     readings: Mapping[str, Reading]
     notes: tuple[str, ...]
 
     @property
     def index(self) -> tuple[str, ...]:
-        return self.table.index
+        return self.source.index
 
     def select(self, columns: Sequence[str]) -> "_Changed":
         schema = {name: self.schema[name] for name in columns}
-        return replace(self, table=self.table.select(columns), schema=schema)
-
-    def batches(self) -> Iterator[Batch]:
-        return map(self.change, self.table.batches())
-
-    def reduce(self, summarise: Callable[[Batch], T], merge: Callable[[T, T], T]) -> T:
-        return self.table.reduce(partial(_after, self.change, summarise), merge)
-
-
-def _after(change: Change, summarise: Callable[[Batch], T], batch: Batch) -> T:
-    return summarise(change(batch))
+        return replace(self, source=self.source.select(columns), schema=schema)

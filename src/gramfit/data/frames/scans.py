@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 
 import polars as pl
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.errors import GramfitError, first_line
 from gramfit.core.tables import Batch, frame_of
 from gramfit.core.times import as_text, has_offsets
 from gramfit.data.columns import Request, choose
@@ -72,5 +72,4 @@ def _querying() -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise GramfitError(f"The lazy frame's query failed: {reason}") from error
+        raise GramfitError(f"The lazy frame's query failed: {first_line(error)}") from error
