@@ -1,6 +1,6 @@
 """The rows that are given to a model made by `fit`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from gramfit.core.rows import Mapped, Part, Source
 from gramfit.data.arrays import check_zones, matched, open_arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.fitting.pipeline import extend
+from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
 
 
@@ -52,11 +53,13 @@ class ArrayInputs(NamedTuple):
         options = self.result.options._replace(weighted=self.weights is not None)
         return extend(self.result._replace(options=options), self.as_fitted())
 
-    def sole_predictor(self) -> tuple[str, np.ndarray, Callable[[np.ndarray], Source[Part]]] | None:
+    def sole_predictor(self) -> SolePredictor | None:
         if self.design.width != 1:
             return None
         columns = [part.rows.all_dense()[0].ravel() for part in self.to_predict().batches()]
-        return self.design.names[0], np.concatenate(columns).astype(float), self._open
+        return SolePredictor(
+            self.design.names[0], np.concatenate(columns).astype(float), self._open
+        )
 
     def _open(self, X: Any, y: Any = None, weights: Any = None) -> Source[Part]:
         design = self.design

@@ -1,13 +1,12 @@
 """Rows that are given to a fitted model: arrays for one made by `fit`, or else a table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
-
-import numpy as np
 
 from gramfit.core.rows import Part, Source
 from gramfit.design.arrays import ArrayDesign
 from gramfit.fitting.array_inputs import ArrayInputs
+from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
 
 
@@ -26,11 +25,8 @@ class Inputs(Protocol):
     def added(self) -> Result:
         """The result for the model's rows and these together."""
 
-    def sole_predictor(self) -> tuple[str, np.ndarray, Callable[[np.ndarray], Source[Part]]] | None:
-        """The one column of numbers or dates that decides the prediction, if there is such.
-
-        That is its label, its value in each row, and the function from other values to new rows.
-        """
+    def sole_predictor(self) -> SolePredictor | None:
+        """The one column of numbers or dates that decides the prediction, if there is such."""
 
 
 def inputs_for(

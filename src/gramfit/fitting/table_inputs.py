@@ -22,6 +22,7 @@ from gramfit.design.base import Design
 from gramfit.design.formula import FormulaDesign, learn, number_columns, parse
 from gramfit.design.formula.columns import check_key
 from gramfit.fitting.pipeline import extend
+from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
 from gramfit.linalg.moments import embed_predictors
 
@@ -124,7 +125,7 @@ class TableInputs(NamedTuple):
         # Notes on a whole file are complete only after a pass over it.
         return result._replace(notes=tuple(dict.fromkeys(earlier.notes + table.notes)))
 
-    def sole_predictor(self) -> tuple[str, np.ndarray, Callable[[np.ndarray], Source[Part]]] | None:
+    def sole_predictor(self) -> SolePredictor | None:
         name, *others = self.design.predict_columns or [""]
         kind = self.design.kinds.get(name)
         if others or kind not in ("number", "date"):
@@ -139,7 +140,7 @@ class TableInputs(NamedTuple):
 
         values = [days(c) if kind == "date" else c.cast(float).to_numpy() for c in columns]
         label = f"{name} (days since 1970-01-01)" if kind == "date" else name
-        return label, np.concatenate(values), rows_at
+        return SolePredictor(label, np.concatenate(values), rows_at)
 
     def open(self, names: Sequence[str], keep_blank: bool = False) -> Table:
         """These columns, each read as it was in the fit."""
