@@ -1,5 +1,7 @@
 """Checks of all that is read from a saved model, since kernels trust their arrays."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,17 @@ import numpy as np
 from gramfit.core.errors import GramfitError
 
 Json = dict[str, Any]
-Kind = type | None  # None stands for JSON's null
+JsonType = type | None  # None stands for JSON's null
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    """Around the reading of a document: a failed check or a missing part becomes one message."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        cause = error if isinstance(error, GramfitError) else "A part is missing or malformed."
+        raise GramfitError(f"{name} is damaged. {cause} Restore it, or fit again.") from None
 
 
 def require(holds: object, what: str) -> None:
@@ -15,7 +27,7 @@ def require(holds: object, what: str) -> None:
         raise GramfitError(f"Its {what} is wrong.")
 
 
-def typed(value: Any, *kinds: Kind) -> Any:
+def typed(value: Any, *kinds: JsonType) -> Any:
     """The value, which must be of one of these types exactly: true is no number."""
     require((None if value is None else type(value)) in kinds, f"value {value!r:.40}")
     if isinstance(value, str):
@@ -23,11 +35,11 @@ def typed(value: Any, *kinds: Kind) -> Any:
     return value
 
 
-def items(values: Any, *kinds: Kind) -> tuple[Any, ...]:
+def items(values: Any, *kinds: JsonType) -> tuple[Any, ...]:
     return tuple(typed(value, *kinds) for value in typed(values, list, tuple))
 
 
-def entries(data: Any, **kinds: Kind | tuple[Kind, ...]) -> Json:
+def entries(data: Any, **kinds: JsonType | tuple[JsonType, ...]) -> Json:
     """The named entries of an object, each of its kind or kinds."""
     typed(data, dict)
     return {

@@ -6,14 +6,17 @@ import pickle
 import numpy as np
 import polars as pl
 
+from gramfit.core.documents import reporting_damage
 from gramfit.core.tables import Batch
 from gramfit.design.formula import learn, parse
+from gramfit.design.formula.saved import from_json
 
 BASE = pl.DataFrame({"x": [1, 2, 3, 4, 5], "y": [3, 2, 6, 5, 9], "z": [1, 0, 0, 1, 1]})
 
 
 class FrameTable:
     notes = ()
+    readings = {}
 
     def __init__(self, frame, size=None, index=(), log=None):
         self.frame, self.size, self.index = pl.DataFrame(frame), size, index
@@ -48,6 +51,11 @@ def design_of(text, frame=BASE, where=None, size=None, **options):
 
 def encoded(text, frame=BASE, **options):
     return design_of(text, frame, **options).encode(batch(frame))
+
+
+def load(data):
+    with reporting_damage("The design"):
+        return from_json(data)
 
 
 def matrix(rows):

@@ -17,7 +17,7 @@ from design.formula.frames import (
 )
 
 from gramfit.core.errors import GramfitError
-from gramfit.design.formula import UnseenLevel, learn, parse
+from gramfit.design.formula import UnseenLevel, learn, parse, with_new_levels
 
 
 def grouped(values, dtype=None):
@@ -224,7 +224,7 @@ def test_extending_adds_columns_in_which_old_rows_are_zero(terms):
     old = pl.DataFrame({"y": [1, 2, 3, 4], "x": [2, 4, 6, 2], "g": list("bdbd")})
     more = pl.DataFrame({"y": [1, 2, 3], "x": [1, 5, 2], "g": list("acd")})
     design = design_of(f"y ~ {terms}", old)
-    wider, positions = design.extend(FrameTable(more, size=2))
+    wider, positions = with_new_levels(design, FrameTable(more, size=2))
     assert wider.constants == design.constants and len(wider.names) > len(design.names)
     expected = np.zeros((4, len(wider.names)))
     expected[:, positions] = matrix(design.encode(batch(old)).rows)
@@ -234,7 +234,7 @@ def test_extending_adds_columns_in_which_old_rows_are_zero(terms):
 
 def test_extending_keeps_the_reference_and_the_order():
     def extended(old, more):
-        return design_of("y ~ g", old).extend(FrameTable(more))[0].names
+        return with_new_levels(design_of("y ~ g", old), FrameTable(more))[0].names
 
     assert extended(grouped(list("bd")), grouped(list("ac"))) == ("g[a]", "g[c]", "g[d]")
     assert extended(grouped(list("bd")), grouped([], pl.String)) == ("g[d]",)

@@ -7,7 +7,8 @@ import pytest
 from design.formula.frames import BASE, batch, coefficients, columns_of, design_of, matrix
 
 from gramfit.core.errors import GramfitError
-from gramfit.design.formula import FormulaDesign, parse, parse_expression
+from gramfit.design.formula import parse, parse_expression
+from gramfit.design.formula.saved import from_json, to_json
 
 MIXED = BASE.with_columns(
     g=pl.Series(["a", "b", "a", "c", None]),
@@ -37,7 +38,7 @@ def test_any_name_works_in_backticks_and_through_the_dot(name):
     frame.columns = ["y", name]
     quoted = name.replace("\\", "\\\\").replace("`", "\\`")
     for text in (f"y ~ `{quoted}`", "y ~ ."):
-        design = FormulaDesign.from_json(design_of(text, frame).to_json())
+        design = from_json(to_json(design_of(text, frame)))
         assert design.names == (name,)
         assert coefficients(design, frame) == pytest.approx([0.5, 1.5])
 
@@ -211,5 +212,5 @@ def test_arbitrary_text_gives_a_design_or_our_error():
             continue
         designs += 1
         assert np.isfinite(values).all(), text
-        assert FormulaDesign.from_json(design.to_json()) == design, text
+        assert from_json(to_json(design)) == design, text
     assert designs > 400

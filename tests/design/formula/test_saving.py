@@ -5,10 +5,10 @@ import random
 import numpy as np
 import polars as pl
 import pytest
-from design.formula.frames import BASE, batch, design_of, matrix
+from design.formula.frames import BASE, batch, design_of, load, matrix
 
 from gramfit.core.errors import GramfitError
-from gramfit.design.formula import FormulaDesign
+from gramfit.design.formula.saved import to_json
 
 FRAME = BASE.with_columns(
     g=pl.Series(["a", 'b"', "é", "a", "a"]), d=pl.col("x").cast(pl.Date), f=pl.col("x") / 7
@@ -18,7 +18,7 @@ TEXT = "scale(y) ~ poly(f, 2) * g + cut(f, 2) + factor(d):factor(f) + I(z > 0) +
 
 def test_a_saved_design_encodes_the_same_bits():
     design = design_of(TEXT, FRAME, where="g != 'q'", weights="x", keys=["z"])
-    loaded = FormulaDesign.from_json(json.loads(json.dumps(design.to_json(), allow_nan=False)))
+    loaded = load(json.loads(json.dumps(to_json(design), allow_nan=False)))
     assert loaded == design and loaded.names == design.names
     before, after = (each.encode(batch(FRAME)).rows for each in (design, loaded))
     assert matrix(before).tobytes() == matrix(after).tobytes()
@@ -26,7 +26,7 @@ def test_a_saved_design_encodes_the_same_bits():
 
 
 def test_the_first_format_stays_readable():
-    design = FormulaDesign.from_json(
+    design = load(
         {
             "formula": "y ~ scale(x):g + poly(x, 1) + cut(x, 2)",
             "response": "y",
@@ -64,7 +64,7 @@ def places(value):
 
 
 def test_a_damaged_design_gives_our_error_or_still_works():
-    saved = design_of(TEXT, FRAME, where="g != 'q'", weights="x", keys=["z"]).to_json()
+    saved = to_json(design_of(TEXT, FRAME, where="g != 'q'", weights="x", keys=["z"]))
     junk = [None, True, -1, 0, 1, 10**400, 0.5, 1e308, np.nan, np.inf, [], [[]], {}, "", "\ud800"]
     junk += ["x", "g", "d", "text", "date", "logical", "print(x)", "scale(x)", "x +", ".", "1"]
     rng, refused = random.Random(3), 0
@@ -76,7 +76,7 @@ def test_a_damaged_design_gives_our_error_or_still_works():
         else:
             holder[key] = rng.choice(junk)
         try:
-            design = FormulaDesign.from_json(damaged)
+            design = load(damaged)
             assert all(design.terms) and np.isfinite(matrix(design.encode(batch(FRAME)).rows)).all()
         except GramfitError:
             refused += 1
@@ -86,4 +86,4 @@ def test_a_damaged_design_gives_our_error_or_still_works():
 @pytest.mark.parametrize("data", [None, [], "y ~ x", {}])
 def test_what_is_no_design_is_refused(data):
     with pytest.raises(GramfitError, match="damaged"):
-        FormulaDesign.from_json(data)
+        load(data)

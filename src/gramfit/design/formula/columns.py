@@ -7,12 +7,14 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.errors import GramfitError, listing, suggestion
 from gramfit.core.tables import Batch
 from gramfit.core.times import days, is_time
-from gramfit.design.formula.functions import KINDS, unknown_column
+from gramfit.design.formula.functions.base import Kind
+from gramfit.design.formula.kinds import KINDS
+from gramfit.design.formula.tree import quoted_name
 
-_KINDS: dict[type, str] = {
+_KINDS: dict[type, Kind] = {
     pl.Boolean: "logical",
     pl.String: "text",
     pl.Categorical: "text",
@@ -20,7 +22,7 @@ _KINDS: dict[type, str] = {
     pl.Null: "number",
     pl.Duration: "number",
 }
-_STAND_INS = {"number": pl.Float64, "logical": pl.Boolean, "date": pl.Date, "text": pl.String}
+_EMPTY_TYPES = {"number": pl.Float64, "logical": pl.Boolean, "date": pl.Date, "text": pl.String}
 _WIDER: dict[type, type[pl.DataType]] = {
     pl.Float16: pl.Float32,
     pl.Null: pl.Float64,
@@ -31,11 +33,31 @@ class UnseenLevel(GramfitError):
     """A factor has a level that the design has no column for."""
 
 
-def column_kind(dtype: pl.DataType) -> str | None:
-    """A key of KINDS, or None for a type that formulas can't use."""
+def column_kind(dtype: pl.DataType) -> Kind | None:
+    """None for a type that formulas can't use."""
     if dtype.is_float() or dtype.is_integer():
         return "number"
     return "date" if is_time(dtype) else _KINDS.get(dtype.base_type())
+
+
+def usable_kind(name: str, dtype: pl.DataType) -> Kind:
+    kind = column_kind(dtype)
+    if kind is None:
+        raise GramfitError(
+            f"Column {name!r} holds {dtype}, which a formula can't use. Convert it to numbers, "
+            f"text or dates, or leave it out; after '.', that is written . - {quoted_name(name)}."
+        )
+    return kind
+
+
+def unknown_column(name: str, columns: Mapping[str, object], text: str = "") -> str:
+    """The message for a name that isn't among the columns, where `text` is the formula."""
+    for column in columns:
+        quoted = quoted_name(column)
+        if quoted != column and name in column and column in text and quoted not in text:
+            return f"There is no column {name!r}. For the column {column!r}, write {quoted}."
+    hint = suggestion(name, columns) or f" The columns are {listing(columns) or 'none'}."
+    return f"There is no column {name!r}.{hint}"
 
 
 def check_key(name: str, dtype: pl.DataType) -> None:
@@ -53,7 +75,7 @@ class BatchColumns:
         self,
         batch: Batch,
         series: Mapping[str, pl.Series],
-        kinds: Mapping[str, str],
+        kinds: Mapping[str, Kind],
         kept: np.ndarray | None = None,
     ) -> None:
         self.batch, self.kinds, self.kept = batch, kinds, kept
@@ -64,7 +86,7 @@ class BatchColumns:
 
     @classmethod
     def read(
-        cls, batch: Batch, names: tuple[str, ...], kinds: Mapping[str, str], codes: frozenset[str]
+        cls, batch: Batch, names: tuple[str, ...], kinds: Mapping[str, Kind], codes: frozenset[str]
     ) -> BatchColumns:
         """Check the columns against their kinds. The numbers in `codes` may come as text."""
         present = dict(zip(batch.frame.columns, batch.frame.get_columns(), strict=True))
@@ -85,7 +107,7 @@ class BatchColumns:
                 elif type(dtype) in (pl.Int128, pl.UInt128):
                     present[name] = _in_64_bits(series, name in codes)
             elif _is_empty(series):  # whatever type it was given says nothing
-                present[name] = pl.Series(name, dtype=_STAND_INS[wanted]).clear(len(series))
+                present[name] = pl.Series(name, dtype=_EMPTY_TYPES[wanted]).clear(len(series))
             elif (found, wanted) == ("text", "number") and name in codes:
                 present[name] = _codes_from_text(series, batch)
             else:

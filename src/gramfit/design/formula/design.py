@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError, listing
-from gramfit.core.rows import Rows
-from gramfit.core.tables import Batch, Reading, Table, combined, readings_of
+from gramfit.core.rows import MAX_COLUMNS, Rows
+from gramfit.core.tables import Batch, Reading, Table
 from gramfit.core.times import is_time, is_zoned
-from gramfit.design.formula import saved
-from gramfit.design.formula.columns import BatchColumns, column_kind
+from gramfit.design.base import INTERCEPT, Term
+from gramfit.design.formula.columns import BatchColumns, usable_kind
 from gramfit.design.formula.encoding import predictors
 from gramfit.design.formula.evaluation import finite_values
-from gramfit.design.formula.first_pass import (
-    constants_in,
-    with_levels_and_constants,
-    with_more_levels,
-)
-from gramfit.design.formula.functions import check_calls, unknown_column
-from gramfit.design.formula.parser import parse_expression
-from gramfit.design.formula.recipe import Coding, Recipe, in_number
-from gramfit.design.formula.terms import Formula, expand, full_codings
-from gramfit.design.formula.tree import Node, quoted_name
-from gramfit.design.formula.variables import variable
+from gramfit.design.formula.functions import Constants, check_calls, function_of, is_learned
+from gramfit.design.formula.functions.base import Kind
+from gramfit.design.formula.kinds import kind_of, require_numbers
+from gramfit.design.formula.parser import COMPARISONS, parse_expression
+from gramfit.design.formula.selection import RowMasks, row_masks, select_rows
+from gramfit.design.formula.tree import Node
+from gramfit.design.formula.variables import CodedTerm, Variable
 
 
 class Encoded(NamedTuple):
@@ -38,8 +38,166 @@ class Encoded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FormulaDesign(Recipe):
-    """Frozen and picklable. `Recipe` has its names, terms, notes and source columns."""
+class FormulaDesign:
+    """A `Design`. learning.py makes one from a table, and saved.py from a saved model."""
+
+    text: str
+    response_node: Node
+    intercept: bool
+    variables: tuple[Variable, ...]
+    coded_terms: tuple[CodedTerm, ...]
+    constants: Constants
+    where_node: Node | None
+    weights: str | None
+    keys: tuple[str, ...]
+    kinds: Mapping[str, Kind]  # of each column that is computed with, which a key need not be
+    remarks: tuple[str, ...]  # on how the formula was read
+    readings: Mapping[str, Reading]  # of each of those columns that holds numbers or dates
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The predictor columns, without the intercept. A term's first variable varies fastest."""
+        names: list[str] = []
+        for term, width in zip(self.coded_terms, self.widths, strict=True):
+            if width:
+                labels = [v.column_labels(full, self.constants) for v, full in self.parts(term)]
+                names.extend(":".join(reversed(parts)) for parts in product(*reversed(labels)))
+        return tuple(names)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        """The number of columns of each term."""
+        return tuple(
+            math.prod(v.width(full) for v, full in self.parts(c)) for c in self.coded_terms
+        )
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms that have columns, in order."""
+        terms, start = [], 0
+        for term, width in zip(self.coded_terms, self.widths, strict=True):
+            if width:
+                parts = [self.variables[i].node.label for i in term.variables]
+                columns = tuple(range(start, start + width))
+                terms.append(Term(":".join(parts), columns, frozenset(parts)))
+                start += width
+        return tuple(terms)
+
+    @property
+    def response(self) -> str:
+        return self.response_node.label
+
+    @property
+    def where(self) -> str | None:
+        return self.where_node.code if self.where_node else None
+
+    @cached_property
+    def predict_columns(self) -> tuple[str, ...]:
+        """The source columns that `encode_new` reads."""
+        return tuple(dict.fromkeys(name for v in self.variables for name in v.node.columns()))
+
+    @cached_property
+    def fit_columns(self) -> tuple[str, ...]:
+        """The source columns that `encode` reads."""
+        tested = self.where_node.columns() if self.where_node else ()
+        return tuple(dict.fromkeys(self._complete_columns + tested))
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The source columns that must be read as text, even where they look like numbers."""
+        return tuple(name for name, kind in self.kinds.items() if kind == "text")
+
+    @property
+    def measured_columns(self) -> tuple[str, ...]:
+        """The source columns whose values count as amounts, and not only as levels or keys."""
+        weights = () if self.weights is None else (self.weights,)
+        return (*(name for node in self._measured for name in node.columns()), *weights)
+
+    @property
+    def number_columns(self) -> tuple[str, ...]:
+        """The source columns that stand in number()."""
+        trees = [self.response_node, self.where_node, *(v.node for v in self.variables)]
+        return columns_read_as("number", trees)
+
+    @cached_property
+    def compared_levels(self) -> dict[int, np.ndarray]:
+        """The factors that are coded by contrasts, by position in `variables`.
+
+        Each has, for each column, the level that the column compares with the reference, or -1.
+        """
+        found: dict[int, np.ndarray] = {}
+        start = 0
+        for term, width in zip(self.coded_terms, self.widths, strict=True):
+            for i, stride in term.strides(self.variables):
+                factor = self.variables[i]
+                if width and factor.level_kind and i not in term.full:
+                    own = np.array(factor.contrast.column_levels(len(factor.levels)))
+                    levels = found.setdefault(i, np.full(self.width, -1))
+                    levels[start : start + width] = own[np.arange(width) // stride % len(own)]
+            start += width
+        return found
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences for the summary."""
+        notes = list(self.remarks)
+        if "date" in self.kinds.values() and any(_uses_days(n, self.kinds) for n in self._measured):
+            notes.append("Dates are days since 1970-01-01.")
+        notes.extend(
+            f"{v.node.label} has only the level {v.level_labels(v.levels, self.constants)[0]!r} "
+            "in the rows used, so there is nothing to compare it with."
+            for v in self.variables
+            if len(v.levels) == 1
+        )
+        notes.extend(
+            f"{v.node.label} has the levels {listing(alike)}, which count as different. "
+            "If they are one, spell them alike."
+            for v in self.variables
+            if (alike := v.lookalike_levels())
+        )
+        return tuple(notes)
+
+    @property
+    def _measured(self) -> list[Node]:
+        return [self.response_node, *(v.subject for v in self.variables if v.is_measured)]
+
+    @cached_property
+    def _complete_columns(self) -> tuple[str, ...]:
+        """The source columns in which a missing value drops the row."""
+        weights = () if self.weights is None else (self.weights,)
+        names = self.response_node.columns() + self.predict_columns + weights + self.keys
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def _code_columns(self) -> frozenset[str]:
+        """The columns whose values only ever name levels."""
+        nodes = [v.subject for v in self.variables if v.is_explicit and v.subject.kind == "name"]
+        codes = {node.value for node in nodes}
+        if codes:
+            others = (
+                v.subject for v in self.variables if v.subject.kind != "name" or v.is_measured
+            )
+            for node in (self.response_node, *others):
+                codes.difference_update(node.columns())
+        return frozenset(codes - {self.weights})
+
+    def parts(self, term: CodedTerm) -> Iterator[tuple[Variable, bool]]:
+        """A term's variables, and for each whether it has a column for every level."""
+        return ((self.variables[i], i in term.full) for i in term.variables)
+
+    def learned_calls(self) -> dict[str, Node]:
+        """The calls that need constants, by their code."""
+        trees = [self.response_node, *(v.node for v in self.variables if v.node.args)]
+        return {node.code: node for tree in trees for node in tree.walk() if is_learned(node)}
+
+    def learned_numeric_calls(self) -> dict[str, Node]:
+        """Those of them that decide no levels: scale, center and poly, outside any factor."""
+        factors = {part.code for v in self.variables if v.level_kind for part in v.node.walk()}
+        return {code: call for code, call in self.learned_calls().items() if code not in factors}
 
     @np.errstate(all="ignore")
     def encode(self, batch: Batch) -> Encoded:
@@ -48,48 +206,59 @@ class FormulaDesign(Recipe):
 
     @np.errstate(all="ignore")
     def encode_with_levels(self, batch: Batch) -> tuple[Encoded, tuple[np.ndarray, ...]]:
-        """`encode`, and the rows' levels in each of the `contrasts`."""
+        """`encode`, and the rows' levels in each factor of `compared_levels`."""
         columns, dropped = self.rows_to_fit(self.read(batch))
         codes = (
             self.variables[i].codes(columns, self.constants) if columns.size else np.empty(0, "i4")
-            for i in self.contrasts
+            for i in self.compared_levels
         )
         return self._encode(columns, dropped), tuple(codes)
 
     @np.errstate(all="ignore")
-    def with_bases_of(self, batch: Batch, frequency: bool) -> FormulaDesign:
-        """The design with scale, center and poly learned from this batch. Levels stay."""
-        design = self
-        inner_first = sorted(self.basis_calls().items(), key=lambda item: len(item[0]))
-        for code, call in inner_first:
-            constants = constants_in(design, call, batch, frequency)
-            design = replace(design, constants={**design.constants, code: constants})
-        return design
+    def encode_new(self, batch: Batch) -> Encoded:
+        """The complete rows to predict for, from a batch that has the `predict_columns`."""
+        names = self.predict_columns
+        columns, dropped = select_rows(self._read(batch, names), names)
+        return Encoded(self._predictors(columns), columns.kept, dropped)
 
     def _encode(self, columns: BatchColumns, dropped: Dropped) -> Encoded:
         y = finite_values(self.response_node, columns, self.constants)
         weights = None if self.weights is None else columns.array(self.weights)
-        rows = predictors(self, columns)._replace(y=y, weights=weights)
+        rows = self._predictors(columns)._replace(y=y, weights=weights)
         return Encoded(rows, columns.kept, dropped)
 
-    @np.errstate(all="ignore")
-    def encode_new(self, batch: Batch) -> Encoded:
-        """The complete rows to predict for, from a batch that has the `predict_columns`."""
-        columns, dropped = self.rows_to_predict(batch)
-        return Encoded(predictors(self, columns), columns.kept, dropped)
+    def _predictors(self, columns: BatchColumns) -> Rows:
+        return predictors(self.variables, self.coded_terms, self.widths, self.constants, columns)
 
-    def extend(self, table: Table) -> tuple[FormulaDesign, np.ndarray]:
-        """The design with this table's new levels too, and where each old column stands in it."""
-        _require_columns(self.fit_columns, table.schema)
-        wider = with_more_levels(self, table)
-        wider.check_columns()
-        added = _readings(table, self.kinds)
-        readings = {name: combined([old, added[name]]) for name, old in self.readings.items()}
-        # The zones have yet to be checked against the fit's, so those stay.
-        readings = {n: r._replace(zoned=self.readings[n].zoned) for n, r in readings.items()}
-        wider = replace(wider, readings=readings)
-        position = {name: j for j, name in enumerate(wider.names)}
-        return wider, np.array([position[name] for name in self.names], dtype=np.intp)
+    def read(self, batch: Batch) -> BatchColumns:
+        return self._read(batch, self.fit_columns)
+
+    def _read(self, batch: Batch, names: tuple[str, ...]) -> BatchColumns:
+        columns = BatchColumns.read(batch, names, self.kinds, self._code_columns)
+        for name, zoned in self._zones.items():
+            if name in names and is_zoned((times := batch.frame[name]).dtype) != zoned:
+                _refuse_zones(times, zoned)
+        return columns
+
+    @cached_property
+    def _zones(self) -> dict[str, bool]:
+        return {name: r.zoned for name, r in self.readings.items() if r.zoned is not None}
+
+    def rows_to_fit(self, columns: BatchColumns) -> tuple[BatchColumns, Dropped]:
+        return select_rows(columns, self._complete_columns, self.where_node, self.weights)
+
+    def incomplete(self, batch: Batch) -> np.ndarray:
+        """Which rows `rows_to_fit` counts as missing."""
+        return self._masks(batch).missing
+
+    def fitted(self, batch: Batch) -> np.ndarray:
+        """Which rows `rows_to_fit` keeps."""
+        keep = self._masks(batch).keep
+        return np.ones(batch.frame.height, dtype=bool) if keep is None else keep
+
+    @np.errstate(all="ignore")
+    def _masks(self, batch: Batch) -> RowMasks:
+        return row_masks(self.read(batch), self._complete_columns, self.where_node, self.weights)
 
     def for_scoring(self, where: str | None) -> FormulaDesign:
         """The design for rows that need no keys, and meet this condition in place of its own."""
@@ -101,122 +270,95 @@ class FormulaDesign(Recipe):
     def with_kinds_of(self, table: Table) -> FormulaDesign:
         """The design, ready for a condition on columns that the fit didn't use."""
         tested = self.where_node.columns() if self.where_node else ()
-        added = {name: _kind(name, table.schema[name]) for name in tested if name not in self.kinds}
+        added = {
+            name: usable_kind(name, table.schema[name]) for name in tested if name not in self.kinds
+        }
         design = replace(self, kinds={**self.kinds, **added})
         design.check_expressions()
         return design
 
-    def to_json(self) -> dict[str, Any]:
-        return saved.write(self)
+    # SHIM
+    contrasts = property(lambda self: self.compared_levels)
+    codings = property(lambda self: self.coded_terms)
+    basis_calls = learned_numeric_calls
 
-    @classmethod
-    def from_json(cls, data: Any) -> FormulaDesign:
-        return saved.read(cls, data)
+    def extend(self, table: Table) -> tuple[FormulaDesign, np.ndarray]:
+        from gramfit.design.formula.learning import with_new_levels
 
+        return with_new_levels(self, table)
 
-def learn(
-    formula: Formula,
-    table: Table,
-    *,
-    weights: str | None = None,
-    keys: Sequence[str] = (),
-    frequency: bool = False,
-    causal: bool = False,
-) -> FormulaDesign:
-    """Fix a formula's columns for this table, reading it only if there is something to learn.
+    def with_bases_of(self, batch: Batch, frequency: bool) -> FormulaDesign:
+        from gramfit.design.formula.learning import with_own_constants
 
-    `keys` are the cluster, group and time columns. With `frequency`, each row stands for as many
-    as its weight. `causal` refuses terms that would let a row see later ones.
-    """
-    schema, keys = table.schema, tuple(keys)
-    weight_columns = () if weights is None else (weights,)
-    _require_columns((*weight_columns, *keys), schema)
-    for name in formula.columns:
-        if name not in schema:
-            node = _mention(formula, name)
-            raise node.error(unknown_column(name, schema, node.source))
+        return with_own_constants(self, batch, frequency)
 
-    response = formula.response.columns()
-    reserved = {*table.index, *weight_columns, *keys}
-    others = [name for name in schema if name not in response] if formula.has_dot else []
-    nodes, terms, intercept, notes = expand(formula, [n for n in others if n not in reserved])
-    in_terms = dict.fromkeys(name for node in nodes for name in node.columns())
-    if left_out := [name for name in others if name in reserved and name not in in_terms]:
-        reason = "row labels, weights and groups are not predictors unless they are named"
-        notes += (f"'.' leaves out {listing(left_out)}: {reason}.",)
-    if formula.response in nodes:
-        raise nodes[nodes.index(formula.response)].error("The response can't also be a predictor.")
+    def to_json(self) -> dict:
+        from gramfit.design.formula.saved import to_json
 
-    tested = formula.where.columns() if formula.where else ()
-    kinds = {n: _kind(n, schema[n]) for n in (*response, *in_terms, *tested, *weight_columns)}
-    variables = tuple(variable(node, kinds) for node in nodes)
-    factors = {i for i, v in enumerate(variables) if v.level_kind}
-    design = FormulaDesign(
-        text=formula.text,
-        response_node=formula.response,
-        intercept=intercept,
-        variables=variables,
-        codings=tuple(map(Coding, terms, full_codings(terms, factors, intercept))),
-        constants={},
-        where_node=formula.where,
-        weights=weights,
-        keys=keys,
-        kinds=kinds,
-        remarks=notes,
-        readings=_readings(table, kinds),
-    )
-    design.check_expressions()
-    if not terms and not intercept:
-        raise formula.predictors.error("The formula has no terms and no intercept.")
-    for call in design.learned_calls().values() if causal else ():
-        raise call.error(
-            f"{call.label} is learned from all rows, so a window would see later ones. Use the "
-            "column itself, poly(x, 2, raw = TRUE), or cut() with breaks of your own."
-        )
-    design = with_levels_and_constants(design, table, frequency)
-    design.check_columns()
-    return design
+        return to_json(self)
 
+    @staticmethod
+    def from_json(data: dict) -> FormulaDesign:
+        from gramfit.design.formula.saved import from_json
 
-def number_columns(formula: Formula) -> tuple[str, ...]:
-    """The columns that stand in number(), which a table is to read loosely."""
-    return in_number([formula.response, formula.predictors, formula.where])
+        return from_json(data)
 
+    # END
+    def check_expressions(self) -> None:
+        """Refuse a response, weights or condition that makes no sense for these columns."""
+        require_numbers(self.response_node, self.kinds)
+        if self.weights is not None and self.kinds[self.weights] not in ("number", "logical"):
+            raise GramfitError(f"The weights in column {self.weights!r} must be numbers.")
+        for node in filter(None, (self.response_node, self.where_node)):
+            if not node.columns():
+                raise node.error("This needs a column. A name such as 2024 goes in `backticks`.")
+        for node in self.learned_calls().values():
+            if not node.columns():
+                raise node.error(f"{node.value}() needs a column.")
+        if self.where_node:
+            if kind_of(self.where_node, self.kinds) != "logical":
+                raise self.where_node.error("`where` must be a condition, such as age >= 18.")
+            for node in filter(is_learned, self.where_node.walk()):
+                raise node.error(f"`where` judges each row alone, so it can't use {node.value}().")
 
-def _readings(table: Table, kinds: Mapping[str, str]) -> dict[str, Reading]:
-    found, schema = readings_of(table), table.schema
-    readings = {
-        name: found.get(name) or Reading(kind)
-        for name, kind in kinds.items()
-        if kind in ("number", "date")
-    }
-    for name in readings:
-        if kinds[name] == "date" and is_time(schema[name]):
-            readings[name] = readings[name]._replace(zoned=is_zoned(schema[name]))
-    return readings
-
-
-def _require_columns(names: Sequence[str], schema: Mapping[str, pl.DataType]) -> None:
-    for name in names:
-        if not isinstance(name, str):
+    def check_columns(self) -> None:
+        """Refuse too many columns, before naming any, and then two of one name."""
+        if sum(self.widths) > MAX_COLUMNS:
+            widest = self.coded_terms[self.widths.index(max(self.widths))]
+            label = widest.label(self.variables)
             raise GramfitError(
-                "With a formula, weights and groups are given as the name of a column, not as "
-                f"{type(name).__name__}."
+                f"The formula makes {sum(self.widths):,} columns, and the limit is "
+                f"{MAX_COLUMNS:,}. The widest term is {label}, with {max(self.widths):,}."
             )
-        if name not in schema:
-            raise GramfitError(unknown_column(name, schema))
+        name, count = Counter((INTERCEPT, *self.names)).most_common(1)[0]
+        if count > 1:
+            raise GramfitError(f"Two coefficients would be called {name!r}. Rename a column.")
 
 
-def _mention(formula: Formula, name: str) -> Node:
-    trees = filter(None, (formula.response, formula.predictors, formula.where))
-    return next(node for tree in trees for node in tree.walk() if node == Node("name", name))
+def columns_read_as(kind: Kind, trees: Iterable[Node | None]) -> tuple[str, ...]:
+    """The columns in whose text these expressions ask the table to find values of a kind."""
+    nodes = (node for tree in trees if tree for node in tree.walk())
+    calls = (n for n in nodes if (function := function_of(n)) and function.reads_as == kind)
+    return tuple(dict.fromkeys(name for call in calls for name in call.columns()))
 
 
-def _kind(name: str, dtype: pl.DataType) -> str:
-    kind = column_kind(dtype)
-    if kind is None:
+def _refuse_zones(times: pl.Series, zoned: bool) -> None:
+    """A time without a zone is no instant, so it can't be set against one that has a zone."""
+    if is_time(times.dtype) and times.null_count() < len(times):
+        then, now = ("a", "none") if zoned else ("no", "one")
+        advice = "Give them their zone or offset" if zoned else "Take the zone or offset off"
         raise GramfitError(
-            f"Column {name!r} holds {dtype}, which a formula can't use. Convert it to numbers, "
-            f"text or dates, or leave it out; after '.', that is written . - {quoted_name(name)}."
+            f"The times in column {times.name!r} had {then} time zone when the model was fitted, "
+            f"but here they have {now}. {advice}."
         )
-    return kind
+
+
+def _uses_days(node: Node, kinds: Mapping[str, Kind]) -> bool:
+    """Whether a date is used as a number."""
+    if node.kind == "name":
+        return kinds[node.value] == "date"
+    if node.kind == "chain" and node.operators[0] in (*COMPARISONS, "%in%"):
+        return False
+    if (function := function_of(node)) and "dates" in function.takes:
+        return False
+    return any(_uses_days(arg, kinds) for arg in node.args)

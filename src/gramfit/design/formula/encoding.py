@@ -1,40 +1,67 @@
-"""Complete rows to the predictor columns of a design."""
+"""Complete rows to the predictor columns of a design.
 
-from typing import Any
+A term's columns are the row-wise Kronecker product of its variables' columns, with the first
+variable varying fastest. So one step along a variable is a `stride` of columns along the term:
+the product of the widths of the variables before it.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.core.rows import Rows, Sparse
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import require_finite
-from gramfit.design.formula.recipe import Coding, Recipe
+from gramfit.design.formula.functions import Constants
+from gramfit.design.formula.variables import CodedTerm, Variable
 
-# One stored entry for each row: its column and its value, each an array or one for all rows.
-_Entry = tuple[Any, Any]
+_Entry = tuple[np.ndarray, np.ndarray | float]  # for each row, a column and a value
 
 
-def predictors(recipe: Recipe, columns: BatchColumns) -> Rows:
+class _Product(NamedTuple):
+    """A product of one column from each of a term's numeric variables."""
+
+    offset: int  # its column in the term, when every factor is at its first
+    value: np.ndarray | None  # None for the empty product
+
+
+class _Cell(NamedTuple):
+    """A product of one contrast entry from each of a term's factors."""
+
+    rank: int  # added to a product's offset, it sorts a row's entries by column
+    offset: np.ndarray  # how far each row's levels move it along the term's columns
+    value: np.ndarray | None  # None for ones
+
+
+def predictors(
+    variables: Sequence[Variable],
+    terms: Sequence[CodedTerm],
+    widths: Sequence[int],
+    constants: Constants,
+    columns: BatchColumns,
+) -> Rows:
     """Terms of numbers alone are dense, and terms with a factor sparse."""
-    width = len(recipe.names)
+    width = sum(widths)
     if not columns.size:
         return Rows(0, width, (np.empty(0),) * width)
-    values = [
-        (v.codes if v.level_kind else v.numbers)(columns, recipe.constants)
-        for v in recipe.variables
-    ]
-    for i, column in enumerate(values):
-        if isinstance(column, list) and column[0].dtype == np.float32 and _is_operand(recipe, i):
-            values[i] = [column[0].astype(np.float64)]
-    dense, dense_at, entries, start = [], list[int](), list[_Entry](), 0
-    for coding, count in zip(recipe.codings, recipe.widths, strict=True):
+    codes, numbers = dict[int, np.ndarray](), dict[int, list[np.ndarray]]()
+    for i, variable in enumerate(variables):
+        if variable.level_kind:
+            codes[i] = variable.codes(columns, constants)
+            continue
+        numbers[i] = variable.numbers(columns, constants)
+        if numbers[i][0].dtype == np.float32 and _is_operand(variables, terms, i):
+            numbers[i] = [numbers[i][0].astype(np.float64)]
+    dense, dense_at, entries, start = list[np.ndarray](), list[int](), list[_Entry](), 0
+    for term, count in zip(terms, widths, strict=True):
         if not count:
             continue
-        products = _products(recipe, coding, values, columns)
-        if any(v.level_kind for v, _ in recipe.parts(coding)):
-            cell, present = _cells(recipe, coding, values)
-            entries += [(cell + (start + at), _mask(value, present)) for at, value in products]
+        products = _products(term, variables, numbers, columns)
+        if cells := _cells(term, variables, codes):
+            entries += _entries(products, cells, start)
         else:
-            dense += [value for _, value in products]
+            dense += [value for _, value in products if value is not None]
             dense_at += range(start, start + count)
         start += count
     if not entries:
@@ -43,63 +70,76 @@ def predictors(recipe: Recipe, columns: BatchColumns) -> Rows:
     return Rows(columns.size, width, tuple(dense), sparse=sparse, dense_at=at)
 
 
-def _is_operand(recipe: Recipe, i: int) -> bool:
+def _is_operand(variables: Sequence[Variable], terms: Sequence[CodedTerm], i: int) -> bool:
     """Whether the design computes another numeric column from variable i, such as a product.
 
     That is done in float64 on the values as they are stored, so their rounding to float32 can't
     explain what is independent in the result. They count as float64 too.
     """
-    numeric = {k: v.node for k, v in enumerate(recipe.variables) if not v.level_kind}
-    terms = [numeric.keys() & coding.variables for coding in recipe.codings]
-    return any(i in term and len(term) > 1 for term in terms) or any(
+    numeric = {k: v.node for k, v in enumerate(variables) if not v.level_kind}
+    products = [numeric.keys() & term.variables for term in terms]
+    return any(i in product and len(product) > 1 for product in products) or any(
         k != i and numeric[i].value in node.columns() for k, node in numeric.items()
     )
 
 
-def _products(recipe: Recipe, coding: Coding, values: list, columns: BatchColumns) -> list[_Entry]:
-    """Each product of a term's numeric columns, at its place when every factor is at its first."""
-    products: list[_Entry] = [(0, None)]
-    stride, count = 1, 0
-    for i in coding.variables:
-        if not recipe.variables[i].level_kind:
-            count += 1
-            products = [
-                (at + k * stride, x if so_far is None else np.multiply(so_far, x, dtype=np.float64))
-                for k, x in enumerate(values[i])
-                for at, so_far in products
-            ]
-        stride *= recipe.variables[i].width(i in coding.full)
-    if count > 1:
-        label = ":".join(v.node.label for v, _ in recipe.parts(coding))
-        for _, value in products:
-            require_finite(value, label, columns)
+def _products(
+    term: CodedTerm,
+    variables: Sequence[Variable],
+    numbers: Mapping[int, list[np.ndarray]],
+    columns: BatchColumns,
+) -> list[_Product]:
+    products = [_Product(0, None)]
+    numeric = [(i, stride) for i, stride in term.strides(variables) if i in numbers]
+    for i, stride in numeric:
+        products = [
+            _Product(at + k * stride, x if value is None else np.multiply(value, x, dtype=float))
+            for k, x in enumerate(numbers[i])
+            for at, value in products
+        ]
+    for _, value in products:
+        if len(numeric) > 1 and value is not None:
+            require_finite(value, term.label(variables), columns)
     return products
 
 
-def _cells(recipe: Recipe, coding: Coding, values: list) -> tuple[np.ndarray, np.ndarray | None]:
-    """How far each row's levels move it along the term's columns, and whether it has a column.
+def _cells(
+    term: CodedTerm, variables: Sequence[Variable], codes: Mapping[int, np.ndarray]
+) -> list[_Cell]:
+    """Empty for a term without a factor."""
+    cells: list[_Cell] = []
+    for i, stride in term.strides(variables):
+        if i in codes:
+            entries = (
+                variables[i].coding(i in term.full).entries(codes[i], len(variables[i].levels))
+            )
+            own = [
+                _Cell(k * stride, column if stride == 1 else column * stride, value)
+                for k, (column, value) in enumerate(entries)
+            ]
+            crossed = [
+                _Cell(a.rank + b.rank, a.offset + b.offset, _times(a.value, b.value))
+                for a in cells
+                for b in own
+            ]
+            cells = crossed or own
+    return cells
 
-    A row at a reference level without a column stores a zero in that of the next level.
-    """
-    cell: Any = None
-    present, stride = None, 1
-    for i in coding.variables:
-        if recipe.variables[i].level_kind:
-            codes = values[i]
-            if i not in coding.full:
-                has_column = codes > 0
-                codes = codes - has_column
-                present = has_column if present is None else present & has_column
-            step = codes if stride == 1 else codes * stride
-            cell = step if cell is None else cell + step
-        stride *= recipe.variables[i].width(i in coding.full)
-    return cell, present
+
+def _entries(products: list[_Product], cells: list[_Cell], start: int) -> list[_Entry]:
+    """Each product in each cell, in the order of their columns."""
+    by_rank = {
+        product.offset + cell.rank: (product, cell) for cell in cells for product in products
+    }
+    entries: list[_Entry] = []
+    for product, cell in map(by_rank.__getitem__, sorted(by_rank)):
+        value = _times(product.value, cell.value)
+        entries.append((cell.offset + (start + product.offset), 1.0 if value is None else value))
+    return entries
 
 
-def _mask(value: np.ndarray | None, present: np.ndarray | None) -> Any:
-    if value is None:
-        return 1.0 if present is None else present
-    return value if present is None else value * present
+def _times(a: np.ndarray | None, b: np.ndarray | None) -> np.ndarray | None:
+    return b if a is None else a if b is None else a * b
 
 
 def _compressed(entries: list[_Entry], size: int) -> Sparse:

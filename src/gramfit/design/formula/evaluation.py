@@ -6,10 +6,10 @@ what they use through `require_finite`.
 """
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,23 +17,13 @@ import polars as pl
 from gramfit.core.days import in_days
 from gramfit.core.errors import GramfitError
 from gramfit.core.times import days, wall_clock
-from gramfit.design.formula.bases import standardised
 from gramfit.design.formula.columns import BatchColumns
-from gramfit.design.formula.functions import (
-    CALENDAR,
-    MATH,
-    compared_with,
-    constant,
-    kind_of,
-    leaf,
-    moment,
-)
+from gramfit.design.formula.functions import Constants, call_of, function_of
+from gramfit.design.formula.functions.base import Transform
+from gramfit.design.formula.kinds import arguments_of, compared_with, kind_of, leaf, time_literal
 from gramfit.design.formula.tree import Node
 
-Constants = Mapping[str, tuple[float, ...]]  # by the code of the call that learned them
-
-_MATH = {name: getattr(np, name) for name in MATH}
-_OPERATIONS: dict[str, Any] = {
+_OPERATIONS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -57,8 +47,8 @@ _COMPARISONS = {
 class _Side(NamedTuple):
     """One side of a comparison."""
 
-    values: Any
-    unknown: Any
+    values: np.ndarray | float
+    unknown: np.ndarray | bool
 
 
 def evaluate(node: Node, columns: BatchColumns, constants: Constants) -> np.ndarray:
@@ -70,32 +60,39 @@ def evaluate(node: Node, columns: BatchColumns, constants: Constants) -> np.ndar
         return values if gaps is None else np.where(gaps, np.nan, values)
     if node.kind == "literal":
         return np.array(float(node.value))
-    if node.kind == "chain" and node.marks[0] in _COMPARISONS:
+    if node.kind == "chain" and node.operators[0] in _COMPARISONS:
         return _compare(node, columns, constants)
-    if node.calls(*CALENDAR):
-        dates = wall_clock(columns.series(leaf(node).value)).dt
-        return getattr(dates, node.value)().cast(pl.Float64).to_numpy()
+    if isinstance(function := function_of(node), Transform):
+        return function.apply(call_of(node, constants), *argument_values(node, columns, constants))
     values = evaluate(node.args[0], columns, constants)
     if node.kind == "chain":
-        whole = _whole(node.args[0], columns)
-        for mark, arg in zip(node.marks, node.args[1:], strict=True):
-            values = _OPERATIONS[mark](values, evaluate(arg, columns, constants))
-            other = _whole(arg, columns) if whole is not None and mark in ("+", "-") else None
-            whole = None if other is None else _OPERATIONS[mark](whole, other)
-            if whole is not None:  # it is exact unless it wrapped around, which the floats show
-                values = np.where(abs(values) < 2.0**62, whole, values)
+        exact = _integers(node.args[0], columns)
+        for symbol, arg in zip(node.operators, node.args[1:], strict=True):
+            values = _OPERATIONS[symbol](values, evaluate(arg, columns, constants))
+            other = _integers(arg, columns) if exact is not None and symbol in ("+", "-") else None
+            exact = None if exact is None or other is None else _OPERATIONS[symbol](exact, other)
+            if exact is not None:  # it is exact unless it wrapped around, which the floats show
+                values = np.where(abs(values) < 2.0**62, exact, values)
     elif node.kind == "unary" and node.value != "+":
         values = -values if node.value == "-" else 1 - values
-    elif node.calls(*MATH):
-        values = _MATH[node.value](values)
-    elif node.calls("scale", "center"):
-        values = standardised(values, constants[node.code])
     return values
 
 
-def _whole(node: Node, columns: BatchColumns) -> np.ndarray | None:
+def argument_values(
+    node: Node, columns: BatchColumns, constants: Constants
+) -> list[np.ndarray | pl.Series]:
+    """The arguments of a call, in the form in which its function takes them."""
+    return [
+        wall_clock(columns.series(leaf(argument).value))
+        if wanted == "dates"
+        else evaluate(argument, columns, constants)
+        for argument, wanted in arguments_of(node)
+    ]
+
+
+def _integers(node: Node, columns: BatchColumns) -> np.ndarray | None:
     """A column of integers or a whole literal, modulo 2^64: differences of long ones are exact."""
-    if type(literal := constant(node)) is int and abs(literal) < 2**64:
+    if type(literal := node.constant()) is int and abs(literal) < 2**64:
         return np.array(literal % 2**64, np.uint64).astype(np.int64)
     if node.kind == "name" and (values := columns.array(node.value)).dtype.kind in "iu":
         return values.astype(np.int64, copy=False)
@@ -123,7 +120,7 @@ def require_finite(values: np.ndarray, label: str, columns: BatchColumns) -> np.
 
 def _compare(comparison: Node, columns: BatchColumns, constants: Constants) -> np.ndarray:
     left, rights = comparison.args[0], compared_with(comparison)
-    compare = _COMPARISONS[comparison.marks[0]]
+    compare = _COMPARISONS[comparison.operators[0]]
     kinds = kind_of(left, columns.kinds), kind_of(rights[0], columns.kinds)
     if kinds == ("text", "text"):
         text = _text(leaf(left), columns)
@@ -133,9 +130,11 @@ def _compare(comparison: Node, columns: BatchColumns, constants: Constants) -> n
             found = compare(text, _text(leaf(rights[0]), columns))
         return found.cast(pl.Float64).to_numpy()
     if kinds == ("date", "text"):
-        pairs = (_dates(columns.series(leaf(left).value), moment(right)) for right in rights)
+        pairs = (_dates(columns.series(leaf(left).value), time_literal(right)) for right in rights)
     elif kinds == ("text", "date"):
-        pairs = (_dates(columns.series(leaf(right).value), moment(left))[::-1] for right in rights)
+        pairs = (
+            _dates(columns.series(leaf(right).value), time_literal(left))[::-1] for right in rights
+        )
     else:
         a = _side(left, columns, constants)
         pairs = ((a, _side(right, columns, constants)) for right in rights)
@@ -147,7 +146,7 @@ def _compare(comparison: Node, columns: BatchColumns, constants: Constants) -> n
 
 def _side(node: Node, columns: BatchColumns, constants: Constants) -> _Side:
     """A column meets a literal in its own type: a float32 0.1 is 0.1, and long ids are exact."""
-    if (literal := constant(node)) is not None:
+    if (literal := node.constant()) is not None:
         return _Side(literal, False)
     values = evaluate(node, columns, constants)
     return _Side(columns.array(node.value) if node.kind == "name" else values, np.isnan(values))

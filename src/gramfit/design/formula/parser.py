@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gramfit.core.errors import GramfitError
-from gramfit.design.formula.tree import NAME, WORDS, Node, error_at
+from gramfit.design.formula.tree import NAME, WORDS, Node, NodeKind, error_at
 
 MAX_LENGTH = 500_000
 MAX_DEPTH = 100
@@ -14,10 +14,10 @@ COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _LOOSEST_FIRST = (
     ("~", "="), ("|",), ("&",), COMPARISONS, ("+", "-"), ("*", "/"), ("%in%",), (":",), ("^",),
 )  # fmt: skip
-_BINDING = {mark: power for power, marks in enumerate(_LOOSEST_FIRST, 1) for mark in marks}
+_BINDING = {op: power for power, equals in enumerate(_LOOSEST_FIRST, 1) for op in equals}
 _PREFIX = {"!": _BINDING["=="], "+": _BINDING["^"], "-": _BINDING["^"]}
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
-_UNCHAINED = {_BINDING[mark] for mark in ("=", "==", "%in%")}
+_UNCHAINED = {_BINDING[symbol] for symbol in ("=", "==", "%in%")}
 _FLAGS = {"T": True, "F": False}  # R's short forms; elsewhere than after `option =`, columns
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -25,14 +25,14 @@ _TOKEN = (
     rf"(?P<number>{_NUMBER})|(?P<word>{NAME})"
     r"|(?P<quoted>`(?:[^`\\]|\\.)*+`)"
     r"""|(?P<text>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-    r"|(?P<mark>\*\*|&&|\|\||[=!<>]=|%in%|[-+*/^:~=<>!&|(),.])|(?P<stray>\S)"
+    r"|(?P<symbol>\*\*|&&|\|\||[=!<>]=|%in%|[-+*/^:~=<>!&|(),.])|(?P<stray>\S)"
 )
 _BACKTICKS = "A name with spaces or symbols, or that starts with a digit, goes in `backticks`."
 _HINTS = {"and": "Write & for 'and'.", "or": "Write | for 'or'.", "in": "Write x %in% c(1, 2)."}
 
 
 class _Token(NamedTuple):
-    kind: str  # a group of _TOKEN, "known" or "end"; for a mark, the mark itself
+    kind: str  # a group of _TOKEN, "known" or "end"; for a symbol, the symbol itself
     text: str
     at: int
 
@@ -79,7 +79,7 @@ def _tokens(text: str, names: Iterable[str]) -> list[_Token]:
             problem = "is never closed." if unclosed else f"has no meaning here. {_BACKTICKS}"
             raise error_at(text, found.start(), f"This {word!r} {problem}")
         tokens.append(
-            _Token(_SYNONYMS.get(word, word) if kind == "mark" else kind, word, found.start())
+            _Token(_SYNONYMS.get(word, word) if kind == "symbol" else kind, word, found.start())
         )
     return [*tokens, _Token("end", "", len(text.rstrip()))]
 
@@ -116,24 +116,24 @@ class _Parser:
             raise _too_deep(self.text, self.ahead[-1].at)
         left = self.operand(depth + 1)
         while (power := _BINDING.get(self.ahead[-1].kind, 0)) >= least:
-            args, marks, at = [left], list[str](), self.ahead[-1].at
+            args, operators, at = [left], list[str](), self.ahead[-1].at
             while _BINDING.get(self.ahead[-1].kind) == power:
                 token = self.ahead.pop()
-                if marks and power in _UNCHAINED:
+                if operators and power in _UNCHAINED:
                     hint = " Write a < b & b < c." * (token.kind in COMPARISONS)
-                    message = f"{token.text!r} can't follow {marks[0]!r}.{hint}"
+                    message = f"{token.text!r} can't follow {operators[0]!r}.{hint}"
                     raise error_at(self.text, token.at, message)
-                marks.append(token.kind)
+                operators.append(token.kind)
                 from_right = token.kind == "^"
                 args.append(self.expression(power if from_right else power + 1, depth + 1))
-            left = Node("chain", None, tuple(args), tuple(marks), self.text, at)
+            left = Node("chain", None, tuple(args), tuple(operators), source=self.text, at=at)
         return left
 
     def operand(self, depth: int) -> Node:
         kind, word, at = token = self.ahead.pop()
 
-        def node(kind: str, value: object = None, *args: Node) -> Node:
-            return Node(kind, value, args, (), self.text, at)
+        def node(kind: NodeKind, value: object = None, *args: Node) -> Node:
+            return Node(kind, value, args, source=self.text, at=at)
 
         match kind:
             case "word" if self.accept("("):
@@ -173,4 +173,4 @@ class _Parser:
                 arg = Node("literal", _FLAGS[arg.value], source=self.text, at=arg.at)
             args.append(arg)
             keywords.append(keyword)
-        return Node("call", function.text, tuple(args), tuple(keywords), self.text, function.at)
+        return Node("call", function.text, tuple(args), (), tuple(keywords), self.text, function.at)

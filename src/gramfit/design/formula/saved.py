@@ -1,4 +1,4 @@
-"""A recipe as plain JSON. This is part of the saved format: what is written must stay readable.
+"""A formula's design as plain JSON. It is part of the saved format, and must stay readable.
 
     formula     the text as it was typed, only to be shown
     response    an expression
@@ -6,7 +6,7 @@
     variables   [{"expression": ..., "levels": [...]}]; levels only for a factor, reference first
     terms       [{"variables": [...], "full": [...]}], positions among the variables; "full" lists
                 the factors whose reference level has a column, and is left out when empty
-    constants   {call: [numbers]}, as `bases.constants_of` describes them
+    constants   {call: [numbers]}, as the function's file in functions/ describes them
     where       an expression, or null
     weights     a column, or null
     keys        [column]
@@ -18,25 +18,147 @@ Terms are stored expanded, so reading depends only on the grammar of single expr
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.documents import Json, entries, items, require, typed
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.core.tables import Reading
-from gramfit.design.formula.bases import are_constants, edges
-from gramfit.design.formula.functions import KINDS, check_calls
+from gramfit.design.formula.design import FormulaDesign
+from gramfit.design.formula.functions import (
+    Constants,
+    are_usable,
+    call_of,
+    check_calls,
+    function_of,
+)
+from gramfit.design.formula.functions.base import Binning, Kind
+from gramfit.design.formula.kinds import KINDS
 from gramfit.design.formula.parser import parse_expression
-from gramfit.design.formula.recipe import Coding, Recipe
 from gramfit.design.formula.terms import MAX_ORDER
 from gramfit.design.formula.tree import Node
-from gramfit.design.formula.variables import Level, Variable, variable
-
-R = TypeVar("R", bound=Recipe)
+from gramfit.design.formula.variables import CodedTerm, Variable, variable
 
 _READING_CHOICES = {"mark": (".", ","), "order": ("dmy", "mdy", "ymd"), "zoned": (True, False)}
-_VERSION_1_PHRASES: dict[str, dict[str, Any]] = {
+
+
+def to_json(design: FormulaDesign) -> Json:
+    return {
+        "formula": design.text,
+        "response": design.response_node.code,
+        "intercept": design.intercept,
+        "variables": [
+            {"expression": v.node.code} | ({"levels": list(v.levels)} if v.level_kind else {})
+            for v in design.variables
+        ],
+        "terms": [
+            {"variables": list(c.variables)} | ({"full": list(c.full)} if c.full else {})
+            for c in design.coded_terms
+        ],
+        "constants": {code: list(numbers) for code, numbers in design.constants.items()},
+        "where": design.where,
+        "weights": design.weights,
+        "keys": list(design.keys),
+        "columns": dict(design.kinds),
+        "notes": list(design.remarks),
+        "readings": {n: fields for n, r in design.readings.items() if (fields := _changed(r))},
+    }
+
+
+def _changed(reading: Reading) -> Json:
+    defaults = Reading._field_defaults.items()
+    return {key: value for key, default in defaults if (value := getattr(reading, key)) != default}
+
+
+def from_json(data: Json) -> FormulaDesign:
+    """Check everything, so that what is returned encodes rows as safely as a learned design."""
+    kinds = dict(typed(typed(data, dict)["columns"], dict))
+    require(all(kind in KINDS for kind in items([*kinds.values()], str)), "kind of a column")
+    for part in ("variables", "terms"):
+        require(len(typed(data[part], list)) <= 2 * MAX_COLUMNS, f"number of {part}")
+    variables = tuple(_variable(item, kinds) for item in items(data["variables"], dict))
+    design = FormulaDesign(
+        **entries(data, intercept=bool, weights=(str, None)),
+        text=typed(data["formula"], str),
+        response_node=_expression(data["response"]),
+        variables=variables,
+        coded_terms=tuple(_term(item, variables) for item in items(data["terms"], dict)),
+        constants={
+            _expression(code).code: tuple(map(float, items(numbers, float, int)))
+            for code, numbers in typed(data["constants"], dict).items()
+        },
+        where_node=None if data["where"] is None else _expression(data["where"]),
+        keys=items(data["keys"], str),
+        kinds=kinds,
+        remarks=items(data["notes"], str),
+        readings=_readings(typed(data.get("readings", {}), dict), kinds),
+    )
+    design.check_expressions()
+    require(kinds.keys() <= set(design.fit_columns), "list of columns")
+    calls = design.learned_calls()
+    require(calls.keys() == design.constants.keys(), "list of constants")
+    for code, call in calls.items():
+        require(are_usable(call, design.constants[code]), f"list of constants for {code}")
+    for v in variables:
+        require(_has_possible_levels(v, design.constants), f"list of levels for {v.node.label}")
+        v.level_labels(v.levels, design.constants)  # overflows for an impossible date
+    design.check_columns()
+    return design
+
+
+def _readings(data: Json, kinds: Mapping[str, Kind]) -> dict[str, Reading]:
+    readings = {name: Reading(kind) for name, kind in kinds.items() if kind in ("number", "date")}
+    for name, fields in data.items():
+        for key, value in typed(fields, dict).items():
+            if key in _READING_CHOICES:
+                require(value in _READING_CHOICES[key], f"{key} for {name!r}")
+            else:
+                typed(value, type(Reading._field_defaults[key]))
+        reading = readings[name] = readings[name]._replace(**fields)
+        require(reading.kind == "date" or reading.zoned is None, f"zone for {name!r}")
+    return readings
+
+
+def _variable(data: Json, kinds: Mapping[str, Kind]) -> Variable:
+    found = variable(_expression(data["expression"]), kinds)
+    what = f"list of levels for {found.node.label}"
+    if not found.level_kind:
+        require("levels" not in data, what)
+        return found
+    levels = items(data["levels"], *((str,) if found.level_kind == "text" else (int, float)))
+    require(0 < len(set(levels)) == len(levels) <= 2 * MAX_COLUMNS, what)
+    require(found.learns_levels or levels == found.levels, what)
+    return replace(found, levels=levels)
+
+
+def _has_possible_levels(v: Variable, constants: Constants) -> bool:
+    if isinstance(function := function_of(v.subject), Binning):
+        count = len(function.labels(call_of(v.subject, constants)))
+        return all(type(level) is int and 0 <= level < count for level in v.levels)
+    if v.level_kind == "logical":
+        return set(v.levels) <= {0, 1}
+    return v.level_kind == "text" or all(map(math.isfinite, v.levels))
+
+
+def _term(data: Json, variables: tuple[Variable, ...]) -> CodedTerm:
+    members, full = items(data["variables"], int), items(data.get("full", []), int)
+    require(
+        0 < len(set(members)) == len(members) <= MAX_ORDER
+        and all(0 <= i < len(variables) for i in members)
+        and all(i in members and variables[i].level_kind for i in full),
+        "list of a term's variables",
+    )
+    return CodedTerm(members, full)
+
+
+def _expression(text: object) -> Node:
+    node = parse_expression(typed(text, str))
+    check_calls(node)
+    return node
+
+
+# SHIM
+_VERSION_1_PHRASES: dict[str, Json] = {
     "is in percent": {"unit": "%", "ceiling": 1.0},
     "(1.234 is 1234)": {"mark": ","},
     "(1,234 is 1234)": {"mark": "."},
@@ -46,37 +168,9 @@ _VERSION_1_PHRASES: dict[str, dict[str, Any]] = {
 }
 
 
-def write(recipe: Recipe) -> dict[str, Any]:
-    return {
-        "formula": recipe.text,
-        "response": recipe.response_node.code,
-        "intercept": recipe.intercept,
-        "variables": [
-            {"expression": v.node.code} | ({"levels": list(v.levels)} if v.level_kind else {})
-            for v in recipe.variables
-        ],
-        "terms": [
-            {"variables": list(c.variables)} | ({"full": list(c.full)} if c.full else {})
-            for c in recipe.codings
-        ],
-        "constants": {code: list(numbers) for code, numbers in recipe.constants.items()},
-        "where": recipe.where,
-        "weights": recipe.weights,
-        "keys": list(recipe.keys),
-        "columns": dict(recipe.kinds),
-        "notes": list(recipe.remarks),
-        "readings": {name: fields for name, r in recipe.readings.items() if (fields := _set(r))},
-    }
-
-
-def _set(reading: Reading) -> dict[str, Any]:
-    defaults = Reading._field_defaults.items()
-    return {key: value for key, default in defaults if (value := getattr(reading, key)) != default}
-
-
-def readings_in_notes(columns: Iterable[str], notes: Sequence[str]) -> dict[str, dict[str, Any]]:
+def readings_in_notes(columns: list[str], notes: tuple[str, ...]) -> dict[str, Json]:
     """The readings of a version 1 file, which kept them only as sentences for the summary."""
-    readings: dict[str, dict[str, Any]] = {}
+    readings: dict[str, Json] = {}
     for name in columns:
         said = " ".join(note for note in notes if note.startswith(f"{name!r} "))
         for phrase, fields in _VERSION_1_PHRASES.items():
@@ -85,113 +179,4 @@ def readings_in_notes(columns: Iterable[str], notes: Sequence[str]) -> dict[str,
     return readings
 
 
-def read(cls: type[R], data: Any) -> R:
-    """Check everything, so that what is returned encodes rows as safely as a learned design."""
-    try:
-        return _read(cls, _typed(data, dict))
-    except KeyError as error:
-        raise GramfitError(f"The saved design is damaged: {error} is missing.") from None
-    except (GramfitError, OverflowError, UnicodeError) as error:
-        raise GramfitError(f"The saved design is damaged: {error}") from None
-
-
-def _read(cls: type[R], data: dict) -> R:
-    kinds = dict(_typed(data["columns"], dict))
-    _require(all(_typed(kind, str) in KINDS for kind in kinds.values()), "a column's kind is wrong")
-    variables = tuple(_variable(item, kinds) for item in _items(data["variables"], dict))
-    recipe = cls(
-        text=_typed(data["formula"], str),
-        response_node=_expression(data["response"]),
-        intercept=_typed(data["intercept"], bool),
-        variables=variables,
-        codings=tuple(_coding(item, variables) for item in _items(data["terms"], dict)),
-        constants={
-            _expression(code).code: tuple(map(float, _items(numbers, float, int)))
-            for code, numbers in _typed(data["constants"], dict).items()
-        },
-        where_node=None if data["where"] is None else _expression(data["where"]),
-        weights=_typed(data["weights"], str, type(None)),
-        keys=_items(data["keys"], str),
-        kinds=kinds,
-        remarks=_items(data["notes"], str),
-        readings=_readings(_typed(data.get("readings", {}), dict), kinds),
-    )
-    recipe.check_expressions()
-    _require(kinds.keys() <= set(recipe.fit_columns), "a column is never used")
-    calls = recipe.learned_calls()
-    _require(calls.keys() == recipe.constants.keys(), "the constants don't match the terms")
-    for code, call in calls.items():
-        _require(are_constants(call, recipe.constants[code]), f"the constants of {code} are wrong")
-    for v in variables:
-        _require(all(_is_level(level, v, recipe) for level in v.levels), "a level is wrong")
-        v.level_labels(v.levels, recipe.constants)  # overflows for an impossible date
-    recipe.check_columns()
-    return recipe
-
-
-def _readings(data: dict, kinds: dict[str, str]) -> dict[str, Reading]:
-    readings = {name: Reading(kind) for name, kind in kinds.items() if kind in ("number", "date")}
-    for name, fields in data.items():
-        for key, value in _typed(fields, dict).items():
-            if key in _READING_CHOICES:
-                _require(value in _READING_CHOICES[key], f"the {key} of {name!r} is wrong")
-            else:
-                _typed(value, type(Reading._field_defaults[key]))
-        reading = readings[name] = readings[name]._replace(**fields)
-        _require(reading.kind == "date" or reading.zoned is None, f"{name!r} can't have a zone")
-    return readings
-
-
-def _variable(data: dict, kinds: dict[str, str]) -> Variable:
-    found = variable(_expression(data["expression"]), kinds)
-    if not found.level_kind:
-        _require("levels" not in data, f"{found.node.label} can't have levels")
-        return found
-    levels = _items(data["levels"], *((str,) if found.level_kind == "text" else (int, float)))
-    _require(0 < len(set(levels)) == len(levels), f"{found.node.label} needs distinct levels")
-    _require(found.learns_levels or levels == found.levels, "a condition's levels are 0 and 1")
-    return replace(found, levels=levels)
-
-
-def _is_level(level: Level, v: Variable, recipe: Recipe) -> bool:
-    if v.level_kind == "interval":
-        count = len(edges(v.subject, recipe.constants.get(v.subject.code, ()))) - 1
-        return type(level) is int and 0 <= level < count
-    if v.level_kind == "logical":
-        return level in (0, 1)
-    return v.level_kind == "text" or math.isfinite(level)
-
-
-def _coding(data: dict, variables: tuple[Variable, ...]) -> Coding:
-    members, full = _items(data["variables"], int), _items(data.get("full", []), int)
-    _require(
-        0 < len(set(members)) == len(members) <= MAX_ORDER
-        and all(0 <= i < len(variables) for i in members)
-        and all(i in members and variables[i].level_kind for i in full),
-        "a term has the wrong variables",
-    )
-    return Coding(members, full)
-
-
-def _expression(text: Any) -> Node:
-    node = parse_expression(_typed(text, str))
-    check_calls(node)
-    return node
-
-
-def _items(value: Any, *types: type) -> tuple:
-    _require(len(_typed(value, list)) <= 2 * MAX_COLUMNS, "a list is too long")
-    return tuple(_typed(item, *types) for item in value)
-
-
-def _typed(value: Any, *types: type) -> Any:
-    if type(value) not in types:
-        raise GramfitError(f"found {type(value).__name__} in place of {types[0].__name__}.")
-    if isinstance(value, str):
-        value.encode()  # JSON can spell half a surrogate pair, which Polars can't hold
-    return value
-
-
-def _require(holds: bool, problem: str) -> None:
-    if not holds:
-        raise GramfitError(f"{problem}.")
+# END

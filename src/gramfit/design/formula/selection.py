@@ -21,7 +21,7 @@ def select_rows(
     weights: str | None = None,
 ) -> tuple[BatchColumns, Dropped]:
     """The rows that pass `where`, have weight and are complete in the needed columns."""
-    keep, _, dropped, infinite = sift(columns, needed, where, weights)
+    keep, _, dropped, infinite = row_masks(columns, needed, where, weights)
     used = columns if keep is None or keep.all() else columns.take(np.flatnonzero(keep))
     for name in infinite:
         if len(rows := np.flatnonzero(np.isinf(used.array(name)))):
@@ -38,22 +38,22 @@ def select_rows(
     return used, dropped
 
 
-class Sifted(NamedTuple):
+class RowMasks(NamedTuple):
     keep: np.ndarray | None  # None for all
-    missing: np.ndarray
+    missing: np.ndarray  # those that would be kept, but for a missing value
     dropped: Dropped
     infinite: tuple[str, ...]  # the needed columns that have an infinity in any row
 
 
-def sift(
+def row_masks(
     columns: BatchColumns, needed: Iterable[str], where: Node | None, weights: str | None
-) -> Sifted:
+) -> RowMasks:
     gaps = {name: gap for name in needed if (gap := columns.missing(name)) is not None}
     infinite, weightless = tuple(columns.infinite), None
     if weights is not None and not columns.array(weights).all():
         weightless = evaluate(Node("name", weights), columns, {}) == 0
     if not gaps and not where and weightless is None:
-        return Sifted(None, np.zeros(columns.size, dtype=bool), Dropped(), infinite)
+        return RowMasks(None, np.zeros(columns.size, dtype=bool), Dropped(), infinite)
     keep = np.ones(columns.size, dtype=bool)
     if where:
         verdict = evaluate(where, columns, {})
@@ -62,14 +62,14 @@ def sift(
     passing = int(np.count_nonzero(keep))
     if weightless is not None:
         keep &= ~weightless
-    weighty = int(np.count_nonzero(keep))
+    with_weight = int(np.count_nonzero(keep))
     counts = {name: n for name, gap in gaps.items() if (n := int(np.count_nonzero(gap & keep)))}
     complete = keep.copy()
     for name in counts:
         complete &= ~gaps[name]
-    missing = weighty - int(np.count_nonzero(complete))
-    dropped = Dropped(missing, counts, columns.size - passing, passing - weighty)
-    return Sifted(complete, keep ^ complete, dropped, infinite)
+    missing = with_weight - int(np.count_nonzero(complete))
+    dropped = Dropped(missing, counts, columns.size - passing, passing - with_weight)
+    return RowMasks(complete, keep ^ complete, dropped, infinite)
 
 
 def _undecided(where: Node, undecided: np.ndarray, columns: BatchColumns) -> dict[str, np.ndarray]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS
-from gramfit.design.formula.functions import FACTORS, check_calls
+from gramfit.design.formula.functions import check_calls, function_of
+from gramfit.design.formula.functions.base import Factor
 from gramfit.design.formula.parser import parse_expression
 from gramfit.design.formula.tree import Node
 
@@ -31,7 +32,8 @@ class Formula:
     @property
     def factor_columns(self) -> tuple[str, ...]:
         """The columns given straight to factor(), which in a file may mix numbers and words."""
-        subjects = (node.args[0].bare() for node in self.predictors.walk() if node.calls(*FACTORS))
+        calls = (node for node in self.predictors.walk() if isinstance(function_of(node), Factor))
+        subjects = (call.args[0].bare() for call in calls)
         return tuple(dict.fromkeys(node.value for node in subjects if node.kind == "name"))
 
 
@@ -45,7 +47,7 @@ class Expansion(NamedTuple):
 def parse(text: str, where: str | None = None) -> Formula:
     """Read `response ~ terms`, and a condition that rows must meet."""
     tree = parse_expression(text)
-    if tree.kind != "chain" or tree.marks != ("~",):
+    if tree.kind != "chain" or tree.operators != ("~",):
         raise tree.error("A formula is a response, '~' and terms, as in price ~ area + district.")
     condition = None if where is None else parse_expression(where)
     trees = [tree, condition] if condition else [tree]
@@ -71,7 +73,7 @@ def expand(formula: Formula, dot: Sequence[str]) -> Expansion:
     )
 
 
-def full_codings(
+def fully_coded(
     terms: Sequence[tuple[int, ...]], factors: set[int], intercept: bool
 ) -> list[tuple[int, ...]]:
     """For each term, the factors that get a column for every level, the reference too.
@@ -79,14 +81,14 @@ def full_codings(
     By R's rule, a factor drops its reference level when the rest of the term lies within an
     earlier term. Without an intercept, the first factor of all keeps it regardless.
     """
-    earlier, codings, stands_in = {_Term()}, [], not intercept
+    earlier, codings, replaces_intercept = {_Term()}, [], not intercept
     for term in terms:
         full = []
         for i in filter(factors.__contains__, term):
             rest = _Term(term) - {i}
-            if stands_in or not (rest in earlier or any(map(rest.issubset, earlier))):
+            if replaces_intercept or not (rest in earlier or any(map(rest.issubset, earlier))):
                 full.append(i)
-            stands_in = False
+            replaces_intercept = False
         earlier.add(_Term(term))
         codings.append(tuple(full))
     return codings
@@ -108,11 +110,11 @@ class _Algebra:
 
     def terms(self, node: Node, adding: bool) -> _Terms:
         """`adding` is false under a minus, where 0 and 1 swap their meanings."""
-        match node.kind, node.marks[0] if node.kind == "chain" else node.value:
+        match node.kind, node.operators[0] if node.kind == "chain" else node.value:
             case "name" | "call", _:
                 return {self.variable(node): None}
             case "dot", _:
-                names = (Node("name", name, (), (), node.source, node.at) for name in self.dot)
+                names = (Node("name", name, source=node.source, at=node.at) for name in self.dot)
                 self.dot_terms = self.dot_terms or list(map(self.variable, names))
                 return self.add({}, self.dot_terms, node)
             case ("group", _) | ("unary", "+"):
@@ -147,19 +149,19 @@ class _Algebra:
         return self.known[code]
 
     def chain(self, node: Node, adding: bool) -> _Terms:
-        if node.marks[0] not in "+-" and any(arg.bare().kind == "literal" for arg in node.args):
-            raise _needs_identity(node, f"{node.marks[0]!r} combines terms, not numbers.")
+        if node.operators[0] not in "+-" and any(arg.bare().kind == "literal" for arg in node.args):
+            raise _needs_identity(node, f"{node.operators[0]!r} combines terms, not numbers.")
         left = self.terms(node.args[0], adding)
-        for mark, arg in zip(node.marks, node.args[1:], strict=True):
-            if mark == "-":
+        for operator, arg in zip(node.operators, node.args[1:], strict=True):
+            if operator == "-":
                 left = self.remove(left, arg, adding)
                 continue
             right = self.terms(arg, adding)
-            if mark == "+":
+            if operator == "+":
                 self.add(left, right, arg)
-            elif mark == ":":
+            elif operator == ":":
                 left = self.cross(left, right, node)
-            elif mark == "*":
+            elif operator == "*":
                 self.add(left, [*right, *self.cross(left, right, node)], node)
             else:
                 self.steps += len(left)

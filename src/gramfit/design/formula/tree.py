@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from gramfit.core.errors import GramfitError
 
@@ -16,28 +16,31 @@ NAME = rf"(?:{_LETTER}|\.(?={_LETTER}))(?:[A-Za-z0-9_.]+|{_LETTER})*+"
 WORDS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "Inf": float("inf")}
 _is_name = re.compile(NAME).fullmatch
 
+NodeKind = Literal["literal", "name", "dot", "group", "unary", "chain", "call"]
+
 
 @dataclass(frozen=True, slots=True)
 class Node:
     """A piece of an expression.
 
-    kind      value                   args            marks
+    kind      value                   args
     literal   number, text or bool
     name      the column
     dot
     group                             the inside
     unary     "+", "-" or "!"         the operand
-    chain                             the operands    the operators between them
-    call      the function            its arguments   their keywords, "" where there is none
+    chain                             the operands, with `operators` between them
+    call      the function            its arguments, with their `keywords`, "" for none
 
     The operators of a chain bind equally tightly and apply from the left, so that a sum of
     thousands of columns is one node deep.
     """
 
-    kind: str
+    kind: NodeKind
     value: Any = None
     args: tuple[Node, ...] = ()
-    marks: tuple[str, ...] = ()
+    operators: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
     source: str = field(default="", compare=False, repr=False)
     at: int = field(default=0, compare=False, repr=False)
 
@@ -63,9 +66,26 @@ class Node:
         """Without enclosing parentheses."""
         return self.args[0].bare() if self.kind == "group" else self
 
+    def constant(self) -> Any:
+        """The value of a literal, a signed number or a c() of those; None for anything else."""
+        if self.kind == "call" and self.value == "c" and not any(self.keywords):
+            values = tuple(arg.constant() for arg in self.args)
+            return None if any(v is None or isinstance(v, tuple) for v in values) else values
+        if self.kind == "unary" and self.value != "!":
+            number = self.args[0].constant()
+            if type(number) in (int, float):
+                return -number if self.value == "-" else number
+        return self.value if self.kind == "literal" else None
+
+    # SHIM
     def calls(self, *functions: str) -> bool:
         return self.kind == "call" and self.value in functions
 
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return self.operators
+
+    # END
     @property
     def code(self) -> str:
         """Standard text that parses to this node again."""
@@ -100,8 +120,8 @@ def literal_text(value: float | str) -> str:
     return str(value)
 
 
-def _quote(text: str, mark: str) -> str:
-    return mark + text.replace("\\", "\\\\").replace(mark, "\\" + mark) + mark
+def _quote(text: str, quote: str) -> str:
+    return quote + text.replace("\\", "\\\\").replace(quote, "\\" + quote) + quote
 
 
 def _spell(node: Node, backticks: bool) -> str:
@@ -118,9 +138,9 @@ def _spell(node: Node, backticks: bool) -> str:
         case "unary":
             return node.value + parts[0]
         case "chain":
-            marks = ["", *(m if m in ("/", "^", ":") else f" {m} " for m in node.marks)]
-            return "".join(mark + part for mark, part in zip(marks, parts, strict=True))
+            joins = ["", *(op if op in ("/", "^", ":") else f" {op} " for op in node.operators)]
+            return "".join(join + part for join, part in zip(joins, parts, strict=True))
         case "call":
-            pairs = zip(node.marks, parts, strict=True)
+            pairs = zip(node.keywords, parts, strict=True)
             return f"{node.value}({', '.join(f'{k} = {p}' if k else p for k, p in pairs)})"
     return "."

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from gramfit.core.errors import GramfitError, listing, suggestion
+from gramfit.core.errors import listing, suggestion
 from gramfit.core.numbering import distinct, places
 from gramfit.core.tables import fold
-from gramfit.design.formula import bases
 from gramfit.design.formula.columns import BatchColumns, UnseenLevel
-from gramfit.design.formula.evaluation import Constants, evaluate, finite_values, require_finite
-from gramfit.design.formula.functions import FACTORS, kind_of, leaf, options, require_numbers
+from gramfit.design.formula.contrasts import INDICATORS, TREATMENT, Contrast
+from gramfit.design.formula.evaluation import (
+    argument_values,
+    evaluate,
+    finite_values,
+    require_finite,
+)
+from gramfit.design.formula.functions import Constants, call_of, function_of
+from gramfit.design.formula.functions.base import Basis, Binning, Factor, Kind
+from gramfit.design.formula.kinds import argument_kinds, kind_of, leaf
 from gramfit.design.formula.tree import Node, literal_text
 
 # Text; a number; 0 or 1 for a condition; days for a date; the position of an interval.
@@ -27,17 +34,24 @@ Level = Any
 class Variable:
     node: Node
     subject: Node  # the node without any factor() around it
-    level_kind: str | None  # a kind of value, or "interval"; None unless this is a factor
+    level_kind: Kind | Literal["interval"] | None  # None unless this is a factor
     levels: tuple[Level, ...] = ()  # the reference first
+    contrast: Contrast = TREATMENT
 
     @property
     def is_explicit(self) -> bool:
+        """Whether factor() made it a factor."""
         return self.node is not self.subject
 
     @property
     def learns_levels(self) -> bool:
         """A bare condition always has FALSE and TRUE, as in R."""
         return self.is_explicit or self.level_kind in ("text", "interval")
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the values matter, and not just which of them are equal."""
+        return self.level_kind in (None, "interval")
 
     @cached_property
     def _enum(self) -> pl.Enum:
@@ -48,8 +62,8 @@ class Variable:
         return {level: position for position, level in enumerate(self.levels)}
 
     def level_labels(self, levels: Sequence[Level], constants: Constants) -> list[str]:
-        if self.level_kind == "interval":
-            labels = bases.interval_labels(self.subject, constants.get(self.subject.code, ()))
+        if isinstance(function := function_of(self.subject), Binning):
+            labels = function.labels(call_of(self.subject, constants))
             return [labels[level] for level in levels]
         if self.level_kind == "date":
             moments = (np.datetime64(round(level * 86_400_000), "ms") for level in levels)
@@ -63,30 +77,33 @@ class Variable:
             spellings.setdefault(fold(level).rstrip("."), []).append(level)
         return next((alike for alike in spellings.values() if len(alike) > 1), [])
 
+    def coding(self, full: bool) -> Contrast:
+        """How a factor is coded in a term. If `full`, the term needs a column for every level."""
+        return INDICATORS if full else self.contrast
+
     def column_labels(self, full: bool, constants: Constants) -> list[str]:
         label = self.node.label
         if self.level_kind:
-            levels = self.levels if full else self.levels[1:]
+            levels = [self.levels[k] for k in self.coding(full).column_levels(len(self.levels))]
             return [f"{label}[{level}]" for level in self.level_labels(levels, constants)]
-        degree = self.width(full)
-        return [label] if degree == 1 else [f"{label}[{k + 1}]" for k in range(degree)]
+        width = self.width(full)
+        return [label] if width == 1 else [f"{label}[{k + 1}]" for k in range(width)]
 
     def width(self, full: bool) -> int:
         if self.level_kind:
-            return len(self.levels) - (not full)
-        return options(self.node)["degree"] if self.node.calls("poly") else 1
+            return len(self.coding(full).column_levels(len(self.levels)))
+        function = function_of(self.node)
+        return function.width(call_of(self.node)) if isinstance(function, Basis) else 1
 
     def numbers(self, columns: BatchColumns, constants: Constants) -> list[np.ndarray]:
         """The columns of a variable that is no factor."""
-        node = self.node
-        if not node.calls("poly"):
+        node, function = self.node, function_of(self.node)
+        if not isinstance(function, Basis):
             return [finite_values(node, columns, constants)]
-        x, given = evaluate(node.args[0], columns, constants), options(node)
-        if given["raw"]:
-            powers = [x**k for k in range(1, given["degree"] + 1)]
-        else:
-            powers = bases.orthogonal_polynomials(x, constants[node.code])
-        return [require_finite(power, node.label, columns) for power in powers]
+        basis = function.columns(
+            call_of(node, constants), *argument_values(node, columns, constants)
+        )
+        return [require_finite(column, node.label, columns) for column in basis]
 
     def levels_in(self, columns: BatchColumns, constants: Constants, most: int) -> frozenset[Level]:
         """The levels of a factor in these rows, cut off somewhere beyond `most`."""
@@ -132,38 +149,32 @@ class Variable:
         return (reference, *(level for level in found if level != reference))
 
     def _reference(self, levels: list[Level], constants: Constants) -> Level:
-        call = self.node
-        while call.calls(*FACTORS) and options(call)["ref"] is None:
-            call = call.args[0].bare()
-        if not call.calls(*FACTORS):
-            return levels[0]
-        wanted, labels = literal_text(options(call)["ref"]), self.level_labels(levels, constants)
-        if wanted not in labels:
-            hint = suggestion(wanted, labels) or f" The levels are {listing(labels)}."
-            message = f"The reference level {wanted!r} isn't in the rows used.{hint}"
-            raise UnseenLevel(str(call.args[1].error(message)))
-        return levels[labels.index(wanted)]
+        """The level that the outermost factor() with a reference names, or else the first."""
+        node = self.node
+        while isinstance(function := function_of(node), Factor):
+            if (reference := function.reference(call_of(node))) is not None:
+                wanted, labels = literal_text(reference), self.level_labels(levels, constants)
+                if wanted in labels:
+                    return levels[labels.index(wanted)]
+                hint = suggestion(wanted, labels) or f" The levels are {listing(labels)}."
+                message = f"The reference level {wanted!r} isn't in the rows used.{hint}"
+                raise UnseenLevel(str(node.args[1].error(message)))
+            node = node.args[0].bare()
+        return levels[0]
 
     def _text(self, columns: BatchColumns) -> pl.Series:
         return columns.series(leaf(self.subject).value)
 
     def _keys(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """The numbers that tell the levels apart."""
-        call = self.subject
-        if self.level_kind != "interval":
-            keys = finite_values(call, columns, constants)
-            if keys.dtype.kind == "f" and ((whole := keys.astype(np.int32)) == keys).all():
-                return whole  # integers are numbered without hashing
-            return keys
-        values = require_finite(evaluate(call.args[0], columns, constants), call.label, columns)
-        found = bases.intervals(call, constants.get(call.code, ()), values)
-        if found.min() < 0:
-            row = int(found.argmin())
-            raise GramfitError(
-                f"{call.label} has no interval for {values[row]:g} at {columns.locate(row)}. Give "
-                "breaks that cover every value, as in c(-Inf, 0, 10, Inf)."
-            )
-        return found
+        node = self.subject
+        if isinstance(function := function_of(node), Binning):
+            values = require_finite(evaluate(node.args[0], columns, constants), node.label, columns)
+            return function.positions(call_of(node, constants), values, columns.locate)
+        keys = finite_values(node, columns, constants)
+        if keys.dtype.kind == "f" and ((whole := keys.astype(np.int32)) == keys).all():
+            return whole  # integers are numbered without hashing
+        return keys
 
     def _unseen(self, level: Level, place: str, constants: Constants) -> UnseenLevel:
         label, *known = self.level_labels([level, *self.levels], constants)
@@ -174,21 +185,41 @@ class Variable:
         )
 
 
-def variable(node: Node, kinds: Mapping[str, str]) -> Variable:
+class CodedTerm(NamedTuple):
+    """How one term is made from the variables of a design."""
+
+    variables: tuple[int, ...]  # their positions
+    full: tuple[int, ...]  # the factors among them that have a column for every level
+
+    def label(self, variables: Sequence[Variable]) -> str:
+        return ":".join(variables[i].node.label for i in self.variables)
+
+    def strides(self, variables: Sequence[Variable]) -> Iterator[tuple[int, int]]:
+        """Each variable's position, and the product of the widths of those before it."""
+        stride = 1
+        for i in self.variables:
+            yield i, stride
+            stride *= variables[i].width(i in self.full)
+
+
+def variable(node: Node, kinds: Mapping[str, Kind]) -> Variable:
     """Check a variable against the kinds of its columns. A factor has yet to learn its levels."""
-    subject = node
-    while subject.calls(*FACTORS):
+    subject, outermost = node, function_of(node)
+    while isinstance(function_of(subject), Factor):
         subject = subject.args[0].bare()
-    if subject.calls("cut") or node.calls("poly"):
-        require_numbers(subject.args[0], kinds)
-        kind = "interval" if subject.calls("cut") else "number"
+    kind: Kind | Literal["interval"]
+    if isinstance(outermost, Basis) or isinstance(function_of(subject), Binning):
+        argument_kinds(subject, kinds)
+        kind = "number" if isinstance(outermost, Basis) else "interval"
     else:
         kind = kind_of(subject, kinds)
     if not node.columns():
         raise node.error(f"{node.label} is a constant: a term needs a column.")
-    if subject is node and kind in ("number", "date"):
+    if isinstance(outermost, Factor):
+        return Variable(node, subject, kind, contrast=outermost.contrast(call_of(node)))
+    if kind in ("number", "date"):
         return Variable(node, subject, None)
-    return Variable(node, subject, kind, (0, 1) if subject is node and kind == "logical" else ())
+    return Variable(node, subject, kind, (0, 1) if kind == "logical" else ())
 
 
 def _level(number: np.generic) -> int | float:

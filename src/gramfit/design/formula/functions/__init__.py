@@ -1,0 +1,117 @@
+"""The functions that a formula may call. No other file knows any of them by name."""
+
+from collections.abc import Mapping
+from itertools import takewhile
+
+import numpy as np
+
+from gramfit.core.errors import listing, suggestion
+from gramfit.design.formula.functions.base import Call, Factor, Function
+from gramfit.design.formula.functions.cut import Cut
+from gramfit.design.formula.functions.poly import Poly
+from gramfit.design.formula.functions.rowwise import DatePart, Elementwise, Identity, ReadAs
+from gramfit.design.formula.functions.scale import Center, Scale
+from gramfit.design.formula.tree import Node
+
+Constants = Mapping[str, tuple[float, ...]]  # by the code of the call that learned them
+
+FUNCTIONS: dict[str, Function] = {
+    "I": Identity(),
+    "log": Elementwise(np.log),
+    "log2": Elementwise(np.log2),
+    "log10": Elementwise(np.log10),
+    "log1p": Elementwise(np.log1p),
+    "exp": Elementwise(np.exp),
+    "sqrt": Elementwise(np.sqrt),
+    "abs": Elementwise(np.abs),
+    "sin": Elementwise(np.sin),
+    "cos": Elementwise(np.cos),
+    "year": DatePart("year"),
+    "month": DatePart("month"),
+    "weekday": DatePart("weekday"),
+    "center": Center(),
+    "number": ReadAs("number"),
+    "factor": Factor(),
+    "C": Factor(),
+    "as.factor": Factor(),
+    "relevel": Factor(),
+    "scale": Scale(),
+    "poly": Poly(),
+    "cut": Cut(),
+}
+
+
+def function_of(node: Node) -> Function | None:
+    """The function that a node calls, if it is a call to one of ours."""
+    return FUNCTIONS.get(node.value) if node.kind == "call" else None
+
+
+def call_of(node: Node, constants: Constants | None = None) -> Call:
+    """Check a call, and sort what it was given into arguments and options."""
+    name, function = node.value, function_of(node)
+    if function is None:
+        hint = suggestion(name.rpartition(".")[2], FUNCTIONS)
+        raise node.error(
+            f"Unknown function {name!r}.{hint} The functions are {', '.join(FUNCTIONS)}. "
+            "A column with parentheses in its name goes in `backticks`."
+        )
+    unnamed, least = len(list(takewhile("".__eq__, node.keywords))), len(function.takes)
+    if unnamed < least:
+        wanted = "a column or an expression" if least == 1 else f"{least} columns or expressions"
+        hint = " To compare, write ==." * (unnamed < len(node.args))
+        raise node.error(f"{name}() needs {wanted} first.{hint}")
+    count = unnamed if function.variadic else least
+    call = Call(node, node.args[:count], _options(node, function, count))
+    function.check(call)
+    if constants and function.learns(call):
+        return call._replace(constants=constants.get(node.code, ()))
+    return call
+
+
+def _options(node: Node, function: Function, start: int) -> dict[str, object]:
+    """The values of the arguments from `start` on, and the defaults of the options not given."""
+    known, given = function.options, dict[str, object]()
+    by_position = (key for key in known if key not in node.keywords)
+    for keyword, arg in zip(node.keywords[start:], node.args[start:], strict=True):
+        key = keyword or next(by_position, "")
+        if key not in known or key in given:
+            first = "one column or expression" if start == 1 else f"{start} columns or expressions"
+            rest = f"then {listing(known)}, once" if known else "and nothing else"
+            raise arg.error(f"{node.value}() takes {first}, {rest}.")
+        given[key] = arg.constant()
+        if not known[key].is_valid(given[key]):
+            raise arg.error(f"In {node.value}(), {key} must be {known[key].rule}.")
+    return {key: option.default for key, option in known.items()} | given
+
+
+def check_calls(node: Node) -> None:
+    """Refuse unknown functions and options, which takes no data."""
+    expressions = call_of(node).arguments if node.kind == "call" else node.args
+    for arg in expressions[:1] if node.operators == ("%in%",) else expressions:
+        check_calls(arg)
+
+
+def is_learned(node: Node) -> bool:
+    """Whether this is a call whose value in one row depends on the other rows."""
+    function = function_of(node)
+    return function is not None and function.learns(call_of(node))
+
+
+def are_usable(node: Node, constants: tuple[float, ...]) -> bool:
+    """Whether a learned call can work with these constants."""
+    call = call_of(node)._replace(constants=constants)
+    return bool(np.isfinite(constants).all()) and FUNCTIONS[node.value].accepts(call)
+
+
+def powers_of(node: Node) -> range | None:
+    """If this is a call that makes polynomials in its argument, the powers that they combine."""
+    function = function_of(node)
+    return None if function is None else function.powers(call_of(node))
+
+
+# SHIM
+def options(node: Node) -> Mapping[str, object]:
+    return call_of(node).options
+
+
+# END

@@ -1,0 +1,60 @@
+"""poly(): plain powers, or orthogonal polynomials of length 1 on the rows that were learned from.
+
+The constants are an origin near the mean, the number of rows, the diagonal a of the Jacobi matrix
+and the band b beside it.
+"""
+
+import math
+
+import numpy as np
+
+from gramfit.design.formula.functions.base import Basis, Call, Option
+from gramfit.design.formula.functions.jacobi import Jacobi, jacobi_of
+
+MAX_DEGREE = 25
+
+
+def _is_degree(value: object) -> bool:
+    return type(value) is int and 1 <= value <= MAX_DEGREE
+
+
+class Poly(Basis):
+    options = {
+        "degree": Option(1, _is_degree, f"a whole number from 1 to {MAX_DEGREE}"),
+        "raw": Option(False),
+    }
+
+    def width(self, call: Call) -> int:
+        return int(call.options["degree"])
+
+    def powers(self, call: Call) -> range:
+        return range(1 if call.options["raw"] else 0, self.width(call) + 1)
+
+    def learns(self, call: Call) -> bool:
+        return not call.options["raw"]
+
+    def summarise(self, call: Call, values: np.ndarray, counts: np.ndarray | None) -> Jacobi:
+        return jacobi_of(values, counts, order=self.width(call) + 1)
+
+    def learn(self, call: Call, summary: Jacobi) -> tuple[float, ...]:
+        node, matrix = call.node, summary.matrix
+        if (size := len(matrix)) < summary.order:
+            raise node.error(f"{node.label} needs {summary.order} distinct values, and has {size}.")
+        return summary.origin, summary.total, *np.diag(matrix)[:-1], *np.diag(matrix, 1)
+
+    def accepts(self, call: Call) -> bool:
+        degree, constants = self.width(call), call.constants
+        return len(constants) == 2 + 2 * degree and min(constants[1], *constants[-degree:]) > 0
+
+    def columns(self, call: Call, *values: np.ndarray) -> list[np.ndarray]:
+        """By the recurrence p[k+1] = ((x - a[k]) p[k] - b[k] p[k-1]) / b[k+1]."""
+        if call.options["raw"]:
+            return [values[0] ** k for k in self.powers(call)]
+        origin, count, *recurrence = call.constants
+        degree = self.width(call)
+        a, b = recurrence[:degree], [0.0, *recurrence[degree:]]
+        x = values[0] - origin
+        p = [np.array(0.0), np.array(1 / math.sqrt(count))]
+        for k in range(degree):
+            p.append(((x - a[k]) * p[-1] - b[k] * p[-2]) / b[k + 1])
+        return p[2:]

@@ -1,0 +1,141 @@
+"""From a formula and a table to a design, and from a design and more rows to a wider one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from gramfit.core.errors import GramfitError, listing
+from gramfit.core.tables import Batch, Reading, Table, combined
+from gramfit.core.times import is_time, is_zoned
+from gramfit.design.formula.columns import unknown_column, usable_kind
+from gramfit.design.formula.design import FormulaDesign, columns_read_as
+from gramfit.design.formula.first_pass import (
+    constants_in,
+    with_levels_and_constants,
+    with_more_levels,
+)
+from gramfit.design.formula.functions.base import Kind
+from gramfit.design.formula.terms import Formula, expand, fully_coded
+from gramfit.design.formula.tree import Node
+from gramfit.design.formula.variables import CodedTerm, variable
+
+
+def learn(
+    formula: Formula,
+    table: Table,
+    *,
+    weights: str | None = None,
+    keys: Sequence[str] = (),
+    frequency: bool = False,
+    causal: bool = False,
+) -> FormulaDesign:
+    """Fix a formula's columns for this table, reading it only if there is something to learn.
+
+    `keys` are the cluster, group and time columns. With `frequency`, each row stands for as many
+    as its weight. `causal` refuses terms that would let a row see later ones.
+    """
+    schema, keys = table.schema, tuple(keys)
+    weight_columns = () if weights is None else (weights,)
+    _require_columns((*weight_columns, *keys), schema)
+    for name in formula.columns:
+        if name not in schema:
+            node = _mention(formula, name)
+            raise node.error(unknown_column(name, schema, node.source))
+
+    response = formula.response.columns()
+    reserved = {*table.index, *weight_columns, *keys}
+    others = [name for name in schema if name not in response] if formula.has_dot else []
+    nodes, terms, intercept, notes = expand(formula, [n for n in others if n not in reserved])
+    in_terms = dict.fromkeys(name for node in nodes for name in node.columns())
+    if left_out := [name for name in others if name in reserved and name not in in_terms]:
+        reason = "row labels, weights and groups are not predictors unless they are named"
+        notes += (f"'.' leaves out {listing(left_out)}: {reason}.",)
+    if formula.response in nodes:
+        raise nodes[nodes.index(formula.response)].error("The response can't also be a predictor.")
+
+    tested = formula.where.columns() if formula.where else ()
+    computed_with = (*response, *in_terms, *tested, *weight_columns)
+    kinds = {name: usable_kind(name, schema[name]) for name in computed_with}
+    variables = tuple(variable(node, kinds) for node in nodes)
+    factors = {i for i, v in enumerate(variables) if v.level_kind}
+    design = FormulaDesign(
+        text=formula.text,
+        response_node=formula.response,
+        intercept=intercept,
+        variables=variables,
+        coded_terms=tuple(map(CodedTerm, terms, fully_coded(terms, factors, intercept))),
+        constants={},
+        where_node=formula.where,
+        weights=weights,
+        keys=keys,
+        kinds=kinds,
+        remarks=notes,
+        readings=_readings(table, kinds),
+    )
+    design.check_expressions()
+    if not terms and not intercept:
+        raise formula.predictors.error("The formula has no terms and no intercept.")
+    for call in design.learned_calls().values() if causal else ():
+        raise call.error(
+            f"{call.label} is learned from all rows, so a window would see later ones. Use the "
+            "column itself, poly(x, 2, raw = TRUE), or cut() with breaks of your own."
+        )
+    design = with_levels_and_constants(design, table, frequency)
+    design.check_columns()
+    return design
+
+
+def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign, np.ndarray]:
+    """The design with this table's new levels too, and where each old column stands in it."""
+    _require_columns(design.fit_columns, table.schema)
+    wider = with_more_levels(design, table)
+    wider.check_columns()
+    added = _readings(table, design.kinds)
+    # The table's zones have yet to be checked against the fit's, so the fit's stay.
+    readings = {
+        name: combined([old, added[name]])._replace(zoned=old.zoned)
+        for name, old in design.readings.items()
+    }
+    wider = replace(wider, readings=readings)
+    position = {name: j for j, name in enumerate(wider.names)}
+    return wider, np.array([position[name] for name in design.names], dtype=np.intp)
+
+
+def with_own_constants(design: FormulaDesign, batch: Batch, frequency: bool) -> FormulaDesign:
+    """The design with its `learned_numeric_calls` learned from this batch alone. Levels stay."""
+    calls = design.learned_numeric_calls()
+    for code in sorted(calls, key=len):  # inner calls first
+        constants = constants_in(design, calls[code], batch, frequency)
+        design = replace(design, constants={**design.constants, code: constants})
+    return design
+
+
+def number_columns(formula: Formula) -> tuple[str, ...]:
+    """The columns that stand in number(), which a table is to read loosely."""
+    return columns_read_as("number", [formula.response, formula.predictors, formula.where])
+
+
+def _readings(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Reading]:
+    found, schema = table.readings, table.schema
+    readings = {
+        name: found.get(name) or Reading(kind)
+        for name, kind in kinds.items()
+        if kind in ("number", "date")
+    }
+    for name in readings:
+        if kinds[name] == "date" and is_time(schema[name]):
+            readings[name] = readings[name]._replace(zoned=is_zoned(schema[name]))
+    return readings
+
+
+def _require_columns(names: Sequence[str], schema: Mapping[str, pl.DataType]) -> None:
+    for name in names:
+        if name not in schema:
+            raise GramfitError(unknown_column(name, schema))
+
+
+def _mention(formula: Formula, name: str) -> Node:
+    trees = filter(None, (formula.response, formula.predictors, formula.where))
+    return next(node for tree in trees for node in tree.walk() if node == Node("name", name))
