@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.rows import Rows
 from gramfit.estimators.base import Solution
-from gramfit.kernels import dd
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, factorise, root
 from gramfit.linalg.least_squares import least_squares
 from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through, residuals
@@ -52,7 +52,7 @@ def _remainders(given: np.ndarray, high: np.ndarray, low: np.ndarray) -> np.ndar
     for at, (own, own_low) in enumerate(given):
         mixture = least_squares(cholesky, None, at).linear_predictor
         left = residuals(mixture, Rows(count, width, (high,), own))
-        found.append(dd.add(left, (own_low - low @ mixture.coef[0, 1:-1], 0.0)))
+        found.append(kernels.dd_add(left, (own_low - low @ mixture.coef[0, 1:-1], 0.0)))
     return np.array(found)
 
 

@@ -9,7 +9,14 @@ from gramfit.core.faults import find_fault
 from gramfit.core.rows import MIN_WEIGHT, InvalidRows, Mapped, Part, Rows, Source
 from gramfit.design.base import Design
 from gramfit.linalg.least_squares import Reread
-from gramfit.linalg.moments import Moments, merge, moments_of, require_unblurred, with_responses
+from gramfit.linalg.moments import (
+    Moments,
+    merge,
+    moments_of,
+    rounded_integer_column,
+    rounded_integers_message,
+    select_responses,
+)
 
 Split = Callable[[Part], list[Moments]]
 _Sums = tuple[list[Moments], Dropped | None]
@@ -48,7 +55,8 @@ class Problem:
             raise self.dropped.no_rows_error() if self.dropped else _no_rows()
         if moments.weight < MIN_WEIGHT:
             raise GramfitError(f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up.")
-        require_unblurred(moments, lambda: self.design.names)
+        if (column := rounded_integer_column(moments)) is not None:
+            raise GramfitError(rounded_integers_message(self.design.names, column))
         self._moments = moments
         return subsets
 
@@ -60,7 +68,7 @@ class Problem:
     def only(self, response: int) -> "Problem":
         """The problem for one of the responses, with no further pass."""
         one = Problem(some_responses(self.source, response), self.design, self.earlier)
-        one._moments = with_responses(self.moments, [response])
+        one._moments = select_responses(self.moments, [response])
         return one
 
 

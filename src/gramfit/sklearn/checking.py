@@ -11,10 +11,17 @@ import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
 from gramfit.core.errors import GramfitError
-from gramfit.data.arrays import Arrays, columns_of, matched, open_arrays
-from gramfit.data.labels import named_row
-from gramfit.data.numbers import as_array, numbers
-from gramfit.data.values import holds_times, is_instance
+from gramfit.data.arrays import (
+    Arrays,
+    as_array,
+    columns_of,
+    matched,
+    named_row,
+    numbers,
+    open_arrays,
+)
+from gramfit.data.datetimes import holds_times
+from gramfit.data.values import is_instance
 
 _FEW_ROWS = 5000  # copying so short a column is quicker than asking a frame for it
 

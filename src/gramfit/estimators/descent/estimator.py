@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.arguments import positive, whole_number
 from gramfit.core.rows import Rows
 from gramfit.estimators.base import Estimator, Solution, setting
@@ -17,9 +18,6 @@ from gramfit.estimators.descent.iterations import (
 )
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.problem import Problem
-from gramfit.kernels import dd
-from gramfit.kernels.descent import bilinear
-from gramfit.kernels.elimination import SPREAD
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 
@@ -115,9 +113,9 @@ def _excess_norm(
     width, unit = len(quadratic.scales), quadratic.scales[-1]
     ours, theirs = _point(quadratic, linear_predictor), _point(quadratic, best)
     work = np.zeros((2, 3, quadratic.gram.shape[1]))
-    work[:, 0, :width] = dd.add(tuple(ours), tuple(-theirs))
-    work[:, 1, :width] = dd.add(tuple(ours), tuple(theirs))
-    return math.sqrt(max(bilinear(quadratic.gram, work, width), 0.0)) / float(unit)
+    work[:, 0, :width] = kernels.dd_add(tuple(ours), tuple(-theirs))
+    work[:, 1, :width] = kernels.dd_add(tuple(ours), tuple(theirs))
+    return math.sqrt(max(kernels.bilinear_form(quadratic.gram, work, width), 0.0)) / float(unit)
 
 
 def _point(quadratic: Quadratic, linear_predictor: LinearPredictor) -> np.ndarray:
@@ -156,7 +154,10 @@ def _gaps(
 ) -> np.ndarray:
     """Each coefficient's relative error. One of about zero is measured by its effect instead."""
     width = len(quadratic.scales)
-    spreads = np.sqrt(cholesky.pivots[SPREAD, :width] / quadratic.weight) / quadratic.scales
+    spreads = (
+        np.sqrt(cholesky.pivots[kernels.CENTRED_SQUARES, :width] / quadratic.weight)
+        / quadratic.scales
+    )
     response = spreads[-1] or abs(best[0])  # a constant has only its size
     effects = np.abs(found - best) * spreads[:-1]
     return effects / np.maximum(np.abs(best) * spreads[:-1], max(_NEGLIGIBLE * response, 5e-324))

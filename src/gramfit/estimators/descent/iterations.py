@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
-from gramfit.kernels import dd, descent
-from gramfit.kernels.layout import aligned_zeros
 from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through
 from gramfit.linalg.moments import Moments, recentred
 
@@ -56,15 +55,15 @@ def fixed_rate(moments: Moments, intercept: bool, rate: float, steps: int) -> Tr
         if not curvature.trace() < 2:  # the trace bounds the eigenvalues, and costs far less
             _require_stable(quadratic, intercept, rate)
 
-    work, moves = np.zeros((2, descent.WORK_ROWS, size)), aligned_zeros(4, size)
-    work[0, descent.POINT, width - 1] = -1.0
+    work, moves = np.zeros((2, kernels.DESCENT_ROWS, size)), kernels.aligned_zeros(4, size)
+    work[0, kernels.DESCENT_POINT, width - 1] = -1.0
 
     def advance(decreases: np.ndarray) -> int:
-        descent.plain_steps(gram, factor, curvature, rate, work, moves, width, decreases)
+        kernels.gradient_steps(gram, factor, curvature, rate, work, moves, width, decreases)
         return len(decreases)
 
     _, decreases = _iterate(advance, steps, size)
-    coef = work[:, descent.POINT, :width].copy()
+    coef = work[:, kernels.DESCENT_POINT, :width].copy()
     coef[:, -1] = coef[:, 0]
     if not np.isfinite(coef).all():
         raise GramfitError("Descent left the range of float64. Change the units of the response.")
@@ -87,11 +86,11 @@ def conjugate_gradient(
     squares = gram[0].diagonal()[:width]
     preconditioner = np.zeros(width)
     np.divide(1.0, squares[:-1], out=preconditioner[:-1], where=free)
-    work = np.zeros((2, descent.WORK_ROWS, size))
-    work[:, descent.GRADIENT] = -gram[:, width - 1]
+    work = np.zeros((2, kernels.DESCENT_ROWS, size))
+    work[:, kernels.DESCENT_GRADIENT] = -gram[:, width - 1]
 
     def advance(decreases: np.ndarray) -> int:
-        return descent.conjugate_steps(
+        return kernels.conjugate_gradient_steps(
             gram, preconditioner, _STATIONARY * squares[-1], work, width, decreases
         )
 
@@ -99,10 +98,10 @@ def conjugate_gradient(
         advance, most, 3 * size
     )  # double-double is some nine times the work
     high, low = np.ldexp(
-        work[:, descent.POINT, : width - 1], quadratic.powers[:-1] - quadratic.powers[-1]
+        work[:, kernels.DESCENT_POINT, : width - 1], quadratic.powers[:-1] - quadratic.powers[-1]
     )
-    high[0], carry = dd.two_sum(high[0], quadratic.shifts[-1])
-    high[0], low[0] = dd.two_sum(high[0], low[0] + carry)
+    high[0], carry = kernels.two_sum(high[0], quadratic.shifts[-1])
+    high[0], low[0] = kernels.two_sum(high[0], low[0] + carry)
     with np.errstate(over="ignore"):
         decreases = decreases / quadratic.weight / unit / unit
     return Trajectory(

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.estimators.penalised.objective import Objective, factorise_some
-from gramfit.kernels import elimination, penalised
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions
 from gramfit.linalg.least_squares import least_squares
 
@@ -34,7 +34,7 @@ def coordinate_descent(objective: Objective, coef: np.ndarray, tolerance: float)
     data, response, l1, l2, form = objective
     count = data.predictors
     sweeps = 2_000_000 // (count + 25) ** 2 + count // 2
-    return penalised.descend(
+    return kernels.coordinate_descent(
         data.gram, count + response, l1, l2, form.positive, tolerance, sweeps, coef
     )
 
@@ -99,7 +99,7 @@ def _factorise_active(
 ) -> Cholesky:
     data, l2 = objective.data, objective.l2[active]
     # With no penalty to hold it back, a fit would lean on the input's rounding errors.
-    noise = data.noise if l2.any() or subgradient.any() else data.floor / elimination.LOST
+    noise = data.noise if l2.any() or subgradient.any() else data.floor / kernels.SINGULAR_RCOND
     return factorise_some(data, active, responses, l2, subgradient, noise)
 
 

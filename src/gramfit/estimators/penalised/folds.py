@@ -5,9 +5,9 @@ from functools import partial, reduce
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.rows import InvalidRows, Part, Rows, Sparse
 from gramfit.core.threads import in_order
-from gramfit.kernels.penalised import deal
 from gramfit.linalg.moments import Moments, merge, moments_of
 
 _GATHERED_CELLS = 1 << 17  # few enough to stay in the cache until the Gram pass reads them
@@ -18,7 +18,7 @@ _BYTES_AT_ONCE = 1 << 30  # of unmerged moments
 def folds_of(positions: np.ndarray, count: int, seed: int) -> np.ndarray:
     """The fold of the row at each position in the data, whatever batch it comes in."""
     folds = np.empty(len(positions), np.int32)
-    deal(positions, np.uint64(seed), folds, count)
+    kernels.assign_folds(positions, np.uint64(seed), folds, count)
     return folds
 
 

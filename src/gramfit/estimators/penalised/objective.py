@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
-from gramfit.kernels import elimination, penalised
-from gramfit.kernels.scaling import MASS, PEAK
 from gramfit.linalg.cholesky import Cholesky, factorise
 from gramfit.linalg.linear_predictor import LinearPredictor
-from gramfit.linalg.moments import Moments, blank
+from gramfit.linalg.moments import Moments, empty_moments
 
 _INFINITE_PENALTY = 1e280  # such a penalty on a square leaves a coefficient no effect at all
 
@@ -43,12 +42,14 @@ class CentredProducts(NamedTuple):
     def residuals(self, response: int, coef: np.ndarray) -> tuple[float, np.ndarray]:
         """The residuals' sum of squares, and their product with each predictor."""
         products = np.empty_like(coef)
-        squares = penalised.residual_products(self.gram, self.predictors + response, coef, products)
+        squares = kernels.residual_products(self.gram, self.predictors + response, coef, products)
         return squares, products[0]
 
     def linear_predictor(self, response: int, coef: np.ndarray) -> LinearPredictor:
         count, out = self.predictors, np.empty((2, self.predictors + 2))
-        penalised.through_means(coef, count + response, self.units, self.shifts, self.means, out)
+        kernels.unscale_coefficients(
+            coef, count + response, self.units, self.shifts, self.means, out
+        )
         if not math.isfinite(out[0, 0]):
             raise GramfitError(
                 "A coefficient is beyond the range of float64. "
@@ -64,8 +65,8 @@ def centred_products(moments: Moments, intercept: bool) -> CentredProducts:
     upper, pivots = cholesky.upper, cholesky.pivots[:, 1 : size + 1]
     gram, ratios, means = np.empty((2, size, size)), np.empty(size), np.empty((2, size))
     scales = upper.scales[1:]
-    penalised.equilibrate(upper.gram, scales, gram, ratios, means)
-    noise = pivots[elimination.NOISE] * ratios
+    kernels.equilibrate(upper.gram, scales, gram, ratios, means)
+    noise = pivots[kernels.COLUMN_NOISE] * ratios
     return CentredProducts(
         predictors=moments.predictors,
         max_rank=moments.rows - intercept,
@@ -75,7 +76,7 @@ def centred_products(moments: Moments, intercept: bool) -> CentredProducts:
         shifts=upper.shifts[1:],
         means=means * intercept,
         noise=noise,
-        floor=pivots[elimination.ROUNDING] * ratios + elimination.LOST * noise,
+        floor=pivots[kernels.INPUT_ROUNDING] * ratios + kernels.SINGULAR_RCOND * noise,
     )
 
 
@@ -128,9 +129,9 @@ def factorise_some(
 ) -> Cholesky:
     """The factor for (G + l2) b = Xᵀy - subgradient, on the `active` predictors."""
     columns = np.concatenate((active, [data.predictors + response for response in responses]))
-    system = blank(len(active), len(responses))._replace(rows=len(active) + 1)
+    system = empty_moments(len(active), len(responses))._replace(rows=len(active) + 1)
     system.gram[0, 0, 0] = data.weight
-    penalised.restrict(data.gram, columns, l2, subgradient, system.gram)
-    system.scaling[PEAK] = 1.0  # unscaled and exact: `noise` alone decides the rank
-    system.scaling[MASS, 1 : system.width] = noise[columns] ** 2
+    kernels.fill_active_system(data.gram, columns, l2, subgradient, system.gram)
+    system.scaling[kernels.PEAK] = 1.0  # unscaled and exact: `noise` alone decides the rank
+    system.scaling[kernels.EARLIER_SQUARES, 1 : system.width] = noise[columns] ** 2
     return factorise(system, False)
