@@ -189,11 +189,26 @@ def test_lines_reach_deep_into_a_long_file(save, read, small_blocks):
 
 def test_a_blank_row_keeps_its_place_in_predictions(write, tmp_path):
     model = gf.lm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [3, 2, 6, 5, 9]})
-    path = write("x,z\n1,a\n,\n3,b\n,\nSource: made up\n")
+    path = write("x,z\n1,a\n,\n3,b\n")
     np.testing.assert_allclose(model.predict(path), [2, np.nan, 5])
     model.save(tmp_path / "model.json")
     output = CliRunner().invoke(predict, [str(tmp_path / "model.json"), str(path)]).stdout
     assert [line.split(",")[0] for line in output.splitlines()] == ["x", "1", "", "3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,x\nfirst,TBD\n2,1\n3,3\n", "read as a header"),
+        ("id,x\nr1,1\n#r2,9\nr3,3\n", "comments are skipped"),
+        ("id,x\na,1\nb,3\n,\nSource: made up\n", " 1 to 3 of "),
+    ],
+)
+def test_predictions_warn_of_rows_that_are_left_out(text, cause, write):
+    model = gf.lm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [3, 2, 6, 5, 9]})
+    with pytest.warns(Warning, match=cause) as caught:
+        np.testing.assert_allclose(model.predict(write(text)), [2, 5])
+    assert len(caught) == 1
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gramfit.core.errors import GramfitError
+from gramfit.core.errors import GramfitError, warn
 from gramfit.core.tables import fold
 from gramfit.data.files.layout.header import (
     Grid,
@@ -205,6 +205,12 @@ def notes(body: Body, head: Grid, lines: Sequence[int], unit: str, place: str) -
             "for the row's name. If it is data, name all the columns with names= (--names)."
         )
     return tuple(said)
+
+
+def warn_of_omissions(body: Body, said: Sequence[str]) -> None:
+    """For predictions, which have no summary, and are matched to the rows by position."""
+    if said and (body.ended or body.comments or body.header.last_row > body.header.row):
+        warn("Not every row gets a prediction. " + " ".join(said))
 
 
 def last_label(tail: Grid) -> str:

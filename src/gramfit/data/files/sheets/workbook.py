@@ -17,7 +17,14 @@ from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
 from gramfit.data.files.cells.numerals import evident_mark
 from gramfit.data.files.file import File
-from gramfit.data.files.layout.body import NEARBY_ROWS, Body, Records, last_label, notes
+from gramfit.data.files.layout.body import (
+    NEARBY_ROWS,
+    Body,
+    Records,
+    last_label,
+    notes,
+    warn_of_omissions,
+)
 from gramfit.data.files.layout.comments import comment_or_data
 from gramfit.data.files.layout.header import HEAD_ROWS, Grid, Header, find_header, no_header
 from gramfit.data.files.raw import RawBatch, RawTable
@@ -82,6 +89,8 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
 
     dialect = Dialect(None, evident_mark(pl.concat(table.head(HEAD_ROWS).get_columns())))
     said = notes(body, sheet.head, allowed, "row", f"sheet {sheet.name!r}")
+    if request.keep_blank:
+        warn_of_omissions(body, said)
     return RawTable(place, header, dialect, batches, True, lambda: said)
 
 

@@ -16,7 +16,7 @@ from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
 from gramfit.data.files.cells.numerals import evident_mark
 from gramfit.data.files.file import File
-from gramfit.data.files.layout.body import Body, notes
+from gramfit.data.files.layout.body import Body, notes, warn_of_omissions
 from gramfit.data.files.layout.header import HEAD_ROWS, Header, find_header, has_data, no_header
 from gramfit.data.files.raw import RawBatch, RawTable
 from gramfit.data.files.text import decoding
@@ -81,7 +81,10 @@ def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
             for raw in stage(parsed(stage(chunks_from(lines[header.last_row + 1])))):
                 yield raw
         file.check_unchanged()
-        said = notes(body, head.rows, lines, "line", file.name)
+        if not said:
+            said = notes(body, head.rows, lines, "line", file.name)
+            if request.keep_blank:
+                warn_of_omissions(body, said)
         if raw is None:
             yield RawBatch({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
 
