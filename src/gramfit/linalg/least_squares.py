@@ -1,9 +1,20 @@
-"""Least squares by the normal equation, in double-double, refined where even that runs short."""
+"""Least squares by the normal equations XᵀWX b = XᵀWy, with iterative refinement.
+
+The Gram matrix has about 30 digits, so one pass over the rows gives b to 30 + 2 log₁₀(rcond), and
+gives RSS, which is a difference of its entries, to 30 + 2 log₁₀(‖r‖ / noise). Here `noise` is the
+size of the terms that cancel in the residuals. Where either is too few, each further pass takes
+
+    r = y - Xb, in double-double;    XᵀWX d = XᵀWr;    b ← b + d,
+
+and gains as many digits again. RSS is then that of r on X, in which little cancels.
+
+`is_resolved`, `refinement_passes` and `rounding_zeros` are the rules for one fit and for many.
+"""
 
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,12 +26,21 @@ from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 from gramfit.linalg.moments import Moments, moments_of, recentred
 
 _GRAM_DIGITS = 30
-CLEAR_RESIDUAL = 1e-8  # residuals this far above their noise have a norm right to 14 digits
-ZERO = 1e-29  # relative to its noise, a refined value below this can't be told from zero
+_WANTED_DIGITS = 20  # of a refined coefficient
+_MOST_PASSES = 3
+_ONE_PASS_RESIDUAL = 1e-8  # residuals this far above their noise have a norm right to 14 digits
+_ROUNDING = 1e-29  # relative to the terms that made it, a refined value below this may be zero
+
+OUT_OF_RANGE = (
+    "A coefficient is beyond the range of float64, 1e-305 to 1e308. "
+    "Change the units of the response or of the predictors."
+)
 NEARLY_PERFECT = "The fit is so nearly perfect that sigma, the standard errors and the tests"
 
 # Reads all the rows again, and merges the moments that the given function makes of each batch.
 Reread = Callable[[Callable[[Rows], Moments]], Moments]
+
+Value = TypeVar("Value", float, np.ndarray)
 
 
 class LeastSquaresFit(NamedTuple):
@@ -30,50 +50,66 @@ class LeastSquaresFit(NamedTuple):
 
 
 def least_squares(cholesky: Cholesky, reread: Reread | None, response: int = 0) -> LeastSquaresFit:
-    """Solve for one target. The rows are read again only for a fit that needs it.
+    """Solve for one response. The rows are read again only for a fit that needs it.
 
     Without `reread`, such a fit has warnings about the figures that are unresolved.
     """
     linear_predictor, norm, noise = _solve(cholesky, response)
     if cholesky.rank == cholesky.upper.rows:
         norm = noise = 0.0
-    if is_clear(cholesky.rcond, norm, noise):
+    if is_resolved(cholesky.rcond, norm, noise):
         return LeastSquaresFit(linear_predictor, norm)
     if reread is None:
         return _unrefined(linear_predictor, cholesky, norm, noise)
-    for _ in range(refinements(cholesky.rcond)):
+    for _ in range(refinement_passes(cholesky.rcond)):
         linear_predictor, norm = _refine(linear_predictor, cholesky, reread, response)
-    return _without_noise(linear_predictor, norm if noise else 0.0, cholesky, response)
+    return _without_rounding(linear_predictor, norm if noise else 0.0, cholesky, response)
 
 
-def is_clear(rcond: Any, norm: Any, noise: Any) -> Any:
+def is_resolved(rcond: Value, norm: Value, noise: Value | float) -> bool | np.ndarray:
     """Whether one pass gave every digit of the coefficients and of the residuals' norm."""
-    return (rcond >= kernels.ONE_PASS_RCOND) & (norm >= CLEAR_RESIDUAL * noise)
+    return (rcond >= kernels.ONE_PASS_RCOND) & (norm >= _ONE_PASS_RESIDUAL * noise)
 
 
-def refinements(rcond: float) -> int:
-    """The further passes that a fit needs, if it isn't clear."""
-    return min(3, max(1, math.ceil(20 / _digits(rcond)) - 1))
+def refinement_passes(rcond: float) -> int:
+    """The further passes that an unresolved fit needs."""
+    return min(_MOST_PASSES, max(1, math.ceil(_WANTED_DIGITS / _digits(rcond)) - 1))
+
+
+def rounding_zeros(
+    coef: np.ndarray, rms: Value, centre: np.ndarray, spreads: np.ndarray, response_size: Value
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which refined coefficients are only our own rounding, and whether the residuals are.
+
+    With sⱼ the root mean square of column j about its centre cⱼ, a residual errs by up to
+    e = 1e-29 (Σ |bⱼ| sⱼ + response_size). A slope is zero if |bⱼ| sⱼ ≤ e, and the residuals are
+    if their `rms` ≤ e. The intercept is allowed 1e-29 Σ |bⱼ cⱼ| more, for the way to the origin.
+    Arrays count the ones as column 0, and may have a last axis with a place for each fit.
+    """
+    terms = abs(coef[1:]) * spreads[1:]
+    error = _ROUNDING * (terms.sum(axis=0) + response_size)
+    slopes = terms <= error
+    to_origin = abs(np.where(slopes, 0.0, coef[1:]) * centre[1:]).sum(axis=0)
+    intercept = abs(coef[:1]) <= error + _ROUNDING * to_origin
+    return np.concatenate([intercept, slopes]), rms <= error
 
 
 def _solve(cholesky: Cholesky, response: int) -> tuple[LinearPredictor, float, float]:
+    """The fit by back substitution, the norm of its residuals, and their noise."""
     upper, count = cholesky.upper, cholesky.upper.predictors + 1
-    coef, relation = np.empty((2, count + 1)), np.empty((2, upper.gram.shape[1], kernels.LANES))
+    coef, multipliers = np.empty((2, count + 1)), np.empty((2, upper.gram.shape[1], kernels.LANES))
     norm, noise = kernels.solve_response(
-        upper.gram, upper.scaling, cholesky.pivots, relation, count + response, coef
+        upper.gram, upper.scaling, cholesky.pivots, multipliers, count + response, coef
     )
     if math.isnan(noise):
-        raise GramfitError(
-            "A coefficient is beyond the range of float64, 1e-305 to 1e308. "
-            "Change the units of the response or of the predictors."
-        )
+        raise GramfitError(OUT_OF_RANGE)
     return LinearPredictor(upper.scaling[0, :count], coef), norm, noise
 
 
 def _refine(
     linear_predictor: LinearPredictor, cholesky: Cholesky, reread: Reread, response: int
 ) -> tuple[LinearPredictor, float]:
-    """Regress the exact residuals on the same columns, and add that fit to the line."""
+    """One pass of refinement. The two parts of the residuals are two responses."""
     moments = recentred(
         reread(partial(_residual_moments, linear_predictor, response)), linear_predictor.centre
     )
@@ -94,7 +130,7 @@ def _residual_moments(linear_predictor: LinearPredictor, response: int, rows: Ro
     return moments_of(rows._replace(y=parts.T))
 
 
-def _without_noise(
+def _without_rounding(
     linear_predictor: LinearPredictor, norm: float, cholesky: Cholesky, response: int
 ) -> LeastSquaresFit:
     """Set to zero what is only our own rounding, so that a perfect fit shows as one."""
@@ -102,12 +138,12 @@ def _without_noise(
     upper, count = cholesky.upper, len(centre)
     root_weight = math.sqrt(upper.weight)
     spreads = cholesky.pivots[kernels.COLUMN_NOISE, : upper.width] / upper.scales / root_weight
-    sizes = abs(coef[0, 1:count]) * spreads[1:count]
-    noise = ZERO * (sizes.sum() + spreads[count + response] + abs(coef[0, -1]))
-    coef[:, 1:count][:, sizes <= noise] = 0.0
-    if abs(coef[0, 0]) <= noise + ZERO * abs(coef[0, 1:count] * centre[1:]).sum():
-        coef[:, 0] = 0.0
-    return LeastSquaresFit(linear_predictor, 0.0 if norm <= noise * root_weight else norm)
+    size = spreads[count + response] + abs(coef[0, -1])  # about the centre, and at it
+    zeros, perfect = rounding_zeros(
+        coef[0, :count], norm / root_weight, centre, spreads[:count], size
+    )
+    coef[:, :count][:, zeros] = 0.0
+    return LeastSquaresFit(linear_predictor, 0.0 if perfect else norm)
 
 
 def _unrefined(
@@ -123,7 +159,7 @@ def _unrefined(
     if norm < kernels.SINGULAR_RCOND * noise:
         norm = math.nan
         doubts.append(f"{NEARLY_PERFECT} are unresolved.")
-    elif norm < CLEAR_RESIDUAL * noise:
+    elif norm < _ONE_PASS_RESIDUAL * noise:
         doubts.append(f"{NEARLY_PERFECT} may have only {_digits(norm / noise):.0f} correct digits.")
     advice = " Fit all the rows at once to resolve them."
     return LeastSquaresFit(linear_predictor, norm, tuple(doubt + advice for doubt in doubts))

@@ -12,7 +12,7 @@ from oracle import X, Y, conditioned, digits, exact_fit
 
 import gramfit as gf
 from gramfit.data import table as tables
-from gramfit.fitting.many import grouped
+from gramfit.fitting.many.groups import passes
 
 COLUMNS = ["estimate", "std_error", "t_value", "p_value", "conf_low", "conf_high"]
 
@@ -91,8 +91,8 @@ def test_batches_and_rounds_change_nothing(monkeypatch, tmp_path):
     data, formula = sample(), "y ~ t + x + f"
     data.write_parquet(tmp_path / "a.parquet")
     monkeypatch.setattr(tables, "BATCH_ROWS", 70)
-    monkeypatch.setattr(grouped, "_CELLS", 200)
-    monkeypatch.setattr(grouped, "MOMENTS_BYTES", 7000)
+    monkeypatch.setattr(passes, "_CELLS", 200)
+    monkeypatch.setattr(passes, "MOMENTS_BYTES", 7000)
     for source in (data, tmp_path / "a.parquet"):
         found = gf.lm_by(formula, source, ["year", "store"])
         assert_equals_separate_fits(found, formula, data, ["year", "store"])

@@ -11,7 +11,7 @@ from oracle import X, Y, conditioned, digits, exact_fit
 import gramfit as gf
 from gramfit.core import threads
 from gramfit.data import table as tables
-from gramfit.fitting.many import sliding
+from gramfit.fitting.many.windows import sliding
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out .* missing", "ignore:.*nearly")
 

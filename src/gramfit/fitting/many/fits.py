@@ -1,79 +1,85 @@
-"""The results of many fits, side by side, and the room in which the kernels make them."""
+"""The results of many fits, side by side, and the memory in which the kernels make them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit import kernels
-from gramfit.linalg.least_squares import is_clear
+from gramfit.inference import definitions
+from gramfit.linalg.least_squares import is_resolved
 
 
 class Fits(NamedTuple):
-    """As `kernels.fits` describes them: each array's last axis has a place for each fit."""
+    """Each array's last axis has a place for each fit. Column 0 is the ones."""
 
-    estimates: np.ndarray
-    unit_errors: np.ndarray
-    figures: np.ndarray
-    roles: np.ndarray
+    estimates: np.ndarray  # by response and column; NaN where aliased
+    unit_errors: np.ndarray  # the roots of the diagonal of (XᵀWX)⁻¹; no rows if not wanted
+    figures: np.ndarray  # a row for each of `kernels.FIT_*`
+    roles: np.ndarray  # by column, the bits `kernels.ROLE_*`
 
-    def unclear(self) -> np.ndarray:
-        """The fits that the moments alone don't resolve."""
-        rcond, norm, noise = (
-            self.figures[kernels.FIT_RCOND],
-            self.figures[kernels.FIT_RESIDUAL_NORM],
-            self.figures[kernels.FIT_NOISE],
-        )
-        matters = noise if len(self.unit_errors) else 0.0  # the coefficients don't need the norm
-        return np.flatnonzero(~is_clear(rcond, norm, matters) & ~np.isnan(noise))
+    @property
+    def weight(self) -> np.ndarray:
+        return self.figures[kernels.FIT_WEIGHT]
+
+    @property
+    def residual_norm(self) -> np.ndarray:
+        return self.figures[kernels.FIT_RESIDUAL_NORM]
+
+    @property
+    def explained_norm(self) -> np.ndarray:
+        return self.figures[kernels.FIT_EXPLAINED_NORM]
+
+    @property
+    def is_solved(self) -> np.ndarray:
+        """False for a fit with no rows, or with rows that `lm` would refuse."""
+        return ~np.isnan(self.figures[kernels.FIT_NOISE])
+
+    def unresolved(self) -> np.ndarray:
+        """The places of the fits that need refining. Only standard errors need the norm."""
+        noise = self.figures[kernels.FIT_NOISE] if len(self.unit_errors) else 0.0
+        resolved = is_resolved(self.figures[kernels.FIT_RCOND], self.residual_norm, noise)
+        return np.flatnonzero(self.is_solved & np.logical_not(resolved))
 
     def observations(self, rows: np.ndarray, frequency: bool) -> np.ndarray:
-        return self.figures[kernels.FIT_WEIGHT] if frequency else rows
+        return definitions.observations(rows, self.weight, frequency)
 
-    def df_resid(self, observations: np.ndarray) -> np.ndarray:
-        """NaN where there are none."""
-        df = observations - self.figures[kernels.FIT_RANK]
-        return np.where(df > 0, df, np.nan)
+    def df_resid(self, n: np.ndarray) -> np.ndarray:
+        return definitions.df_resid(n, self.figures[kernels.FIT_RANK])
+
+    def r_squared(self) -> np.ndarray:
+        total_norm = np.hypot(self.explained_norm, self.residual_norm)
+        return definitions.r_squared(self.explained_norm, total_norm)
 
     def std_errors(self, df_resid: np.ndarray) -> np.ndarray:
-        errors = self.unit_errors * (self.figures[kernels.FIT_RESIDUAL_NORM] / np.sqrt(df_resid))
+        errors = self.unit_errors * definitions.sigma(self.residual_norm, df_resid)
         errors[np.isnan(self.estimates[0])] = np.nan
         return errors
 
 
-def no_fits(fits: int, predictors: int, responses: int = 1, errors: bool = True) -> Fits:
+def empty_fits(count: int, predictors: int, responses: int = 1, errors: bool = True) -> Fits:
     shapes = (responses, predictors + 1), ((predictors + 1) * errors,), (kernels.FIGURE_ROWS,)
-    estimates, unit_errors, figures = (np.full((*shape, fits), np.nan) for shape in shapes)
-    return Fits(estimates, unit_errors, figures, np.zeros((predictors + 1, fits), np.int8))
+    estimates, unit_errors, figures = (np.full((*shape, count), np.nan) for shape in shapes)
+    return Fits(estimates, unit_errors, figures, np.zeros((predictors + 1, count), np.int8))
 
 
 def stacked_moments(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """So many Gram matrices and frames, of no rows."""
-    size = kernels.padded(width)
-    return kernels.aligned_zeros(count, 2, size, size), kernels.aligned_zeros(
-        count, kernels.SCALING_ROWS, size
-    )
+    """So many Gram matrices and scalings, of no rows."""
+    size, zeros = kernels.padded(width), kernels.aligned_zeros
+    return zeros(count, 2, size, size), zeros(count, kernels.SCALING_ROWS, size)
 
 
 def moments_bytes(width: int) -> int:
-    return 8 * kernels.padded(width) * (2 * kernels.padded(width) + kernels.SCALING_ROWS)
+    size = kernels.padded(width)
+    return 8 * size * (2 * size + kernels.SCALING_ROWS)
 
 
 def workspace(predictors: int, responses: int) -> tuple[np.ndarray, ...]:
-    """The `space` of `solve_one`."""
+    """The scratch arrays in which the kernels solve one fit after another."""
     grams, scalings = stacked_moments(1, 1 + predictors + responses)
-    size = scalings.shape[2]
-    pivots, relation = (
-        kernels.aligned_zeros(kernels.PIVOT_ROWS, size),
-        kernels.aligned_zeros(2, size, kernels.LANES),
-    )
-    return (
-        grams[0],
-        scalings[0],
-        pivots,
-        relation,
-        kernels.aligned_zeros(2, predictors + 2),
-        kernels.aligned_zeros(kernels.LANES),
-    )
+    size, zeros = scalings.shape[2], kernels.aligned_zeros
+    pivots, multipliers = zeros(kernels.PIVOT_ROWS, size), zeros(2, size, kernels.LANES)
+    coef, origin = zeros(2, predictors + 2), zeros(kernels.LANES)
+    return grams[0], scalings[0], pivots, multipliers, coef, origin
 
 
 def solving_work(predictors: int) -> float:

@@ -42,7 +42,7 @@ def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     return places(frame_of([frame[name] for name in keys.columns]), keys)
 
 
-def beside(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+def with_keys(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     """The keys, then the table. A key with the name of another column gets "_key" after it."""
     taken, renamed = {*table.columns}, []
     for key in comparable(keys):

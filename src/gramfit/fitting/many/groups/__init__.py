@@ -1,11 +1,14 @@
-"""One fit for each group of rows: `passes` reads and solves them, and `table` lays them out."""
+"""One fit for each group of rows.
+
+`passes` reads and solves the groups, `notes` says what each lacks, and `table` lays them out.
+"""
 
 from collections.abc import Mapping
 
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.fitting.many.group_table import table_of_groups
+from gramfit.fitting.many.groups.table import table_of_groups
 from gramfit.fitting.many.keys import key_names
 from gramfit.fitting.table_inputs import design_and_table, read_options
 

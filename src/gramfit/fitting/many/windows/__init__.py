@@ -1,16 +1,15 @@
 """One fit for the window that ends at each row.
 
-`options` checks the arguments, `bounds` finds each window's rows, `sliding` solves them, and
-`table` lays them out.
+`options` checks the arguments, `bounds` finds each window's rows, `sliding` solves them, `notes`
+counts those that need care, and `table` lays them out.
 """
 
 from collections.abc import Mapping
 
 import polars as pl
 
-from gramfit.fitting.many.rolling import Rolling, rolling_table
-from gramfit.fitting.many.window import Window
 from gramfit.fitting.many.windows.options import check_against_data, window_options
+from gramfit.fitting.many.windows.table import table_of_windows
 from gramfit.fitting.table_inputs import design_and_table, read_options
 
 
@@ -35,4 +34,4 @@ def fit_rolling(
         formula, data, where, weights, keys, reading, frequency, options.by, causal=True
     )
     check_against_data(options, design.width + design.intercept, table.schema)
-    return rolling_table(table, design, Rolling(Window(*options[:2]), *options[2:], frequency))
+    return table_of_windows(table, design, options, frequency)

@@ -11,12 +11,12 @@ from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError, listing, warn
 from gramfit.core.tables import Batch, Table
 from gramfit.design.formula import FormulaDesign
+from gramfit.fitting.many.dense_rows import DenseRows, concatenated, dense_rows
 from gramfit.fitting.many.fits import Fits, moments_bytes
 from gramfit.fitting.many.keys import distinct_keys, labels_of
-from gramfit.fitting.many.numbers import Numbers, joined, numbers_of
-from gramfit.fitting.many.references import left_out_columns
-from gramfit.fitting.many.remarks import warn_of_reading
-from gramfit.fitting.many.solving import MOMENTS_BYTES, group_moments, solve_groups
+from gramfit.fitting.many.messages import counted, warn_of_reading
+from gramfit.fitting.many.reference_levels import left_out_columns
+from gramfit.fitting.many.solver import MOMENTS_BYTES, Labelled, group_moments, solve_groups
 
 _CELLS = 8_000_000  # of a batch, once its factors are spread into columns
 
@@ -24,14 +24,16 @@ _CELLS = 8_000_000  # of a batch, once its factors are spread into columns
 class Groups(NamedTuple):
     keys: pl.DataFrame
     fits: Fits
-    rows: np.ndarray
-    dropped: np.ndarray
-    lowest: np.ndarray  # for each of the design's `contrasts`, each group's first level
+    rows: np.ndarray  # the number that each group's fit used
+    dropped: np.ndarray  # and the number with a missing value
+    first_levels: np.ndarray  # for each of the design's `contrasts`, each group's first level
     faults: dict[int, str]  # why a group has no design
 
 
 class _Piece(NamedTuple):
-    numbers: Numbers
+    """Some usable rows with their groups' numbers, and what was left out beside them."""
+
+    dense: DenseRows
     labels: np.ndarray
     incomplete: np.ndarray  # the labels of the rows with a missing value
     dropped: Dropped
@@ -41,19 +43,17 @@ def fit_groups(table: Table, design: FormulaDesign, frequency: bool) -> Iterator
     """The groups in order, as many at a time as there is memory for."""
     keys = distinct_keys(table, design.keys)
     at_once = max(1, MOMENTS_BYTES // moments_bytes(len(design.names) + 2))
-    usable, dropped, unplaced = 0, Dropped(), 0
+    usable, dropped, in_groups = 0, Dropped(), 0
     for first in range(0, max(keys.height, 1), at_once):
         groups, dropped = _fit_some(table, design, frequency, keys.slice(first, at_once))
-        usable, unplaced = (
-            usable + groups.rows.sum() + len(groups.faults),
-            unplaced + groups.dropped.sum(),
-        )
+        usable += groups.rows.sum() + len(groups.faults)
+        in_groups += groups.dropped.sum()
         yield groups
     if not usable:
         raise dropped.no_rows_error()
     warn_of_reading(table, design)
-    if lost := dropped.missing - int(unplaced):
-        warn(f"Left out {lost:,} row{'s' * (lost > 1)} with no value in {listing(design.keys)}.")
+    if keyless := dropped.missing - int(in_groups):
+        warn(f"Left out {counted(keyless, 'row')} with no value in {listing(design.keys)}.")
 
 
 def _fit_some(
@@ -67,22 +67,24 @@ def _fit_some(
         read = partial(iter, held)
     # The last place of each takes the rows of other groups, whose label is -1.
     missing, tally = np.zeros(count + 1, np.intp), Dropped()
-    lowest = np.full((len(design.contrasts), count + 1), np.iinfo(np.int32).max, np.int32)
+    first_levels = np.full((len(design.contrasts), count + 1), np.iinfo(np.int32).max, np.int32)
 
-    def tallied() -> Iterator[tuple[Numbers, np.ndarray]]:
+    def tallied() -> Labelled:
         nonlocal tally
-        for numbers, labels, incomplete, dropped in read():
+        for dense, labels, incomplete, dropped in read():
             tally = tally.merge(dropped)
             np.add.at(missing, incomplete, 1)
-            for first, codes in zip(lowest, numbers.codes, strict=True):
+            for first, codes in zip(first_levels, dense.codes, strict=True):
                 np.minimum.at(first, labels, codes)
-            yield numbers, labels
+            yield dense, labels
 
     moments = group_moments(tallied(), count, len(design.names))
-    lowest = lowest[:, :count] * (moments.rows > 0)
-    left_out = left_out_columns(design, lowest)
-    fits = solve_groups(moments, design.intercept, left_out, lambda: (p[:2] for p in read()))
-    return Groups(keys, fits, moments.rows, missing[:count], lowest, faults), tally
+    first_levels = first_levels[:, :count] * (moments.rows > 0)
+    left_out = left_out_columns(design, first_levels)
+    fits = solve_groups(
+        moments, design.intercept, left_out, lambda: ((p.dense, p.labels) for p in read())
+    )
+    return Groups(keys, fits, moments.rows, missing[:count], first_levels, faults), tally
 
 
 def _pieces(table: Table, design: FormulaDesign, keys: pl.DataFrame) -> Iterator[_Piece]:
@@ -92,9 +94,9 @@ def _pieces(table: Table, design: FormulaDesign, keys: pl.DataFrame) -> Iterator
 
 
 def _piece(design: FormulaDesign, batch: Batch, labels: np.ndarray) -> _Piece:
-    numbers, kept, dropped = numbers_of(design, batch)
+    dense, kept, dropped = dense_rows(design, batch)
     incomplete = labels[design.incomplete(batch)] if dropped.missing else labels[:0]
-    return _Piece(numbers, labels if kept is None else labels[kept], incomplete, dropped)
+    return _Piece(dense, labels if kept is None else labels[kept], incomplete, dropped)
 
 
 def _with_own_bases(
@@ -105,7 +107,7 @@ def _with_own_bases(
     for batch in table.batches():
         # The shared design finds the faults in the rows, and tallies them, as for any formula.
         piece = _piece(design, batch, labels_of(batch.frame, keys))
-        nothing = numbers_of(design, batch._replace(frame=batch.frame.clear()))[0]
+        nothing = dense_rows(design, batch._replace(frame=batch.frame.clear()))[0]
         pieces.append(piece._replace(numbers=nothing, labels=piece.labels[:0]))
         frames.append(batch.frame)
     frame = pl.concat(frames)
@@ -116,12 +118,12 @@ def _with_own_bases(
     for group in range(keys.height):
         rows = Batch(frame[edges[group] : edges[group + 1]], 0, "its row {}".format)
         try:
-            own[group] = numbers_of(design.with_bases_of(rows, frequency), rows)[0]
+            own[group] = dense_rows(design.with_bases_of(rows, frequency), rows)[0]
         except GramfitError as fault:
             faults[group] = str(fault).splitlines()[0]
     if own:
-        sizes = [len(numbers.columns[0]) for numbers in own.values()]
+        sizes = [len(dense.columns[0]) for dense in own.values()]
         pieces.append(
-            _Piece(joined([*own.values()]), np.repeat([*own], sizes), labels[:0], Dropped())
+            _Piece(concatenated([*own.values()]), np.repeat([*own], sizes), labels[:0], Dropped())
         )
     return pieces, faults

@@ -13,21 +13,31 @@ from gramfit.design.formula import FormulaDesign
 from gramfit.linalg.moments import epsilon_of
 
 
-class Numbers(NamedTuple):
+class DenseRows(NamedTuple):
     """The usable rows of a batch."""
 
-    columns: tuple[np.ndarray, ...]  # the predictors, then the targets
+    columns: tuple[np.ndarray, ...]  # the predictors, then the responses
     weights: np.ndarray | None
     epsilons: np.ndarray  # of the types that the ones and the columns came in
     codes: tuple[np.ndarray, ...] = ()  # the rows' levels, in each of the design's `contrasts`
 
+    @property
+    def width(self) -> int:
+        """The number of columns in their moments, which count the ones."""
+        return len(self.columns) + 1
+
+    @property
+    def predictors(self) -> int:
+        """Their number, in rows with one response."""
+        return len(self.columns) - 1
+
     def description(self) -> np.ndarray:
-        """For `lay_out`, with any weights last. It is valid while this value lives."""
+        """The arrays' addresses, with any weights last. It is valid while this value lives."""
         arrays = self.columns if self.weights is None else (*self.columns, self.weights)
         return next(kernels.chunks(arrays, 0, len(arrays[0]), len(arrays)))[2]
 
 
-def numbers_of(design: FormulaDesign, batch: Batch) -> tuple[Numbers, np.ndarray | None, Dropped]:
+def dense_rows(design: FormulaDesign, batch: Batch) -> tuple[DenseRows, np.ndarray | None, Dropped]:
     """The usable rows, their places in the batch unless they are all, and the tally of the rest."""
     (rows, kept, dropped), codes = design.encode_with_levels(batch)
     assert rows.y is not None
@@ -40,19 +50,16 @@ def numbers_of(design: FormulaDesign, batch: Batch) -> tuple[Numbers, np.ndarray
     given = [*rows.all_dense(), rows.y]
     epsilons = np.array([0.0, *map(epsilon_of, given)])
     weights = None if rows.weights is None else np.asarray(rows.weights, float)
-    return (
-        Numbers(tuple(np.asarray(x, float) for x in given), weights, epsilons, codes),
-        kept,
-        dropped,
-    )
+    columns = tuple(np.asarray(x, float) for x in given)
+    return DenseRows(columns, weights, epsilons, codes), kept, dropped
 
 
-def joined(parts: list[Numbers]) -> Numbers:
+def concatenated(parts: list[DenseRows]) -> DenseRows:
     """The rows of all the parts, in order."""
     if len(parts) == 1:
         return parts[0]
     columns, weights, epsilons, codes = zip(*parts, strict=True)
-    return Numbers(
+    return DenseRows(
         tuple(map(np.concatenate, zip(*columns, strict=True))),
         None if weights[0] is None else np.concatenate(weights),
         np.max(epsilons, axis=0),

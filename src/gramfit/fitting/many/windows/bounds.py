@@ -1,0 +1,98 @@
+"""Which rows each window holds."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gramfit import kernels
+from gramfit.core.errors import GramfitError
+from gramfit.core.numbering import distinct
+from gramfit.core.times import instants, is_zoned, unit_of, wall_clock
+from gramfit.fitting.many.keys import in_key_order, labels_of
+from gramfit.fitting.many.windows.options import WindowOptions
+
+_CALENDAR_UNIT = re.compile("mo|q|y")
+
+
+class Bounds(NamedTuple):
+    """Window i is the usable rows order[starts[i] : stops[i]]. It is empty if it has too few."""
+
+    order: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+
+    def some(self, which: slice | np.ndarray) -> "Bounds":
+        return Bounds(self.order, self.starts[which], self.stops[which])
+
+
+def window_bounds(
+    keys: pl.DataFrame, usable: np.ndarray, options: WindowOptions, coefficients: int
+) -> tuple[Bounds, np.ndarray | None]:
+    """The windows, and the row at which each ends; None if window i ends at row i.
+
+    A window's length counts the rows given; it then holds the usable ones among them.
+    """
+    ends, starts = (
+        _in_order(keys, options) if keys.width else (None, np.zeros(len(usable), np.intp))
+    )
+    stops = np.arange(1, len(starts) + 1)
+    if options.rows:
+        starts = np.maximum(starts, stops - options.rows)
+    elif options.span and options.on is not None:
+        starts = _span_starts(options.span, keys[options.on].gather(ends), starts)
+    too_short = stops - starts < (options.rows if options.rows and not options.min_rows else 0)
+    order = np.arange(np.count_nonzero(usable)) if ends is None else ends
+    if not usable.all():  # count in usable rows from here on
+        used = usable if ends is None else usable[ends]
+        if ends is not None:
+            order = (np.cumsum(usable) - 1)[ends[used]]
+        before = np.append(0, np.cumsum(used))
+        starts, stops = before[starts], before[stops]
+    too_short |= stops - starts < (options.min_rows or coefficients)
+    return Bounds(order, np.where(too_short, stops, starts), stops), ends
+
+
+def _in_order(keys: pl.DataFrame, options: WindowOptions) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have their keys, by group and time; and where each one's group begins.
+
+    Rows of one time keep their order.
+    """
+    labels = np.zeros(keys.height, np.intp)
+    if options.by:
+        labels = labels_of(keys, in_key_order(distinct(keys[[*options.by]])))
+    frame = pl.DataFrame({"group": labels})
+    if options.on is not None:
+        frame = frame.with_columns(time=instants(keys[options.on])).fill_nan(None)
+    rows = frame.with_row_index().filter(pl.col("group") >= 0).drop_nulls()
+    rows = rows.sort(frame.columns, maintain_order=True)
+    groups = rows["group"].to_numpy()
+    sizes = np.bincount(groups)
+    return rows["index"].to_numpy().astype(np.intp), (np.cumsum(sizes) - sizes)[groups]
+
+
+def _span_starts(span: str, times: pl.Series, group_starts: np.ndarray) -> np.ndarray:
+    """For each of the sorted times, the first in its group that is less than `span` before it."""
+    # Months are counted on the clock as written, and the rest in UTC, where a day has 24 hours.
+    on_clock = is_zoned(times.dtype) and _CALENDAR_UNIT.search(span)
+    name, times = times.name, (wall_clock if on_clock else instants)(times).alias("")
+    unit = unit_of(times.dtype)
+    times = times.dt.epoch(unit).cast(pl.Datetime(unit))
+    try:
+        limits = times.dt.offset_by(f"-{span}")
+        reaches_back = (limits < times).all()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        reaches_back = False
+    if not reaches_back:
+        raise GramfitError(
+            f"A span of {span} is too long or too short for the times in {name!r}. "
+            "For all earlier rows, use window='expanding'."
+        )
+    if on_clock:  # clocks can go back, and the search needs times that don't
+        rows = pl.DataFrame({"time": times, "group": group_starts})
+        times = rows.select(pl.col("time").cum_max().over("group")).to_series()
+    starts = group_starts.copy()
+    ticks, edges = (x.to_physical().to_numpy(writable=True) for x in (times, limits))
+    kernels.window_starts(ticks, edges, starts)
+    return starts
