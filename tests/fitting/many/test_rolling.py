@@ -179,3 +179,10 @@ def test_the_time_column_can_be_a_predictor():
 def test_bad_arguments_are_named(formula, window, options, message):
     with pytest.raises(gf.GramfitError, match=message):
         gf.lm_rolling(formula, sample(), window, **options)
+
+
+@pytest.mark.parametrize("unit", ["D", "h", "ns"])
+def test_a_numpy_timedelta_is_a_span(unit):
+    span = np.timedelta64(3, "D").astype(f"timedelta64[{unit}]")
+    found = gf.lm_rolling("y ~ x", sample(), span, on="when")
+    assert found.equals(gf.lm_rolling("y ~ x", sample(), "3d", on="when"))

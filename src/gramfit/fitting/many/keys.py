@@ -1,18 +1,19 @@
 """The columns that name groups: their distinct values, and each row's place among those."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.numbering import by_position, comparable, distinct, places
+from gramfit.core.numbering import comparable, distinct, places, sorted_keys
 from gramfit.core.tables import Batch, Table, frame_of
 
 
 def key_names(by: object) -> tuple[str, ...]:
     """The argument `by`, with each name once."""
-    names = by if isinstance(by, list | tuple) else [] if by is None else [by]
+    names: Sequence[Any] = by if isinstance(by, list | tuple) else [] if by is None else [by]
     for name in names:
         if not isinstance(name, str):
             raise GramfitError(
@@ -23,18 +24,7 @@ def key_names(by: object) -> tuple[str, ...]:
 
 def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:
     """Each complete combination of these columns' values, in order."""
-    return in_key_order(table.select(names).reduce(_distinct, _union))
-
-
-def in_key_order(found: pl.DataFrame) -> pl.DataFrame:
-    keys = by_position(found)
-    if any(dtype.is_float() for dtype in keys.dtypes):
-        keys = keys.fill_nan(None)
-    if keys.width == 1:
-        keys = keys.to_series().drop_nulls().sort().to_frame()
-    else:
-        keys = keys.drop_nulls().sort(keys.columns)
-    return frame_of([key.alias(name) for key, name in zip(keys, found.columns, strict=True)])
+    return sorted_keys(table.select(names).reduce(_distinct, _union))
 
 
 def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:

@@ -55,7 +55,8 @@ def role_message(role: int, roles: np.ndarray, names: Sequence[str]) -> str:
     """A sentence on the columns of one fit that have one of the `ROLES`."""
 
     def having(bit: int) -> str:
-        return listing(names[j - 1] if j else INTERCEPT for j in np.flatnonzero(roles & bit))
+        columns = np.flatnonzero(roles & bit).tolist()
+        return listing(names[j - 1] if j else INTERCEPT for j in columns)
 
     if role == kernels.ROLE_NOT_ESTIMABLE:
         return (

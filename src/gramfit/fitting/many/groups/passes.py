@@ -108,7 +108,7 @@ def _with_own_bases(
         # The shared design finds the faults in the rows, and tallies them, as for any formula.
         piece = _piece(design, batch, labels_of(batch.frame, keys))
         nothing = dense_rows(design, batch._replace(frame=batch.frame.clear()))[0]
-        pieces.append(piece._replace(numbers=nothing, labels=piece.labels[:0]))
+        pieces.append(piece._replace(dense=nothing, labels=piece.labels[:0]))
         frames.append(batch.frame)
     frame = pl.concat(frames)
     labels = labels_of(frame, keys)

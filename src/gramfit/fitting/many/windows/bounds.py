@@ -8,9 +8,9 @@ import polars as pl
 
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
-from gramfit.core.numbering import distinct
+from gramfit.core.numbering import distinct, sorted_keys
 from gramfit.core.times import instants, is_zoned, unit_of, wall_clock
-from gramfit.fitting.many.keys import in_key_order, labels_of
+from gramfit.fitting.many.keys import labels_of
 from gramfit.fitting.many.windows.options import WindowOptions
 
 _CALENDAR_UNIT = re.compile("mo|q|y")
@@ -40,7 +40,7 @@ def window_bounds(
     stops = np.arange(1, len(starts) + 1)
     if options.rows:
         starts = np.maximum(starts, stops - options.rows)
-    elif options.span and options.on is not None:
+    elif options.span and options.on is not None and ends is not None:
         starts = _span_starts(options.span, keys[options.on].gather(ends), starts)
     too_short = stops - starts < (options.rows if options.rows and not options.min_rows else 0)
     order = np.arange(np.count_nonzero(usable)) if ends is None else ends
@@ -61,7 +61,7 @@ def _in_order(keys: pl.DataFrame, options: WindowOptions) -> tuple[np.ndarray, n
     """
     labels = np.zeros(keys.height, np.intp)
     if options.by:
-        labels = labels_of(keys, in_key_order(distinct(keys[[*options.by]])))
+        labels = labels_of(keys, sorted_keys(distinct(keys[[*options.by]])))
     frame = pl.DataFrame({"group": labels})
     if options.on is not None:
         frame = frame.with_columns(time=instants(keys[options.on])).fill_nan(None)
