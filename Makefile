@@ -11,6 +11,8 @@ test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2 --dist loadfile
 	@# scikit-learn skips these checks unless SciPy starts in this mode.
 	SCIPY_ARRAY_API=1 $(BIN)/pytest -q tests/sklearn -k array_api
+	@# Processors without AVX-512 run kernels with four lanes, which one that has it never would.
+	GRAMFIT_LANES=4 $(BIN)/pytest -q tests/linalg
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .

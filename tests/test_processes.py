@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import gramfit as gf
+from gramfit import kernels
 
 HOUSES = Path(__file__).parent.parent / "examples" / "houses.csv"
 GRAMFIT = [sys.executable, "-m", "gramfit"]
@@ -43,16 +44,15 @@ def test_two_first_runs_at_once_compile_for_all_later_ones(tmp_path):
 def test_the_other_vector_width_gives_the_same_bits_with_nowhere_to_write(tmp_path):
     package = tmp_path / "gramfit"
     shutil.copytree(Path(gf.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    vector = package / "kernels" / "vector.py"
-    source = vector.read_text()
-    vector.write_text(source.replace('8 if "+avx512f" in', '8 if "+avx512f" not in'))
-    assert vector.read_text() != source
     # A file in each cache folder's place stops root too, whom permissions don't.
-    (blocked := package / "kernels" / "__pycache__").touch()
+    (blocked := package / "kernels" / "source" / "__pycache__").touch()
     environment = os.environ | {name: str(blocked) for name in ("HOME", "XDG_CACHE_HOME")}
     environment.pop("NUMBA_CACHE_DIR", None)
+    lanes = 4 if kernels.LANES == 8 else 8
+    environment["GRAMFIT_LANES"] = str(lanes)
+    code = f"{FIT}; from gramfit import kernels; print(kernels.LANES)"
     expected = gf.fit(*gf.simulate(3000, 140)[:2]).std_error.tolist()
-    assert python(FIT, cwd=tmp_path, env=environment) == f"{expected}\n"
+    assert python(code, cwd=tmp_path, env=environment) == f"{expected}\n{lanes}\n"
     assert not list(tmp_path.rglob("*.nbi"))
 
 

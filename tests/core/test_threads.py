@@ -4,16 +4,24 @@ import threading
 import weakref
 from itertools import pairwise
 
-import numba
 import pytest
 
-from gramfit.core.threads import _pool, in_order, row_ranges
+from gramfit import GramfitError
+from gramfit.core.threads import _pool, in_order, row_ranges, thread_count
 
 
 @pytest.fixture(autouse=True, params=[1, 2, 3, 8])
 def threads(request, monkeypatch):
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", request.param)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", str(request.param))
     return request.param
+
+
+def test_the_environment_sets_the_number_of_threads(threads, monkeypatch):
+    assert thread_count() == threads
+    for wrong in ("0", "-1", "many"):
+        monkeypatch.setenv("NUMBA_NUM_THREADS", wrong)
+        with pytest.raises(GramfitError, match="Set it to 1 or more"):
+            thread_count()
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 300])

@@ -13,7 +13,7 @@ from itertools import pairwise
 from threading import Lock
 from typing import Generic, TypeVar
 
-from numba import config
+from gramfit.core.errors import GramfitError
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -24,7 +24,19 @@ _MOST_RANGES = 64
 
 def thread_count() -> int:
     """NUMBA_NUM_THREADS, or else the processors that this process may use."""
-    return config.NUMBA_NUM_THREADS
+    chosen = os.environ.get("NUMBA_NUM_THREADS", "").strip()
+    if not chosen:
+        return _processors()
+    if not chosen.isdecimal() or int(chosen) < 1:
+        raise GramfitError(f"NUMBA_NUM_THREADS is {chosen!r}. Set it to 1 or more, or unset it.")
+    return int(chosen)
+
+
+@cache
+def _processors() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @cache
@@ -38,8 +50,7 @@ if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its th
 
 def in_order(task: Callable[[A], T], items: Sequence[A], at_once: int = 1 << 30) -> Iterator[T]:
     """`map` on the pool and the calling thread, with few results held at a time."""
-    threads = thread_count()
-    if threads == 1 or len(items) <= 1 or at_once <= 1:
+    if len(items) <= 1 or at_once <= 1 or (threads := thread_count()) == 1:
         yield from map(task, items)
         return
     pool, queue = _pool(threads - 1), deque[_Job[T]]()

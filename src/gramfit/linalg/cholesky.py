@@ -1,4 +1,8 @@
-"""The Cholesky factor of moments, and what is read from it: rank, relations, the inverse."""
+"""The Cholesky factor of moments, and what is read from it: rank, effects, the inverse.
+
+With G the Gram matrix, G = Uᵀ D⁻¹ U, where D is the diagonal of U. So R = D^(-1/2) U is the R of
+the columns' QR decomposition.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -15,11 +19,11 @@ _PANEL = 64  # rows eliminated one by one, before tiles take them out of all the
 class Cholesky(NamedTuple):
     """Arrays count the ones as column 0, with or without an intercept, and are in scaled units."""
 
-    upper: Moments  # with U in place of the Gram matrix; see `kernels.cholesky`
+    upper: Moments  # with U in place of the Gram matrix; see `kernels.source.elimination`
     pivots: np.ndarray
     intercept: bool
     rank: int
-    rcond: float  # the least among the kept columns; the coefficients err by 1e-30 / clarity²
+    rcond: float  # the least among the kept columns; the coefficients err by 1e-30 / rcond²
     tolerance: float  # the least 1 - R² of a kept column on those before it
 
     @property
@@ -76,30 +80,40 @@ def factorise(moments: Moments, intercept: bool) -> Cholesky:
     predictors, responses, rows, log_weight, gram, scaling = moments
     upper, size, width = gram.copy(), gram.shape[1], 1 + predictors + responses
     scaling = scaling if intercept else scaling.copy()
-    pivots, relation = np.empty((kernels.PIVOT_ROWS, size)), np.empty((2, size, kernels.LANES))
+    pivots, auxiliary = np.empty((kernels.PIVOT_ROWS, size)), np.empty((2, size, kernels.LANES))
     rank, rcond, tolerance = 0, kernels.ONE_PASS_RCOND, 1.0
     panel = _PANEL if width > 2 * _PANEL else width
     for start in range(0, predictors + 1, panel):
         stop = min(start + panel, width)
-        kept, clear, tolerant = kernels.eliminate(
-            upper, scaling, pivots, relation, intercept, predictors, width, start, stop, rows - rank
+        kept, panel_rcond, panel_tolerance = kernels.eliminate(
+            upper,
+            scaling,
+            pivots,
+            auxiliary,
+            intercept,
+            predictors,
+            width,
+            start,
+            stop,
+            rows - rank,
         )
-        rank, rcond, tolerance = rank + kept, min(rcond, clear), min(tolerance, tolerant)
+        rank += kept
+        rcond, tolerance = min(rcond, panel_rcond), min(tolerance, panel_tolerance)
         if kept and stop < width:
-            shares = thread_count() if width - stop > 4 * _PANEL else 1
-            update = partial(kernels.update_trailing, upper, pivots, start, stop, shares=shares)
-            list(in_order(update, range(shares)))
+            tasks = thread_count() if width - stop > 4 * _PANEL else 1
+            update = partial(kernels.update_trailing, upper, pivots, start, stop, tasks=tasks)
+            list(in_order(update, range(tasks)))
     factored = Moments(predictors, responses, rows, log_weight, upper, scaling)
     return Cholesky(factored, pivots, intercept, rank, rcond, tolerance)
 
 
 def auxiliary_regressions(cholesky: Cholesky, columns: np.ndarray) -> AuxiliaryRegressions:
-    """The relations of `columns`, which ascend. Each entry is right to its last digit."""
+    """Those of `columns`, which ascend. Each entry is right to its last digit."""
     upper, count = cholesky.upper, cholesky.upper.predictors + 1
     multipliers, origin = np.zeros((2, count, len(columns))), np.empty(len(columns))
     arrays = upper.gram, upper.scaling, cholesky.pivots, columns, multipliers, origin
-    shares = thread_count() if count > 2 * _PANEL else 1
-    list(in_order(partial(kernels.regress_columns, *arrays, shares=shares), range(shares)))
+    tasks = thread_count() if count > 2 * _PANEL else 1
+    list(in_order(partial(kernels.regress_columns, *arrays, tasks=tasks), range(tasks)))
     return AuxiliaryRegressions(multipliers[0], multipliers[1], origin)
 
 
@@ -122,9 +136,9 @@ def root(cholesky: Cholesky) -> np.ndarray:
 
 
 def effects(cholesky: Cholesky, response: int = 0) -> np.ndarray:
-    """Qᵀy, in the target's units: the squares are the sequential sums of squares.
+    """Qᵀy, in the response's units: the squares are the sequential sums of squares.
 
-    Entry 0 belongs to the shifted target, and means nothing.
+    Entry 0 belongs to the shifted response, and means nothing.
     """
     count = cholesky.upper.predictors + 1
     lengths = np.sqrt(cholesky.inverse_pivots)

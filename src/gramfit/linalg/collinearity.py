@@ -1,4 +1,4 @@
-"""Columns that earlier ones determine, or nearly: their partners, and rows that break the tie."""
+"""Columns that earlier ones determine, or nearly: their partners, and what is estimable."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_roo
 from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through
 
 _MOST_NAMED = 5
-_SLACK = 1e-7  # of the columns' spread: how far a new row may stray from a relation
+_SLACK = 1e-7  # of the columns' spread: how far a new row may stray from a linear dependence
 
 
 def nearly_redundant(cholesky: Cholesky, names: Sequence[str]) -> list[str]:
@@ -41,8 +41,8 @@ def estimable(cholesky: Cholesky, combinations: np.ndarray) -> np.ndarray:
     """Whether the data settle each linear combination, whichever columns had been dropped.
 
     `combinations` has a row for each, and a column for each of [ones, predictors]. One is
-    estimable if it is orthogonal to the relation of every dropped column, to within what the
-    columns' rounding leaves uncertain in that relation.
+    estimable if it is orthogonal to the null space of X, which the auxiliary regressions of the
+    dropped columns span, to within what the columns' rounding leaves uncertain in those.
     """
     if not len(cholesky.aliased):
         return np.ones(len(combinations), bool)
@@ -52,16 +52,16 @@ def estimable(cholesky: Cholesky, combinations: np.ndarray) -> np.ndarray:
     rounding = (cholesky.rounding + kernels.SINGULAR_RCOND * cholesky.noise) @ abs(nulls)
     nulls[0] = origin
     root, root[0] = inverse_root(cholesky)
-    # A relation is a regression on the kept columns before it, so it errs as their estimates do.
+    # Each null vector is a regression on earlier kept columns, so it errs as their estimates do.
     variances = np.cumsum(np.insert((scaled @ root) ** 2, 0, 0.0, axis=1), axis=1)
-    doubt = np.sqrt(variances[:, np.cumsum(cholesky.kept)[cholesky.aliased]]) * rounding
-    return (abs(scaled @ nulls) <= doubt + kernels.SINGULAR_RCOND * (abs(scaled) @ abs(nulls))).all(
-        axis=1
-    )
+    uncertainty = np.sqrt(variances[:, np.cumsum(cholesky.kept)[cholesky.aliased]]) * rounding
+    return (
+        abs(scaled @ nulls) <= uncertainty + kernels.SINGULAR_RCOND * (abs(scaled) @ abs(nulls))
+    ).all(axis=1)
 
 
 def estimability_test(cholesky: Cholesky) -> LinearPredictor:
-    """A function within ±1 on rows that keep the relations for which columns were dropped.
+    """A function within ±1 on rows that keep the linear dependences for which columns were dropped.
 
     On other rows, the fitted data don't settle what the prediction is.
     """
@@ -70,7 +70,7 @@ def estimability_test(cholesky: Cholesky) -> LinearPredictor:
     allowed = _SLACK * cholesky.noise / np.sqrt(upper.weight)
     allowed += cholesky.row_rounding
     tolerances = np.maximum(allowed @ abs(multipliers), 1e-100)
-    # One mixture stands for all the relations, in uneven shares so that breaches don't cancel.
+    # One mixture stands for all of them, in uneven shares so that violations don't cancel.
     shares = np.random.default_rng(0).uniform(1, 2, len(tolerances))
     mixture = multipliers @ (shares / shares.sum() / tolerances)
     return predictor_through(upper.shifts[:count], mixture * upper.scales[:count])

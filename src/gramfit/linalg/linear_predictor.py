@@ -30,7 +30,7 @@ def fitted_in_parts(linear_predictor: LinearPredictor, rows: Rows) -> tuple[np.n
 def predictor_through(
     centre: np.ndarray, high: np.ndarray, low: np.ndarray | float = 0.0
 ) -> LinearPredictor:
-    """The line with these values of [f(centre), slopes], each given in one part or two."""
+    """The function with these values of [f(centre), slopes], each given in one part or two."""
     coef = np.empty((2, len(centre) + 1))
     coef[0, :-1], coef[1, :-1] = high, low
     coef[:, -1] = coef[:, 0]

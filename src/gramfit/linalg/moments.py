@@ -17,9 +17,9 @@ _BYTES_AT_ONCE = 2 << 30  # of unmerged moments
 
 
 class Moments(NamedTuple):
-    """Weighted sums of products of the columns [ones, predictors, targets]. Never changed.
+    """Weighted sums of products of the columns [ones, predictors, responses]. Never changed.
 
-    `kernels.scaling` describes the two arrays.
+    `kernels.constants` describes the two arrays.
     """
 
     predictors: int
@@ -61,9 +61,10 @@ def means_of(gram: np.ndarray, scaling: np.ndarray) -> np.ndarray:
 
 
 def moments_of(rows: Rows) -> Moments:
-    """Raises InvalidRows for NaN, infinity or a weight out of range.
+    """ZᵀWZ, for Z = [1, X, y]. Raises InvalidRows for NaN, infinity or a weight out of range.
 
-    It takes one pass over the rows, and a second if a column is off centre: see `kernels.centring`.
+    It takes one pass over the rows, and a second if a column is off centre, as described in
+    `kernels.source.centring`.
     """
     if rows.width > MAX_COLUMNS:
         raise GramfitError(
@@ -96,7 +97,7 @@ def _by_ranges(summarise: Callable[[Rows, tuple[int, int]], Moments], rows: Rows
     parts = in_order(partial(summarise, rows), ranges, _BYTES_AT_ONCE // (16 * width * width))
     total = next(parts)
     for part in parts:
-        total = _absorb(total, part)
+        total = _merge_in_place(total, part)
     return total
 
 
@@ -111,7 +112,7 @@ def empty_moments(predictors: int, responses: int) -> Moments:
 
 def merge(first: Moments, second: Moments) -> Moments:
     """The moments of the rows of both."""
-    return _absorb(_copy(first), _copy(second))
+    return _merge_in_place(_copy(first), _copy(second))
 
 
 def recentred(moments: Moments, shifts: np.ndarray) -> Moments:
@@ -126,7 +127,7 @@ def embed_predictors(
 ) -> Moments:
     """Spread the predictors to `positions` among more of them, the others being all zero."""
     *_, gram, scaling = empty_moments(predictors, moments.responses)
-    at, width = _places(positions, predictors, moments.responses), moments.width
+    at, width = _gram_columns(positions, predictors, moments.responses), moments.width
     rows, columns = np.triu_indices(width)
     low, high = np.minimum(at[rows], at[columns]), np.maximum(at[rows], at[columns])
     gram[:, low, high] = moments.gram[:, rows, columns]
@@ -136,7 +137,7 @@ def embed_predictors(
 
 def select_predictors(moments: Moments, positions: Sequence[int] | np.ndarray) -> Moments:
     """The moments of only the predictors at `positions`, which ascend."""
-    at = _places(positions, moments.predictors, moments.responses)
+    at = _gram_columns(positions, moments.predictors, moments.responses)
     *_, gram, scaling = empty_moments(len(positions), moments.responses)
     gram[:, : len(at), : len(at)] = moments.gram[:, at[:, None], at]
     scaling[:, : len(at)] = moments.scaling[:, at]
@@ -154,7 +155,8 @@ def select_responses(moments: Moments, responses: Sequence[int]) -> Moments:
 def centred(moments: Moments, intercept: bool) -> np.ndarray:
     """Sums of products about the means, or about zero without an intercept, rounded to float64.
 
-    It is symmetric, over [predictors, targets], each times its entry in `scales`.
+    That is Σw z zᵀ - (Σwz)(Σwz)ᵀ / Σw.
+    It is symmetric, over [predictors, responses], each times its entry in `scales`.
     """
     width = moments.width
     gram = recentred(moments, moments.means * intercept * (np.arange(width) > 0)).gram
@@ -197,7 +199,7 @@ def require_unblurred(moments: Moments, names: Callable[[], Sequence[str]]) -> N
 
 
 def rounded_integers_message(names: Sequence[str], column: int) -> str:
-    """Why a column of the Gram matrix `is_blurred`, and how to go on."""
+    """Why a column of the Gram matrix `has_rounded_integers`, and how to go on."""
     name = f"Column {names[column - 1]!r}" if column <= len(names) else "The response"
     return (
         f"{name} has integers beyond 2^53 that lie too close together for float64 to keep their "
@@ -206,8 +208,10 @@ def rounded_integers_message(names: Sequence[str], column: int) -> str:
     )
 
 
-def _places(positions: Sequence[int] | np.ndarray, predictors: int, responses: int) -> np.ndarray:
-    """Where the ones, some predictors and the targets stand in a Gram matrix."""
+def _gram_columns(
+    positions: Sequence[int] | np.ndarray, predictors: int, responses: int
+) -> np.ndarray:
+    """Where the ones, some predictors and the responses stand in a Gram matrix."""
     return 1 + np.concatenate([[-1], positions, predictors + np.arange(responses)]).astype(np.intp)
 
 
@@ -215,8 +219,8 @@ def _copy(moments: Moments) -> Moments:
     return moments._replace(gram=moments.gram.copy(), scaling=moments.scaling.copy())
 
 
-def _absorb(total: Moments, part: Moments) -> Moments:
-    """`merge` for moments that nobody else holds: it spoils both."""
+def _merge_in_place(total: Moments, part: Moments) -> Moments:
+    """`merge` for moments that nobody else holds: it overwrites both."""
     kernels.merge_into(total.gram, total.scaling, part.gram, part.scaling)
     return total._replace(
         rows=total.rows + part.rows, log_weight=total.log_weight + part.log_weight
@@ -254,10 +258,8 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
 def _centred_moments(first: Moments, rows: Rows, span: tuple[int, int]) -> Moments:
     """`_range_moments` about the means that a `first` pass found. It doesn't count the rows."""
     dense_at = np.arange(rows.width) if rows.dense_at is None else rows.dense_at
-    moments, at = (
-        empty_moments(len(dense_at), first.responses),
-        _places(dense_at, rows.width, first.responses),
-    )
+    moments = empty_moments(len(dense_at), first.responses)
+    at = _gram_columns(dense_at, rows.width, first.responses)
     moments.scaling[: kernels.EARLIER_SQUARES, : len(at)] = first.scaling[
         : kernels.EARLIER_SQUARES, at
     ]
@@ -277,7 +279,7 @@ def _with_sparse(
 ) -> Moments:
     assert rows.sparse is not None and rows.dense_at is not None
     moments, weighted = embed_predictors(dense, rows.width, rows.dense_at), rows.weights is not None
-    at = _places(rows.dense_at, rows.width, dense.responses)
+    at = _gram_columns(rows.dense_at, rows.width, dense.responses)
     sparse_at = np.setdiff1d(np.arange(moments.width), at)
     stored = rows.sparse.values[rows.sparse.starts[span[0]] : rows.sparse.starts[span[1]]]
     moments.scaling[kernels.EPSILON, sparse_at] = epsilon_of(stored)

@@ -1,6 +1,6 @@
 """The steps of a penalised fit, on a symmetric double-double matrix of centred products.
 
-Its columns are the predictors, then the targets. The objective for one target is
+Its columns are the predictors, then the responses. The objective for one response is
 RSS / 2 + Σ l1 |b| + Σ l2 b² / 2, where an infinite l1 holds a coefficient at zero.
 """
 
@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import kernel
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import kernel
 
 
 @kernel
@@ -35,12 +35,17 @@ def equilibrate(
 
 
 @kernel
-def restrict(
-    gram: np.ndarray, columns: np.ndarray, l2: np.ndarray, pull: np.ndarray, upper: np.ndarray
+def fill_active_system(
+    gram: np.ndarray,
+    columns: np.ndarray,
+    l2: np.ndarray,
+    subgradient: np.ndarray,
+    upper: np.ndarray,
 ) -> None:
-    """Copy some predictors and targets into `upper`, from its column 1 on, with the penalties.
+    """Copy some predictors and responses into `upper`, from its column 1 on, with the penalties.
 
-    `l2` joins each predictor's square, and `pull` leaves its product with the last target.
+    That gives the normal equation of the active set, (XᵀX + diag(l2)) b = Xᵀy - subgradient, where
+    y is the last response.
     """
     size = len(columns)
     for half in range(2):
@@ -50,11 +55,11 @@ def restrict(
                 upper[half, i + 1, j + 1] = row[columns[j]]
     for i in range(len(l2)):
         dd.add_to_entry(upper, i + 1, i + 1, (l2[i], 0.0))
-        dd.add_to_entry(upper, i + 1, size, (-pull[i], 0.0))
+        dd.add_to_entry(upper, i + 1, size, (-subgradient[i], 0.0))
 
 
 @kernel
-def descend(
+def coordinate_descent(
     gram: np.ndarray,
     response: int,
     l1: np.ndarray,
@@ -66,6 +71,7 @@ def descend(
 ) -> bool:
     """Improve `coef` by coordinate descent in float64.
 
+    Each step is b = S(xᵀr + xᵀx b, l1) / (xᵀx + l2), for the residuals r and the soft threshold S.
     True once no step of a sweep is worth more than `tolerance` times the RSS.
     """
     size, products = len(coef), gram[0, response]
@@ -81,9 +87,9 @@ def descend(
         largest = 0.0
         for j in range(size):
             row = gram[0, j]
-            alone, curvature = gradient[j] + row[j] * coef[j], row[j] + l2[j]
-            excess = (alone if positive else abs(alone)) - l1[j]
-            best = math.copysign(excess, alone) / curvature if excess > 0.0 else 0.0
+            partial, curvature = gradient[j] + row[j] * coef[j], row[j] + l2[j]
+            excess = (partial if positive else abs(partial)) - l1[j]
+            best = math.copysign(excess, partial) / curvature if excess > 0.0 else 0.0
             step, coef[j] = best - coef[j], best
             if step != 0.0:
                 largest = max(largest, step * step * curvature)
@@ -101,7 +107,7 @@ def descend(
 def residual_products(gram: np.ndarray, response: int, coef: np.ndarray, out: np.ndarray) -> float:
     """Set `out` to each predictor's product with the residuals, and return the RSS.
 
-    `coef` and `out` have high and low parts.
+    These are g = Xᵀy - XᵀXb and yᵀy - bᵀ(Xᵀy + g). `coef` and `out` have high and low parts.
     """
     size, high, low = coef.shape[1], out[0], out[1]
     for k in range(size):
@@ -111,7 +117,7 @@ def residual_products(gram: np.ndarray, response: int, coef: np.ndarray, out: np
         if minus[0] != 0.0:
             for k in range(size):
                 term = dd.multiply(minus, (row[k], row_low[k]))
-                high[k], low[k] = dd.gather((high[k], low[k]), term)
+                high[k], low[k] = dd.add_term((high[k], low[k]), term)
     squares = dd.entry(gram, response, response)
     for j in range(size):
         high[j], low[j] = gradient = dd.two_sum(high[j], low[j])
@@ -121,7 +127,7 @@ def residual_products(gram: np.ndarray, response: int, coef: np.ndarray, out: np
 
 
 @kernel
-def through_means(
+def unscale_coefficients(
     coef: np.ndarray,
     response: int,
     units: np.ndarray,
@@ -143,13 +149,13 @@ def through_means(
 
 
 @kernel
-def deal(positions: np.ndarray, seed: np.uint64, folds: np.ndarray, count: int) -> None:
+def assign_folds(positions: np.ndarray, seed: np.uint64, folds: np.ndarray, count: int) -> None:
     """Give each position one of `count` folds.
 
-    Each run of `count` positions is dealt round from a fold that a hash of the run picks. So the
-    folds are equal in size, yet no period in the rows can line up with them.
+    Each run of `count` positions takes the folds in offset, from one that a hash of the run picks.
+    So the folds are equal in size, yet no period in the rows can line up with them.
     """
-    first, turn = -count, np.int64(0)
+    first, offset = -count, np.int64(0)
     for row in range(len(positions)):
         if not first <= positions[row] < first + count:
             run = positions[row] // count
@@ -157,6 +163,6 @@ def deal(positions: np.ndarray, seed: np.uint64, folds: np.ndarray, count: int) 
             bits = seed + np.uint64(run + 1) * np.uint64(0x9E3779B97F4A7C15)
             bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-            first, turn = run * count, np.int64(bits >> np.uint64(32)) % count
-        fold = positions[row] - first + turn
+            first, offset = run * count, np.int64(bits >> np.uint64(32)) % count
+        fold = positions[row] - first + offset
         folds[row] = fold - count if fold >= count else fold

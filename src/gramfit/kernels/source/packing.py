@@ -1,21 +1,21 @@
-"""A block of rows made ready for the tiles: each column in its frame, and the weights."""
+"""A block of rows made ready for the tiles: each column shifted and scaled, and the weights."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from gramfit.core.rows import MAX_WEIGHT
-from gramfit.kernels.compiling import inline, part
-from gramfit.kernels.scaling import FRACTION, PEAK, SHIFT, raise_peak, reshift, scale_for
-from gramfit.kernels.tile import SIDE, STEP
-from gramfit.kernels.vector import (
-    LANES,
-    down,
+from gramfit.kernels.arithmetic import scale_for
+from gramfit.kernels.constants import FRACTION, INVALID, LANES, PEAK, SHIFT
+from gramfit.kernels.source.compiling import inline, subroutine
+from gramfit.kernels.source.scaling import raise_peak, reshift
+from gramfit.kernels.source.tile import SIDE, STEP
+from gramfit.kernels.source.vector import (
     fma,
     larger,
     largest,
     load,
+    load_column,
     nearest_whole,
     product,
     splat,
@@ -23,13 +23,11 @@ from gramfit.kernels.vector import (
     total,
 )
 
-INVALID = -1  # in place of a count of rows: a value or a weight isn't allowed
-
 _MANTISSA, _BITS_OF_ONE = (1 << 52) - 1, 1023 << 52
 _LIFT = 100  # a power of two that makes every allowed weight a normal float
 
 
-@part
+@subroutine
 def read_weights(
     address: int, stride: int, rows: int, weights: np.ndarray, present: np.ndarray
 ) -> tuple[int, float, float]:
@@ -39,7 +37,7 @@ def read_weights(
     """
     padded = rows + -rows % STEP
     for row in range(0, padded, LANES):
-        store(weights, row, down(address + row * stride, stride, rows - row))
+        store(weights, row, load_column(address + row * stride, stride, rows - row))
     # A logarithm for each row would cost more than the tiles: multiply mantissas, add exponents.
     used = allowed = exponents = 0
     for row in range(padded):
@@ -67,26 +65,31 @@ def pack(
     address: int,
     stride: int,
     rows: int,
-    weights: Any,
+    weights: np.ndarray | None,
     present: np.ndarray,
     column: np.ndarray,
 ) -> float:
     """Copy column j to its place in a panel. Returns its norm: not finite if a value isn't.
 
-    If the rows don't suit the frame, the frame changes and they are copied again.
+    If the rows don't suit its shift or scale, those change and they are copied again.
     """
     padded = rows + -rows % STEP
     while True:
         shift, scale = scaling[SHIFT, j], scale_for(scaling[PEAK, j])
-        reach = other_reach = squares = other_squares = splat(0.0)  # two short chains of each
+        largest_gap = other_gap = squares = other_squares = splat(0.0)  # two short chains of each
         for row in range(0, padded, LANES):
-            x = (down(address + row * stride, stride, rows - row) - shift) * load(present, row)
-            reach, other_reach = other_reach, larger(reach, abs(x))
+            x = (load_column(address + row * stride, stride, rows - row) - shift) * load(
+                present, row
+            )
+            largest_gap, other_gap = other_gap, larger(largest_gap, abs(x))
             x = x * scale
             store(column, row * SIDE, x)
             weighted = x if weights is None else x * load(weights, row)
             squares, other_squares = other_squares, fma(weighted, x, squares)
-        far, norm = largest(larger(reach, other_reach)), math.sqrt(total(squares + other_squares))
+        far, norm = (
+            largest(larger(largest_gap, other_gap)),
+            math.sqrt(total(squares + other_squares)),
+        )
         peak = min(far + abs(shift), 1.7e308)
         # Subtraction is exact only between numbers within a factor of two. At two itself,
         # `far` may have been rounded down.
@@ -103,8 +106,8 @@ def pack(
     return norm
 
 
-@part
-def weigh(
+@subroutine
+def apply_weights(
     panel: np.ndarray, weights: np.ndarray, rows: int, high: np.ndarray, low: np.ndarray
 ) -> None:
     """A panel times its rows' weights, exactly."""

@@ -1,44 +1,28 @@
 """Double-double arithmetic: a number is a pair (high, low), which holds about 32 digits.
 
-The parts are floats or vectors. `two_sum` and `add` also work on NumPy arrays, uncompiled.
+The parts are floats or vectors.
 An array of such numbers has the high parts in `array[0]` and the low parts in `array[1]`.
 """
 
-from typing import Any
-
 import numpy as np
 
-from gramfit.kernels.compiling import inline
-from gramfit.kernels.vector import fma, load, store
+from gramfit.kernels import arithmetic
+from gramfit.kernels.arithmetic import DD
+from gramfit.kernels.source.compiling import inline
+from gramfit.kernels.source.vector import fma, load, store
 
-DD = tuple[Any, Any]
-
-
-@inline
-def two_sum(a: Any, b: Any) -> DD:
-    """a + b, exactly."""
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)
-
-
-@inline
-def add(a: DD, b: DD) -> DD:
-    """a + b, with an error near 1e-32 times the larger of them."""
-    total, error = two_sum(a[0], b[0])
-    error = error + (a[1] + b[1])
-    high = total + error
-    return high, error - (high - total)
+add, two_sum = arithmetic.dd_add, arithmetic.two_sum
 
 
 @inline
 def multiply(a: DD, b: DD) -> DD:
+    """a * b, not renormalised. fma(a, b, -(a * b)) is the exact error of a rounded product."""
     high = a[0] * b[0]
     return high, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -high)))
 
 
 @inline
-def gather(total: DD, term: DD) -> DD:
+def add_term(total: DD, term: DD) -> DD:
     """A step of a long sum: `add` without the renormalising, which `two_sum` does at the end."""
     high, error = two_sum(total[0], term[0])
     return high, total[1] + (error + term[1])
@@ -46,7 +30,7 @@ def gather(total: DD, term: DD) -> DD:
 
 @inline
 def reciprocal(a: DD) -> DD:
-    """1 / a, by one Newton step."""
+    """1 / a, by one Newton step from g = 1 / high: g + g (1 - a g)."""
     guess = 1.0 / a[0]
     return guess, guess * fma(-a[1], guess, fma(-a[0], guess, 1.0))
 

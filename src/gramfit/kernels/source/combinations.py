@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import kernel
-from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.vector import LANES, down, load, prefetch, splat, store
+from gramfit.kernels.constants import LANES
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.source.vector import load, load_column, prefetch, splat, store
 
 _BLOCK = 64
 
 
 @kernel
-def combine(
+def linear_combination(
     description: np.ndarray,
     rows: int,
     coef: np.ndarray,
@@ -34,12 +35,12 @@ def combine(
             slope, minus = (coef[0, j], coef[1, j]), -centre[j]
             for at in range(0, block, LANES):
                 prefetch(address + (_BLOCK + at + j % LANES) * stride)  # some of the next block
-                x = down(address + at * stride, stride, block - at)
+                x = load_column(address + at * stride, stride, block - at)
                 if minus == 0.0:
                     term = dd.multiply(slope, (x, 0.0))
                 else:
                     term = dd.multiply(slope, dd.two_sum(x, minus))
-                total = dd.gather((load(sums, (0, at)), load(sums, (1, at))), term)
+                total = dd.add_term((load(sums, (0, at)), load(sums, (1, at))), term)
                 store(sums, (0, at), total[0])
                 store(sums, (1, at), total[1])
         for row in range(block):
@@ -47,7 +48,7 @@ def combine(
 
 
 @kernel
-def combine_sparse(
+def add_sparse_combination(
     starts: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
@@ -61,8 +62,8 @@ def combine_sparse(
     for j in range(len(centre)):
         offset = dd.add(offset, dd.multiply((coef[0, j], coef[1, j]), (-centre[j], 0.0)))
     for row in range(len(starts) - 1):
-        total = dd.gather((high[row], low[row]), offset)
+        total = dd.add_term((high[row], low[row]), offset)
         for at in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
             j = columns[at] + 1
-            total = dd.gather(total, dd.multiply((coef[0, j], coef[1, j]), (values[at], 0.0)))
+            total = dd.add_term(total, dd.multiply((coef[0, j], coef[1, j]), (values[at], 0.0)))
         high[row], low[row] = dd.two_sum(total[0], total[1])

@@ -1,15 +1,13 @@
 """The Gram pass for rows that are labelled with their group's number. A negative one is none."""
 
-from typing import Any
-
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import kernel
-from gramfit.kernels.gram import accumulate
-from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.tile import BLOCK
-from gramfit.kernels.vector import address_of, peek, prefetch
+from gramfit.kernels.constants import BLOCK_ROWS
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.gram import accumulate
+from gramfit.kernels.source.layout import cell, lay_out
+from gramfit.kernels.source.vector import address_of, prefetch
 
 _SCANNED = 1024  # labels at a time
 _AHEAD = 12  # rows: the groups' rooms are far apart in memory
@@ -25,7 +23,7 @@ def accumulate_groups(
     first: int,
     stop: int,
     buffer: np.ndarray,
-    weights: Any,
+    weights: np.ndarray | None,
 ) -> None:
     """`accumulate` the rows of each of groups [first, stop), which must all be valid.
 
@@ -37,8 +35,8 @@ def accumulate_groups(
     end = 0
     for group in range(first, stop):  # where its room begins, the rows in it, and those to come
         places[group, 0], places[group, 1], places[group, 2] = end, 0, counts[group]
-        end += min(counts[group], BLOCK) * width
-    for at in range(4):
+        end += min(counts[group], BLOCK_ROWS) * width
+    for at in range(4):  # `block` describes the ones, and then one group's rows in the buffer
         block[at] = description[at]
     block[5], block[6], block[7] = 8 * width, 8, width
     chosen = np.empty(_SCANNED, np.intp)
@@ -54,10 +52,9 @@ def accumulate_groups(
             group = labels[row]
             room, held, coming = places[group, 0], places[group, 1], places[group, 2]
             for j in range(width):
-                address = layout[ADDRESS, j + 1] + row * layout[STRIDE, j + 1]
-                buffer[room + held * width + j] = peek(address)
-            places[group, 1], places[group, 2] = (held + 1) % BLOCK, coming - 1
-            if held + 1 == BLOCK or coming == 1:
+                buffer[room + held * width + j] = cell(layout, row, j + 1)
+            places[group, 1], places[group, 2] = (held + 1) % BLOCK_ROWS, coming - 1
+            if held + 1 == BLOCK_ROWS or coming == 1:
                 block[4] = address_of(buffer, room)
                 accumulate(grams[group], scalings[group], block, held + 1, weights)
 
@@ -72,8 +69,8 @@ def residuals_by_group(
     lay_out(description, layout)
     for row in range(len(labels)):
         if labels[row] >= 0:
-            total = peek(layout[ADDRESS, count] + row * layout[STRIDE, count]), 0.0
+            total = cell(layout, row, count), 0.0
             for j in range(count):
-                x = peek(layout[ADDRESS, j] + row * layout[STRIDE, j])
+                x = cell(layout, row, j)
                 total = dd.add(total, dd.multiply((-coef[j, labels[row]], 0.0), (x, 0.0)))
             high[row], low[row] = total

@@ -1,13 +1,11 @@
-"""Columns of any layout as addresses and strides, so that one compiled kernel reads them all."""
+"""NumPy arrays in the forms that kernels take."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gramfit.kernels.compiling import part
-
-ADDRESS, STRIDE = 0, 1  # the rows of a layout, both in bytes
+from gramfit.kernels.constants import PADDING
 
 _FLOAT64 = np.dtype(np.float64)
 _ONES = np.ones(1)
@@ -19,7 +17,10 @@ _LEAST_ROWS = 2048
 def chunks(
     arrays: Sequence[np.ndarray], start: int, stop: int, width: int
 ) -> Iterator[tuple[int, int, np.ndarray]]:
-    """Cut rows [start, stop) into (first row, row count, description for `lay_out`).
+    """Cut rows [start, stop) into (first row, row count, description).
+
+    A description is how kernels take columns of any layout. It has four integers for each array,
+    after four for the ones: address, bytes between rows, bytes between columns, and columns.
 
     Arrays that aren't float64 are converted a chunk at a time. A description holds bare
     addresses: it is valid only until the next one is taken.
@@ -49,23 +50,16 @@ def chunks(
         description += advance
 
 
-@part
-def lay_out(description: np.ndarray, layout: np.ndarray) -> int:
-    """Fill in each column's address and stride, the ones first. Returns the width."""
-    width = 0
-    for at in range(0, len(description), 4):
-        for column in range(description[at + 3]):
-            layout[ADDRESS, width] = description[at] + column * description[at + 2]
-            layout[STRIDE, width] = description[at + 1]
-            width += 1
-    return width
-
-
 def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     """One array type for a kernel's argument, so that it isn't compiled again for another."""
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def padded(width: int) -> int:
+    """The side of a Gram matrix of so many columns."""
+    return width + -width % PADDING
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:

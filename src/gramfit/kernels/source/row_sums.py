@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gramfit.kernels.compiling import kernel
-from gramfit.kernels.vector import address_of, prefetch
+from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.vector import address_of, prefetch
 
 _AHEAD = 16  # rows: the sums of many groups are far apart in memory
 

@@ -4,12 +4,10 @@ import math
 
 import numpy as np
 
-from gramfit.kernels.compiling import kernel
-from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.vector import LANES, down, fma, load, splat, store
-
-STEP = 4 * LANES  # rows taken at once: outputs need room for a multiple of it
-FULL_LEVERAGE = 1 - 1e-10  # above this, a row's leverage is 1 but for rounding
+from gramfit.kernels.constants import FULL_LEVERAGE, LANES, TRANSFORM_STEP
+from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, lay_out
+from gramfit.kernels.source.vector import fma, load, load_column, splat, store
 
 
 @kernel
@@ -33,20 +31,20 @@ def transform_rows(
         ends[c] = width
         while ends[c] and multipliers[c, ends[c] - 1] == 0.0:
             ends[c] -= 1
-    x = np.zeros(width * STEP + LANES)
-    x = x[-(x.ctypes.data // 8) % LANES :]  # aligned for whole vectors
-    for start in range(0, rows, STEP):
+    x = aligned_empty(width * TRANSFORM_STEP)
+    x.fill(0.0)
+    for start in range(0, rows, TRANSFORM_STEP):
         for j in range(width):
             stride = layout[STRIDE, j]
-            for row in range(start, min(start + STEP, rows), LANES):
-                values = down(layout[ADDRESS, j] + row * stride, stride, rows - row)
-                store(x, j * STEP + row - start, (values - shifts[j]) * scales[j])
+            for row in range(start, min(start + TRANSFORM_STEP, rows), LANES):
+                values = load_column(layout[ADDRESS, j] + row * stride, stride, rows - row)
+                store(x, j * TRANSFORM_STEP + row - start, (values - shifts[j]) * scales[j])
         zeros = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
         lengths = zeros
         for c in range(rank):
             a, b, d, e = zeros
             for j in range(ends[c]):
-                m, at = multipliers[c, j], j * STEP
+                m, at = multipliers[c, j], j * TRANSFORM_STEP
                 a, b = fma(m, load(x, at), a), fma(m, load(x, at + LANES), b)
                 d, e = fma(m, load(x, at + 2 * LANES), d), fma(m, load(x, at + 3 * LANES), e)
             p, q, r, s = lengths
@@ -68,13 +66,19 @@ def measure_influence(
     studentized: np.ndarray,
     cooks: np.ndarray,
 ) -> None:
-    """Fill in R's rstudent and cooks.distance. A leverage that is 1 but for rounding becomes 1."""
+    """Fill in R's rstudent and cooks.distance. A leverage that is 1 but for rounding becomes 1.
+
+    With leverage h and r = e / (sigma √(1 - h)), they are r √((df - 1) / (df - r²)) and
+    r² h / (rank (1 - h)).
+    """
     for row in range(len(errors)):
         h = 1.0 if abs(leverage[row] - 1.0) < 1.0 - FULL_LEVERAGE else leverage[row]
-        spare = 1.0 - h if h < 1.0 else math.nan
+        one_minus_h = 1.0 - h if h < 1.0 else math.nan
         error = errors[row] / sigma
-        square = error * error / spare
+        square = error * error / one_minus_h
         rest = df - square  # RSS / sigma² without the row
         rest = 0.0 if abs(rest) < 1e-13 * df else rest
-        leverage[row], cooks[row] = h, square * h / (spare * rank)
-        studentized[row] = error * math.sqrt((df - 1.0) / (rest * spare)) if df > 1.0 else math.nan
+        leverage[row], cooks[row] = h, square * h / (one_minus_h * rank)
+        studentized[row] = (
+            error * math.sqrt((df - 1.0) / (rest * one_minus_h)) if df > 1.0 else math.nan
+        )

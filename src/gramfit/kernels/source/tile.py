@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import inline
-from gramfit.kernels.vector import (
-    LANES,
+from gramfit.kernels.arithmetic import DD
+from gramfit.kernels.constants import BLOCK_ROWS, LANES
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import inline
+from gramfit.kernels.source.vector import (
     address_of,
     fma,
     load,
@@ -21,11 +22,10 @@ from gramfit.kernels.vector import (
     totals,
 )
 
-BLOCK = 384  # the most rows: two panels of that many fit in the smallest cache
 STEP = 8  # the most rows at a time. Zeros fill a panel up to a multiple of it
 SIDE = 4
 _HEIGHT = LANES // SIDE  # the rows of a tile whose sums fit in the registers, and in one vector
-_ROWS_READ = BLOCK * SIDE // _HEIGHT  # by a whole tile
+_ROWS_READ = BLOCK_ROWS * SIDE // _HEIGHT  # by a whole tile
 
 # A sum that starts at this multiple of its bound stays within a factor of two of itself.
 _BIAS = 3.001
@@ -38,12 +38,10 @@ def column_start(j: int, rows: int) -> int:
 
 
 @inline
-def _step(
-    total: dd.DD, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int
-) -> Any:
+def _step(total: DD, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int) -> Any:
     """Add the vector at left[a] times that at right[b].
 
-    The bias makes `high - new` exact, so the second fma is the rounding error of the first.
+    The bias in `high` makes `high - new` exact, so the second fma is the rounding error of the first.
     """
     (high, low), x, y = total, load(left, a), load(right, b)
     new = fma(x, y, high)

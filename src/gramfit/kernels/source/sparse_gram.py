@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import kernel
-from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.scaling import FRACTION, PEAK, SHIFT, raise_peak, scale_for
-from gramfit.kernels.vector import LANES, fma, nearest_whole, peek
+from gramfit.kernels.arithmetic import scale_for
+from gramfit.kernels.constants import FRACTION, LANES, PEAK, SHIFT
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.layout import ADDRESS, STRIDE, cell, lay_out
+from gramfit.kernels.source.scaling import raise_peak
+from gramfit.kernels.source.vector import fma, load_float, nearest_whole
 
 
 @kernel
@@ -25,7 +27,7 @@ def accumulate_sparse(
     """Add the products that involve a sparse column. False on NaN or infinity.
 
     The dense columns, described as for `accumulate`, stand at `dense_at` in the Gram matrix and
-    must be in it already, so that their frame suits these rows. `starts` count from starts[0].
+    must be in it already, so that their scaling suits these rows. `starts` count from starts[0].
     """
     width, size = len(dense_at), gram.shape[1]
     padded = width + -width % LANES
@@ -33,14 +35,14 @@ def accumulate_sparse(
     lay_out(description, layout)
     weights_at, weights_stride = layout[ADDRESS, width * weighted], layout[STRIDE, width * weighted]
     for row in range(len(starts) - 1):
-        counts = peek(weights_at + row * weights_stride) > 0.0
+        is_used = load_float(weights_at + row * weights_stride) > 0.0
         for at in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
             j, value = columns[at] + 1, abs(values[at])
             if not value < math.inf:
                 return False
-            if counts and value > scaling[PEAK, j]:
+            if is_used and value > scaling[PEAK, j]:
                 raise_peak(gram, scaling, j, value)
-            if counts and value != nearest_whole(value):
+            if is_used and value != nearest_whole(value):
                 scaling[FRACTION, j] = 0.5
     scales, z = np.empty(size), np.zeros((2, 1, padded))
     for j in range(size):
@@ -48,11 +50,11 @@ def accumulate_sparse(
     # Compact, unlike the same sums in a wide Gram matrix. The last vector holds the diagonal.
     cross = np.zeros((2, size, padded + LANES))
     for row in range(len(starts) - 1):
-        weight = peek(weights_at + row * weights_stride)
+        weight = load_float(weights_at + row * weights_stride)
         if weight == 0.0:
             continue
         for k in range(width):
-            j, value = dense_at[k], peek(layout[ADDRESS, k] + row * layout[STRIDE, k])
+            j, value = dense_at[k], cell(layout, row, k)
             z[0, 0, k], z[1, 0, k] = dd.two_sum(value * scales[j], -scaling[SHIFT, j] * scales[j])
         stop = starts[row + 1] - starts[0]
         for at in range(starts[row] - starts[0], stop):

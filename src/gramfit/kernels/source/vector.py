@@ -9,14 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-# Four lanes fill an AVX2 register, or a pair of Arm's.
-LANES = 8 if "+avx512f" in _features else 4
+from gramfit.kernels.constants import LANES
 
 _DOUBLE = ir.DoubleType()
 _VECTOR = ir.VectorType(_DOUBLE, LANES)
@@ -44,14 +41,14 @@ def _from_lanes(builder: Any, lanes: list[Any]) -> Any:
     return vector
 
 
-def _widened(builder: Any, operands: list[Any]) -> list[Any]:
+def _broadcast(builder: Any, operands: list[Any]) -> list[Any]:
     if all(x.type == _DOUBLE for x in operands):
         return operands
     return [_from_lanes(builder, [x] * LANES) if x.type == _DOUBLE else x for x in operands]
 
 
 def _call(builder: Any, name: str, operands: list[Any]) -> Any:
-    operands = _widened(builder, operands)
+    operands = _broadcast(builder, operands)
     kind = operands[0].type
     name = f"llvm.{name}.{'' if kind == _DOUBLE else f'v{LANES}'}f64"
     signature = ir.FunctionType(kind, [kind] * len(operands))
@@ -69,7 +66,7 @@ def _define(function: Any, emit: Callable[..., Any], *signatures: tuple[Any, ...
 
     type_callable(function)(lambda _: unary if len(signatures[0]) == 1 else binary)
     for signature in signatures:
-        lower_builtin(function, *signature)(lambda c, b, s, args: emit(b, *_widened(b, args)))
+        lower_builtin(function, *signature)(lambda c, b, s, args: emit(b, *_broadcast(b, args)))
 
 
 _PAIRS = (_vector, _vector), (_vector, types.float64), (types.float64, _vector)
@@ -218,13 +215,13 @@ def _read(builder: Any, address: Any, kind: Any = _DOUBLE) -> Any:
 
 
 @intrinsic
-def peek(_: Any, address: Any) -> Any:
+def load_float(_: Any, address: Any) -> Any:
     """The double at an address."""
     return types.float64(types.intp), lambda c, builder, s, args: _read(builder, args[0])
 
 
 @intrinsic
-def down(_: Any, address: Any, stride: Any, rows: Any) -> Any:
+def load_column(_: Any, address: Any, stride: Any, rows: Any) -> Any:
     """LANES rows of one column. If it has fewer `rows` left, zeros follow them."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -7,27 +7,15 @@ sparse. Such a column is *off centre*, and its rows are summed again here.
 
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import inline, kernel, part
-from gramfit.kernels.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.scaling import (
-    FRACTION,
-    MASS,
-    PEAK,
-    SHIFT,
-    SQUARED_WEIGHTS,
-    raise_peak,
-    scale_for,
-)
-from gramfit.kernels.vector import LANES, larger, load, nearest_whole, peek, store
+from gramfit.kernels.arithmetic import centred_squares, scale_for
+from gramfit.kernels.constants import EARLIER_SQUARES, FRACTION, LANES, PEAK, SHIFT, SQUARED_WEIGHTS
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import kernel, subroutine
+from gramfit.kernels.source.layout import cell, lay_out
+from gramfit.kernels.source.scaling import raise_peak
+from gramfit.kernels.source.vector import larger, load, nearest_whole, store
 
 _OFF_CENTRE = 1e4  # centring such sums afterwards would cancel four of their digits
-
-
-@inline
-def centred_squares(gram: np.ndarray, j: int) -> float:
-    """Column j's sum of squares about its mean, in float64."""
-    return gram[0, j, j] - gram[0, 0, j] * (gram[0, 0, j] / gram[0, 0, 0])
 
 
 @kernel
@@ -38,19 +26,19 @@ def mark_off_centre(grams: np.ndarray, scalings: np.ndarray, marks: np.ndarray) 
         gram, scaling = grams[i], scalings[i]
         for j in range(1, marks.shape[1]):
             all_ones = scaling[PEAK, j] == 1.0 and gram[0, 0, j] == gram[0, 0, 0]
-            summed = gram[0, j, j] + scaling[MASS, j]
+            summed = gram[0, j, j] + scaling[EARLIER_SQUARES, j]
             marks[i, j] = summed > _OFF_CENTRE * abs(centred_squares(gram, j)) and not all_ones
             found += marks[i, j]
     return found
 
 
-@part
+@subroutine
 def add_row(
     gram: np.ndarray, scaling: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
 ) -> None:
     """Add one row, whose weight follows its columns. `z` is scratch space, zero past `width`."""
     for j in range(width):
-        z[0, 0, j] = x = peek(layout[ADDRESS, j] + row * layout[STRIDE, j])
+        z[0, 0, j] = x = cell(layout, row, j)
         if j and abs(x) > scaling[PEAK, j]:
             raise_peak(gram, scaling, j, abs(x))
         z[1, 0, j] = scale_for(scaling[PEAK, j])
@@ -61,7 +49,7 @@ def add_row(
         high, low = dd.two_sum(values * scales, -load(scaling, (SHIFT, j)) * scales)
         store(z, (0, 1, j), high)
         store(z, (1, 1, j), low)
-    weight = peek(layout[ADDRESS, width] + row * layout[STRIDE, width]), 0.0
+    weight = cell(layout, row, width), 0.0
     scaling[SQUARED_WEIGHTS] += weight[0] * weight[0]
     for j in range(0, width, LANES):
         weighted = dd.multiply(weight, dd.entries(z, 1, j))
@@ -78,5 +66,5 @@ def accumulate_centred(
     layout, z = np.empty((2, size + 1), np.intp), np.zeros((2, 2, size))
     width = lay_out(description, layout) - 1
     for row in range(len(labels)):
-        if labels[row] >= 0 and peek(layout[ADDRESS, width] + row * layout[STRIDE, width]) > 0.0:
+        if labels[row] >= 0 and cell(layout, row, width) > 0.0:
             add_row(grams[labels[row]], scalings[labels[row]], layout, width, row, z)

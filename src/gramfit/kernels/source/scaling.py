@@ -1,43 +1,15 @@
-"""The frame of a Gram matrix: each column is held as (x - shift) * scale.
-
-The shift keeps the digits of a column far from zero, and the scale, a power of two, keeps its
-squares in range. Column 0 is all ones, never shifted or scaled. Only the upper triangle of
-`gram` means anything, and both of its sides are padded to a multiple of PADDING.
-"""
-
-import math
+"""Changes to the shifts and scales of moments, and their merging. See `constants`."""
 
 import numpy as np
 
-from gramfit.kernels import dd
-from gramfit.kernels.compiling import bare_kernel, inline, kernel, part
-from gramfit.kernels.vector import LANES, larger, load, store
-
-PADDING = 8  # the most lanes on any processor, so that moments can move between machines
-
-# The rows of `scaling`, which has one column for each column of the Gram matrix.
-SHIFT = 0
-PEAK = 1  # a bound on |x|, which decides the scale
-FRACTION = 2  # zero while all values are whole
-EPSILON = 3  # the spacing of the input's type, where that is coarser than float64
-MASS = 4  # sums of squares under earlier shifts: they measure the rounding that those left
-SCALING_ROWS = 5
-SQUARED_WEIGHTS = MASS, 0  # the ones never move, so their place holds Σw², or 0 if that is unknown
+from gramfit.kernels.arithmetic import scale_for
+from gramfit.kernels.constants import EARLIER_SQUARES, EPSILON, FRACTION, LANES, PEAK, SHIFT
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
+from gramfit.kernels.source.vector import larger, load, store
 
 
-def padded(width: int) -> int:
-    return width + -width % PADDING
-
-
-@inline
-def scale_for(peak: float) -> float:
-    """A power of two that brings `peak` within 2^±100 of one. It is 1 for ordinary data."""
-    if peak == 0.0 or 2.0**-100 <= peak <= 2.0**100:
-        return 1.0
-    return math.ldexp(1.0, -200 * int(math.floor(math.log2(peak) / 200 + 0.5)))
-
-
-@part
+@subroutine
 def raise_peak(gram: np.ndarray, scaling: np.ndarray, j: int, peak: float) -> bool:
     """Let column j hold values up to `peak`. True if that changed its scale."""
     old = scaling[PEAK, j]
@@ -51,18 +23,18 @@ def raise_peak(gram: np.ndarray, scaling: np.ndarray, j: int, peak: float) -> bo
         for i in range(gram.shape[1]):
             gram[half, i, j] *= ratio
             gram[half, j, i] *= ratio
-    scaling[MASS, j] = scaling[MASS, j] * ratio * ratio
+    scaling[EARLIER_SQUARES, j] = scaling[EARLIER_SQUARES, j] * ratio * ratio
     return True
 
 
-@part
+@subroutine
 def reshift(gram: np.ndarray, scaling: np.ndarray, j: int, shift: float) -> None:
     """Measure column j from `shift`, by adding a multiple of column 0 to it."""
     old = scaling[SHIFT, j]
     scaling[SHIFT, j] = shift
     if old == shift or gram[0, 0, 0] == 0.0:
         return
-    scaling[MASS, j] = max(scaling[MASS, j], gram[0, j, j])
+    scaling[EARLIER_SQUARES, j] = max(scaling[EARLIER_SQUARES, j], gram[0, j, j])
     scale = scale_for(scaling[PEAK, j])
     step = dd.two_sum(old * scale, -shift * scale)
     # (z + d)² = z² + d z + d (z + d): the loop adds the last term, after it has moved row 0.
@@ -87,11 +59,11 @@ def centre_shifted(gram: np.ndarray, scaling: np.ndarray) -> None:
             reshift(gram, scaling, j, scaling[SHIFT, j] + gap)
 
 
-@bare_kernel
+@nonallocating_kernel
 def merge_into(
     gram: np.ndarray, scaling: np.ndarray, other: np.ndarray, other_scaling: np.ndarray
 ) -> None:
-    """Add `other` to `gram`. Both first move to one frame, so both change."""
+    """Add `other` to `gram`. Both first move to one scaling, so both change."""
     size = gram.shape[1]
     weight, other_weight = gram[0, 0, 0], other[0, 0, 0]
     for j in range(1, size):
@@ -127,7 +99,11 @@ def add_aligned(
     for j in range(0, width, LANES):
         for row in (PEAK, FRACTION, EPSILON):
             store(scaling, (row, j), larger(load(scaling, (row, j)), load(other_scaling, (row, j))))
-        store(scaling, (MASS, j), load(scaling, (MASS, j)) + load(other_scaling, (MASS, j)))
+        store(
+            scaling,
+            (EARLIER_SQUARES, j),
+            load(scaling, (EARLIER_SQUARES, j)) + load(other_scaling, (EARLIER_SQUARES, j)),
+        )
     for i in range(width):
         for j in range(i - i % LANES, width, LANES):
             dd.add_to_entries(gram, i, j, dd.entries(other, i, j))
