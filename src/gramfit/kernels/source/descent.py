@@ -116,7 +116,7 @@ def conjugate_gradient_steps(
     width: int,
     decreases: np.ndarray,
 ) -> int:
-    """Conjugate gradients, with a diagonal preconditioner M. `decreases` gets each fall in the loss.
+    """Conjugate gradients with a diagonal preconditioner M. `decreases` gets each fall in loss.
 
     With g = Gv, each step is d = -Mg + β d and v += α d, where β = gᵀMg / its last value and
     α = gᵀMg / dᵀGd. Returns the number of steps: they end early once gᵀMg <= `threshold`.

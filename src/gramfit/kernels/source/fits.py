@@ -63,8 +63,8 @@ def solve_one(
 
     `results` are the coefficients by response, NaN where aliased; the roots of the diagonal of
     (XᵀWX)⁻¹, unless there is no room for them; the figures, of the first response; and the columns'
-    roles. Rows that a single fit would refuse leave them as they were. FIT_ROUNDED_COLUMN is then the column
-    at fault, unless the weights are.
+    roles. Rows that a single fit would refuse leave them as they were. FIT_ROUNDED_COLUMN is then
+    the column at fault, unless the weights are.
     """
     upper, scaling, pivots, auxiliary, coef = space[0], space[1], space[2], space[3], space[4]
     estimates, errors, figures = results[0], results[1], results[2]

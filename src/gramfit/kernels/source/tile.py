@@ -41,7 +41,7 @@ def column_start(j: int, rows: int) -> int:
 def _step(total: DD, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int) -> Any:
     """Add the vector at left[a] times that at right[b].
 
-    The bias in `high` makes `high - new` exact, so the second fma is the rounding error of the first.
+    The bias makes `high - new` exact, so the second fma is the rounding error of the first.
     """
     (high, low), x, y = total, load(left, a), load(right, b)
     new = fma(x, y, high)
