@@ -56,6 +56,12 @@ def test_the_other_vector_width_gives_the_same_bits_with_nowhere_to_write(tmp_pa
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_a_number_of_lanes_that_no_kernel_has_is_refused():
+    command = *GRAMFIT, "fit", "price ~ area", HOUSES
+    errors = start(*command, env=os.environ | {"GRAMFIT_LANES": "2"}).communicate()[1]
+    assert "Set it to 4 or 8" in errors and "Traceback" not in errors
+
+
 def test_fits_from_several_threads():
     problems = [gf.simulate(100_000, 8, seed=seed)[:2] for seed in range(4)]
 

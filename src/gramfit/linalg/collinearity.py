@@ -92,7 +92,3 @@ def _partners(
 def _others(columns: np.ndarray, names: Sequence[str], state: str) -> list[str]:
     rest = [names[column - 1] for column in columns[_MOST_NAMED:]]
     return [f"Also {state}: {listing(rest)}."] if rest else []
-
-
-departure = estimability_test
-NEARLY_REDUNDANT = kernels.NEARLY_COLLINEAR

@@ -191,13 +191,6 @@ def rounded_integer_column(moments: Moments) -> int | None:
     )
 
 
-def require_unblurred(moments: Moments, names: Callable[[], Sequence[str]]) -> None:
-    """Refuse long integers whose rounding would show in the fit. `names` are the predictors'."""
-    for j in np.flatnonzero(moments.scaling[kernels.EPSILON] == kernels.ROUNDED_INTEGERS).tolist():
-        if kernels.has_rounded_integers(moments.gram, moments.scaling, j):
-            raise GramfitError(rounded_integers_message(names(), j))
-
-
 def rounded_integers_message(names: Sequence[str], column: int) -> str:
     """Why a column of the Gram matrix `has_rounded_integers`, and how to go on."""
     name = f"Column {names[column - 1]!r}" if column <= len(names) else "The response"
@@ -304,10 +297,3 @@ def sparse_arguments(
         kernels.read_only(columns[stored], np.int32),
         kernels.read_only(values[stored], np.float64),
     )
-
-
-blank = empty_moments
-widened = embed_predictors
-narrowed = select_predictors
-with_responses = select_responses
-blurring = rounded_integers_message
