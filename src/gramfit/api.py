@@ -82,8 +82,8 @@ def lm(
 
     `data` is a pandas, Polars, Arrow or Dask table, a dict of columns, a path or a list of paths.
     `weights` and `cluster` name columns, and `where` is a condition on the rows. The options for
-    files are separator, decimal, encoding, sheet, na_values, names, date_order, lines, totals and
-    codes. The rest are as for `fit`.
+    files are separator, decimal, encoding, sheet, na_values, names, date_order, lines, comments,
+    totals and codes. The rest are as for `fit`.
     """
     from gramfit.fitting.table_inputs import design_and_table, read_options, rows_to_fit
 

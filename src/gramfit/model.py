@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
 import numpy as np
 
 from gramfit.core.arguments import choice
-from gramfit.core.errors import MissingColumn, UnknownName, suggestion, warn
+from gramfit.core.errors import UnknownName, suggestion, warn
 from gramfit.core.forking import watched
-from gramfit.data.arrays import check_indexes
 from gramfit.fitting.inputs import inputs_for
 from gramfit.fitting.pipeline import announced
+from gramfit.fitting.predicting import intervals
 from gramfit.inference import anova, checks, goodness, prediction, wald
 from gramfit.inference.covariance_matrix import Covariance, covariance
 from gramfit.inference.definitions import t_table
@@ -229,15 +229,8 @@ class Model:
 
         `weights` are the new rows' precision weights: a number, an array, or a column's name.
         """
-        choice("kind", kind, get_args(Interval))
-        check_indexes({"new": new, "weights": weights})
-        column = prediction.weight_column(self._result, kind, weights)
-        predict = prediction.interval_predictor(self._result, kind, level, weights)
-        try:
-            parts = inputs_for(self._result, new, read).to_predict(column).batches()
-        except MissingColumn as error:
-            raise prediction.explained(error, column) from None
-        return _frame(prediction.joined(map(predict, prediction.checked_length(parts, weights))))
+        kind = choice("kind", kind, get_args(Interval))
+        return _frame(intervals(self._result, new, read, kind, level, weights))
 
     @watched
     def score(

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from inference.covariance_cases import ERRORS, peer_fit
 from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.stats import anova, diagnostic, stattools
@@ -14,12 +15,6 @@ from gramfit.data import table as tables
 from gramfit.inference import basis
 
 FORMULA = "y ~ a + b + g"
-ERRORS = {
-    "classical": ({}, {}),
-    **{kind: ({"errors": kind}, {"cov_type": kind}) for kind in ("HC0", "HC1", "HC2", "HC3")},
-    "HAC": ({"errors": "HAC", "lags": 7}, {"cov_type": "HAC", "cov_kwds": {"maxlags": 7}}),
-    "cluster": ({"cluster": "firm"}, {"cov_type": "cluster"}),
-}
 
 
 @pytest.fixture
@@ -42,13 +37,8 @@ def pieces(request, monkeypatch):
 
 
 def both(data, errors, formula=FORMULA, weights=None):
-    ours, theirs = ERRORS[errors]
-    if errors == "cluster":
-        theirs = theirs | {"cov_kwds": {"groups": data.firm}}
-    peer = smf.wls(formula, data, weights=data[weights] if weights else 1.0).fit(
-        use_t=True, **theirs
-    )
-    return gf.lm(formula, data, weights, **ours), peer
+    peer = smf.wls(formula, data, weights=data[weights] if weights else 1.0)
+    return gf.lm(formula, data, weights, **ERRORS[errors][0]), peer_fit(peer, errors, data.firm)
 
 
 def their_names(model):
@@ -158,7 +148,7 @@ def test_rows_of_weight_zero_count_for_nothing(data, errors):
     data.loc[w == 0, "a"] = 1e300
 
     def fit(rows):
-        given = options | ({"cluster": rows.firm} if errors == "cluster" else {})
+        given = options | ({"cluster": rows.firm} if errors == "clustered" else {})
         return gf.fit(rows[["a", "b"]], rows.y, w[rows.index], **given)
 
     model, expected = fit(data), fit(data[w > 0])
@@ -168,7 +158,7 @@ def test_rows_of_weight_zero_count_for_nothing(data, errors):
 def test_many_levels_stay_sparse_and_agree(data):
     data["unit"], data["t"] = np.arange(700) % 90, 1.7e9 + data.b * 1000
     data["a2"] = data.a + 1e-3 * data.w
-    for errors in ("HC3", "cluster"):
+    for errors in ("HC3", "clustered"):
         model, _ = both(data, errors, "y ~ a + a2 + t + C(unit)")
         _, peer = both(data.assign(t=data.t - 1.7e9 - 5500), errors, "y ~ a + a2 + t + C(unit)")
         assert_allclose(model.std_error[1:4], peer.bse[["a", "a2", "t"]], 1e-6)

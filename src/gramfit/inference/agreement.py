@@ -86,8 +86,12 @@ def difference(
     for what, a, b in ("mean", ours.means, theirs.means), ("spread", ours.spreads, theirs.spreads):
         for j in np.flatnonzero(abs(a - b) > slack)[:1]:
             return f"the {what} of {names[j]} is {b[j]:.15g}, not {a[j]:.15g}"
-    blur = np.divide(slack, ours.spreads, out=np.full(len(slack), np.inf), where=ours.spreads > 0)
-    for i, j in np.argwhere(abs(ours.correlations - theirs.correlations) > blur + blur[:, None]):
+    relative = np.divide(
+        slack, ours.spreads, out=np.full(len(slack), np.inf), where=ours.spreads > 0
+    )
+    for i, j in np.argwhere(
+        abs(ours.correlations - theirs.correlations) > relative + relative[:, None]
+    ):
         return f"the values of {names[i]} and {names[j]} are paired differently"
     return ""
 

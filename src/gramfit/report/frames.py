@@ -1,4 +1,4 @@
-"""Polars frames: made from columns, and written at any length as CSV or JSON."""
+"""Polars frames of any length, written as CSV or JSON."""
 
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
