@@ -16,6 +16,7 @@ from design.formula.frames import (
     matrix,
 )
 
+import gramfit as gf
 from gramfit.core.errors import GramfitError
 from gramfit.design.formula import UnseenLevel, learn, parse, with_new_levels
 
@@ -241,3 +242,17 @@ def test_extending_keeps_the_reference_and_the_order():
     order = pl.Enum(list("dcba"))
     assert extended(grouped(list("db"), order), grouped(["c"], order)) == ("g[c]", "g[b]")
     assert extended(grouped(list("dcb"), order), grouped(["a"])) == ("g[c]", "g[b]", "g[a]")
+
+
+def test_a_column_compared_with_text_stays_text(tmp_path):
+    path = tmp_path / "loans.csv"
+    rows = [f"{i * i % 7},{i},{36 if i % 3 else 60} months" for i in range(12)]
+    path.write_text("\n".join(["y,x,term", *rows]))
+    assert gf.lm("y ~ x", path, where="term == '36 months'").n == 8
+    assert gf.lm("y ~ x", path, where="term %in% c('60 months')").n == 4
+    assert gf.lm("y ~ I('36 months' != term)", path).predict(path).shape == (12,)
+
+
+def test_comparing_a_predictor_with_text_does_not_make_it_a_factor():
+    for text in ("y ~ age", "y ~ .", "y ~ I(log(age) == 'a')"):
+        assert parse(text, "age != 'unknown'").factor_columns == ()

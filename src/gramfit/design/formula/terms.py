@@ -31,10 +31,31 @@ class Formula:
 
     @property
     def factor_columns(self) -> tuple[str, ...]:
-        """The columns given straight to factor(), which in a file may mix numbers and words."""
+        """The columns whose cells are labels, although in a file they may look like numbers.
+
+        They are given straight to factor(), or only ever compared with text. In y ~ age with
+        age != 'unknown', age is not one of them: it would become a factor unasked.
+        """
         calls = (node for node in self.predictors.walk() if isinstance(function_of(node), Factor))
         subjects = (call.args[0].bare() for call in calls)
-        return tuple(dict.fromkeys(node.value for node in subjects if node.kind == "name"))
+        names = [node.value for node in subjects if node.kind == "name"]
+        if not self.has_dot:
+            trees = filter(None, (self.response, self.predictors, self.where))
+            used = {name for tree in trees for name in _not_compared_with_text(tree)}
+            names += (name for name in self.columns if name not in used)
+        return tuple(dict.fromkeys(names))
+
+
+def _not_compared_with_text(node: Node) -> list[str]:
+    """The columns that an expression uses otherwise than in a test of equality with some text."""
+    if node.kind == "name":
+        return [node.value]
+    args = node.args
+    if node.operators in (("==",), ("!=",), ("%in%",)):
+        values = (part.constant() for arg in args for part in (arg, *arg.args))
+        if any(isinstance(value, str) for value in values):
+            args = tuple(arg for arg in args if arg.bare().kind != "name")
+    return [name for arg in args for name in _not_compared_with_text(arg)]
 
 
 class Expansion(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import listing, suggestion
-from gramfit.core.numbering import distinct, places
+from gramfit.core.numbering import distinct, factorize
 from gramfit.core.tables import fold
 from gramfit.design.formula.columns import BatchColumns, UnseenLevel
 from gramfit.design.formula.contrasts import INDICATORS, TREATMENT, Contrast
@@ -124,9 +124,9 @@ class Variable:
         keys = self._keys(columns, constants)
         if not self.learns_levels:
             return keys.astype(np.int32)
-        found = distinct(frame := pl.Series(keys).to_frame())
-        positions = [self._positions.get(_level(key), -1) for key in found.to_series().to_numpy()]
-        codes = np.array(positions, dtype=np.int32)[places(frame, found)]
+        found, places = factorize(pl.Series(keys))
+        positions = [self._positions.get(_level(key), -1) for key in found.to_numpy()]
+        codes = np.array(positions, dtype=np.int32)[places]
         if -1 in positions:
             row = int(codes.argmin())
             raise self._unseen(_level(keys[row]), columns.locate(row), constants)
