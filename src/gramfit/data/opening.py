@@ -26,10 +26,8 @@ NO_OPTIONS = ReadOptions()
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_table(data: Any, request: Request, options: ReadOptions = NO_OPTIONS, **old: Any) -> Table:
+def open_table(data: Any, request: Request, options: ReadOptions = NO_OPTIONS) -> Table:
     """Open a frame, a file or a list of files. `options` override how a model read its data."""
-    if not isinstance(request, Request):
-        request = Request(request, **old)
     given = [name for name, value in vars(options).items() if value is not None]
     if options.na_values is None and request.fitted_na_values is not None:
         options = replace(options, na_values=request.fitted_na_values)
