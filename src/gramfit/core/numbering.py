@@ -42,14 +42,14 @@ def places(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
         inside = np.flatnonzero((known >= least) & (known < least + span))
         table[known[inside].astype(np.intp) - least] = inside
         return table.take(values - least if least else values)
-    left, right = by_position(frame), by_position(keys).with_row_index()
+    left, right = _by_position(frame), _by_position(keys).with_row_index()
     found = left.join(right, left.columns, how="left", maintain_order="left")["index"]
     return found.cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
 
 def sorted_keys(found: pl.DataFrame) -> pl.DataFrame:
     """The rows in which no key is missing or NaN, in ascending order."""
-    keys = by_position(found)
+    keys = _by_position(found)
     if any(dtype.is_float() for dtype in keys.dtypes):
         keys = keys.fill_nan(None)
     if keys.width == 1:  # a series is sorted without a query, which is quicker
@@ -67,7 +67,7 @@ def comparable(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([instants(column) for column in frame])
 
 
-def by_position(frame: pl.DataFrame) -> pl.DataFrame:
+def _by_position(frame: pl.DataFrame) -> pl.DataFrame:
     """The columns as "0", "1" and so on: a name might be "index", or be read as a pattern."""
     renamed = frame.clone()
     renamed.columns = [str(i) for i in range(frame.width)]

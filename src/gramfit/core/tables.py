@@ -102,11 +102,6 @@ class Table(Source[Batch], Protocol):
         """The same rows, reading only these columns."""
 
 
-def readings_of(table: Table) -> Mapping[str, Reading]:
-    """How a table's cells were read. One whose columns came with their types has nothing to say."""
-    return getattr(table, "readings", {})
-
-
 def frame_of(columns: Sequence[pl.Series], height: int = 0) -> pl.DataFrame:
     """Far quicker than the constructor. Without columns, the frame still has its height."""
     if not columns:

@@ -62,9 +62,3 @@ def label_text(label: Any) -> str:
     if isinstance(label, datetime.datetime) and label.utcoffset() is not None:
         return str(label.astimezone(datetime.UTC))
     return str(label)
-
-
-def holds_times(values: Any) -> bool:
-    import importlib
-
-    return importlib.import_module("gramfit.data.datetimes").holds_times(values)

@@ -19,7 +19,7 @@ from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 from gramfit.data.screening import screened
 from gramfit.design.base import Design
-from gramfit.design.formula import FormulaDesign, learn, number_columns, parse
+from gramfit.design.formula import FormulaDesign, learn, number_columns, parse, with_new_levels
 from gramfit.design.formula.columns import check_key
 from gramfit.fitting.pipeline import extend
 from gramfit.inference.prediction import SolePredictor
@@ -118,7 +118,7 @@ class TableInputs(NamedTuple):
 
     def added(self) -> Result:
         table = self._screened(self.open(self.design.fit_columns), self.design)
-        design, positions = self.design.extend(table)
+        design, positions = with_new_levels(self.design, table)
         moments = embed_predictors(self.result.moments, design.width, positions)
         earlier = self.result._replace(design=design, moments=moments)
         result = extend(earlier, rows_to_fit(table, design))

@@ -1,1 +1,0 @@
-from gramfit.data.arrays import check_indexes, named_row  # noqa: F401

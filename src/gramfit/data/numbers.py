@@ -1,1 +1,0 @@
-from gramfit.data.arrays import as_array, numbers  # noqa: F401
