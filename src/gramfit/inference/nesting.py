@@ -10,10 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import reduce
 
-from gramfit.design.formula import FormulaDesign, Node
-from gramfit.design.formula.functions import options
-from gramfit.design.formula.recipe import Coding
-from gramfit.design.formula.variables import Variable
+from gramfit.design.formula import CodedTerm, FormulaDesign, Node, Variable, powers_of
 
 Monomial = frozenset[tuple[Node, float]]  # bases with their powers
 Monomials = set[Monomial]
@@ -27,10 +24,12 @@ def spans(
     large: FormulaDesign, has_ones: bool, small: FormulaDesign, columns: Collection[int]
 ) -> bool:
     """Whether `large` spans these columns of `small`."""
-    codings = (coding for coding, width in zip(small.codings, small.widths, strict=True) if width)
+    coded_terms = (
+        coded for coded, width in zip(small.coded_terms, small.widths, strict=True) if width
+    )
     wanted = [
-        coding
-        for coding, term in zip(codings, small.terms, strict=True)
+        coded
+        for coded, term in zip(coded_terms, small.terms, strict=True)
         if any(column in columns for column in term.columns)
     ]
     for open_sums in (False, True):  # a + b may be a variable in its own right, or two
@@ -42,7 +41,7 @@ def spans(
 def _spanned(design: FormulaDesign, has_ones: bool, open_sums: bool) -> Monomials:
     """A term adds its own monomials, once the others that it is mixed with are there."""
     given = {_ONE} if has_ones else set()
-    waiting = [_term(design, coding, open_sums) for coding in design.codings]
+    waiting = [_term(design, coded, open_sums) for coded in design.coded_terms]
     while ready := [own for own, mixed in waiting if _covers(given, mixed - own)]:
         given.update(*ready)
         waiting = [(own, mixed) for own, mixed in waiting if not own <= given]
@@ -63,11 +62,11 @@ def _holds(ours: Monomial, wanted: Monomial) -> bool:
     )
 
 
-def _term(design: FormulaDesign, coding: Coding, open_sums: bool) -> tuple[Monomials, Monomials]:
+def _term(design: FormulaDesign, coded: CodedTerm, open_sums: bool) -> tuple[Monomials, Monomials]:
     """The monomials that a term has a column for, and all that its columns are made of."""
-    own, mixed = zip(*(_variable(*part, open_sums) for part in design.parts(coding)), strict=True)
+    own, mixed = zip(*(_variable(*part, open_sums) for part in design.parts(coded)), strict=True)
     if math.prod(map(len, mixed)) > _MOST_MONOMIALS**2:
-        return set(), _product({_atom(v.node)} for v, _ in design.parts(coding))
+        return set(), _product({_atom(v.node)} for v, _ in design.parts(coded))
     products = _product(own)
     # In poly(x, 2):poly(x, 3), say, columns fall together and are not one to a monomial.
     return products if len(products) == math.prod(map(len, own)) else set(), _product(mixed)
@@ -78,15 +77,12 @@ def _variable(variable: Variable, full: bool, open_sums: bool) -> tuple[Monomial
     if variable.level_kind:
         levels = _atom(variable.subject, _FACTOR)
         return {levels, _ONE} if full else {levels}, {levels, _ONE}
-    is_basis = node.calls("poly", "scale", "center")
-    base = _expanded(node.args[0] if is_basis else node, open_sums)
+    powers = powers_of(node)
+    base = _expanded(node.args[0] if powers else node, open_sums)
     degree = variable.width(full)
     if len(base) ** degree > _MOST_MONOMIALS and len(base - {_ONE}) > 1:
         return set(), {_atom(node)}
-    if node.calls("poly") and options(node)["raw"]:
-        mixed = set().union(*(_product([base] * (k + 1)) for k in range(degree)))
-    else:
-        mixed = _product([base | {_ONE} if is_basis else base] * degree)
+    mixed = set().union(*(_product([{_ONE}, *[base] * k]) for k in powers or [1]))
     return mixed - {_ONE} if len(mixed - {_ONE}) == degree else set(), mixed
 
 
@@ -96,19 +92,19 @@ def _expanded(node: Node, open_sums: bool) -> Monomials:
     if not node.columns():  # a constant; but one that may be zero would take its monomials away
         literal = node.args[0].bare() if node.kind == "unary" else node
         return {_ONE} if literal.kind == "literal" and literal.value else {_atom(node)}
-    if node.calls("I") or node.kind == "unary" and node.value in ("+", "-"):
+    if powers_of(node) == range(1, 2) or node.kind == "unary" and node.value in ("+", "-"):
         return _expanded(node.args[0], open_sums)
     if node.kind == "chain":
         parts = [_expanded(arg, open_sums) for arg in node.args]
-        steps = list(zip(node.marks, parts[1:], strict=True))
-        if open_sums and set(node.marks) <= {"+", "-"}:
+        steps = list(zip(node.operators, parts[1:], strict=True))
+        if open_sums and set(node.operators) <= {"+", "-"}:
             # Were a monomial repeated, as in x - x, it might cancel.
             if len(total := set().union(*parts)) == sum(map(len, parts)):
                 return total
-        elif all(mark == "*" or (mark, part) == ("/", {_ONE}) for mark, part in steps):
+        elif all(operator == "*" or (operator, part) == ("/", {_ONE}) for operator, part in steps):
             if math.prod(map(len, parts)) <= _MOST_MONOMIALS:
                 return _product(parts)
-        elif node.marks == ("^",) and (power := _whole_power(node.args[1].bare())):
+        elif node.operators == ("^",) and (power := _whole_power(node.args[1].bare())):
             if len(parts[0]) == 1:
                 return {frozenset((base, k * power) for base, k in each) for each in parts[0]}
             if power * math.log(len(parts[0])) <= math.log(_MOST_MONOMIALS):

@@ -74,23 +74,23 @@ def _linear(node: Node, names: Sequence[str], top: bool = True) -> Linear:
             return parts[0]
         case "unary" if node.value != "!":
             return _times(parts[0], Fraction(-1 if node.value == "-" else 1))
-        case "chain" if top or node.marks[0] not in ("=", "=="):
+        case "chain" if top or node.operators[0] not in ("=", "=="):
             total = parts[0]
-            for mark, part in zip(node.marks, parts[1:], strict=True):
-                total = _combine(node, total, mark, part)
+            for operator, part in zip(node.operators, parts[1:], strict=True):
+                total = _combine(node, total, operator, part)
             return total
     raise _not_linear(node)
 
 
-def _combine(node: Node, left: Linear, mark: str, right: Linear) -> Linear:
-    if mark in ("+", "-", "=", "=="):
-        sign = 1 if mark == "+" else -1
+def _combine(node: Node, left: Linear, operator: str, right: Linear) -> Linear:
+    if operator in ("+", "-", "=", "=="):
+        sign = 1 if operator == "+" else -1
         return left | {key: left.get(key, 0) + sign * value for key, value in right.items()}
-    if mark == "*" and set(left) == {_ONE}:
+    if operator == "*" and set(left) == {_ONE}:
         return _times(right, left[_ONE])
-    if mark == "*" and set(right) == {_ONE}:
+    if operator == "*" and set(right) == {_ONE}:
         return _times(left, right[_ONE])
-    if mark == "/" and set(right) == {_ONE} and right[_ONE]:
+    if operator == "/" and set(right) == {_ONE} and right[_ONE]:
         return _times(left, 1 / right[_ONE])
     raise _not_linear(node)
 

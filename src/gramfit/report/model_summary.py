@@ -1,6 +1,7 @@
 """A result as the values that its report shows."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,9 @@ from gramfit.inference.result import Result
 from gramfit.inference.wald import overall_f
 from gramfit.linalg.collinearity import redundant
 from gramfit.report import Summary
-from gramfit.report.cells import Columns
 
 
-def summarise(result: Result, table: Columns, level: float) -> Summary:
+def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
     """`table` is that of the coefficients, with intervals at `level`."""
     inference, design, overall = result.inference, result.design, overall_f(result)
     absent, errors = goodness.absent(result), result.options.covariance

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import TYPE_CHECKING, cast
 
-from gramfit.core.documents import Json, array, entries, items, require, typed
+from gramfit.core.documents import Json, array, entries, items, reporting_damage, require, typed
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.design.arrays import ArrayDesign
@@ -15,6 +16,9 @@ from gramfit.storage.migrations import MIGRATIONS
 from gramfit.storage.moments import decode_moments, encode_moments
 from gramfit.storage.settings import decode_settings, encode_settings
 from gramfit.storage.solutions import decode_solutions, encode_solution
+
+if TYPE_CHECKING:
+    from gramfit.design.formula import FormulaDesign
 
 FORMAT = "gramfit-model"
 VERSION = 1 + len(MIGRATIONS)
@@ -33,7 +37,12 @@ def to_document(result: Result) -> Json:
         "sandwich": sandwich and sandwich._asdict(),
         "notes": notes,
     }
-    model["columns" if isinstance(design, ArrayDesign) else "formula"] = design.to_json()
+    if isinstance(design, ArrayDesign):
+        model["columns"] = design.to_json()
+    else:
+        from gramfit.design.formula import saved
+
+        model["formula"] = saved.to_json(cast("FormulaDesign", design))
     return {"format": FORMAT, "format_version": VERSION, "model": model}
 
 
@@ -47,7 +56,7 @@ def from_document(
             f"{name} has format version {version}, but this gramfit reads up to {VERSION}. "
             "Upgrade to a newer gramfit."
         )
-    try:
+    with reporting_damage(name):
         require(typed(version, int) >= 1, "format version")
         if check:
             check(document)
@@ -55,9 +64,6 @@ def from_document(
         for migrate in MIGRATIONS[document["format_version"] - 1 :]:
             model = migrate(model)
         return _decode(model)
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        cause = error if isinstance(error, GramfitError) else "A part is missing or malformed."
-        raise GramfitError(f"{name} is damaged. {cause} Restore it, or fit again.") from None
 
 
 def _decode(model: Json) -> Result:
@@ -65,9 +71,9 @@ def _decode(model: Json) -> Result:
     if model["formula"] is None:
         design, dropped = ArrayDesign.from_json(model["columns"]), None
     else:
-        from gramfit.design.formula import FormulaDesign
+        from gramfit.design.formula import saved
 
-        design, dropped = FormulaDesign.from_json(model["formula"]), _dropped(model["dropped"])
+        design, dropped = saved.from_json(model["formula"]), _dropped(model["dropped"])
     moments = decode_moments(model["moments"], design.width, len(model["solutions"]))
     solutions = decode_solutions(model["solutions"], moments, design.intercept)
     notes = items(model["notes"], str)
