@@ -1,5 +1,6 @@
 import random
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -125,6 +126,12 @@ def test_merged_cells_stand_for_each_of_their_rows(tmp_path, read):
         sheet.write_column("D2", ["y", 3, 2, 6, 5])
     expected = {"g": ["a", "a", "b", "b"], "x": [1, 2, 3, 4], "y": [3, 2, 6, 5]}
     assert read(path, ["y"], everything=True) == expected
+
+
+def test_merged_cells_in_xls(read):
+    """The file was written with xlwt. Its table is B2:D6, with B3:B4 and B5:B6 merged."""
+    expected = {"g": ["a", "a", "b", "b"], "x": [1, 2, 3, 4], "y": [3, 2, 6, 5]}
+    assert read(Path(__file__).with_name("merged.xls"), ["g", "x", "y"]) == expected
 
 
 def test_a_damaged_workbook_raises_only_our_errors(book, read, save):

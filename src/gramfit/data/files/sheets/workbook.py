@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import fastexcel
 import numpy as np
 import polars as pl
+from python_calamine import CalamineError
 
 from gramfit.core.errors import GramfitError, listing, suggestion
 from gramfit.core.tables import fold
@@ -28,11 +29,12 @@ from gramfit.data.files.layout.body import (
 from gramfit.data.files.layout.comments import comment_or_data
 from gramfit.data.files.layout.header import HEAD_ROWS, Grid, Header, find_header, no_header
 from gramfit.data.files.raw import RawBatch, RawTable
-from gramfit.data.files.sheets.xlsx import SheetExtras, sheet_extras
+from gramfit.data.files.sheets.extras import SheetExtras, sheet_extras
 from gramfit.data.options import ReadOptions, hint, line_range
 
 _DAMAGE = (
     fastexcel.FastExcelError,
+    CalamineError,
     zipfile.BadZipFile,
     zlib.error,
     ElementTree.ParseError,

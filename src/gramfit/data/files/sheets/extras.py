@@ -1,10 +1,12 @@
-"""What an xlsx file says of a sheet and fastexcel doesn't pass on: errors and merged cells."""
+"""What a workbook says of a sheet and fastexcel doesn't pass on: errors and merged cells."""
 
 import io
 import re
 import zipfile
 from typing import NamedTuple
 from xml.etree import ElementTree
+
+from python_calamine import CalamineWorkbook
 
 _ERROR_CELL = re.compile(
     rb'<(?:\w+:)?c (?=[^>]*\bt="e")[^>]*\br="([A-Z]+)([0-9]+)"[^>]*(?<!/)>.*?v>(#[^<]*)<', re.DOTALL
@@ -21,8 +23,12 @@ class SheetExtras(NamedTuple):
 
 
 def sheet_extras(content: bytes, sheet: str) -> SheetExtras:
-    """Nothing for a workbook of another format."""
-    xml = _sheet_xml(content, sheet) if content.startswith(b"PK") else b""
+    """Of an xls file only the merged cells are known."""
+    if not content.startswith(b"PK"):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        blocks = book.get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges or []
+        return SheetExtras([], [(at, range(top, last + 1)) for (top, at), (last, _) in blocks])
+    xml = _sheet_xml(content, sheet)
     errors = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
     return SheetExtras(
         [(_column(letters), int(row) - 1, text.decode()) for letters, row, text in errors],
