@@ -199,8 +199,7 @@ def test_a_blank_row_keeps_its_place_in_predictions(write, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("id,x\nfirst,TBD\n2,1\n3,3\n", "read as a header"),
-        ("id,x\nr1,1\n#r2,9\nr3,3\n", "comments are skipped"),
+        ("id,x\nr1,1\n# remark\nr3,3\n", "comments are skipped"),
         ("id,x\na,1\nb,3\n,\nSource: made up\n", " 1 to 3 of "),
     ],
 )
@@ -209,6 +208,20 @@ def test_predictions_warn_of_rows_that_are_left_out(text, cause, write):
     with pytest.warns(Warning, match=cause) as caught:
         np.testing.assert_allclose(model.predict(write(text)), [2, 5])
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options"),
+    [
+        ("id,x\nfirst,TBD\n2,1\n3,3\n", " 2 of .*--names 'id,x'", {"names": "id,x"}),
+        ("id,x\nr1,1\n#r2,9\nr3,3\n", " 3 of .*--comments", {"comments": "skip"}),
+    ],
+)
+def test_predictions_skip_no_row_on_a_guess(text, message, options, write):
+    model = gf.lm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [3, 2, 6, 5, 9]})
+    with pytest.raises(gf.GramfitError, match=message):
+        model.predict(write(text))
+    np.testing.assert_allclose(model.predict(write(text), **options), [2, 5])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -17,6 +17,7 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError, warn
 from gramfit.core.tables import fold
+from gramfit.data.files.layout.comments import REMARK
 from gramfit.data.files.layout.header import (
     Grid,
     Header,
@@ -207,10 +208,24 @@ def notes(body: Body, head: Grid, lines: Sequence[int], unit: str, place: str) -
     return tuple(said)
 
 
+def for_predictions(header: Header, options: ReadOptions, last_place: str) -> Header:
+    """Predictions are matched to the rows by position, so no row is skipped on a guess."""
+    if header.last_row > header.row and not options.names:
+        names = ",".join(label or f"x{at + 1}" for at, label in enumerate(header.labels))
+        raise GramfitError(
+            f"There are words in {last_place}, where the rows below have values. If it is data, "
+            "correct it or list the words in na_values (--na-values). If it is part of the "
+            f"header, pass {hint('names', names)}."
+        )
+    if options.comments:
+        return header
+    return header._replace(comments=header.comments._replace(certain=REMARK))
+
+
 def warn_of_omissions(body: Body, said: Sequence[str]) -> None:
-    """For predictions, which have no summary, and are matched to the rows by position."""
-    if said and (body.ended or body.comments or body.header.last_row > body.header.row):
-        warn("Not every row gets a prediction. " + " ".join(said))
+    """Predictions have no summary to say that notes or another table were left out."""
+    if said and (body.ended or (body.comments and not body.options.comments)):
+        warn("Not every line gets a prediction. " + " ".join(said))
 
 
 def last_label(tail: Grid) -> str:

@@ -22,6 +22,7 @@ from gramfit.data.files.layout.body import (
     NEARBY_ROWS,
     Body,
     Records,
+    for_predictions,
     last_label,
     notes,
     warn_of_omissions,
@@ -78,6 +79,8 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
     cells = _with_errors(_fill_merged(cells, sheet), sheet, header, request)
     top = allowed.start + header.last_row  # how many rows lie above the body
     cells = cells[top : min(allowed.stop - 1, cells.height)]
+    if request.keep_blank:
+        header = for_predictions(header, options, f"row {top} of {place}")
     body = Body(header, options, lambda row: f"row {row} of {place}")
     rows = _rows(cells, top + 1, body)
     kept = body.take(rows) & (~rows.blank | request.keep_blank)

@@ -16,7 +16,7 @@ from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
 from gramfit.data.files.cells.numerals import evident_mark
 from gramfit.data.files.file import File
-from gramfit.data.files.layout.body import Body, notes, warn_of_omissions
+from gramfit.data.files.layout.body import Body, for_predictions, notes, warn_of_omissions
 from gramfit.data.files.layout.header import HEAD_ROWS, Header, find_header, has_data, no_header
 from gramfit.data.files.raw import RawBatch, RawTable
 from gramfit.data.files.text import decoding
@@ -54,6 +54,8 @@ def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
         first = b"".join(itertools.islice(selected, 1 if allowed.start == 1 else 2))
     head, header = _layout(first, request.names, options, file.name)
     lines = [allowed.start + above for above in head.starts]
+    if request.keep_blank:
+        header = for_predictions(header, options, f"line {lines[header.last_row]} of {file.name}")
     syntax = Syntax(head.separator, len(header.labels), header.comments)
     said: tuple[str, ...] = ()
 
