@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,6 +19,9 @@ from gramfit.cli.terminal import (
 )
 from gramfit.core.errors import GramfitError, GramfitWarning
 from gramfit.estimators.registry import ESTIMATORS
+
+if TYPE_CHECKING:
+    from gramfit.report.tables import Format
 
 _METHODS = {entry.flag: entry for entry in ESTIMATORS.values() if entry.flag}
 _METHOD_FLAGS = ("learning_rate", "iterations", "alpha", "l1_ratio", "standardize", "folds", "seed")
@@ -64,7 +67,7 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 @click.option("--plot", metavar="IMAGE", help="Draw diagnostics in a .png, .svg or .pdf file.")
 @file_options
 @reporting()
-def fit(formula: str, files: tuple[str, ...], format: str, **flags: Any) -> None:
+def fit(formula: str, files: tuple[str, ...], format: "Format", **flags: Any) -> None:
     """Fit FORMULA, such as "price ~ area + district", to the rows of each FILE.
 
     A FILE is CSV or other delimited text (gzipped too), Parquet, a workbook, or - for standard
@@ -85,7 +88,7 @@ def fit(formula: str, files: tuple[str, ...], format: str, **flags: Any) -> None
         _fit_one(formula, list(files), format, options)
 
 
-def _fit_one(formula: str, files: list[str], format: str, options: dict[str, Any]) -> None:
+def _fit_one(formula: str, files: list[str], format: "Format", options: dict[str, Any]) -> None:
     from gramfit.data.files.file import File
     from gramfit.data.options import ReadOptions
 
@@ -124,7 +127,7 @@ def _fit_one(formula: str, files: list[str], format: str, options: dict[str, Any
                 tell(remark)
 
 
-def _fit_many(formula: str, files: list[str], format: str, options: dict[str, Any]) -> None:
+def _fit_many(formula: str, files: list[str], format: "Format", options: dict[str, Any]) -> None:
     from gramfit.report import render_table
     from gramfit.report.frames import write_csv, write_json
 

@@ -1,6 +1,6 @@
 """gramfit predict"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,9 @@ from gramfit.cli.terminal import (
 )
 from gramfit.core.errors import GramfitError
 
+if TYPE_CHECKING:
+    from gramfit.inference.prediction import Interval
+
 
 @click.command()
 @click.argument("model")
@@ -28,7 +31,7 @@ from gramfit.core.errors import GramfitError
 def predict(
     model: str,
     file: str,
-    interval: str | None,
+    interval: "Interval | None",
     level: float | None,
     weights: str | None,
     output: str | None,

@@ -21,7 +21,12 @@ T = TypeVar("T")
 
 
 def intervals(
-    result: Result, new: Any, read: Mapping[str, Any], kind: str, level: float, weights: Any
+    result: Result,
+    new: Any,
+    read: Mapping[str, Any],
+    kind: prediction.Interval,
+    level: float,
+    weights: Any,
 ) -> dict[str, np.ndarray]:
     """The columns `fit`, `low` and `high`, for all the new rows."""
     check_indexes({"new": new, "weights": weights})
@@ -34,7 +39,7 @@ def copy_with_predictions(
     result: Result,
     file: str,
     read: Mapping[str, Any],
-    kind: str | None,
+    kind: prediction.Interval | None,
     level: float,
     weights: str | None,
 ) -> tuple["LocalTable", Iterator["pl.DataFrame"]]:
@@ -63,7 +68,11 @@ def copy_with_predictions(
 
 
 def _for_intervals(
-    result: Result, kind: str, level: float, weights: Any, open_rows: Callable[[str | None], T]
+    result: Result,
+    kind: prediction.Interval,
+    level: float,
+    weights: Any,
+    open_rows: Callable[[str | None], T],
 ) -> tuple[T, prediction.Predictor]:
     """The rows, opened with their column of weights if one is needed, and what predicts them."""
     column = prediction.weight_column(result, kind, weights)
