@@ -1,6 +1,6 @@
 """Guards against rows and values of a file that aren't observations: totals, and missing codes.
 
-They read_and_check a pass that the fit makes anyway. Only a suspicion costs another look at the file.
+They watch a pass that the fit makes anyway. Only a suspicion costs another look at the file.
 
 `watching` keeps a `summary` of each file. `codes` and `sums` search it, `rereading` and
 `labels` add what the fit doesn't read, and `refusals` weighs it all.
