@@ -83,14 +83,16 @@ def rounding_zeros(
 
     With sⱼ the root mean square of column j about its centre cⱼ, a residual errs by up to
     e = 1e-29 (Σ |bⱼ| sⱼ + response_size). A slope is zero if |bⱼ| sⱼ ≤ e, and the residuals are
-    if their `rms` ≤ e. The intercept is allowed 1e-29 Σ |bⱼ cⱼ| more, for the way to the origin.
+    if their `rms` ≤ e. The intercept, f(c) - Σ bⱼ cⱼ, is allowed the error of each term too:
+    1e-29 |bⱼ cⱼ|, or all of it where the slope is only rounding.
+
     Arrays count the ones as column 0, and may have a last axis with a place for each fit.
     """
     terms = abs(coef[1:]) * spreads[1:]
     error = _ROUNDING * (terms.sum(axis=0) + response_size)
     slopes = terms <= error
-    to_origin = abs(np.where(slopes, 0.0, coef[1:]) * centre[1:]).sum(axis=0)
-    intercept = abs(coef[:1]) <= error + _ROUNDING * to_origin
+    to_origin = abs(coef[1:] * centre[1:]) * np.where(slopes, 1.0, _ROUNDING)
+    intercept = abs(coef[:1]) <= error + to_origin.sum(axis=0)
     return np.concatenate([intercept, slopes]), rms <= error
 
 

@@ -201,3 +201,11 @@ def test_the_command_line_fits_groups_and_windows(tmp_path):
     rows = json.loads(run("--by", "g", "--format", "json"))
     assert [(row["g"], row["estimate"]) for row in rows] == [("007", 0.5), ("007", 1.5)]
     assert run("--window", "2").split()[-2:] == ["-11", "4"]
+
+
+def test_perfect_fits_beside_a_far_column_have_exact_zeros():
+    t, a, b = np.random.default_rng(0).integers(-99, 99, (3, 600)).astype(float)
+    data = {"g": np.arange(600) // 10, "t": t + 1.7e9, "a": 3 * a, "b": 3 * b, "y": a - 2 * b}
+    found = gf.lm_by("y ~ t + a + b", data, "g")
+    assert found["estimate"].to_list() == [0, 0, 1 / 3, -2 / 3] * 60
+    assert (found["std_error"] == 0).all()

@@ -19,7 +19,9 @@ class DenseRows(NamedTuple):
     columns: tuple[np.ndarray, ...]  # the predictors, then the responses
     weights: np.ndarray | None
     epsilons: np.ndarray  # of the types that the ones and the columns came in
-    codes: tuple[np.ndarray, ...] = ()  # the rows' levels, in each of the design's `contrasts`
+    codes: tuple[
+        np.ndarray, ...
+    ] = ()  # the rows' levels, in each of the design's `compared_levels`
 
     @property
     def width(self) -> int:

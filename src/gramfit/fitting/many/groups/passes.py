@@ -10,7 +10,7 @@ import polars as pl
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError, listing, warn
 from gramfit.core.tables import Batch, Table
-from gramfit.design.formula import FormulaDesign
+from gramfit.design.formula import FormulaDesign, with_own_constants
 from gramfit.fitting.many.dense_rows import DenseRows, concatenated, dense_rows
 from gramfit.fitting.many.fits import Fits, moments_bytes
 from gramfit.fitting.many.keys import distinct_keys, labels_of
@@ -26,7 +26,7 @@ class Groups(NamedTuple):
     fits: Fits
     rows: np.ndarray  # the number that each group's fit used
     dropped: np.ndarray  # and the number with a missing value
-    first_levels: np.ndarray  # for each of the design's `contrasts`, each group's first level
+    first_levels: np.ndarray  # for each of the design's `compared_levels`, each group's first level
     faults: dict[int, str]  # why a group has no design
 
 
@@ -62,12 +62,14 @@ def _fit_some(
     """These groups, and the tally of the rows left out of the whole table."""
     count, faults = keys.height, dict[int, str]()
     read = partial(_pieces, table, design, keys)
-    if design.basis_calls():
-        held, faults = _with_own_bases(table, design, frequency, keys)
+    if design.learned_numeric_calls():
+        held, faults = _with_own_designs(table, design, frequency, keys)
         read = partial(iter, held)
     # The last place of each takes the rows of other groups, whose label is -1.
     missing, tally = np.zeros(count + 1, np.intp), Dropped()
-    first_levels = np.full((len(design.contrasts), count + 1), np.iinfo(np.int32).max, np.int32)
+    first_levels = np.full(
+        (len(design.compared_levels), count + 1), np.iinfo(np.int32).max, np.int32
+    )
 
     def tallied() -> Labelled:
         nonlocal tally
@@ -99,7 +101,7 @@ def _piece(design: FormulaDesign, batch: Batch, labels: np.ndarray) -> _Piece:
     return _Piece(dense, labels if kept is None else labels[kept], incomplete, dropped)
 
 
-def _with_own_bases(
+def _with_own_designs(
     table: Table, design: FormulaDesign, frequency: bool, keys: pl.DataFrame
 ) -> tuple[list[_Piece], dict[int, str]]:
     """Each group's rows, with scale, center and poly learned from those alone. All are held."""
@@ -118,7 +120,7 @@ def _with_own_bases(
     for group in range(keys.height):
         rows = Batch(frame[edges[group] : edges[group + 1]], 0, "its row {}".format)
         try:
-            own[group] = dense_rows(design.with_bases_of(rows, frequency), rows)[0]
+            own[group] = dense_rows(with_own_constants(design, rows, frequency), rows)[0]
         except GramfitError as fault:
             faults[group] = str(fault).splitlines()[0]
     if own:
