@@ -1,8 +1,8 @@
 """Fits that have no row at a factor's reference level.
 
 As in a separate fit to their rows, the first level that they do have stands in for it, and its
-columns are left out. `first_levels` has a row for each of the design's `compared_levels`, and a column
-for each fit.
+columns are left out. `first_levels` has a row for each of the design's `compared_levels`,
+and a column for each fit.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def first_levels_in_windows(
 
 
 def substitution_message(design: FormulaDesign, factor: int, level: int) -> str:
-    """A sentence on one of the design's `compared_levels`, for fits whose first level is `level`."""
+    """A sentence on one of the `compared_levels`, for fits whose first level is `level`."""
     variable = design.variables[list(design.compared_levels)[factor]]
     levels = variable.levels[0], variable.levels[level]
     reference, first = variable.level_labels(levels, design.constants)

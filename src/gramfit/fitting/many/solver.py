@@ -76,10 +76,8 @@ def _refine(
         residual_moments = group_moments(read(), len(chosen), moments.predictors, 2)
         correction = _solve(residual_moments, intercept, left_out, read)
         coef = coef + correction.estimates[0] + np.nan_to_num(correction.estimates[1])
-    known, (centres, spreads) = (
-        np.nan_to_num(coef),
-        _centres_and_spreads(moments, chosen, intercept),
-    )
+    centres, spreads = _centres_and_spreads(moments, chosen, intercept)
+    known = np.nan_to_num(coef)
     # These residuals are formed about the origin, so the terms at the centre are rounded too.
     size = spreads[-1] + abs(centres[-1]) + abs(known * centres[:-1]).sum(axis=0)
     rms = correction.residual_norm / np.sqrt(correction.weight)
