@@ -1,7 +1,7 @@
 """What the layers above need of a design, whether it comes from arrays or from a formula."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 INTERCEPT = "(Intercept)"
 
@@ -49,6 +49,3 @@ class Design(Protocol):
     @property
     def notes(self) -> Sequence[str]:
         """Sentences for the summary."""
-
-    def to_json(self) -> dict[str, Any]:
-        """Its part of a saved model. Each kind has a `from_json` to match."""

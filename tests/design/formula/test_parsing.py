@@ -149,7 +149,7 @@ def test_nested_membership_is_not_exponential():
 def test_restrictions_parse_with_coefficient_names():
     names = ["area", "area:g[a b]", "(Intercept)", "log(x)", "2"]
     tree = parse_expression("area:g[a b] - (Intercept) = 2*log(x) + areas", names)
-    assert tree.marks == ("=",)
+    assert tree.operators == ("=",)
     assert tree.columns() == ("area:g[a b]", "(Intercept)", "log(x)", "areas")
 
 

@@ -2,13 +2,9 @@
 
 from gramfit.design.formula.columns import UnseenLevel
 from gramfit.design.formula.design import Encoded, FormulaDesign
+from gramfit.design.formula.first_pass import with_own_constants
 from gramfit.design.formula.functions import powers_of
-from gramfit.design.formula.learning import (
-    learn,
-    number_columns,
-    with_new_levels,
-    with_own_constants,
-)
+from gramfit.design.formula.learning import learn, number_columns, with_new_levels
 from gramfit.design.formula.parser import parse_expression
 from gramfit.design.formula.terms import Formula, parse
 from gramfit.design.formula.tree import Node

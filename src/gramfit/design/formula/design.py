@@ -277,33 +277,6 @@ class FormulaDesign:
         design.check_expressions()
         return design
 
-    # SHIM
-    contrasts = property(lambda self: self.compared_levels)
-    codings = property(lambda self: self.coded_terms)
-    basis_calls = learned_numeric_calls
-
-    def extend(self, table: Table) -> tuple[FormulaDesign, np.ndarray]:
-        from gramfit.design.formula.learning import with_new_levels
-
-        return with_new_levels(self, table)
-
-    def with_bases_of(self, batch: Batch, frequency: bool) -> FormulaDesign:
-        from gramfit.design.formula.learning import with_own_constants
-
-        return with_own_constants(self, batch, frequency)
-
-    def to_json(self) -> dict:
-        from gramfit.design.formula.saved import to_json
-
-        return to_json(self)
-
-    @staticmethod
-    def from_json(data: dict) -> FormulaDesign:
-        from gramfit.design.formula.saved import from_json
-
-        return from_json(data)
-
-    # END
     def check_expressions(self) -> None:
         """Refuse a response, weights or condition that makes no sense for these columns."""
         require_numbers(self.response_node, self.kinds)

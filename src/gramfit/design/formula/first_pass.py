@@ -49,10 +49,9 @@ def with_levels_and_constants(
         constants = dict(design.constants)
         for code, call in ready.items():
             constants[code] = _constants(call, findings)
+        most = max(_FEW_LEVELS, findings.rows / 2)
         for i, levels in findings.levels.items():
-            if _is_bare_text(design.variables[i]) and len(levels) > max(
-                _FEW_LEVELS, findings.rows / 2
-            ):
+            if _is_bare_text(design.variables[i]) and len(levels) > most:
                 amount = f"{len(levels):,} different values in {findings.rows:,.0f} rows"
                 raise _names_or_ids(design.variables[i], amount, could_fit=True)
         design = _with_levels(replace(design, constants=constants), table, findings)
@@ -68,11 +67,14 @@ def with_more_levels(design: FormulaDesign, table: Table) -> FormulaDesign:
     return _with_levels(design, table, _read_table(design, table, factors, {}, frequency=False))
 
 
-def constants_in(
-    design: FormulaDesign, call: Node, batch: Batch, frequency: bool
-) -> tuple[float, ...]:
-    """What a call would learn from this batch alone."""
-    return _constants(call, _read_batch(design, [], {call.code: call}, frequency, batch))
+def with_own_constants(design: FormulaDesign, batch: Batch, frequency: bool) -> FormulaDesign:
+    """The design with its `learned_numeric_calls` learned from this batch alone. Levels stay."""
+    calls = design.learned_numeric_calls()
+    for code in sorted(calls, key=len):  # inner calls first
+        findings = _read_batch(design, [], {code: calls[code]}, frequency, batch)
+        constants = _constants(calls[code], findings)
+        design = replace(design, constants={**design.constants, code: constants})
+    return design
 
 
 def _constants(call: Node, findings: _Findings) -> tuple[float, ...]:

@@ -7,15 +7,11 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError, listing
-from gramfit.core.tables import Batch, Reading, Table, combined
+from gramfit.core.tables import Reading, Table, combined
 from gramfit.core.times import is_time, is_zoned
 from gramfit.design.formula.columns import unknown_column, usable_kind
 from gramfit.design.formula.design import FormulaDesign, columns_read_as
-from gramfit.design.formula.first_pass import (
-    constants_in,
-    with_levels_and_constants,
-    with_more_levels,
-)
+from gramfit.design.formula.first_pass import with_levels_and_constants, with_more_levels
 from gramfit.design.formula.functions.base import Kind
 from gramfit.design.formula.terms import Formula, expand, fully_coded
 from gramfit.design.formula.tree import Node
@@ -101,15 +97,6 @@ def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign,
     wider = replace(wider, readings=readings)
     position = {name: j for j, name in enumerate(wider.names)}
     return wider, np.array([position[name] for name in design.names], dtype=np.intp)
-
-
-def with_own_constants(design: FormulaDesign, batch: Batch, frequency: bool) -> FormulaDesign:
-    """The design with its `learned_numeric_calls` learned from this batch alone. Levels stay."""
-    calls = design.learned_numeric_calls()
-    for code in sorted(calls, key=len):  # inner calls first
-        constants = constants_in(design, calls[code], batch, frequency)
-        design = replace(design, constants={**design.constants, code: constants})
-    return design
 
 
 def number_columns(formula: Formula) -> tuple[str, ...]:

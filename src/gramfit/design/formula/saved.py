@@ -155,28 +155,3 @@ def _expression(text: object) -> Node:
     node = parse_expression(typed(text, str))
     check_calls(node)
     return node
-
-
-# SHIM
-_VERSION_1_PHRASES: dict[str, Json] = {
-    "is in percent": {"unit": "%", "ceiling": 1.0},
-    "(1.234 is 1234)": {"mark": ","},
-    "(1,234 is 1234)": {"mark": "."},
-    "read day first": {"order": "dmy"},
-    "read month first": {"order": "mdy"},
-    "read year first": {"order": "ymd"},
-}
-
-
-def readings_in_notes(columns: list[str], notes: tuple[str, ...]) -> dict[str, Json]:
-    """The readings of a version 1 file, which kept them only as sentences for the summary."""
-    readings: dict[str, Json] = {}
-    for name in columns:
-        said = " ".join(note for note in notes if note.startswith(f"{name!r} "))
-        for phrase, fields in _VERSION_1_PHRASES.items():
-            if phrase in said:
-                readings.setdefault(name, {}).update(fields)
-    return readings
-
-
-# END

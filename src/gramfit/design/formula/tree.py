@@ -77,15 +77,6 @@ class Node:
                 return -number if self.value == "-" else number
         return self.value if self.kind == "literal" else None
 
-    # SHIM
-    def calls(self, *functions: str) -> bool:
-        return self.kind == "call" and self.value in functions
-
-    @property
-    def marks(self) -> tuple[str, ...]:
-        return self.operators
-
-    # END
     @property
     def code(self) -> str:
         """Standard text that parses to this node again."""

@@ -107,11 +107,3 @@ def powers_of(node: Node) -> range | None:
     """If this is a call that makes polynomials in its argument, the powers that they combine."""
     function = function_of(node)
     return None if function is None else function.powers(call_of(node))
-
-
-# SHIM
-def options(node: Node) -> Mapping[str, object]:
-    return call_of(node).options
-
-
-# END

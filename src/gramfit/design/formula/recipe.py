@@ -1,3 +1,0 @@
-from gramfit.design.formula.variables import CodedTerm as Coding
-
-__all__ = ["Coding"]
