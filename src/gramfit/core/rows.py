@@ -1,6 +1,6 @@
 """A batch of numbers as the kernels read it, and the protocol for passes over such batches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -94,6 +94,9 @@ class Part(NamedTuple):
     kept: np.ndarray | None = None  # the place in the batch of each of `rows`; None for all
     clusters: Any = None  # a Polars series, with a key for each of `rows`
     dropped: Dropped | None = None
+    # The key columns by name (absorbed factors, clusters, time, unit): a Polars series each, with
+    # a value for each of `rows`.
+    keys: Mapping[str, Any] = {}
 
     def place(self, row: int) -> str:
         """Where one of `rows` is, for a message."""

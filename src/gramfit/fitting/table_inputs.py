@@ -164,10 +164,14 @@ class TableInputs(NamedTuple):
 
 def _part_to_fit(design: FormulaDesign, cluster: str | None, batch: Batch) -> Part:
     rows, kept, dropped = design.encode(batch)
-    clusters = None if cluster is None else batch.frame[cluster]
-    if clusters is not None and kept is not None:
-        clusters = clusters.gather(kept)
-    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, clusters, dropped)
+    keys = _keys(batch, design.keys, kept)
+    clusters = None if cluster is None else keys[cluster]
+    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, clusters, dropped, keys)
+
+
+def _keys(batch: Batch, names: Sequence[str], kept: np.ndarray | None) -> dict[str, pl.Series]:
+    columns = {name: batch.frame[name] for name in names}
+    return columns if kept is None else {name: c.gather(kept) for name, c in columns.items()}
 
 
 def _part_to_predict(
