@@ -39,6 +39,18 @@ class Design(Protocol):
     def terms(self) -> Sequence[Term]: ...
 
     @property
+    def absorbed(self) -> Sequence[tuple[str, ...]]:
+        """The factors whose effects are absorbed, each as the columns that it combines."""
+
+    @property
+    def endogenous(self) -> int:
+        """How many of the last of `names` are instrumented."""
+
+    @property
+    def instruments(self) -> Sequence[str]:
+        """The excluded instruments. Rows to fit have these columns after the predictors."""
+
+    @property
     def weights(self) -> str | None:
         """The column that holds the weights, if they have a name."""
 

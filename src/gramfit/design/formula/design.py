@@ -27,7 +27,7 @@ from gramfit.design.formula.functions.base import Kind
 from gramfit.design.formula.kinds import kind_of, require_numbers
 from gramfit.design.formula.parser import COMPARISONS, parse_expression
 from gramfit.design.formula.selection import RowMasks, row_masks, select_rows
-from gramfit.design.formula.tree import Node
+from gramfit.design.formula.tree import Node, columns_of
 from gramfit.design.formula.variables import CodedTerm, Variable
 
 
@@ -53,13 +53,28 @@ class FormulaDesign:
     kinds: Mapping[str, Kind]  # of each column that is computed with, which a key need not be
     remarks: tuple[str, ...]  # on how the formula was read
     readings: Mapping[str, Reading]  # of each of those columns that holds numbers or dates
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    endogenous_terms: int = 0  # how many of the last `coded_terms` are instrumented
+    instrument_terms: tuple[CodedTerm, ...] = ()  # variables that only these use come last
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """The predictor columns, without the intercept. A term's first variable varies fastest."""
+        """The predictor columns, without the intercept."""
+        return self._names(self.coded_terms)
+
+    @cached_property
+    def endogenous(self) -> int:
+        return sum(self.widths[len(self.widths) - self.endogenous_terms :])
+
+    @cached_property
+    def instruments(self) -> tuple[str, ...]:
+        return self._names(self.instrument_terms)
+
+    def _names(self, terms: Iterable[CodedTerm]) -> tuple[str, ...]:
+        """A term's first variable varies fastest."""
         names: list[str] = []
-        for term, width in zip(self.coded_terms, self.widths, strict=True):
-            if width:
+        for term in terms:
+            if self._width(term):
                 labels = [v.column_labels(full, self.constants) for v, full in self.parts(term)]
                 names.extend(":".join(reversed(parts)) for parts in product(*reversed(labels)))
         return tuple(names)
@@ -71,9 +86,29 @@ class FormulaDesign:
     @cached_property
     def widths(self) -> tuple[int, ...]:
         """The number of columns of each term."""
-        return tuple(
-            math.prod(v.width(full) for v, full in self.parts(c)) for c in self.coded_terms
-        )
+        return tuple(map(self._width, self.coded_terms))
+
+    def _width(self, term: CodedTerm) -> int:
+        return math.prod(v.width(full) for v, full in self.parts(term))
+
+    @cached_property
+    def _instrument_widths(self) -> tuple[int, ...]:
+        return tuple(map(self._width, self.instrument_terms))
+
+    @cached_property
+    def predictor_variables(self) -> tuple[Variable, ...]:
+        """The first of `variables`: all but those that are only instruments."""
+        if not self.instrument_terms:
+            return self.variables
+        return self.variables[: 1 + max(max(term.variables) for term in self.coded_terms)]
+
+    def without_instruments(self) -> FormulaDesign:
+        """The design whose rows have the predictors and the response, and need no instruments."""
+        return replace(self, variables=self.predictor_variables, instrument_terms=())
+
+    @property
+    def absorbed_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for factor in self.absorbed for name in factor))
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -98,7 +133,8 @@ class FormulaDesign:
     @cached_property
     def predict_columns(self) -> tuple[str, ...]:
         """The source columns that `encode_new` reads."""
-        return tuple(dict.fromkeys(name for v in self.variables for name in v.node.columns()))
+        names = columns_of(*(v.node for v in self.predictor_variables))
+        return tuple(dict.fromkeys(names + self.absorbed_columns))
 
     @cached_property
     def fit_columns(self) -> tuple[str, ...]:
@@ -169,8 +205,8 @@ class FormulaDesign:
     def _complete_columns(self) -> tuple[str, ...]:
         """The source columns in which a missing value drops the row."""
         weights = () if self.weights is None else (self.weights,)
-        names = self.response_node.columns() + self.predict_columns + weights + self.keys
-        return tuple(dict.fromkeys(names))
+        names = columns_of(self.response_node, *(v.node for v in self.variables))
+        return tuple(dict.fromkeys(names + self.absorbed_columns + weights + self.keys))
 
     @cached_property
     def _code_columns(self) -> frozenset[str]:
@@ -219,16 +255,17 @@ class FormulaDesign:
         """The complete rows to predict for, from a batch that has the `predict_columns`."""
         names = self.predict_columns
         columns, dropped = select_rows(self._read(batch, names), names)
-        return Encoded(self._predictors(columns), columns.kept, dropped)
+        variables, terms = self.predictor_variables, self.coded_terms
+        rows = predictors(variables, terms, self.widths, self.constants, columns)
+        return Encoded(rows, columns.kept, dropped)
 
     def _encode(self, columns: BatchColumns, dropped: Dropped) -> Encoded:
         y = finite_values(self.response_node, columns, self.constants)
         weights = None if self.weights is None else columns.array(self.weights)
-        rows = self._predictors(columns)._replace(y=y, weights=weights)
-        return Encoded(rows, columns.kept, dropped)
-
-    def _predictors(self, columns: BatchColumns) -> Rows:
-        return predictors(self.variables, self.coded_terms, self.widths, self.constants, columns)
+        terms = self.coded_terms + self.instrument_terms
+        widths = self.widths + self._instrument_widths
+        rows = predictors(self.variables, terms, widths, self.constants, columns)
+        return Encoded(rows._replace(y=y, weights=weights), columns.kept, dropped)
 
     def read(self, batch: Batch) -> BatchColumns:
         return self._read(batch, self.fit_columns)
@@ -261,11 +298,11 @@ class FormulaDesign:
         return row_masks(self.read(batch), self._complete_columns, self.where_node, self.weights)
 
     def for_scoring(self, where: str | None) -> FormulaDesign:
-        """The design for rows that need no keys, and meet this condition in place of its own."""
+        """The design for rows that need no keys or instruments, and meet this other condition."""
         condition = None if where is None else parse_expression(where)
         if condition:
             check_calls(condition)
-        return replace(self, keys=(), where_node=condition)
+        return replace(self.without_instruments(), keys=(), where_node=condition)
 
     def with_kinds_of(self, table: Table) -> FormulaDesign:
         """The design, ready for a condition on columns that the fit didn't use."""
@@ -296,12 +333,13 @@ class FormulaDesign:
 
     def check_columns(self) -> None:
         """Refuse too many columns, before naming any, and then two of one name."""
-        if sum(self.widths) > MAX_COLUMNS:
-            widest = self.coded_terms[self.widths.index(max(self.widths))]
+        widths = self.widths + self._instrument_widths
+        if sum(widths) > MAX_COLUMNS:
+            widest = (self.coded_terms + self.instrument_terms)[widths.index(max(widths))]
             label = widest.label(self.variables)
             raise GramfitError(
-                f"The formula makes {sum(self.widths):,} columns, and the limit is "
-                f"{MAX_COLUMNS:,}. The widest term is {label}, with {max(self.widths):,}."
+                f"The formula makes {sum(widths):,} columns, and the limit is "
+                f"{MAX_COLUMNS:,}. The widest term is {label}, with {max(widths):,}."
             )
         name, count = Counter((INTERCEPT, *self.names)).most_common(1)[0]
         if count > 1:

@@ -14,7 +14,7 @@ from gramfit.design.formula.design import FormulaDesign, columns_read_as
 from gramfit.design.formula.first_pass import with_levels_and_constants, with_more_levels
 from gramfit.design.formula.functions.base import Kind
 from gramfit.design.formula.terms import Formula, expand, fully_coded
-from gramfit.design.formula.tree import Node
+from gramfit.design.formula.tree import Node, columns_of
 from gramfit.design.formula.variables import CodedTerm, variable
 
 
@@ -42,8 +42,10 @@ def learn(
 
     response = formula.response.columns()
     reserved = {*table.index, *weight_columns, *keys}
-    others = [name for name in schema if name not in response] if formula.has_dot else []
-    nodes, terms, intercept, notes = expand(formula, [n for n in others if n not in reserved])
+    taken = {*response, *columns_of(formula.effects, formula.endogenous, formula.instruments)}
+    others = [name for name in schema if name not in taken] if formula.has_dot else []
+    expansion = expand(formula, [name for name in others if name not in reserved])
+    nodes, exogenous, endogenous, instruments, intercept, notes = expansion
     in_terms = dict.fromkeys(name for node in nodes for name in node.columns())
     if left_out := [name for name in others if name in reserved and name not in in_terms]:
         reason = "row labels, weights and groups are not predictors unless they are named"
@@ -56,12 +58,17 @@ def learn(
     kinds = {name: usable_kind(name, schema[name]) for name in computed_with}
     variables = tuple(variable(node, kinds) for node in nodes)
     factors = {i for i, v in enumerate(variables) if v.level_kind}
+
+    def coded(terms: tuple[tuple[int, ...], ...]) -> tuple[CodedTerm, ...]:
+        has_ones = intercept or bool(formula.absorbed)  # the effects span the constant
+        return tuple(map(CodedTerm, terms, fully_coded(terms, factors, has_ones)))
+
     design = FormulaDesign(
         text=formula.text,
         response_node=formula.response,
-        intercept=intercept,
+        intercept=intercept and not formula.absorbed,
         variables=variables,
-        coded_terms=tuple(map(CodedTerm, terms, fully_coded(terms, factors, intercept))),
+        coded_terms=coded(exogenous + endogenous),
         constants={},
         where_node=formula.where,
         weights=weights,
@@ -69,9 +76,12 @@ def learn(
         kinds=kinds,
         remarks=notes,
         readings=_readings(table, kinds),
+        absorbed=formula.absorbed,
+        endogenous_terms=len(endogenous),
+        instrument_terms=coded(exogenous + instruments)[len(exogenous) :] if instruments else (),
     )
     design.check_expressions()
-    if not terms and not intercept:
+    if not (design.coded_terms or intercept or design.absorbed):
         raise formula.predictors.error("The formula has no terms and no intercept.")
     for call in design.learned_calls().values() if causal else ():
         raise call.error(
@@ -101,7 +111,7 @@ def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign,
 
 def number_columns(formula: Formula) -> tuple[str, ...]:
     """The columns that stand in number(), which a table is to read loosely."""
-    return columns_read_as("number", [formula.response, formula.predictors, formula.where])
+    return columns_read_as("number", formula.trees)
 
 
 def _readings(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Reading]:
@@ -124,5 +134,5 @@ def _require_columns(names: Sequence[str], schema: Mapping[str, pl.DataType]) ->
 
 
 def _mention(formula: Formula, name: str) -> Node:
-    trees = filter(None, (formula.response, formula.predictors, formula.where))
+    trees = filter(None, (*formula.trees, formula.effects))
     return next(node for tree in trees for node in tree.walk() if node == Node("name", name))

@@ -119,7 +119,7 @@ class _Parser:
             args, operators, at = [left], list[str](), self.ahead[-1].at
             while _BINDING.get(self.ahead[-1].kind) == power:
                 token = self.ahead.pop()
-                if operators and power in _UNCHAINED:
+                if operators and power in _UNCHAINED and {token.kind, *operators} != {"~"}:
                     hint = " Write a < b & b < c." * (token.kind in COMPARISONS)
                     message = f"{token.text!r} can't follow {operators[0]!r}.{hint}"
                     raise error_at(self.text, token.at, message)

@@ -14,6 +14,12 @@
     notes       [sentence]
     readings    {column: {field: value}}, the fields of `Reading` that differ from their defaults
 
+These are left out where the formula has none:
+
+    absorbed    [[column]], for each absorbed factor the columns that it combines
+    endogenous  how many of the last terms are instrumented
+    instruments a list like that of the terms; the variables that only they use come last
+
 Terms are stored expanded, so reading depends only on the grammar of single expressions.
 """
 
@@ -43,6 +49,11 @@ _READING_CHOICES = {"mark": (".", ","), "order": ("dmy", "mdy", "ymd"), "zoned":
 
 
 def to_json(design: FormulaDesign) -> Json:
+    optional = {
+        "absorbed": list(map(list, design.absorbed)),
+        "endogenous": design.endogenous_terms,
+        "instruments": _terms_to_json(design.instrument_terms),
+    }
     return {
         "formula": design.text,
         "response": design.response_node.code,
@@ -51,10 +62,7 @@ def to_json(design: FormulaDesign) -> Json:
             {"expression": v.node.code} | ({"levels": list(v.levels)} if v.level_kind else {})
             for v in design.variables
         ],
-        "terms": [
-            {"variables": list(c.variables)} | ({"full": list(c.full)} if c.full else {})
-            for c in design.coded_terms
-        ],
+        "terms": _terms_to_json(design.coded_terms),
         "constants": {code: list(numbers) for code, numbers in design.constants.items()},
         "where": design.where,
         "weights": design.weights,
@@ -62,7 +70,13 @@ def to_json(design: FormulaDesign) -> Json:
         "columns": dict(design.kinds),
         "notes": list(design.remarks),
         "readings": {n: fields for n, r in design.readings.items() if (fields := _changed(r))},
-    }
+    } | {key: value for key, value in optional.items() if value}
+
+
+def _terms_to_json(terms: tuple[CodedTerm, ...]) -> list[Json]:
+    return [
+        {"variables": list(c.variables)} | ({"full": list(c.full)} if c.full else {}) for c in terms
+    ]
 
 
 def _changed(reading: Reading) -> Json:
@@ -92,6 +106,16 @@ def from_json(data: Json) -> FormulaDesign:
         kinds=kinds,
         remarks=items(data["notes"], str),
         readings=_readings(typed(data.get("readings", {}), dict), kinds),
+        absorbed=tuple(items(factor, str) for factor in items(data.get("absorbed", []), list)),
+        endogenous_terms=typed(data.get("endogenous", 0), int),
+        instrument_terms=tuple(
+            _term(t, variables) for t in items(data.get("instruments", []), dict)
+        ),
+    )
+    require(all(design.absorbed) and not (design.absorbed and design.intercept), "list of effects")
+    least = min(1, len(design.instrument_terms))
+    require(
+        least <= design.endogenous_terms <= len(design.coded_terms), "count of endogenous terms"
     )
     design.check_expressions()
     require(kinds.keys() <= set(design.fit_columns), "list of columns")

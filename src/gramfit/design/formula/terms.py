@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from gramfit.core.errors import GramfitError
@@ -9,7 +10,8 @@ from gramfit.core.rows import MAX_COLUMNS
 from gramfit.design.formula.functions import check_calls, function_of
 from gramfit.design.formula.functions.base import Factor
 from gramfit.design.formula.parser import parse_expression
-from gramfit.design.formula.tree import Node
+from gramfit.design.formula.parts import absorbed_factors, parts_of
+from gramfit.design.formula.tree import Node, columns_of
 
 MAX_ORDER = 32  # variables in one interaction
 _MAX_STEPS = 2_000_000  # terms formed on the way, repeats included
@@ -25,9 +27,29 @@ class Formula:
     text: str
     response: Node
     predictors: Node
+    effects: Node | None
+    endogenous: Node | None
+    instruments: Node | None
     where: Node | None
-    columns: tuple[str, ...]  # the names that any of the three mentions
-    has_dot: bool
+
+    @property
+    def trees(self) -> tuple[Node, ...]:
+        """The parts whose columns are computed with: all but the absorbed effects."""
+        parts = self.response, self.predictors, self.endogenous, self.instruments, self.where
+        return tuple(filter(None, parts))
+
+    @cached_property
+    def absorbed(self) -> tuple[tuple[str, ...], ...]:
+        return absorbed_factors(self.effects)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The names that any part mentions."""
+        return columns_of(*self.trees, self.effects)
+
+    @cached_property
+    def has_dot(self) -> bool:
+        return any(node.kind == "dot" for node in self.predictors.walk())
 
     @property
     def factor_columns(self) -> tuple[str, ...]:
@@ -36,12 +58,14 @@ class Formula:
         They are given straight to factor(), or only ever compared with text. In y ~ age with
         age != 'unknown', age is not one of them: it would become a factor unasked.
         """
-        calls = (node for node in self.predictors.walk() if isinstance(function_of(node), Factor))
+        calls = (
+            n for tree in self.trees for n in tree.walk() if isinstance(function_of(n), Factor)
+        )
         subjects = (call.args[0].bare() for call in calls)
         names = [node.value for node in subjects if node.kind == "name"]
+        names += columns_of(self.effects)
         if not self.has_dot:
-            trees = filter(None, (self.response, self.predictors, self.where))
-            used = {name for tree in trees for name in _not_compared_with_text(tree)}
+            used = {name for tree in self.trees for name in _not_compared_with_text(tree)}
             names += (name for name in self.columns if name not in used)
         return tuple(dict.fromkeys(names))
 
@@ -59,8 +83,10 @@ def _not_compared_with_text(node: Node) -> list[str]:
 
 
 class Expansion(NamedTuple):
-    variables: tuple[Node, ...]  # those in some term, in order of first mention
-    terms: tuple[tuple[int, ...], ...]  # positions among the variables
+    variables: tuple[Node, ...]  # those in some term, by first mention; the instruments' own last
+    exogenous: tuple[tuple[int, ...], ...]  # terms, as positions among the variables
+    endogenous: tuple[tuple[int, ...], ...]
+    instruments: tuple[tuple[int, ...], ...]  # without those that are exogenous terms
     intercept: bool
     notes: tuple[str, ...]
 
@@ -68,28 +94,42 @@ class Expansion(NamedTuple):
 def parse(text: str, where: str | None = None) -> Formula:
     """Read `response ~ terms`, and a condition that rows must meet."""
     tree = parse_expression(text)
-    if tree.kind != "chain" or tree.operators != ("~",):
-        raise tree.error("A formula is a response, '~' and terms, as in price ~ area + district.")
-    condition = None if where is None else parse_expression(where)
-    trees = [tree, condition] if condition else [tree]
-    for each in trees:
+    parts, condition = parts_of(tree), None if where is None else parse_expression(where)
+    for each in filter(None, (tree, condition)):
         check_calls(each)
-    response, predictors = tree.args
-    columns = tuple(dict.fromkeys(name for each in trees for name in each.columns()))
-    has_dot = any(node.kind == "dot" for node in predictors.walk())
-    return Formula(text.strip(), response.bare(), predictors, condition, columns, has_dot)
+    return Formula(text.strip(), *parts, condition)
 
 
 def expand(formula: Formula, dot: Sequence[str]) -> Expansion:
     """The terms, main effects first, with `dot` as the columns that '.' stands for."""
     algebra = _Algebra(dot)
     found = algebra.terms(formula.predictors, adding=True)
-    terms = sorted(map(sorted, found), key=len)
-    used = {old: new for new, old in enumerate(sorted({i for term in terms for i in term}))}
+    intercept, endogenous, instruments = algebra.intercept, _Terms(), _Terms()
+    if formula.endogenous and formula.instruments:
+        endogenous = algebra.terms(formula.endogenous, adding=True)
+        named = algebra.terms(formula.instruments, adding=True)
+        if not endogenous:
+            raise formula.endogenous.error("Name the terms to instrument, as in price ~ tax.")
+        if algebra.intercept != intercept:
+            raise formula.instruments.error("The intercept is set before '|', for both stages.")
+        for term in endogenous.keys() & (found | named):
+            label = ":".join(algebra.variables[i].label for i in sorted(term))
+            role = "stand before '|'" if term in found else "be an instrument"
+            raise formula.endogenous.error(f"{label} is instrumented, so it can't also {role}.")
+        instruments = {term: None for term in named if term not in found}
+    in_model = {i for term in found | endogenous for i in term}
+    order = sorted(in_model) + sorted({i for term in instruments for i in term} - in_model)
+    used = {old: new for new, old in enumerate(order)}
+
+    def renumbered(terms: _Terms) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple(used[i] for i in sorted(term)) for term in sorted(terms, key=len))
+
     return Expansion(
         tuple(algebra.variables[i] for i in used),
-        tuple(tuple(used[i] for i in term) for term in terms),
-        algebra.intercept,
+        renumbered(found),
+        renumbered(endogenous),
+        renumbered(instruments),
+        intercept,
         () if formula.has_dot else tuple(algebra.notes),
     )
 
@@ -156,7 +196,8 @@ class _Algebra:
                 return self.chain(node, adding)
             case "chain", "|":
                 raise node.error(
-                    "'|' is not a term operator. For an intercept for each group, add factor(g)."
+                    "'|' is not a term operator. For an intercept for each group, add factor(g), "
+                    "or absorb it, as in y ~ x | g."
                 )
         raise _needs_identity(node, "This operator doesn't combine terms.")
 

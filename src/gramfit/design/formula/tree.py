@@ -88,6 +88,11 @@ class Node:
         return _spell(self, backticks=False)
 
 
+def columns_of(*trees: Node | None) -> tuple[str, ...]:
+    """The names that any of these mentions, each once."""
+    return tuple(dict.fromkeys(name for tree in trees if tree for name in tree.columns()))
+
+
 def error_at(source: str, at: int, message: str) -> GramfitError:
     """The message, then the text around the place with a caret under it."""
     start, end = max(0, at - 50), at + 30

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from gramfit.core.errors import GramfitError
+from gramfit.fitting.many.formulas import refuse_parts
 from gramfit.fitting.many.groups.table import table_of_groups
 from gramfit.fitting.many.keys import key_names
 from gramfit.fitting.table_inputs import design_and_table, read_options
@@ -26,6 +27,7 @@ def fit_by_group(
     """The table of `lm_by`."""
     if not (keys := key_names(by)):
         raise GramfitError("by needs the name of a column, or a list of names.")
+    refuse_parts(formula, "Groups")
     design, table = design_and_table(
         formula, data, where, weights, keys, read_options(read), frequency, keys
     )

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from gramfit.fitting.many.formulas import refuse_parts
 from gramfit.fitting.many.windows.options import check_against_data, window_options
 from gramfit.fitting.many.windows.table import table_of_windows
 from gramfit.fitting.table_inputs import design_and_table, read_options
@@ -30,6 +31,7 @@ def fit_rolling(
     """The table of `lm_rolling`."""
     options = window_options(window, on, by, min_rows, std_errors)
     keys, reading = options.keys, read_options(read)
+    refuse_parts(formula, "Windows")
     design, table = design_and_table(
         formula, data, where, weights, keys, reading, frequency, options.by, causal=True
     )
