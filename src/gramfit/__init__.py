@@ -44,7 +44,9 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        raise AttributeError(f"module 'gramfit' has no attribute {name!r}")
+        from gramfit.core.habits import PACKAGE_ATTRIBUTES, no_attribute
+
+        raise no_attribute("module 'gramfit'", name, PACKAGE_ATTRIBUTES, __all__)
     globals()[name] = value = getattr(import_module(f"gramfit.{_HOMES[name]}"), name)
     return value
 

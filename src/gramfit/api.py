@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import IO, TYPE_CHECKING, Any, Literal, get_args
 
 from gramfit.core.arguments import choice, flag
 from gramfit.core.errors import GramfitError
 from gramfit.core.forking import watched
+from gramfit.core.habits import kind_of_errors, with_pointers
 from gramfit.data.arrays import open_arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import INTERCEPT
@@ -23,12 +24,15 @@ from gramfit.model import Model
 if TYPE_CHECKING:
     import polars as pl
 
+    from gramfit.data.frames.indexed import RowTable
+
 WeightKind = Literal["precision", "frequency"]
 
 _WEIGHT_KINDS = get_args(WeightKind)
 _LEAST_SQUARES = LeastSquares()
 
 
+@with_pointers
 @watched
 def fit(
     X: Any,
@@ -42,12 +46,37 @@ def fit(
     cluster: Any = None,
     weight_kind: WeightKind = "precision",
 ) -> Model:
-    """Regress y on the columns of X. A missing or infinite value is an error.
+    """Regress y on the columns of X.
 
-    X is an array of any real type and layout, a list of rows, a frame of numbers, a SciPy sparse
-    matrix or a Dask array. `method` is None for exact least squares. `errors` is "classical",
-    "HC0" to "HC3", or "HAC" with `lags`; `cluster` gives each row a label, for clustered errors.
-    `weight_kind` is "precision", as in R, or "frequency".
+    Parameters
+    ----------
+    X : array, list of rows, frame of numbers, SciPy sparse matrix or Dask array
+        The predictors, of any real type and layout. A missing or infinite value is an error.
+    y : array
+        The response, with a value for each row of X.
+    weights : array, optional
+        A weight for each row.
+    intercept : bool
+        Whether to add an intercept.
+    method : estimator, optional
+        Such as `gf.Ridge()` or `gf.GradientDescent()`. Exact least squares by default.
+    errors : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}
+        The kind of standard error, in upper or lower case.
+    lags : int, optional
+        For "HAC" (Newey-West) errors.
+    cluster : array, optional
+        A label for each row, for clustered errors.
+    weight_kind : {"precision", "frequency"}
+        Whether a weight is an inverse variance, as in R, or counts copies of its row.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> gf.fit([1, 2, 3, 4], [3, 5, 7, 10]).coef
+    array([0.5, 2.3])
     """
     estimator, options = _estimator(method), _options(errors, lags, cluster, weights, weight_kind)
     intercept = flag("intercept", intercept)
@@ -64,6 +93,7 @@ def fit(
     return Model(announced(result))
 
 
+@with_pointers
 @watched
 def lm(
     formula: str,
@@ -78,12 +108,36 @@ def lm(
     where: str | None = None,
     **read: Any,
 ) -> Model:
-    """Fit a formula, such as "log(price) ~ area + district". Incomplete rows are left out.
+    """Fit a formula to a table. Incomplete rows are left out, and counted.
 
-    `data` is a pandas, Polars, Arrow or Dask table, a dict of columns, a path or a list of paths.
-    `weights` and `cluster` name columns, and `where` is a condition on the rows. The options for
-    files are separator, decimal, encoding, sheet, na_values, names, date_order, lines, comments,
-    totals and codes. The rest are as for `fit`.
+    Parameters
+    ----------
+    formula : str
+        As in R: "log(price) ~ area + district".
+    data : table
+        A pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths. The
+        named levels of a pandas index count as columns.
+    weights : str, optional
+        The column of weights.
+    method, errors, lags, weight_kind
+        As for `fit`.
+    cluster : str, optional
+        The column by which errors are clustered.
+    where : str, optional
+        A condition on the rows: "age >= 18 & area < 200".
+    **read
+        Options for files: separator, decimal, encoding, sheet, na_values, names, date_order,
+        lines, comments, totals and codes.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> model = gf.lm("price ~ area + district", "examples/houses.csv", errors="HC3")
+    >>> model.names
+    ['(Intercept)', 'area', 'district[north]', 'district[south]']
     """
     from gramfit.fitting.table_inputs import design_and_table, read_options, rows_to_fit
 
@@ -97,6 +151,7 @@ def lm(
     return Model(announced(result._replace(notes=table.notes)))
 
 
+@with_pointers
 @watched
 def lm_by(
     formula: str,
@@ -108,11 +163,27 @@ def lm_by(
     where: str | None = None,
     **read: Any,
 ) -> pl.DataFrame:
-    """Fit a formula to each group of rows that agree in the column or columns `by`.
+    """Fit a formula to each group of rows.
 
-    The table has a row for each group and term: the keys, the columns of `Model.coefficients`,
-    and the group's n_dropped, n, r_squared and note. A group that can't be fitted in full has
-    nulls, and its note says why. The other arguments are as for `lm`.
+    Parameters
+    ----------
+    formula, data, weights, weight_kind, where, **read
+        As for `lm`.
+    by : str or list of str
+        The columns in which a group's rows agree.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each group and term: the keys, the columns of `Model.coefficients`, and the
+        group's n_dropped, n, r_squared and note. A group that can't be fitted in full has nulls,
+        and its note says why.
+
+    Examples
+    --------
+    >>> fits = gf.lm_by("price ~ area", "examples/houses.csv", by="district")
+    >>> fits.filter(term="area")["district"].to_list()
+    ['centre', 'north', 'south']
     """
     from gramfit.fitting.many.groups import fit_by_group
 
@@ -123,6 +194,7 @@ def lm_by(
     )
 
 
+@with_pointers
 @watched
 def lm_rolling(
     formula: str,
@@ -137,22 +209,42 @@ def lm_rolling(
     weight_kind: WeightKind = "precision",
     where: str | None = None,
     **read: Any,
-) -> pl.DataFrame:
+) -> RowTable:
     """Fit a formula to the window that ends at each row. A row never sees a later one.
 
-    `window` is a number of rows, a span of time ("30d", "12h", a timedelta) or "expanding". `on`
-    names the column that orders the rows, which a span needs, and `by` keeps windows within
-    groups. A window with fewer than `min_rows` complete rows gives nulls; by default it needs one
-    for each coefficient, and a window of so many rows must have reached its full length.
+    Parameters
+    ----------
+    formula, data, weights, weight_kind, where, **read
+        As for `lm`.
+    window : int, str or timedelta
+        A number of rows, a span of time such as "30d" or "12h", or "expanding".
+    on : str, optional
+        The column that orders the rows. A span needs one.
+    by : str or list of str, optional
+        Windows stay within the groups of these columns.
+    min_rows : int, optional
+        A window with fewer complete rows gives nulls. By default it needs one for each
+        coefficient, and a window of so many rows must have reached its full length.
+    std_errors : bool
+        Whether to add a column such as x_std_error for each coefficient.
 
-    The table has a row for each row given, in the order given: `by` and `on`, a column for each
-    coefficient, and with `std_errors` a column such as x_std_error for each too. The other
-    arguments are as for `lm`.
+    Returns
+    -------
+    polars.DataFrame or pandas.DataFrame
+        A row for each row given, in the order given: `by` and `on`, and a column for each
+        coefficient. For a pandas frame it is one too, with the same index.
+
+    Examples
+    --------
+    >>> gf.lm_rolling("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 2, 4, 8]}, window=3)["x"].to_list()
+    [None, None, 1.5, 3.0]
     """
+    from gramfit.data.frames.indexed import indexed_like
+    from gramfit.fitting.many.keys import key_names
     from gramfit.fitting.many.windows import fit_rolling
 
     _refuse_single_fit_options(read)
-    return fit_rolling(
+    table = fit_rolling(
         formula,
         data,
         window,
@@ -165,10 +257,29 @@ def lm_rolling(
         where=where,
         read=read,
     )
+    return indexed_like(table, data, keys=[*key_names(by), on])
 
 
 def compare(*models: Model) -> pl.DataFrame:
-    """A row for each model, with the F test against the one before where they are nested."""
+    """Set models' fit statistics side by side, and test each against the one before.
+
+    Parameters
+    ----------
+    *models : Model
+        Two or more, fitted to the same rows.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each model, with the F test against the one before where they are nested.
+
+    Examples
+    --------
+    >>> small = gf.lm("price ~ area", "examples/houses.csv")
+    >>> large = gf.lm("price ~ area + district", "examples/houses.csv")
+    >>> gf.compare(small, large)["p_value"][1] < 0.001
+    True
+    """
     from gramfit.core.tables import as_frame
     from gramfit.inference.comparison import comparison
 
@@ -178,8 +289,23 @@ def compare(*models: Model) -> pl.DataFrame:
     return as_frame({name: [row[name] for row in rows] for name in rows[0]})
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote."""
+def load(path: str | os.PathLike[str] | IO[Any]) -> Model:
+    """Read a model that `Model.save` wrote, in this release or any earlier one.
+
+    Parameters
+    ----------
+    path : path or open file
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> gf.lm("price ~ area", "examples/houses.csv").save("model.json")
+    >>> gf.load("model.json").names
+    ['(Intercept)', 'area']
+    """
     from gramfit.storage.files import read
 
     return Model(read(path))
@@ -199,7 +325,7 @@ def _estimator(method: object) -> Estimator:
 def _options(
     errors: Errors, lags: int | None, cluster: object, weights: object, weight_kind: WeightKind
 ) -> Options:
-    covariance = covariance_estimator(errors, lags, cluster)
+    covariance = covariance_estimator(kind_of_errors(errors), lags, cluster)
     return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, get_args
+from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn, get_args
 
 import numpy as np
 
 from gramfit.core.arguments import choice
 from gramfit.core.errors import UnknownName, suggestion, warn
 from gramfit.core.forking import watched
+from gramfit.core.habits import MODEL_ATTRIBUTES, no_attribute, refuse_formula, with_pointers
+from gramfit.fitting import predicting
 from gramfit.fitting.inputs import inputs_for
 from gramfit.fitting.pipeline import announced
-from gramfit.fitting.predicting import intervals
+from gramfit.fitting.predicting import Unseen, for_unseen
 from gramfit.inference import anova, checks, goodness, prediction, wald
 from gramfit.inference.covariance_matrix import Covariance, covariance
 from gramfit.inference.definitions import t_table
@@ -24,15 +26,22 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
 
+    from gramfit.data.frames.indexed import RowTable
     from gramfit.report import Summary
 
 
 class Model:
-    """A fitted linear model. It is immutable and holds no rows.
+    """A fitted linear model, as `gf.lm`, `gf.fit` and `gf.load` return.
 
-    A statistic that the model doesn't have is NaN, and `summary()` gives the reason. Methods
-    that read rows take a table for a model made by `lm`, with any of its options for reading
-    files, and `X, y, weights` for one made by `fit`.
+    It is immutable and holds no rows, so methods that need rows take them first: a table for a
+    model made by `lm`, and `X, y, weights` for one made by `fit`. A statistic that the model
+    doesn't have is NaN, and `summary()` gives the reason.
+
+    Examples
+    --------
+    >>> model = gf.lm("price ~ area", "examples/houses.csv")
+    >>> round(model["area"], 2), round(model.r_squared, 2), model.n
+    (2.88, 0.9, 120)
     """
 
     __module__ = "gramfit"  # the public name, which pickles record
@@ -45,6 +54,13 @@ class Model:
         raise AttributeError("A Model is immutable. `update` returns a new one.")
 
     __delattr__ = __setattr__
+
+    if not TYPE_CHECKING:  # or type checkers would let any name pass
+
+        def __getattr__(self, name: str) -> Any:
+            if hasattr(Model, name):  # a property failed, and its own error is the one to see
+                return object.__getattribute__(self, name)
+            raise no_attribute("Model", name, MODEL_ATTRIBUTES, dir(Model))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the saved format, which later releases open."""
@@ -104,18 +120,39 @@ class Model:
 
     @property
     def std_error(self) -> np.ndarray:
+        """The coefficients' standard errors, of the kind that the fit asked for."""
         return self._covariance.std_errors()
 
     @property
     def t_value(self) -> np.ndarray:
+        """Each coefficient over its standard error."""
         return self._table()["t_value"]
 
     @property
     def p_value(self) -> np.ndarray:
+        """The two-sided p-value of each t value."""
         return self._table()["p_value"]
 
+    @with_pointers
     def conf_int(self, level: float = 0.95) -> np.ndarray:
-        """A row of (low, high) for each coefficient."""
+        """The coefficients' confidence intervals.
+
+        Parameters
+        ----------
+        level : float
+            What the intervals cover.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row of (low, high) for each coefficient.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.conf_int(0.9)[1].round(2)
+        array([2.73, 3.02])
+        """
         table = self._table(level)
         return np.column_stack([table["conf_low"], table["conf_high"]])
 
@@ -131,6 +168,7 @@ class Model:
 
     @property
     def df_resid(self) -> float:
+        """The residual degrees of freedom."""
         return goodness.df_resid(self._result)
 
     @property
@@ -140,11 +178,12 @@ class Model:
 
     @property
     def r_squared(self) -> float:
-        """Uncentred for a model without an intercept, as in R."""
+        """The share of variance explained; uncentred without an intercept, as in R."""
         return goodness.r_squared(self._result)
 
     @property
     def adj_r_squared(self) -> float:
+        """R², adjusted for the number of coefficients."""
         return goodness.adj_r_squared(self._result)
 
     @property
@@ -154,18 +193,22 @@ class Model:
 
     @property
     def f_p_value(self) -> float:
+        """The p-value of `f_value`."""
         return wald.overall_f(self._result).p_value
 
     @property
     def log_likelihood(self) -> float:
+        """The log-likelihood under normal errors, as in R."""
         return goodness.log_likelihood(self._result)
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion. Sigma counts as a parameter, as in R."""
         return goodness.aic(self._result)
 
     @property
     def bic(self) -> float:
+        """Schwarz's criterion. Sigma counts as a parameter, as in R."""
         return goodness.bic(self._result)
 
     @property
@@ -184,16 +227,50 @@ class Model:
         """The strength of the penalty, as given or as cross-validation chose it."""
         return self._result.alpha
 
+    @with_pointers
     def coefficients(self, level: float = 0.95) -> pl.DataFrame:
-        """term, estimate, std_error, t_value, p_value, conf_low, conf_high.
+        """The table of coefficients.
 
-        With aliased columns there is also `estimable`: false where the value depends on which
-        column was dropped.
+        Parameters
+        ----------
+        level : float
+            What the intervals cover.
+
+        Returns
+        -------
+        polars.DataFrame
+            term, estimate, std_error, t_value, p_value, conf_low, conf_high. With aliased columns
+            also estimable: false where the value depends on which column was dropped.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.coefficients()["term"].to_list()
+        ['(Intercept)', 'area']
         """
         return _frame(self._table(level))
 
+    @with_pointers
     def anova(self, kind: Literal[1, 2] = 1) -> pl.DataFrame:
-        """term, df, sum_sq, mean_sq, f_value, p_value: sequential, or type II with kind=2."""
+        """The analysis of variance, with an F test for each term.
+
+        Parameters
+        ----------
+        kind : {1, 2}
+            1 adds the terms in order. 2 tests each after all that don't contain it, with the
+            model's own kind of errors.
+
+        Returns
+        -------
+        polars.DataFrame
+            term, df, sum_sq, mean_sq, f_value, p_value.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area + district", "examples/houses.csv")
+        >>> model.anova(kind=2).select("term", "df").rows()
+        [('area', 1), ('district', 2), ('Residuals', 116)]
+        """
         if choice("kind", kind, (1, 2)) == 2:
             return _frame(anova.marginal(self._result, self._covariance))
         if self._result.sandwich is not None:
@@ -201,21 +278,72 @@ class Model:
         return _frame(anova.sequential(self._result))
 
     def vif(self) -> pl.DataFrame:
-        """term, vif: variance inflation factors, generalised for terms of several columns."""
+        """Variance inflation factors, generalised for terms of several columns.
+
+        Returns
+        -------
+        polars.DataFrame
+            term, vif.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area + rooms", "examples/houses.csv")
+        >>> model.vif()["vif"].round(1).to_list()
+        [3.4, 3.4]
+        """
         return _frame(anova.variance_inflation(self._result))
 
     def test(self, *restrictions: str) -> wald.FTest:
-        """The Wald F test that all hold: `test("area = 0", "rooms = 2 * baths")`."""
+        """The Wald F test that restrictions all hold, with the model's kind of errors.
+
+        Parameters
+        ----------
+        *restrictions : str
+            Linear equations in the coefficients: "area = 0", "rooms = 2 * baths".
+
+        Returns
+        -------
+        FTest
+            A named tuple of f_value, df, df_resid and p_value.
+
+        Examples
+        --------
+        >>> model = gf.lm("log(price) ~ log(area)", "examples/houses.csv")
+        >>> round(model.test("log(area) = 1").p_value, 2)
+        0.97
+        """
         from gramfit.inference.restrictions import wald_test
 
         return wald_test(self._result, self._covariance, restrictions)
 
+    @with_pointers
     @watched
-    def predict(self, new: Any, **read: Any) -> np.ndarray:
-        """A value for each row, on the scale of the response; NaN for an incomplete row."""
-        parts = inputs_for(self._result, new, read).to_predict().batches()
-        return prediction.joined(map(prediction.point_predictor(self._result), parts))["fit"]
+    def predict(self, new: Any, *, unseen: Unseen = "error", **read: Any) -> np.ndarray:
+        """Predict the response, on the scale that the formula gives it.
 
+        Parameters
+        ----------
+        new : table or array
+            The rows to predict for. Columns with names are matched by name.
+        unseen : {"error", "missing"}
+            With "missing", a level that the fit didn't see gives NaN for its row alone.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each row; NaN for an incomplete one.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area + district", "examples/houses.csv")
+        >>> model.predict({"area": [70, 120], "district": ["north", "south"]}).round()
+        array([170., 333.])
+        """
+        return predicting.points(for_unseen(self._result, unseen), new, read)
+
+    @with_pointers
     @watched
     def predict_interval(
         self,
@@ -223,15 +351,69 @@ class Model:
         kind: Interval = "prediction",
         level: float = 0.95,
         weights: Any = None,
+        *,
+        unseen: Unseen = "error",
         **read: Any,
-    ) -> pl.DataFrame:
-        """fit, low, high: for a new response, or with kind="confidence" for its mean.
+    ) -> RowTable:
+        """Predict the response, with an interval.
 
-        `weights` are the new rows' precision weights: a number, an array, or a column's name.
+        Parameters
+        ----------
+        new : table or array
+            The rows to predict for. Columns with names are matched by name.
+        kind : {"prediction", "confidence"}
+            Whether the interval is for a new response, or for its mean.
+        level : float
+            What the intervals cover.
+        weights : number, array or str, optional
+            The new rows' precision weights, or the name of their column.
+        unseen : {"error", "missing"}
+            With "missing", a level that the fit didn't see gives NaN for its row alone.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        polars.DataFrame or pandas.DataFrame
+            fit, low, high. For pandas rows it is a pandas frame, with their index.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.predict_interval({"area": 70}).to_numpy().round()
+        array([[191., 138., 244.]])
         """
-        kind = choice("kind", kind, get_args(Interval))
-        return _frame(intervals(self._result, new, read, kind, level, weights))
+        kind, result = choice("kind", kind, get_args(Interval)), for_unseen(self._result, unseen)
+        return _row_table(predicting.intervals(result, new, read, kind, level, weights), new)
 
+    @with_pointers
+    @watched
+    def residuals(self, data: Any, y: Any = None, **read: Any) -> np.ndarray:
+        """The response less the prediction, for any rows that have the response.
+
+        Parameters
+        ----------
+        data : table or array
+            The rows; X for a model made by `fit`. The fit's `where` and weights don't apply.
+        y : array, optional
+            For a model made by `fit`.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each row; NaN for an incomplete row of a table.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.residuals({"area": [70, 120], "price": [200, None]}).round()
+        array([ 9., nan])
+        """
+        return predicting.residuals(self._result, data, y, read)
+
+    @with_pointers
     @watched
     def score(
         self,
@@ -242,27 +424,113 @@ class Model:
         where: str | None = None,
         **read: Any,
     ) -> checks.Score:
-        """R², RMSE and MAE on all these rows, or on those that meet `where`; not the fit's."""
+        """Measure how well the model predicts some rows.
+
+        Parameters
+        ----------
+        data : table or array
+            Any rows that have the response; X for a model made by `fit`.
+        y, weights : array, optional
+            For a model made by `fit`.
+        where : str, optional
+            Score only the rows that meet this condition. The fit's own doesn't apply.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        Score
+            A named tuple of r_squared, rmse and mae.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> round(model.score("examples/houses.csv", where="age > 40").rmse)
+        27
+        """
         source = inputs_for(self._result, data, read, y, weights).to_score(where)
         return checks.score(source, self._result.solution.linear_predictor)
 
+    @with_pointers
     @watched
     def check(self, data: Any, y: Any = None, weights: Any = None, **read: Any) -> pl.DataFrame:
-        """test, statistic, p_value, meaning: three tests of the fitted rows' residuals."""
+        """Test whether the errors are independent, even in spread, and normal.
+
+        Parameters
+        ----------
+        data : table or array
+            The rows that were fitted, in any order; X for a model made by `fit`.
+        y, weights : array, optional
+            For a model made by `fit`.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        polars.DataFrame
+            test, statistic, p_value, meaning.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.check("examples/houses.csv").columns
+        ['test', 'statistic', 'p_value', 'meaning']
+        """
         source = inputs_for(self._result, data, read, y, weights).as_fitted()
         return _frame(checks.residual_tests(source, self._result))
 
+    @with_pointers
     @watched
-    def diagnostics(
-        self, data: Any, y: Any = None, weights: Any = None, **read: Any
-    ) -> pl.DataFrame:
-        """fitted, residual, leverage, studentized, cooks_distance, for the fitted rows."""
-        source = inputs_for(self._result, data, read, y, weights).as_fitted()
-        return _frame(prediction.diagnostics(self._result, source))
+    def diagnostics(self, data: Any, y: Any = None, weights: Any = None, **read: Any) -> RowTable:
+        """Each fitted row's residual and influence.
 
+        Parameters
+        ----------
+        data : table or array
+            The rows that were fitted, in any order; X for a model made by `fit`.
+        y, weights : array, optional
+            For a model made by `fit`.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        polars.DataFrame or pandas.DataFrame
+            fitted, residual, leverage, studentized, cooks_distance, with a row for each row given.
+            For pandas rows it is a pandas frame, with their index.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> round(model.diagnostics("examples/houses.csv")["leverage"].sum(), 9)
+        2.0
+        """
+        source = inputs_for(self._result, data, read, y, weights).as_fitted()
+        return _row_table(prediction.diagnostics(self._result, source), data, y)
+
+    @with_pointers
     @watched
     def plot(self, data: Any = None, y: Any = None, weights: Any = None, **read: Any) -> Figure:
-        """The diagnostic pictures, and any curve that the method traced."""
+        """Draw the diagnostic pictures, and any curve that the method traced.
+
+        Parameters
+        ----------
+        data : table or array, optional
+            The rows that were fitted, in any order; X for a model made by `fit`.
+        y, weights : array, optional
+            For a model made by `fit`.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.plot("examples/houses.csv").savefig("fit.png")
+        """
         from gramfit.report.model_plots import figure, row_index
 
         if data is None:
@@ -270,13 +538,54 @@ class Model:
         inputs = inputs_for(self._result, data, read, y, weights)
         return figure(self._result, inputs.as_fitted(), inputs.sole_predictor(), row_index(data, y))
 
+    @with_pointers
     @watched
     def update(self, more: Any, y: Any = None, weights: Any = None, **read: Any) -> Model:
-        """A new model, as if fitted to all the rows so far."""
+        """Add rows. The model itself is unchanged.
+
+        Parameters
+        ----------
+        more : table or array
+            The further rows; X for a model made by `fit`.
+        y, weights : array, optional
+            For a model made by `fit`.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        Model
+            As if fitted to all the rows so far.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.update({"area": [70, 120], "price": [180, 395]}).n
+        122
+        """
+        refuse_formula(more)
         return Model(announced(inputs_for(self._result, more, read, y, weights).added()))
 
+    @with_pointers
     def summary(self, level: float = 0.95) -> Summary:
-        """The report. Print it, or `render` it as json, csv, markdown, latex or html."""
+        """The report that `print(model)` shows.
+
+        Parameters
+        ----------
+        level : float
+            What the intervals cover.
+
+        Returns
+        -------
+        Summary
+            Print it, or `render` it as json, csv, markdown, latex or html.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.summary().render("csv").splitlines()[0]
+        'term,estimate,std_error,t_value,p_value,conf_low,conf_high'
+        """
         from gramfit.report.model_summary import summarise
 
         return summarise(self._result, self._table(level), level)
@@ -287,8 +596,19 @@ class Model:
     def _repr_html_(self) -> str:
         return self.summary().render("html")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, for `gramfit.load`. An existing file is replaced whole."""
+    def save(self, path: str | os.PathLike[str] | IO[Any]) -> None:
+        """Write the model as JSON, for `gramfit.load`.
+
+        Parameters
+        ----------
+        path : path or open file
+            An existing file is replaced whole. An open one is left open.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> model.save("model.json")
+        """
         from gramfit.storage.files import write
 
         write(self._result, path)
@@ -298,3 +618,9 @@ def _frame(columns: dict[str, Any]) -> pl.DataFrame:
     from gramfit.core.tables import as_frame
 
     return as_frame(columns)
+
+
+def _row_table(columns: dict[str, Any], *given: Any) -> RowTable:
+    from gramfit.data.frames.indexed import indexed_like
+
+    return indexed_like(_frame(columns), *given)

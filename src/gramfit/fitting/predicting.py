@@ -1,23 +1,50 @@
 """Predictions for new rows: the steps that `Model` and `gramfit predict` share."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, get_args
 
 import numpy as np
 
+from gramfit.core.arguments import choice
 from gramfit.core.errors import MissingColumn
 from gramfit.data.arrays import check_indexes
+from gramfit.design.arrays import ArrayDesign
 from gramfit.fitting.inputs import inputs_for
 from gramfit.inference import prediction
 from gramfit.inference.result import Result
+from gramfit.linalg import linear_predictor
 
 if TYPE_CHECKING:
     import polars as pl
 
     from gramfit.data.table import LocalTable
+    from gramfit.design.formula import FormulaDesign
 
 T = TypeVar("T")
+Unseen = Literal["error", "missing"]
+
+
+def for_unseen(result: Result, unseen: Unseen) -> Result:
+    """The result, set to treat a row with a new level as asked. Arrays have no levels."""
+    if choice("unseen", unseen, get_args(Unseen)) == "error":
+        return result
+    return _with_formula(result, unseen=unseen)
+
+
+def points(result: Result, new: Any, read: Mapping[str, Any]) -> np.ndarray:
+    parts = inputs_for(result, new, read).to_predict().batches()
+    return prediction.joined(map(prediction.point_predictor(result), parts))["fit"]
+
+
+def residuals(result: Result, data: Any, y: Any, read: Mapping[str, Any]) -> np.ndarray:
+    """Response less prediction, for each row. The fit's weights and `where` play no part."""
+    source = inputs_for(_with_formula(result, weights=None), data, read, y).to_score(None)
+    fit = result.solution.linear_predictor
+    return np.concatenate(
+        [part.spread(linear_predictor.residuals(fit, part.rows)[0]) for part in source.batches()]
+    )
 
 
 def intervals(
@@ -65,6 +92,12 @@ def copy_with_predictions(
             yield cells
 
     return table, frames()
+
+
+def _with_formula(result: Result, **changes: Any) -> Result:
+    if isinstance(result.design, ArrayDesign):
+        return result
+    return result._replace(design=replace(cast("FormulaDesign", result.design), **changes))
 
 
 def _for_intervals(

@@ -1,6 +1,7 @@
 """Tables in memory: Polars, pandas and Arrow frames, and dicts of columns."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError, first_line
-from gramfit.core.tables import Batch, frame_of
+from gramfit.core.tables import Batch, fold, frame_of
 from gramfit.data.columns import Request, choose, distinct
 from gramfit.data.frames.objects import from_array, from_objects
 from gramfit.data.table import LocalTable, batch_at, batch_rows, index_columns, normalise
@@ -20,9 +21,7 @@ def open_frame(data: Any, request: Request) -> LocalTable:
     if isinstance(data, pl.DataFrame):
         return _table(data.columns, data.to_series, data.height, request)
     if _is_pandas(data, "DataFrame"):
-        from gramfit.data.frames.pandas_columns import labels_of
-
-        return _table(labels_of(data), lambda at: data.iloc[:, at], len(data), request)
+        return _open_pandas(data, request)
     if isinstance(data, Mapping):
         return _open_dict(data, request)
     if _is_pandas(data, "Series") and data.index.inferred_type in ("string", "mixed-integer"):
@@ -40,6 +39,28 @@ def open_frame(data: Any, request: Request) -> LocalTable:
         f"The data must have named columns, and this {type(data).__name__} has none. Pass a "
         "pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths."
     )
+
+
+def _open_pandas(frame: Any, request: Request) -> LocalTable:
+    """The named levels of the index are columns too, but not ones that `.` takes."""
+    from gramfit.data.frames.pandas_columns import labels_of, named_levels
+
+    labels = labels_of(frame)
+    levels = named_levels(frame.index, labels)
+    if levels and request.everything:
+        asked = set(map(fold, request.names))
+        levels = {name: at for name, at in levels.items() if fold(name) in asked}
+
+    def column_at(at: int) -> Any:
+        if at < len(labels):
+            return frame.iloc[:, at]
+        return frame.index.get_level_values(list(levels.values())[at - len(labels)])
+
+    table = _table([*labels, *levels], column_at, len(frame), request)
+    if not levels:
+        return table
+    folded = set(map(fold, levels))
+    return replace(table, index=(*table.index, *(n for n in table.schema if fold(n) in folded)))
 
 
 def _open_dict(data: Mapping[Any, Any], request: Request) -> LocalTable:

@@ -1,7 +1,7 @@
 """pandas columns as Polars columns, with or without pyarrow."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import row_name
+from gramfit.core.tables import fold
 from gramfit.core.times import knows_zone, offset_times
 from gramfit.data.frames.objects import from_array
 from gramfit.data.table import level_text
@@ -21,6 +22,13 @@ def labels_of(frame: pd.DataFrame) -> list[str]:
         "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
         for label in frame.columns
     ]
+
+
+def named_levels(index: pd.Index, labels: Sequence[str]) -> dict[str, int]:
+    """The positions of the index's levels, by name. A column hides a level of the same name."""
+    names = {name: at for at, name in enumerate(index.names) if isinstance(name, str)}
+    hidden = set(map(fold, labels)) if names else set()
+    return {name: at for name, at in names.items() if fold(name) not in hidden}
 
 
 def from_series(
