@@ -92,8 +92,8 @@ def test_what_is_no_path_is_refused(path):
     ("part", "name", "value", "message"),
     [
         *[
-            ("options", "covariance", {"name": "clustered", "clusters": count}, "count of clusters")
-            for count in (None, -1, 1, 121, 10**30)
+            ("options", "covariance", {"name": "clustered", "clusters": each}, "count of clusters")
+            for each in ([], [-1], [1], [121], [10**30], [5, 5])
         ],
         ("options", "covariance", {"name": "HAC"}, "count of lags"),
         ("options", "covariance", {"name": "classical"}, "kind of errors"),

@@ -49,6 +49,7 @@ class Inference:
 
     cholesky: Cholesky  # of XᵀWX, whose inverse is the bread
     parameters: int  # the degrees of freedom that the fit used up
+    nested: int = 0  # those of them in absorbed effects that are nested in the clusters
 
     def scores(self, linear_predictor: LinearPredictor, rows: Rows) -> tuple[Rows, np.ndarray]:
         """x and e, where a row's score is w e x. If the rows are sparse, so is x."""

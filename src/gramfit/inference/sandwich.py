@@ -26,7 +26,8 @@ def with_sandwich(result: Result, source: Source[Part]) -> Result:
     sums = source.reduce(partial(estimator.summarise, scores), partial(estimator.merge, scores))
     finished, sandwich = estimator.finish(scores, sums)
     if not sandwich.undefined and is_singular(sandwich.meat):
-        sandwich = sandwich._replace(blind=_blind_directions(source, estimator, scores))
+        blind = np.vstack([_blind_directions(source, way, scores) for way in estimator.ways()])
+        sandwich = sandwich._replace(blind=blind if len(blind) else None)
     return result._replace(options=result.options._replace(covariance=finished), sandwich=sandwich)
 
 
@@ -47,7 +48,7 @@ def _scores(result: Result) -> Scores | None:
 
 def _blind_directions(
     source: Source[Part], estimator: SandwichEstimator[Any], scores: Scores
-) -> np.ndarray | None:
+) -> np.ndarray:
     """The combinations of columns that are zero outside one unit: a cluster, or a row.
 
     Each unit gets a random tag t. Such a combination v is then an eigenvector of Σ t w z zᵀ,
@@ -56,8 +57,7 @@ def _blind_directions(
     first, second = source.reduce(partial(_tagged_squares, estimator, scores), operator.add)
     means, vectors = np.linalg.eigh(first)
     variances = np.einsum("ij,ij->j", second @ vectors, vectors) - means**2
-    blind = vectors.T[variances < _ONE_TAG]
-    return blind if len(blind) else None
+    return vectors.T[variances < _ONE_TAG]
 
 
 def _tagged_squares(estimator: SandwichEstimator[Any], scores: Scores, part: Part) -> np.ndarray:

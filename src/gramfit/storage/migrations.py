@@ -19,9 +19,9 @@ def _from_version_1(model: Json) -> Json:
     counts = model["sandwich"] or {"lags": options["lags"], "clusters": None}
     covariance = {
         "name": options["errors"],
-        "column": options["cluster"],
+        "columns": [options["cluster"] or "cluster"],
         "lags": counts["lags"],
-        "clusters": counts["clusters"],
+        "clusters": [] if counts["clusters"] is None else [counts["clusters"]],
     }
     added: Json = {
         "columns": {"zoned": []},

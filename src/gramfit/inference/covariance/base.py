@@ -28,6 +28,20 @@ class CovarianceEstimator(Settings):
         """For the summary."""
         return self.name
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences for the summary."""
+        return ()
+
+    @property
+    def cluster_columns(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that it reads from `Part.keys`."""
+        return self.cluster_columns
+
     def df_tests(self, df_resid: float) -> float:
         """The degrees of freedom of t and F tests."""
         return df_resid
@@ -45,7 +59,11 @@ class SandwichEstimator(CovarianceEstimator, Generic[Sums]):
     """One that reads the rows again: it summarises each part's scores, merges, and finishes."""
 
     unit: ClassVar[str] = "row"  # what it has one score for
-    singular_when: ClassVar[str] = "a group fitted exactly"  # the usual cause of a singular meat
+
+    @property
+    def singular_when(self) -> str:
+        """The usual cause of a singular meat."""
+        return "a group fitted exactly"
 
     def for_rows(self, n: float) -> "SandwichEstimator[Sums]":
         """With the settings filled in that depend on n, before the pass."""
@@ -61,6 +79,10 @@ class SandwichEstimator(CovarianceEstimator, Generic[Sums]):
     def finish(self, scores: Scores, sums: Sums) -> tuple[CovarianceEstimator, Sandwich]:
         """This estimator, with whatever it counted filled in; and its estimate."""
         raise NotImplementedError
+
+    def ways(self) -> list["SandwichEstimator[Sums]"]:
+        """An estimator for each way in which it divides the rows into units."""
+        return [self]
 
     def tags(self, part: Part, frequency: bool) -> tuple[np.ndarray, np.ndarray | bool]:
         """For each row, a random number from 0 to 1 that only the rows of its `unit` share.

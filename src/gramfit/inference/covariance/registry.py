@@ -18,8 +18,14 @@ Errors = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]  # `cluster=` a
 _ERRORS = get_args(Errors)
 
 
-def covariance_estimator(errors: Errors, lags: int | None, cluster: object) -> CovarianceEstimator:
-    """`cluster` is the name of a column, a label for each row, or None."""
+def covariance_estimator(
+    errors: Errors,
+    lags: int | None,
+    cluster: object,
+    time: str | None = None,
+    unit: str | None = None,
+) -> CovarianceEstimator:
+    """`cluster` is a key's name, several of them, or None."""
     kind = COVARIANCE_ESTIMATORS[choice("errors", errors, _ERRORS)]
     if lags is not None and kind is not NeweyWest:
         raise GramfitError("lags goes with errors='HAC'.")
@@ -27,4 +33,7 @@ def covariance_estimator(errors: Errors, lags: int | None, cluster: object) -> C
         return kind() if lags is None else NeweyWest(lags)
     if kind not in (Classical, HC1):
         raise GramfitError(f"Clustered errors have their own correction: leave out {errors}.")
-    return Clustered(str(cluster) if isinstance(cluster, str) else None)
+    names = [cluster] if isinstance(cluster, str) else cluster
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        return Clustered()
+    return Clustered(tuple(dict.fromkeys(map(str, names))))

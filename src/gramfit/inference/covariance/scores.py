@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gramfit.core.rows import Rows
+from gramfit.core.rows import Part, Rows
 from gramfit.estimators.base import Inference
 from gramfit.inference.basis import Basis, compressed, orthonormal
 from gramfit.linalg.linear_predictor import LinearPredictor
 
 if TYPE_CHECKING:
+    import polars as pl
     from scipy.sparse import csr_array
 
 # A sparse one still awaits `Basis.transform`, which would make it dense.
@@ -40,6 +41,7 @@ class Scores(NamedTuple):
     n: float
     df_resid: float
     frequency: bool
+    corrected: bool = True  # whether to correct for a small sample
 
     @property
     def rank(self) -> int:
@@ -63,6 +65,12 @@ class Scores(NamedTuple):
         if isinstance(square, np.ndarray):
             return square
         return self.basis.transform.T @ (square @ self.basis.transform)
+
+
+def keys_with_weight(part: Part, name: str) -> pl.Series:
+    """A column of keys, for the rows that `Scores.factors` keeps."""
+    keys, weights = part.keys.get(name, part.clusters), part.rows.weights
+    return keys if weights is None or weights.all() else keys.filter(weights != 0)
 
 
 def scale_rows(z: Matrix, factors: np.ndarray) -> Matrix:
