@@ -4,12 +4,13 @@ import statistics
 import subprocess
 import sys
 from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from gramfit import GramfitError, scratch
-from gramfit.scratch import closed_form
+from gramfit.scratch import closed_form, descent
 from gramfit.scratch.simulation import gaussian
 
 x, y, z = [1, 2, 3, 4, 5], [3, 2, 6, 5, 9], [1, 0, 0, 1, 1]
@@ -19,7 +20,7 @@ def rows(*columns):
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def exact_fit(X, y):
+def exact_fit(X, y, decimals=4):
     """Gram-Schmidt in fractions, which shares no step with the code under test."""
 
     def inner(u, v):
@@ -33,11 +34,12 @@ def exact_fit(X, y):
             share = inner(u, v) / inner(u, u)
             v = [a - share * b for a, b in zip(v, u, strict=True)]
         basis.append(v)
-    return [float(round(-w, 4)) for w in basis[-1][len(y) : -1]]
+    return [float(-w if decimals is None else round(-w, decimals)) for w in basis[-1][len(y) : -1]]
 
 
 def test_the_examples_in_the_docstrings():
-    assert doctest.testmod(closed_form) == (0, 2)
+    assert doctest.testmod(closed_form) == (0, 3)
+    assert doctest.testmod(descent) == (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,8 @@ def test_random_designs_match_exact_fractions():
         units = [(10.0 ** rng.randint(-60, 60), rng.choice([0, 1e5, 1e11])) for _ in range(4)]
         data = [[unit * (offset + rng.random()) for unit, offset in units] for _ in range(9)]
         X, target = [row[1:] for row in data], [row[0] for row in data]
-        assert scratch.normal_equation(X, target) == exact_fit(X, target)
+        for decimals in 4, 0, 30, None:
+            assert scratch.normal_equation(X, target, decimals) == exact_fit(X, target, decimals)
 
 
 @pytest.mark.parametrize(
@@ -119,6 +122,51 @@ def test_dependent_columns_raise(X):
 def test_the_dependent_column_is_named(fit, X, column):
     with pytest.raises(GramfitError, match=f"Remove column {column} "):
         fit(X, y)
+
+
+def test_decimals_and_a_flat_list():
+    assert scratch.normal_equation([0, 25_000, 50_000], [1, 2, 3]) == [1, 0]
+    assert scratch.normal_equation([0, 25_000, 50_000], [1, 2, 3], decimals=5) == [1, 0.00004]
+    assert scratch.normal_equation(np.array([1, 3, 7]), [3, 9, 21], decimals=None) == [0, 3]
+    assert scratch.normal_equation([0, 1], [0.5, 2], decimals=0) == [0, 2]
+    assert scratch.origin_then_bias([1, 2], [12, 14]) == ([8], 1)
+    for decimals in -1, 1.5, "4", 10**9:
+        with pytest.raises(GramfitError, match="decimals"):
+            scratch.normal_equation(x, y, decimals)
+
+
+@pytest.mark.parametrize("batch_size", [None, 4, 1])
+def test_each_epoch_steps_along_the_gradient_of_every_row_once(batch_size):
+    # With a column for each row, a weight moves only in the step whose batch has its row.
+    X, target, size = np.eye(10), np.arange(1.0, 11), batch_size or 10
+    w, b, used = np.zeros(10), 0.0, []
+    for weights, bias, loss in islice(scratch.descent_steps(X, target, 0.01, batch_size), 30):
+        batch = np.flatnonzero(weights != w)
+        e = (w + b - target)[batch]
+        assert len(batch) == min(size, 10 - len(used) % 10)
+        assert np.take(weights, batch) == pytest.approx(w[batch] - 0.02 * e / len(e), rel=1e-13)
+        assert bias == pytest.approx(b - 0.02 * e.mean(), rel=1e-13)
+        w, b, used = np.array(weights), bias, [*used, *batch]
+        assert loss == pytest.approx(np.mean((w + b - target) ** 2), rel=1e-13)
+    assert sorted(used[:10]) == sorted(used[10:20]) == list(range(10))
+
+
+def test_steps_are_seeded_and_may_diverge():
+    def losses(rate, *options):
+        return [step[2] for step in islice(scratch.descent_steps(x, y, rate, *options), 2000)]
+
+    assert losses(0.01, 2, 5) == losses(0.01, 2, 5) != losses(0.01, 2, 6)
+    assert losses(0.01, 99) == losses(0.01)
+    assert losses(0.05)[-1] == pytest.approx(1.5)
+    assert losses(1)[0] < losses(1)[20] < np.inf and np.isnan(losses(1)[-1])
+    with pytest.raises(GramfitError, match="batch_size"):
+        scratch.descent_steps(x, y, 0.01, batch_size=0)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_divergence_is_seen_in_any_units(unit):
+    with pytest.raises(GramfitError, match="after step 1 "):
+        scratch.gradient_descent(x, [unit * a for a in y], 0.1)
 
 
 def test_descent_takes_the_textbook_steps():

@@ -5,11 +5,12 @@ For real work use `gramfit.fit`, which is far faster and also gives the statisti
 """
 
 from gramfit.scratch.closed_form import normal_equation, origin_then_bias
-from gramfit.scratch.descent import gradient_descent
+from gramfit.scratch.descent import descent_steps, gradient_descent
 from gramfit.scratch.matrices import inverse, multiply, transpose
 from gramfit.scratch.simulation import simulate
 
 __all__ = [
+    "descent_steps",
     "gradient_descent",
     "inverse",
     "multiply",

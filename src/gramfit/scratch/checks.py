@@ -38,6 +38,9 @@ def checked_vector(values: Any, name: str) -> Vector:
 
 def checked_data(X: Any, y: Any) -> tuple[Matrix, Vector]:
     """Copies of the features and the targets, which must match row for row."""
+    X = _as_list(X, "X", "rows, such as [[1, 2], [3, 4]]")
+    if not any(isinstance(row, Iterable) for row in X):  # a flat list is one feature
+        X = [[value] for value in checked_vector(X, "X")]
     X, y = checked_matrix(X, "X"), checked_vector(y, "y")
     if len(X) != len(y):
         raise GramfitError(f"X has {len(X)} rows, but y has {len(y)} values. They must match.")
