@@ -118,8 +118,9 @@ class BatchColumns:
         return cls(batch, present, kinds)
 
     def take(self, kept: np.ndarray) -> BatchColumns:
-        """These rows of the whole batch."""
-        some = BatchColumns(self.batch, self._series, self.kinds, kept)
+        """Those of these rows that are at the positions `kept` among them."""
+        in_batch = kept if self.kept is None else self.kept[kept]
+        some = BatchColumns(self.batch, self._series, self.kinds, in_batch)
         some._arrays = {name: array[kept] for name, array in self._arrays.items()}
         return some
 

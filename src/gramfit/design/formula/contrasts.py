@@ -42,4 +42,17 @@ class Treatment:
         return [(codes - has_column, has_column)]
 
 
-INDICATORS, TREATMENT = Indicators(), Treatment()
+@dataclass(frozen=True)
+class Sum:
+    """R's contr.sum: a column for every level but the last, which is -1 in all of them."""
+
+    def column_levels(self, count: int) -> range:
+        return range(count - 1)
+
+    def entries(self, codes: np.ndarray, count: int) -> list[Entry]:
+        is_last = (codes == count - 1).astype(np.float64)
+        return [(np.full_like(codes, k), (codes == k) - is_last) for k in range(count - 1)]
+
+
+INDICATORS, TREATMENT, SUM = Indicators(), Treatment(), Sum()
+CONTRASTS: dict[str, Contrast] = {"treatment": TREATMENT, "sum": SUM}

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,8 @@ from gramfit.core.rows import MAX_COLUMNS, Rows
 from gramfit.core.tables import Batch, Reading, Table
 from gramfit.core.times import is_time, is_zoned
 from gramfit.design.base import INTERCEPT, Term
-from gramfit.design.formula.columns import BatchColumns, usable_kind
+from gramfit.design.formula.columns import BatchColumns, UnseenLevel, usable_kind
+from gramfit.design.formula.contrasts import SUM
 from gramfit.design.formula.encoding import predictors
 from gramfit.design.formula.evaluation import finite_values
 from gramfit.design.formula.functions import Constants, check_calls, function_of, is_learned
@@ -56,6 +57,7 @@ class FormulaDesign:
     absorbed: tuple[tuple[str, ...], ...] = ()
     endogenous_terms: int = 0  # how many of the last `coded_terms` are instrumented
     instrument_terms: tuple[CodedTerm, ...] = ()  # variables that only these use come last
+    unseen: Literal["error", "missing"] = "error"  # what `encode_new` makes of a new level
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -105,6 +107,14 @@ class FormulaDesign:
     def without_instruments(self) -> FormulaDesign:
         """The design whose rows have the predictors and the response, and need no instruments."""
         return replace(self, variables=self.predictor_variables, instrument_terms=())
+
+    def with_sum_coding(self) -> FormulaDesign:
+        """The same terms and levels, with contrasts that sum to zero in every factor."""
+        return replace(self, variables=tuple(replace(v, contrast=SUM) for v in self.variables))
+
+    def for_grid(self) -> FormulaDesign:
+        """The design whose `encode_new` needs only the columns of the terms, and no effects."""
+        return replace(self.without_instruments(), absorbed=())
 
     @property
     def absorbed_columns(self) -> tuple[str, ...]:
@@ -256,7 +266,15 @@ class FormulaDesign:
         names = self.predict_columns
         columns, dropped = select_rows(self._read(batch, names), names)
         variables, terms = self.predictor_variables, self.coded_terms
-        rows = predictors(variables, terms, self.widths, self.constants, columns)
+        for factor in variables if self.unseen == "missing" else ():
+            if factor.level_kind and columns.size:
+                is_known = factor.codes_or_unseen(columns, self.constants) >= 0
+                columns = columns if is_known.all() else columns.take(np.flatnonzero(is_known))
+        try:
+            rows = predictors(variables, terms, self.widths, self.constants, columns)
+        except UnseenLevel as error:
+            advice = "To predict NaN for such rows, pass unseen='missing' (--unseen missing)."
+            raise UnseenLevel(f"{error} {advice}") from None
         return Encoded(rows, columns.kept, dropped)
 
     def _encode(self, columns: BatchColumns, dropped: Dropped) -> Encoded:

@@ -10,6 +10,7 @@ from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Reading, Table, combined
 from gramfit.core.times import is_time, is_zoned
 from gramfit.design.formula.columns import unknown_column, usable_kind
+from gramfit.design.formula.contrasts import SUM
 from gramfit.design.formula.design import FormulaDesign, columns_read_as
 from gramfit.design.formula.first_pass import with_levels_and_constants, with_more_levels
 from gramfit.design.formula.functions.base import Kind
@@ -97,6 +98,12 @@ def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign,
     """The design with this table's new levels too, and where each old column stands in it."""
     _require_columns(design.fit_columns, table.schema)
     wider = with_more_levels(design, table)
+    for old, new in zip(design.variables, wider.variables, strict=True):
+        if old.contrast == SUM and new.levels != old.levels:
+            raise GramfitError(
+                f"{old.node.label} has new levels, which would change what every column of its "
+                "sum coding means. Fit all the rows at once, or use treatment coding."
+            )
     wider.check_columns()
     added = _readings(table, design.kinds)
     # The table's zones have yet to be checked against the fit's, so the fit's stay.

@@ -114,23 +114,28 @@ class Variable:
 
     def codes(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """Each row's position among the levels, as int32."""
+        codes = self.codes_or_unseen(columns, constants)
+        if codes.min(initial=0) < 0:
+            row, is_text = int(codes.argmin()), self.level_kind == "text"
+            level = (
+                self._text(columns)[row] if is_text else _level(self._keys(columns, constants)[row])
+            )
+            raise self._unseen(level, columns.locate(row), constants)
+        return codes
+
+    def codes_or_unseen(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
+        """`codes`, with -1 for a level that the factor doesn't have."""
         if self.level_kind == "text":
-            text = self._text(columns)
-            known = text.cast(self._enum, strict=False)
+            known = self._text(columns).cast(self._enum, strict=False).to_physical()
             if known.has_nulls():
-                row = known.is_null().arg_true()[0]
-                raise self._unseen(text[row], columns.locate(row), constants)
-            return known.to_physical().to_numpy().astype(np.int32)
+                known = known.cast(pl.Int32).fill_null(-1)
+            return known.to_numpy().astype(np.int32)
         keys = self._keys(columns, constants)
         if not self.learns_levels:
             return keys.astype(np.int32)
         found, places = factorize(pl.Series(keys))
         positions = [self._positions.get(_level(key), -1) for key in found.to_numpy()]
-        codes = np.array(positions, dtype=np.int32)[places]
-        if -1 in positions:
-            row = int(codes.argmin())
-            raise self._unseen(_level(keys[row]), columns.locate(row), constants)
-        return codes
+        return np.array(positions, dtype=np.int32)[places]
 
     def ordered(
         self, levels: Collection[Level], schema: Mapping[str, pl.DataType], constants: Constants
@@ -204,8 +209,9 @@ class CodedTerm(NamedTuple):
 
 def variable(node: Node, kinds: Mapping[str, Kind]) -> Variable:
     """Check a variable against the kinds of its columns. A factor has yet to learn its levels."""
-    subject, outermost = node, function_of(node)
-    while isinstance(function_of(subject), Factor):
+    subject, outermost, contrast = node, function_of(node), None
+    while isinstance(factor := function_of(subject), Factor):
+        contrast = contrast or factor.contrast(call_of(subject))
         subject = subject.args[0].bare()
     kind: Kind | Literal["interval"]
     if isinstance(outermost, Basis) or isinstance(function_of(subject), Binning):
@@ -216,7 +222,7 @@ def variable(node: Node, kinds: Mapping[str, Kind]) -> Variable:
     if not node.columns():
         raise node.error(f"{node.label} is a constant: a term needs a column.")
     if isinstance(outermost, Factor):
-        return Variable(node, subject, kind, contrast=outermost.contrast(call_of(node)))
+        return Variable(node, subject, kind, contrast=contrast or TREATMENT)
     if kind in ("number", "date"):
         return Variable(node, subject, None)
     return Variable(node, subject, kind, (0, 1) if kind == "logical" else ())

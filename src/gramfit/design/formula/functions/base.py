@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from gramfit.design.formula.contrasts import TREATMENT, Contrast
+from gramfit.design.formula.contrasts import CONTRASTS, Contrast
 from gramfit.design.formula.tree import Node
 
 Kind = Literal["number", "logical", "date", "text"]  # of a column, or of an expression's value
@@ -112,12 +112,13 @@ class Factor(Function):
             None,
             lambda value: isinstance(value, str | int | float),
             "a number, or a level in quotes",
-        )
+        ),
+        "contrasts": Option(None, CONTRASTS.__contains__, '"treatment" or "sum", in quotes'),
     }
 
     def reference(self, call: Call) -> str | float | None:
         level: str | float | None = call.options["ref"]
         return level
 
-    def contrast(self, call: Call) -> Contrast:
-        return TREATMENT
+    def contrast(self, call: Call) -> Contrast | None:
+        return CONTRASTS.get(call.options["contrasts"])
