@@ -160,7 +160,7 @@ def test_markdown_escapes():
 
 def test_latex_escapes():
     text = render_table({"a_b": [r"[1] \input{x} 5% & $--#"], "x": [-2.5e-9]}, "latex")
-    assert text.splitlines()[2:5:2] == [
+    assert [line for line in text.splitlines() if " & " in line] == [
         r"a\_b & x \\",
-        r"{[}1{]} \textbackslash{}input\{x\} 5\% \& \$-{}-\# & $-2.5 \times 10^{-9}$ \\",
+        r"{[}1{]} \textbackslash{}input\{x\} 5\% \& \$-{}-\# & $-2.5{\times}10^{-9}$ \\",
     ]

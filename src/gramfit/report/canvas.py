@@ -2,9 +2,11 @@
 
 import io
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
@@ -20,37 +22,67 @@ MOST_MARKERS = 4000
 _CELLS = 120  # along each side of a density picture
 _FEW = 2  # a cell with no more rows than this shows them as markers
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#a9c8e3", BLUE, "#0a2238"])
-_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 class NotebookFigure(Figure):
-    """A figure that a notebook shows although pyplot has never heard of it."""
+    """A figure that a notebook shows once, whether or not pyplot has heard of it."""
 
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png")
         return image.getvalue()
 
+    def _repr_mimebundle_(self, **_: object) -> None:
+        """IPython calls this as it shows the figure, which pyplot must then not show again."""
+        if self.canvas.manager is not None:
+            sys.modules["matplotlib.pyplot"].close(self)
+
+
+def _figure(width: float, height: float) -> Figure:
+    """Pyplot keeps a figure until it is closed, so it gets only those that a cell's end closes."""
+    layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
+    if not _in_notebook():
+        return NotebookFigure(figsize=(width, height), layout=layout)
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(width, height), layout=layout, FigureClass=NotebookFigure)
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    in_kernel = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+    return in_kernel and "inline" in matplotlib.get_backend()
+
 
 def lay_out(title: str, panels: Sequence[Panel]) -> Figure:
     across = 2 if len(panels) == 4 else min(len(panels), 3)
     down = math.ceil(len(panels) / across)
-    size = (4.4 * across + 0.6, 3.6 * down + 0.4)
-    figure = NotebookFigure(figsize=size, layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
-    figure.suptitle(_shortened(title, 40 * across), fontweight="bold", **_LITERAL)
+    figure = _figure(4.4 * across + 0.6, 3.6 * down + 0.4)
+    figure.suptitle(shortened(title, 40 * across), fontweight="bold", **LITERAL)
     for number, panel in enumerate(panels, start=1):
-        axes = figure.add_subplot(down, across, number)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(labelsize=9)
-        axes.locator_params(nbins=6)
-        axes.ticklabel_format(scilimits=(-3, 6))
-        panel(axes)
+        panel(_styled(figure.add_subplot(down, across, number)))
     return figure
+
+
+def single(panel: Panel) -> Figure:
+    """One picture, as wide as the text of a page."""
+    figure = _figure(6.4, 4.0)
+    panel(_styled(figure.add_subplot()))
+    return figure
+
+
+def _styled(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=9)
+    axes.locator_params(nbins=6)
+    axes.ticklabel_format(scilimits=(-3, 6))
+    return axes
 
 
 def name_axes(axes: Axes, title: str, x: str, y: str) -> None:
     axes.set_title(title, fontsize=11)
-    axes.set_xlabel(_shortened(x, 45), **_LITERAL)
-    axes.set_ylabel(_shortened(y, 35), **_LITERAL)
+    axes.set_xlabel(shortened(x, 45), **LITERAL)
+    axes.set_ylabel(shortened(y, 35), **LITERAL)
 
 
 def cloud(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
@@ -149,6 +181,6 @@ def _cells(values: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
     return np.minimum(cells, _CELLS - 1), (low, high)
 
 
-def _shortened(text: str, most: int) -> str:
+def shortened(text: str, most: int) -> str:
     text = for_terminal(text)
     return text if len(text) <= most else text[: most - 1] + "…"

@@ -9,7 +9,7 @@ from gramfit.core.plain import plain
 
 Columns = Mapping[str, Iterable[Any]]  # lists, NumPy arrays or Polars series
 
-_WHOLE_PART = re.compile(r"[^.e]*")
+_WHOLE_PART = re.compile(r"[^.e*)]*")
 
 
 class Column(NamedTuple):
@@ -45,13 +45,18 @@ def rounded(name: str, value: Any) -> str:
     return rounded_column(name, [value]).cells[0]
 
 
+def at_point(number: str) -> tuple[str, str]:
+    """What comes before the decimal point, or the place for one, and the rest."""
+    point = match.end() if (match := _WHOLE_PART.match(number)) else 0
+    return number[:point], number[point:]
+
+
 def aligned(cells: Sequence[str]) -> list[str]:
     """Pad numbers to one width, with their decimal points in line."""
-    points = [match.end() if (match := _WHOLE_PART.match(cell)) else 0 for cell in cells]
-    before = max(points, default=0)
-    shifted = [" " * (before - point) + cell for cell, point in zip(cells, points, strict=True)]
-    size = max(map(len, shifted), default=0)
-    return [cell.ljust(size) for cell in shifted]
+    halves = [at_point(cell) for cell in cells]
+    before = max((len(whole) for whole, _ in halves), default=0)
+    after = max((len(rest) for _, rest in halves), default=0)
+    return [whole.rjust(before) + rest.ljust(after) for whole, rest in halves]
 
 
 def _number(name: str, value: float | None) -> str:

@@ -1,6 +1,8 @@
-"""Polars frames of any length, written as CSV or JSON."""
+"""Polars frames of any length, written as CSV, JSON, JSON Lines or Parquet."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import polars as pl
@@ -37,14 +39,37 @@ def write_json(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     """Write one array with an object on each line, and null for NaN and the infinities."""
     _write("[", file)
     before = "\n"
+    for lines in _json_lines(frames):
+        _write(before + lines[:-1].replace("\n", ",\n"), file)
+        before = ",\n"
+    _write("\n]\n", file)
+
+
+def write_json_lines(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """Write an object on each line, with null for NaN and the infinities."""
+    for lines in _json_lines(frames):
+        _write(lines, file)
+
+
+def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """Polars can't append to a Parquet file, so the frames wait on disk to be joined."""
+    if file.isatty():
+        raise GramfitError("Parquet isn't text. Name a file with --output, or use a pipe.")
+    with TemporaryDirectory(prefix="gramfit-") as folder:
+        paths = []
+        for number, frame in enumerate(frames):
+            paths.append(Path(folder, f"{number}.arrow"))
+            frame.write_ipc(paths[-1], compression="lz4")
+        pl.scan_ipc(paths, glob=False).sink_parquet(file)
+
+
+def _json_lines(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
     for frame in _slices(frames):
         if frame.height:
             for name, dtype in frame.schema.items():
                 if dtype in (pl.Binary, pl.Object) or isinstance(dtype, pl.BaseExtension):
                     raise _unwritable(name, dtype, "JSON")
-            _write(before + frame.write_ndjson()[:-1].replace("\n", ",\n"), file)
-            before = ",\n"
-    _write("\n]\n", file)
+            yield frame.write_ndjson()
 
 
 def _csv_column(position: int, name: str, dtype: pl.DataType) -> pl.Expr:

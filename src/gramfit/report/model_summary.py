@@ -1,16 +1,21 @@
 """A result as the values that its report shows."""
 
 import math
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gramfit.core.errors import listing
+from gramfit.design.base import Design
 from gramfit.inference import existence, goodness
 from gramfit.inference.result import Result
 from gramfit.inference.wald import overall_f
 from gramfit.linalg.collinearity import redundant
-from gramfit.report import Summary
+from gramfit.report.summary import LongTerm, Summary
+
+_MOST_LEVELS = 50  # that the text report lists
 
 
 def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
@@ -50,7 +55,24 @@ def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
         absent=absent,
         notes=notes + (redundant(inference.cholesky, design.names) if inference else []),
         warnings=result.solution.warnings,
+        response=design.response,
+        variables={variable for term in design.terms for variable in term.variables},
+        long_terms=list(_long_terms(design)),
     )
+
+
+def _long_terms(design: Design) -> Iterator[LongTerm]:
+    variables = getattr(design, "variables", ())  # a design of arrays has no factors
+    factors = {each.node.label: each for each in variables if len(each.levels) > _MOST_LEVELS}
+    for term in design.terms:
+        if long := [factors[label] for label in sorted(term.variables & factors.keys())]:
+            written = re.sub(r"^factor\(([^(),]+)\)$", r"\1", long[0].node.code)
+            yield LongTerm(
+                term.label,
+                levels=math.prod(len(factor.levels) for factor in long),
+                names=[design.names[j] for j in term.columns],
+                absorbed_as=written if len(term.variables) == 1 else None,
+            )
 
 
 def _method(result: Result) -> str:

@@ -1,7 +1,7 @@
 """The arrays behind each picture. A NaN leaves its row out."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class Residuals:
     cooks_distance: np.ndarray | None = None
     rank: int = 0  # with df_resid, it places the contours of Cook's distance
     df_resid: float = 0
-    index: Any = None  # the rows' labels, by position
+    index: Sequence[object] | None = None  # the rows' labels, by position
 
     def label(self, row: int) -> str:
         """The row's label, or else its position, counted from 0."""
@@ -36,6 +36,22 @@ class Line:
     fit: np.ndarray
     low: np.ndarray | None = None
     high: np.ndarray | None = None
+    level: float = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """Predictions along one column, with their intervals."""
+
+    x_name: str
+    y_name: str
+    x: np.ndarray  # numbers or dates; for a factor, positions in `levels`
+    levels: Sequence[str] | None
+    estimate: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    by_name: str
+    groups: Mapping[str, Sequence[int]]  # each line's name, and its positions in the arrays
     level: float = 0.95
 
 

@@ -1,20 +1,32 @@
-"""What can be drawn of a fit, and the one function that draws it."""
+"""What can be drawn of a fit, and the functions that draw it."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from gramfit.core.atomic import replacing
 from gramfit.core.errors import GramfitError, listing, missing_extra
-from gramfit.report.plot_data import CrossValidation, Line, Residuals
+from gramfit.report.cells import Columns, plain_columns
+from gramfit.report.plot_data import CrossValidation, Effect, Line, Residuals
 
 if TYPE_CHECKING:
-    import numpy as np
     from matplotlib.figure import Figure
 
-__all__ = ["CrossValidation", "Line", "Residuals", "check_image_path", "plot", "save_figure"]
+__all__ = [
+    "CrossValidation",
+    "Line",
+    "Residuals",
+    "check_image_path",
+    "plot",
+    "plot_effect",
+    "save_figure",
+]
 
 
 def plot(
@@ -36,6 +48,36 @@ def plot(
     if not chosen:
         raise GramfitError("There is nothing to plot. Give the data that the model was fitted to.")
     return canvas.lay_out(title, chosen)
+
+
+def plot_effect(
+    columns: Columns, x: str, by: Sequence[str], response: str, discrete: bool, level: float = 0.95
+) -> Figure:
+    """The prediction along `x`: a curve with its band, or if `discrete`, points with intervals.
+
+    `columns` has `x`, each of `by`, estimate, conf_low and conf_high.
+    """
+    _require_matplotlib()
+    from gramfit.report import canvas, effect_panel
+
+    values = plain_columns(columns)
+    estimate, low, high = (
+        np.array(values[name], dtype=float) for name in ("estimate", "conf_low", "conf_high")
+    )
+    if not np.isfinite(estimate).any():
+        raise GramfitError(f"The data don't settle the prediction at any value of {x!r}.")
+    groups: dict[str, list[int]] = {}
+    for row in range(len(estimate)):
+        groups.setdefault(", ".join(_named(values[name][row]) for name in by), []).append(row)
+    places = {value: place for place, value in enumerate(dict.fromkeys(values[x]))}
+    along = np.array([places[value] for value in values[x]] if discrete else values[x])
+    levels = [_named(value) for value in places] if discrete else None
+    effect = Effect(x, response, along, levels, estimate, low, high, ", ".join(by), groups, level)
+    return canvas.single(partial(effect_panel.draw, effect))
+
+
+def _named(value: object) -> str:
+    return f"{value:z.12g}" if isinstance(value, float) else str(value)
 
 
 def check_image_path(path: str | os.PathLike[str]) -> str:

@@ -1,8 +1,8 @@
 """The report on a fitted model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from gramfit.report import escaping
 from gramfit.report.cells import Columns, plain, plain_columns, rounded
@@ -19,13 +19,32 @@ from gramfit.report.tables import (
 
 # In reading order. The text report stacks each group, and sets the groups side by side.
 _LABELS = (
-    {"n": "Rows used", "n_dropped": "Rows dropped", "df_resid": "Residual df"},
-    {"r_squared": "R²", "adj_r_squared": "Adjusted R²", "sigma": "Residual std. error"},
+    {
+        "n": "Rows used",
+        "n_dropped": "Rows dropped",
+        "n_singletons": "Singletons dropped",
+        "df_resid": "Residual df",
+    },
+    {
+        "r_squared": "R²",
+        "adj_r_squared": "Adjusted R²",
+        "within_r_squared": "Within R²",
+        "sigma": "Residual std. error",
+    },
     {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC"},
 )
 _OTHER_LABELS = {"f_value": "F", "f_p_value": "p-value of F"}
 
 Pairs = list[tuple[str, str]]
+
+
+class LongTerm(NamedTuple):
+    """A term with a factor of so many levels that the text report gives it one line."""
+
+    label: str
+    levels: int
+    names: Sequence[str]  # of its coefficients
+    absorbed_as: str | None  # how to write it after the bar; None if it can't be absorbed
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +57,7 @@ class Summary:
     title: str  # the formula, if there is one
     method: str  # "Least squares"
     coefficients: Columns  # those of `Model.coefficients`
-    statistics: Mapping[str, Any]  # any keys; those in _LABELS get a fixed place
+    statistics: Mapping[str, float | None]  # any keys; those in _LABELS get a fixed place
     aliased: Sequence[str] = ()
     intercept: bool = True
     errors: str | None = None  # the kind of standard errors: "classical", "HC3"
@@ -47,6 +66,12 @@ class Summary:
     absent: Mapping[str, str] = field(default_factory=dict)  # statistic or column -> the reason
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    response: str = ""
+    variables: Collection[str] = ()  # those that the terms are products of
+    long_terms: Sequence[LongTerm] = ()
+    absorbed: Mapping[str, int] = field(default_factory=dict)  # factor -> its number of levels
+    instrument_tests: Columns | None = None  # those of `Model.instrument_tests`
+    first_stages: Mapping[str, float] = field(default_factory=dict)  # regressor -> F
 
     def render(self, format: Format = "text") -> str:
         """As text, json, csv, markdown, latex or html. CSV holds the coefficients alone."""
@@ -65,6 +90,24 @@ class Summary:
         notes = [f"Note: {note}" for note in _notes(self)]
         return notes + [f"Warning: {warning}" for warning in self.warnings]
 
+    @property
+    def marks(self) -> dict[str, str]:
+        """The terms that are "aliased", and those that are therefore "not estimable"."""
+        table = self.coefficients
+        flags = zip(table["term"], table.get("estimable", ()), strict=False)
+        marks = {term: "not estimable" for term, estimable in flags if not estimable}
+        return marks | dict.fromkeys(self.aliased, "aliased")
+
+    @property
+    def errors_shown(self) -> str:
+        """The kind of standard errors, if there are any."""
+        return self.errors if self.errors and _has(self, "std_error") else ""
+
+    def label(self, key: str) -> str:
+        """What people call a statistic."""
+        label = next((group[key] for group in (*_LABELS, _OTHER_LABELS) if key in group), key)
+        return f"{label} (uncentred)" if "R²" in label and not self.intercept else label
+
     def __repr__(self) -> str:
         return self.render()
 
@@ -73,10 +116,13 @@ class Summary:
 
 
 def _json(summary: Summary) -> str:
+    tests = summary.instrument_tests
     return strict_json(
         {
             "coefficients": records(summary.coefficients),
             "statistics": summary.statistics,
+            **({"absorbed": summary.absorbed} if summary.absorbed else {}),
+            **({"instrument_tests": records(tests)} if tests else {}),
             "notes": _notes(summary),
             "warnings": list(summary.warnings),
         }
@@ -89,13 +135,39 @@ def _text(summary: Summary) -> str:
 
     *groups, others = _statistics(summary)
     blocks = [
-        paragraphs(summary.title, _subtitle(summary)),
-        [render_table(_coefficients(summary))],
+        paragraphs(summary.title, *_subtitles(summary)),
+        [render_table(_folded(_coefficients(summary), summary))],
         _side_by_side([group for group in groups if group]),
         paragraphs(*(f"{label}: {value}" for label, value in others)),
-        paragraphs(*summary.remarks),
+        [render_table(summary.instrument_tests)] if summary.instrument_tests else [],
+        paragraphs(*_folding_notes(summary), *summary.remarks),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _folded(table: dict[str, list[Any]], summary: Summary) -> dict[str, list[Any]]:
+    """The table with one row, which has no numbers, in place of each long term's."""
+    long_terms = {name: term for term in summary.long_terms for name in term.names}
+    rows, aliased = [], set(summary.aliased)
+    for name, row in zip(summary.coefficients["term"], records(table), strict=True):
+        if (term := long_terms.get(name)) is None:
+            rows.append(row)
+        elif name == term.names[0]:
+            count = len(aliased.intersection(term.names))
+            remark = f"{term.levels:,} levels" + f", {count:,} aliased" * bool(count)
+            rows.append({"term": f"{term.label} ({remark})"})
+    return {column: [row.get(column) for row in rows] for column in table}
+
+
+def _folding_notes(summary: Summary) -> Iterator[str]:
+    for term in summary.long_terms:
+        advice = (
+            f" If they are only controls, absorb them: add `| {term.absorbed_as}` to the formula."
+        )
+        yield (
+            f"Note: The {len(term.names):,} coefficients of {term.label} are in `coefficients()`, "
+            f"and in every format but text.{advice if term.absorbed_as else ''}"
+        )
 
 
 def _side_by_side(groups: list[Pairs]) -> list[str]:
@@ -110,21 +182,22 @@ def _side_by_side(groups: list[Pairs]) -> list[str]:
 
 def _markdown(summary: Summary) -> str:
     escape = escaping.for_markdown
-    blocks = [f"### {escape(summary.title)}", escape(_subtitle(summary))]
+    blocks = [f"### {escape(summary.title)}", *map(escape, _subtitles(summary))]
     blocks += [*_tables(summary, "markdown"), *map(escape, summary.remarks)]
     return "\n\n".join(blocks)
 
 
 def _latex(summary: Summary) -> str:
     escape = escaping.for_latex
-    blocks = [rf"\textbf{{{escape(summary.title)}}}", escape(_subtitle(summary))]
+    blocks = [rf"\textbf{{{escape(summary.title)}}}", *map(escape, _subtitles(summary))]
     blocks += [*_tables(summary, "latex"), *map(escape, summary.remarks)]
     return "\n\n\\medskip\n".join(rf"\noindent {block}" for block in blocks)
 
 
 def _html(summary: Summary) -> str:
     escape = escaping.for_html
-    heading = f"<p><strong>{escape(summary.title)}</strong><br>{escape(_subtitle(summary))}</p>"
+    subtitles = "<br>".join(map(escape, _subtitles(summary)))
+    heading = f"<p><strong>{escape(summary.title)}</strong><br>{subtitles}</p>"
     remarks = [f"<p>{escape(remark)}</p>" for remark in summary.remarks]
     return "\n".join([f"<div {NO_MATH}>", heading, *_tables(summary, "html"), *remarks, "</div>"])
 
@@ -134,18 +207,24 @@ def _tables(summary: Summary, format: Format) -> Iterator[str]:
     pairs = [pair for group in _statistics(summary) for pair in group]
     columns = {"statistic": [pair[0] for pair in pairs], "value": [pair[1] for pair in pairs]}
     yield render_table(columns, format)
+    if summary.instrument_tests:
+        yield render_table(summary.instrument_tests, format)
 
 
-def _subtitle(summary: Summary) -> str:
-    def has(column: str) -> bool:
-        return any(plain(value) is not None for value in summary.coefficients.get(column, ()))
+def _has(summary: Summary, column: str) -> bool:
+    return any(plain(value) is not None for value in summary.coefficients.get(column, ()))
 
+
+def _subtitles(summary: Summary) -> Iterator[str]:
     parts = [summary.method]
-    if summary.errors and has("std_error"):
-        parts.append(f"standard errors: {summary.errors}")
-    if has("conf_low"):
+    if summary.errors_shown:
+        parts.append(f"standard errors: {summary.errors_shown}")
+    if _has(summary, "conf_low"):
         parts.append(f"{100 * summary.level:g}% confidence intervals")
-    return "; ".join(parts)
+    yield "; ".join(parts)
+    if summary.absorbed:
+        factors = (f"{name} ({n:,} level{'s' * (n != 1)})" for name, n in summary.absorbed.items())
+        yield f"Absorbed effects: {', '.join(factors)}"
 
 
 def _coefficients(summary: Summary) -> dict[str, list[Any]]:
@@ -155,31 +234,21 @@ def _coefficients(summary: Summary) -> dict[str, list[Any]]:
         for name, values in plain_columns(summary.coefficients).items()
         if name in ("term", "estimate") or any(value is not None for value in values)
     }
-    marks = dict.fromkeys(_arbitrary(summary), " (not estimable)")
-    marks |= dict.fromkeys(summary.aliased, " (aliased)")
-    table["term"] = [term + marks.get(term, "") for term in table["term"]]
+    marks = summary.marks
+    table["term"] = [f"{term} ({marks[term]})" if term in marks else term for term in table["term"]]
     table.pop("estimable", None)
     return table
-
-
-def _arbitrary(summary: Summary) -> list[str]:
-    """The terms that have a value, but one that depends on which column was dropped."""
-    flags = zip(
-        summary.coefficients["term"], summary.coefficients.get("estimable", ()), strict=False
-    )
-    aliased = set(summary.aliased)
-    return [term for term, estimable in flags if not estimable and term not in aliased]
 
 
 def _statistics(summary: Summary) -> list[Pairs]:
     """Labels and rounded values: the groups of _LABELS, then one of everything else."""
     values = {key: plain(value) for key, value in summary.statistics.items()}
     shown = {key: rounded(key, value) for key, value in values.items() if value is not None}
-    if values.get("n_dropped") == 0:
-        del shown["n_dropped"]
+    for key in ("n_dropped", "n_singletons"):
+        if values.get(key) == 0:
+            del shown[key]
     groups = [
-        [(_label(summary, key), shown.pop(key)) for key in group if key in shown]
-        for group in _LABELS
+        [(summary.label(key), shown.pop(key)) for key in group if key in shown] for group in _LABELS
     ]
     others = []
     if "f_value" in shown:
@@ -189,26 +258,21 @@ def _statistics(summary: Summary) -> list[Pairs]:
         if p := shown.pop("f_p_value", ""):
             value += f", p < {p[1:]}" if p.startswith("<") else f", p = {p}"
         others.append(("F", value))
-    return [*groups, others + [(_label(summary, key), value) for key, value in shown.items()]]
-
-
-def _label(summary: Summary, key: str) -> str:
-    label = next((group[key] for group in (*_LABELS, _OTHER_LABELS) if key in group), key)
-    return f"{label} (uncentred)" if "R²" in label and not summary.intercept else label
+    return [*groups, others + [(summary.label(key), value) for key, value in shown.items()]]
 
 
 def _notes(summary: Summary) -> list[str]:
     notes = list(summary.notes)
     if summary.aliased:
         notes.append("An aliased term is a combination of the terms above it, so it was left out.")
-    if _arbitrary(summary):
+    if "not estimable" in summary.marks.values():
         notes.append(
             "A term that is not estimable would have another estimate and test if another column "
             "had been left out. Don't interpret it alone."
         )
     by_reason: dict[str, list[str]] = {}
     for key, reason in summary.absent.items():
-        by_reason.setdefault(reason.rstrip("."), []).append(_label(summary, key))
+        by_reason.setdefault(reason.rstrip("."), []).append(summary.label(key))
     return notes + [f"No {_either(labels)}: {reason}." for reason, labels in by_reason.items()]
 
 

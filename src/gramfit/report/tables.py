@@ -4,18 +4,18 @@ import csv
 import io
 import json
 import math
-import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from gramfit.core.arguments import choice
-from gramfit.report import escaping
+from gramfit.report import escaping, latex
 from gramfit.report.cells import Column, Columns, aligned, plain, plain_columns, rounded_column
 from gramfit.report.escaping import pad, width
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
 FORMATS: tuple[Format, ...] = get_args(Format)
+Side = Literal["left", "center", "right"]
 PAGE_WIDTH = 100
 NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'  # or notebooks typeset what lies between two $
 _GAP = "  "
@@ -29,19 +29,23 @@ def render_table(columns: Columns, format: Format = "text") -> str:
     if format == "json":
         return strict_json(records(values))
     if format == "csv":
-        return _csv(values)
-    layout = {"text": _text, "markdown": _markdown, "latex": _latex, "html": _html}[format]
-    return layout([rounded_column(name, column) for name, column in values.items()])
+        return csv_lines([list(values), *zip(*values.values(), strict=True)])
+    return render_columns([rounded_column(*column) for column in values.items()], format)
+
+
+def render_columns(columns: Sequence[Column], format: Format) -> str:
+    """Cells that are rounded already, in one of the formats for people."""
+    return {"text": _text, "markdown": _markdown, "latex": _latex, "html": _html}[format](columns)
 
 
 def records(columns: Columns) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def strict_json(document: Any) -> str:
+def strict_json(document: object) -> str:
     """JSON that every parser reads: null stands for NaN and the infinities."""
 
-    def finite(value: Any) -> Any:
+    def finite(value: object) -> object:
         if isinstance(value, Mapping):
             return {key: finite(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -52,18 +56,18 @@ def strict_json(document: Any) -> str:
     return json.dumps(finite(document), indent=2, allow_nan=False, default=str)
 
 
-def _csv(values: Mapping[str, Sequence[Any]]) -> str:
-    def cell(value: Any) -> Any:
+def csv_lines(rows: Iterable[Sequence[object]]) -> str:
+    def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
         return escaping.for_spreadsheet(escaping.without_controls(value))
 
-    def line(row: Sequence[Any]) -> str:
+    def line(row: Sequence[object]) -> str:
         # The default line end is kept while writing, so that both CR and LF get quoted.
         csv.writer(text := io.StringIO()).writerow(map(cell, row))
         return text.getvalue().removesuffix("\r\n")
 
-    return "\n".join(map(line, [list(values), *zip(*values.values(), strict=True)]))
+    return "\n".join(map(line, rows))
 
 
 def _text(columns: Sequence[Column]) -> str:
@@ -106,30 +110,34 @@ def _terminal_cells(column: Column) -> list[str]:
 
 
 def _markdown(columns: Sequence[Column]) -> str:
-    def cells(column: Column) -> list[str]:
-        name, *body = map(escaping.for_markdown, [column.name, *column.cells])
-        size = max(3, *map(width, [name, *body]))
-        rule = "-" * (size - 1) + (":" if column.numeric else "-")
-        return [pad(cell, size, column.numeric) for cell in [name, rule, *body]]
+    return markdown_lines(
+        [list(map(escaping.for_markdown, [column.name, *column.cells])) for column in columns],
+        ["right" if column.numeric else "left" for column in columns],
+    )
 
-    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*map(cells, columns), strict=True))
+
+def markdown_lines(columns: Sequence[Sequence[str]], sides: Sequence[Side]) -> str:
+    """Columns of escaped cells, each with its heading first."""
+
+    def cells(column: Sequence[str], side: Side) -> list[str]:
+        size = max(3, *map(width, column))
+        first, last = {"left": "--", "center": "::", "right": "-:"}[side]
+        rule = first + "-" * (size - 2) + last
+        return [pad(cell, size, side == "right") for cell in [column[0], rule, *column[1:]]]
+
+    rows = zip(*map(cells, columns, sides), strict=True)
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _latex(columns: Sequence[Column]) -> str:
-    """A tabular that needs no package."""
-
-    def number(cell: str) -> str:
-        cell = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", cell).replace("inf", r"\infty")
-        return f"${cell}$" if cell else ""
-
     def cells(column: Column) -> list[str]:
-        body = map(number if column.numeric else escaping.for_latex, column.cells)
-        return [escaping.for_latex(column.name), *body]
+        if column.numeric:
+            return [escaping.for_latex(column.name), *latex.aligned_numbers(column.cells)]
+        return list(map(escaping.for_latex, [column.name, *column.cells]))
 
-    rows = [" & ".join(row) + r" \\" for row in zip(*map(cells, columns), strict=True)]
+    rows = list(zip(*map(cells, columns), strict=True))
     sides = "".join("r" if column.numeric else "l" for column in columns)
-    ruled = [r"\hline", *rows[:1], r"\hline", *rows[1:], r"\hline"]
-    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", *ruled, r"\end{tabular}"])
+    return latex.tabular(sides, [rows[:1], rows[1:]])
 
 
 def _html(columns: Sequence[Column]) -> str:

@@ -1,0 +1,71 @@
+"""Numbers and ruled tables in LaTeX that needs no package."""
+
+import operator
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+
+from gramfit.report.cells import at_point
+
+# The rules of booktabs, for a document that doesn't load it.
+_RULES = (
+    r"\providecommand{\toprule}{\noalign{\hrule height .08em\vskip .65ex}}%",
+    r"\providecommand{\midrule}{\noalign{\vskip .4ex\hrule height .05em\vskip .65ex}}%",
+    r"\providecommand{\bottomrule}{\noalign{\vskip .4ex\hrule height .08em\vskip .4ex}}%",
+)
+
+
+def tabular(
+    sides: str, blocks: Sequence[Sequence[Sequence[str]]], notes: Sequence[str] = ()
+) -> str:
+    """Blocks of rows of LaTeX, with a rule between them, and lines of notes below."""
+    body = ["\n".join(" & ".join(row) + r" \\" for row in block) for block in blocks if block]
+    return "\n".join(
+        [
+            "{%",
+            *_RULES,
+            rf"\begin{{tabular}}{{{sides}}}",
+            r"\toprule",
+            "\n\\midrule\n".join(body),
+            r"\bottomrule",
+            *(rf"\multicolumn{{{len(sides)}}}{{l}}{{\footnotesize {note}}} \\" for note in notes),
+            r"\end{tabular}}",
+        ]
+    )
+
+
+def aligned_numbers(cells: Sequence[str], centred: bool = False) -> list[str]:
+    """Numbers with their decimal points in line, for a column that is flush right, or centred.
+
+    On each side of the point, a phantom holds the symbols that only the other numbers have.
+    """
+    symbols = [[_symbols(half) for half in at_point(cell)] for cell in cells]
+    widest = [reduce(operator.or_, side) for side in zip(*symbols, strict=True)]
+
+    def padded(cell: str, own: Sequence[Counter[str]]) -> str:
+        left, right = (_phantom(most - some) for most, some in zip(widest, own, strict=True))
+        return f"{left * centred}${_math(cell)}${right}" if cell else ""
+
+    return list(map(padded, cells, symbols))
+
+
+def _math(number: str) -> str:
+    """Of "-1.5e-07**", say."""
+    number = re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", number)
+    number = re.sub(r"\*+", r"^{\g<0>}", number).replace("}^", "}{}^")
+    return number.replace("inf", r"\infty").replace("<", "{<}").replace(",", "{,}")
+
+
+def _symbols(text: str) -> Counter[str]:
+    """What takes room in a number. Digits are all as wide as each other, so each counts as 0."""
+    text = re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", text)
+    return Counter(re.findall(r"e-?0+|inf|.", re.sub(r"\d", "0", text)))
+
+
+def _phantom(symbols: Counter[str]) -> str:
+    powers = [symbol for symbol in symbols if symbol.startswith("e")]
+    others = sorted(symbol for symbol in symbols.elements() if symbol not in powers)
+    # The exponent's digits must not be taken for leading zeros.
+    text = "".join(others + [power.replace("0", "1") for power in powers])
+    return rf"\phantom{{${_math(text).replace('-', '{-}')}$}}" if text else ""
