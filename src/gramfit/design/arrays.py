@@ -28,6 +28,18 @@ class ArrayDesign(NamedTuple):
         return f"{self.response} ~ {' + '.join(names if self.intercept else ('0', *names)) or 1}"
 
     @property
+    def absorbed(self) -> tuple[tuple[str, ...], ...]:
+        return ()
+
+    @property
+    def endogenous(self) -> int:
+        return 0
+
+    @property
+    def instruments(self) -> tuple[str, ...]:
+        return ()
+
+    @property
     def weights(self) -> None:
         return None
 
