@@ -42,12 +42,12 @@ def open_local(
     X: Any,
     y: Any = None,
     weights: Any = None,
-    cluster: Any = None,
     *,
     several_responses: bool = False,
+    **clusters: Any,
 ) -> Arrays:
     """`open_arrays` for what is in this process's memory."""
-    check_indexes({"X": X, "y": y, "weights": weights, "cluster": cluster})
+    check_indexes({"X": X, "y": y, "weights": weights, **clusters})
     size, width, dense, sparse, labels, zones = _predictors(X)
     if y is not None:
         y = _column(y, "y", size, several_responses)
@@ -56,13 +56,14 @@ def open_local(
         weights = _column(weights, "weights", size, False)
     dense_at = None if sparse is None else np.empty(0, np.intp)
     rows = Rows(size, width, dense, y, weights, sparse, dense_at)
-    if cluster is not None:
+    keys = {}
+    for name, cluster in clusters.items():
         from gramfit.data.arrays.clusters import cluster_keys
 
-        cluster = cluster_keys(cluster)
-        check_length(len(cluster), "cluster", size)
+        keys[name] = cluster_keys(cluster, name)
+        check_length(len(keys[name]), name, size)
     has_times = any(zone is not None for zone in zones)
-    return Arrays(Part(rows, 0, size, row_name, None, cluster), labels, zones if has_times else ())
+    return Arrays(Part(rows, 0, size, row_name, keys=keys), labels, zones if has_times else ())
 
 
 def is_sparse(X: Any) -> bool:

@@ -44,7 +44,7 @@ def open_dask_arrays(given: Mapping[str, Any], several_responses: bool) -> DaskA
     weights = given.pop("weights") if np.isscalar(given.get("weights")) else None
     open_blocks = partial(open_local, weights=weights, several_responses=several_responses)
     empty = open_blocks(**{name: _without_rows(value) for name, value in given.items()})
-    read = partial(_part, open_blocks, empty.labels, empty.width, empty.part.clusters)
+    read = partial(_part, open_blocks, empty.labels, empty.width, empty.part.keys)
     inputs = {name: _blocks(value) for name, value in given.items()}
     return DaskArrays(Partitions(inputs), read, empty.width, empty.labels, empty.zoned)
 
@@ -62,7 +62,7 @@ def _prepared(name: str, value: Any) -> Any:
         return dict(zip(value, columns, strict=True))
     if hasattr(value, "shape") or hasattr(value, "collect") or np.isscalar(value):
         return value
-    return as_array(value, name) if name == "cluster" else numbers(value, name)
+    return as_array(value, name) if name.startswith("cluster") else numbers(value, name)
 
 
 def _without_rows(value: Any) -> Any:
@@ -94,7 +94,7 @@ def _part(
     open_blocks: Callable[..., Arrays],
     labels: tuple[str, ...] | None,
     width: int,
-    declared_keys: "pl.Series | None",
+    declared_keys: "Mapping[str, pl.Series]",
     blocks: Mapping[str, Any],
     start: int,
 ) -> Part:
@@ -114,9 +114,9 @@ def _part(
             f"X is declared to have {width:,} columns, but from {locate(0)} it has "
             f"{part.rows.width:,}. Correct its chunks or its meta."
         )
-    if declared_keys is not None:
+    for name, declared in declared_keys.items():
         from gramfit.data.dask.declared import as_declared
 
-        keys = as_declared(part.clusters.alias("cluster"), declared_keys.dtype, locate, key=True)
-        part = part._replace(clusters=keys)
+        keys = as_declared(part.keys[name].alias(name), declared.dtype, locate, key=True)
+        part = part._replace(keys={**part.keys, name: keys})
     return part._replace(start=start, locate=locate)
