@@ -1,8 +1,13 @@
 """The compiled code, and what callers need to prepare its arrays. Use it as `kernels.NAME`.
 
 This is the only module that the rest of the package imports, so no caller depends on how or when
-the kernels are compiled. Only `source/` uses Numba; `constants` describes the arrays.
+the kernels are compiled. `constants` describes the arrays.
+
+The kernels are written in `source/`. `building` has `compiler/` turn them into object files, and
+only those two folders use Numba. At run time, `loader` links the objects that are called for.
 """
+
+from typing import TYPE_CHECKING, Any
 
 from gramfit.kernels.arithmetic import (
     dd_add,
@@ -12,6 +17,7 @@ from gramfit.kernels.arithmetic import (
     two_sum,
 )
 from gramfit.kernels.arrays import aligned_zeros, chunks, padded, read_only
+from gramfit.kernels.catalogue import homes
 from gramfit.kernels.constants import (
     BLOCK_ROWS,
     CENTRED_SQUARES,
@@ -51,32 +57,38 @@ from gramfit.kernels.constants import (
     WINDOW_EMPTY,
     WINDOW_STACK,
 )
-from gramfit.kernels.source.centring import accumulate_centred, mark_off_centre
-from gramfit.kernels.source.combinations import add_sparse_combination, linear_combination
-from gramfit.kernels.source.compiling import on_first_compile
-from gramfit.kernels.source.descent import bilinear_form, conjugate_gradient_steps, gradient_steps
-from gramfit.kernels.source.elimination import (
-    eliminate,
-    regress_columns,
-    solve_response,
-    update_trailing,
-)
-from gramfit.kernels.source.fits import solve_each
-from gramfit.kernels.source.gram import accumulate
-from gramfit.kernels.source.groups import accumulate_groups, residuals_by_group
-from gramfit.kernels.source.leverage import measure_influence, transform_rows
-from gramfit.kernels.source.penalised import (
-    assign_folds,
-    coordinate_descent,
-    equilibrate,
-    fill_active_system,
-    residual_products,
-    unscale_coefficients,
-)
-from gramfit.kernels.source.row_sums import add_by_group, quadratic_forms
-from gramfit.kernels.source.scaling import centre_shifted, merge_into, recentre
-from gramfit.kernels.source.sparse_gram import accumulate_sparse
-from gramfit.kernels.source.windows import solve_windows, window_starts
+from gramfit.kernels.loader import load
+
+if TYPE_CHECKING:
+    from gramfit.kernels.source.centring import accumulate_centred, mark_off_centre
+    from gramfit.kernels.source.combinations import add_sparse_combination, linear_combination
+    from gramfit.kernels.source.descent import (
+        bilinear_form,
+        conjugate_gradient_steps,
+        gradient_steps,
+    )
+    from gramfit.kernels.source.elimination import (
+        eliminate,
+        regress_columns,
+        solve_response,
+        update_trailing,
+    )
+    from gramfit.kernels.source.fits import solve_each
+    from gramfit.kernels.source.gram import accumulate
+    from gramfit.kernels.source.groups import accumulate_groups, residuals_by_group
+    from gramfit.kernels.source.leverage import measure_influence, transform_rows
+    from gramfit.kernels.source.penalised import (
+        assign_folds,
+        coordinate_descent,
+        equilibrate,
+        fill_active_system,
+        residual_products,
+        unscale_coefficients,
+    )
+    from gramfit.kernels.source.row_sums import add_by_group, quadratic_forms
+    from gramfit.kernels.source.scaling import centre_shifted, merge_into, recentre
+    from gramfit.kernels.source.sparse_gram import accumulate_sparse
+    from gramfit.kernels.source.windows import solve_windows, window_starts
 
 __all__ = [
     "BLOCK_ROWS",
@@ -139,7 +151,6 @@ __all__ = [
     "mark_off_centre",
     "measure_influence",
     "merge_into",
-    "on_first_compile",
     "padded",
     "quadratic_forms",
     "read_only",
@@ -158,3 +169,15 @@ __all__ = [
     "update_trailing",
     "window_starts",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Link a kernel at its first use."""
+    if name not in homes():
+        raise AttributeError(f"module 'gramfit.kernels' has no attribute {name!r}")
+    globals()[name] = function = load(name)
+    return function
+
+
+def on_first_compile(announce: object) -> None:
+    """Nothing is compiled at run time."""

@@ -51,10 +51,9 @@ def chunks(
 
 
 def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
-    """One array type for a kernel's argument, so that it isn't compiled again for another."""
-    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
+    """The array as a kernel takes one that it only reads: contiguous, aligned and of one type."""
+    converted: np.ndarray = np.require(array, dtype, "CA")
+    return converted
 
 
 def padded(width: int) -> int:

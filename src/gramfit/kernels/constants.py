@@ -9,9 +9,9 @@ all ones, never shifted or scaled. Only the upper triangle of `gram` means anyth
 its sides are padded with zeros to a multiple of PADDING.
 """
 
-from gramfit.kernels.processor import vector_lanes
+from gramfit.kernels.processor import PROCESSOR
 
-LANES = vector_lanes()
+LANES = PROCESSOR.lanes
 PADDING = 8  # the most lanes on any processor, so that moments can move between machines
 BLOCK_ROWS = 384  # summed at once: two panels of that many fit in the smallest cache
 TRANSFORM_STEP = 4 * LANES  # the outputs of `transform_rows` need room for a multiple of this

@@ -101,7 +101,7 @@ def factorise(moments: Moments, intercept: bool) -> Cholesky:
         rcond, tolerance = min(rcond, panel_rcond), min(tolerance, panel_tolerance)
         if kept and stop < width:
             tasks = thread_count() if width - stop > 4 * _PANEL else 1
-            update = partial(kernels.update_trailing, upper, pivots, start, stop, tasks=tasks)
+            update = partial(kernels.update_trailing, upper, pivots, start, stop, tasks)
             list(in_order(update, range(tasks)))
     factored = Moments(predictors, responses, rows, log_weight, upper, scaling)
     return Cholesky(factored, pivots, intercept, rank, rcond, tolerance)
@@ -113,7 +113,7 @@ def auxiliary_regressions(cholesky: Cholesky, columns: np.ndarray) -> AuxiliaryR
     multipliers, origin = np.zeros((2, count, len(columns))), np.empty(len(columns))
     arrays = upper.gram, upper.scaling, cholesky.pivots, columns, multipliers, origin
     tasks = thread_count() if count > 2 * _PANEL else 1
-    list(in_order(partial(kernels.regress_columns, *arrays, tasks=tasks), range(tasks)))
+    list(in_order(partial(kernels.regress_columns, *arrays, tasks), range(tasks)))
     return AuxiliaryRegressions(multipliers[0], multipliers[1], origin)
 
 

@@ -13,13 +13,14 @@ from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, subroutine
 from gramfit.kernels.source.layout import cell, lay_out
 from gramfit.kernels.source.scaling import raise_peak
+from gramfit.kernels.source.signatures import Bools2D, Floats3D, Floats4D, Ints1D, Out
 from gramfit.kernels.source.vector import larger, load, nearest_whole, store
 
 _OFF_CENTRE = 1e4  # centring such sums afterwards would cancel four of their digits
 
 
 @kernel
-def mark_off_centre(grams: np.ndarray, scalings: np.ndarray, marks: np.ndarray) -> int:
+def mark_off_centre(grams: Floats4D, scalings: Floats3D, marks: Out[Bools2D]) -> int:
     """Set marks[i, j] if column j is off centre in moments i of a stack. Returns how many are."""
     found = 0
     for i in range(len(marks)):
@@ -59,7 +60,7 @@ def add_row(
 
 @kernel
 def accumulate_centred(
-    grams: np.ndarray, scalings: np.ndarray, description: np.ndarray, labels: np.ndarray
+    grams: Out[Floats4D], scalings: Out[Floats3D], description: Ints1D, labels: Ints1D
 ) -> None:
     """Add each valid row to the moments that its label picks, if any. The weights come last."""
     size = scalings.shape[2]

@@ -6,6 +6,7 @@ from gramfit.kernels.constants import LANES
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Int32s1D, Ints1D, Out
 from gramfit.kernels.source.vector import load, load_column, prefetch, splat, store
 
 _BLOCK = 64
@@ -13,12 +14,12 @@ _BLOCK = 64
 
 @kernel
 def linear_combination(
-    description: np.ndarray,
+    description: Ints1D,
     rows: int,
-    coef: np.ndarray,
-    centre: np.ndarray,
-    high: np.ndarray,
-    low: np.ndarray,
+    coef: Floats2D,
+    centre: Floats1D,
+    high: Out[Floats1D],
+    low: Out[Floats1D],
 ) -> None:
     """Set (high, low) to the sum of coef[:, j] * (column j - centre[j]), column 0 being ones."""
     layout = np.empty((2, len(centre)), np.intp)
@@ -49,13 +50,13 @@ def linear_combination(
 
 @kernel
 def add_sparse_combination(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    coef: np.ndarray,
-    centre: np.ndarray,
-    high: np.ndarray,
-    low: np.ndarray,
+    starts: Ints1D,
+    columns: Int32s1D,
+    values: Floats1D,
+    coef: Floats2D,
+    centre: Floats1D,
+    high: Out[Floats1D],
+    low: Out[Floats1D],
 ) -> None:
     """Add the same sum over sparse columns. `centre` is zero for all the others."""
     offset = 0.0, 0.0

@@ -1,40 +1,29 @@
-"""How kernels are compiled and cached."""
+"""The decorators that say how a function is compiled. `kernels.compiler` does the compiling."""
 
 import inspect
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core import event
 from numba.extending import register_jitable
 
 from gramfit.kernels import arithmetic
-from gramfit.kernels.constants import LANES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Numba notices changes only to a kernel's own file, not to what it uses from others. So the name
-# under which it is cached has a checksum of them all, and of the number of lanes.
-_FILES = sorted(Path(__file__).parent.parent.rglob("*.py"))
-_CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, _FILES)), LANES)
+KERNELS: dict[Callable[..., Any], dict[str, Any]] = {}  # each with its options for Numba
 
 
 def kernel(function: F, allocates: bool = True) -> F:
-    """Compile an entry point at its first call, and keep it on disk. It releases the GIL."""
-    function.__qualname__ += f"_{_CHECKSUM:08x}"
-    compiled = njit(
-        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates
-    )
-    with suppress(RuntimeError):  # no writable folder at all: compile in each process
-        compiled.enable_caching()
-    return cast(F, compiled)
+    """A function that Python calls as `kernels.NAME`, with the types in its annotations.
+
+    It takes its arguments by position, releases the GIL, and can't raise. See `signatures`.
+    """
+    KERNELS[function] = options = {"_nrt": allocates, "error_model": "numpy"}
+    return cast(F, register_jitable(**options)(function))
 
 
 def nonallocating_kernel(function: F) -> F:
-    """An entry point that can't allocate, which spares it all reference counting."""
+    """A `kernel` that makes no scratch arrays, which spares it all reference counting."""
     return kernel(function, allocates=False)
 
 
@@ -56,18 +45,3 @@ def allocating(function: F) -> F:
 # `arithmetic` doesn't import Numba, so its functions are made known to it here.
 for _, _function in inspect.getmembers(arithmetic, inspect.isfunction):
     inline(_function)
-
-
-def on_first_compile(announce: Callable[[], None]) -> None:
-    """Call `announce` once, if a kernel turns out not to be in the cache."""
-    pending = [announce]
-
-    class Listener(event.Listener):
-        def on_start(self, _: object) -> None:
-            if pending:
-                pending.pop()()
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    event.register("numba:compile", Listener())

@@ -10,6 +10,7 @@ from gramfit.kernels.arithmetic import DD
 from gramfit.kernels.constants import DESCENT_GRADIENT, DESCENT_POINT, LANES
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, subroutine
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Out
 from gramfit.kernels.source.vector import fma, load, splat, store
 
 # The scratch rows of `work`, after the point and the gradient.
@@ -43,7 +44,7 @@ def _dot(work: np.ndarray, first: int, second: int, width: int) -> DD:
 
 
 @kernel
-def bilinear_form(gram: np.ndarray, work: np.ndarray, width: int) -> float:
+def bilinear_form(gram: Floats3D, work: Out[Floats3D], width: int) -> float:
     """aᵀGb, for a and b in the first two rows of `work`. It writes over the third."""
     _multiply(gram, work, 1, 2, width)
     return _dot(work, 0, 2, width)[0]
@@ -82,14 +83,14 @@ def _float64_steps(
 
 @kernel
 def gradient_steps(
-    gram: np.ndarray,
+    gram: Floats3D,
     factor: float,
-    curvature: np.ndarray,
+    curvature: Floats2D,
     rate: float,
-    work: np.ndarray,
-    moves: np.ndarray,
+    work: Out[Floats3D],
+    moves: Out[Floats2D],
     width: int,
-    decreases: np.ndarray,
+    decreases: Out[Floats1D],
 ) -> None:
     """v -= factor * v @ gram, once for each place in `decreases`, which gets the fall in the loss.
 
@@ -109,12 +110,12 @@ def gradient_steps(
 
 @kernel
 def conjugate_gradient_steps(
-    gram: np.ndarray,
-    preconditioner: np.ndarray,
+    gram: Floats3D,
+    preconditioner: Floats1D,
     threshold: float,
-    work: np.ndarray,
+    work: Out[Floats3D],
     width: int,
-    decreases: np.ndarray,
+    decreases: Out[Floats1D],
 ) -> int:
     """Conjugate gradients with a diagonal preconditioner M. `decreases` gets each fall in loss.
 

@@ -32,6 +32,7 @@ from gramfit.kernels.constants import (
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, nonallocating_kernel, subroutine
 from gramfit.kernels.source.scaling import reshift
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Ints1D, Out
 from gramfit.kernels.source.tile import SIDE, add_tile, column_start
 from gramfit.kernels.source.vector import address_of, load, load_column, prefetch, splat, store
 
@@ -118,10 +119,10 @@ def _is_independent(upper: np.ndarray, pivots: np.ndarray, k: int, auxiliary: np
 
 @nonallocating_kernel
 def eliminate(
-    upper: np.ndarray,
-    scaling: np.ndarray,
-    pivots: np.ndarray,
-    auxiliary: np.ndarray,
+    upper: Out[Floats3D],
+    scaling: Out[Floats2D],
+    pivots: Out[Floats2D],
+    auxiliary: Out[Floats3D],
     intercept: bool,
     predictors: int,
     width: int,
@@ -162,7 +163,7 @@ def eliminate(
 
 @kernel
 def update_trailing(
-    upper: np.ndarray, pivots: np.ndarray, start: int, stop: int, task: int, tasks: int
+    upper: Out[Floats3D], pivots: Floats2D, start: int, stop: int, tasks: int, task: int
 ) -> None:
     """The Schur complement: the rest -= Vᵀ D⁻¹ V, for V the finished rows [start, stop) of U.
 
@@ -201,12 +202,12 @@ def _at_origin(scaling: np.ndarray, auxiliary: np.ndarray, stop: int) -> DD:
 
 @nonallocating_kernel
 def solve_response(
-    upper: np.ndarray,
-    scaling: np.ndarray,
-    pivots: np.ndarray,
-    auxiliary: np.ndarray,
+    upper: Floats3D,
+    scaling: Floats2D,
+    pivots: Floats2D,
+    auxiliary: Out[Floats3D],
     response: int,
-    coef: np.ndarray,
+    coef: Out[Floats2D],
 ) -> tuple[float, float]:
     """Fill `coef`, in the data's units: the intercept, the slopes, and the fit at the shifts.
 
@@ -253,14 +254,14 @@ def regress_on_earlier(
 
 @kernel
 def regress_columns(
-    upper: np.ndarray,
-    scaling: np.ndarray,
-    pivots: np.ndarray,
-    columns: np.ndarray,
-    multipliers: np.ndarray,
-    origin: np.ndarray,
-    task: int,
+    upper: Floats3D,
+    scaling: Floats2D,
+    pivots: Floats2D,
+    columns: Ints1D,
+    multipliers: Out[Floats3D],
+    origin: Out[Floats1D],
     tasks: int,
+    task: int,
 ) -> None:
     """`regress_on_earlier` for one task's share of the ascending `columns`.
 

@@ -35,11 +35,23 @@ from gramfit.kernels.constants import (
 )
 from gramfit.kernels.source.compiling import inline, nonallocating_kernel, subroutine
 from gramfit.kernels.source.elimination import eliminate, regress_on_earlier, solve_response
+from gramfit.kernels.source.signatures import (
+    Bools2D,
+    Bytes2D,
+    Floats1D,
+    Floats2D,
+    Floats3D,
+    Floats4D,
+    Ints1D,
+    Out,
+)
 from gramfit.kernels.source.vector import load, store
 
-# `space` is the scratch (gram, scaling, pivots, auxiliary, coef, origin) of one fit at a time.
-# `results` is (estimates, errors, figures, roles).
-Arrays = tuple[np.ndarray, ...]
+# The scratch (gram, scaling, pivots, auxiliary, coef, origin) of one fit at a time.
+Space = tuple[
+    Out[Floats3D], Out[Floats2D], Out[Floats2D], Out[Floats3D], Out[Floats2D], Out[Floats1D]
+]
+Results = tuple[Out[Floats3D], Out[Floats2D], Out[Floats2D], Out[Bytes2D]]  # see `solve_one`
 
 
 @inline
@@ -57,7 +69,7 @@ def copy_moments(
 
 @subroutine
 def solve_one(
-    space: Arrays, intercept: bool, rows: int, left_out: np.ndarray, results: Arrays, fit: int
+    space: Space, intercept: bool, rows: int, left_out: np.ndarray, results: Results, fit: int
 ) -> None:
     """Solve the moments in `space`, and overwrite them. `left_out` marks predictors, or is empty.
 
@@ -108,7 +120,7 @@ def solve_one(
 
 
 @inline
-def _variances(space: Arrays, count: int, variances: np.ndarray) -> None:
+def _variances(space: Space, count: int, variances: np.ndarray) -> None:
     """The diagonal of (XᵀWX)⁻¹ = A D⁻¹ Aᵀ in scaled units, with A from `back_substitute`."""
     upper, scaling, pivots, auxiliary, origin = space[0], space[1], space[2], space[3], space[5]
     for k in range(count):
@@ -127,7 +139,7 @@ def _variances(space: Arrays, count: int, variances: np.ndarray) -> None:
 
 @subroutine
 def _mark_roles(
-    space: Arrays, variances: np.ndarray, left_out: np.ndarray, roles: np.ndarray, fit: int
+    space: Space, variances: np.ndarray, left_out: np.ndarray, roles: np.ndarray, fit: int
 ) -> bool:
     """Mark the columns that help to explain each one that is dropped or nearly collinear.
 
@@ -163,13 +175,13 @@ def _mark_roles(
 
 @nonallocating_kernel
 def solve_each(
-    grams: np.ndarray,
-    scalings: np.ndarray,
-    rows: np.ndarray,
-    space: Arrays,
+    grams: Floats4D,
+    scalings: Floats3D,
+    rows: Ints1D,
+    space: Space,
     intercept: bool,
-    left_out: np.ndarray,
-    results: Arrays,
+    left_out: Bools2D,
+    results: Results,
     start: int,
     stop: int,
 ) -> None:

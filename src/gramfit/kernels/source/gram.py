@@ -12,6 +12,7 @@ from gramfit.kernels.constants import BLOCK_ROWS, INVALID, LANES, SHIFT, SQUARED
 from gramfit.kernels.source.compiling import inline, kernel, subroutine
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, cell, lay_out
 from gramfit.kernels.source.packing import apply_weights, pack, read_weights
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Ints1D, Out
 from gramfit.kernels.source.tile import SIDE, STEP, add_tile, column_start
 from gramfit.kernels.source.vector import splat, store
 
@@ -22,11 +23,11 @@ _MOST_LINES = 12_288  # fetched ahead; beyond that, the tiles take far longer th
 
 @kernel
 def accumulate(
-    gram: np.ndarray,
-    scaling: np.ndarray,
-    description: np.ndarray,
+    gram: Out[Floats3D],
+    scaling: Out[Floats2D],
+    description: Ints1D,
     rows: int,
-    weights: np.ndarray | None,
+    weights: Out[Floats1D] | None,
 ) -> tuple[int, float]:
     """gram += ZᵀWZ for the rows described. With `weights`, the last column described holds them.
 

@@ -7,6 +7,7 @@ from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel
 from gramfit.kernels.source.gram import accumulate
 from gramfit.kernels.source.layout import cell, lay_out
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Floats4D, Ints1D, Out
 from gramfit.kernels.source.vector import address_of, prefetch
 
 _SCANNED = 1024  # labels at a time
@@ -15,15 +16,15 @@ _AHEAD = 12  # rows: the groups' rooms are far apart in memory
 
 @kernel
 def accumulate_groups(
-    grams: np.ndarray,
-    scalings: np.ndarray,
-    description: np.ndarray,
-    labels: np.ndarray,
-    counts: np.ndarray,
+    grams: Out[Floats4D],
+    scalings: Out[Floats3D],
+    description: Ints1D,
+    labels: Ints1D,
+    counts: Ints1D,
     first: int,
     stop: int,
-    buffer: np.ndarray,
-    weights: np.ndarray | None,
+    buffer: Out[Floats1D],
+    weights: Out[Floats1D] | None,
 ) -> None:
     """`accumulate` the rows of each of groups [first, stop), which must all be valid.
 
@@ -61,7 +62,7 @@ def accumulate_groups(
 
 @kernel
 def residuals_by_group(
-    description: np.ndarray, labels: np.ndarray, coef: np.ndarray, high: np.ndarray, low: np.ndarray
+    description: Ints1D, labels: Ints1D, coef: Floats2D, high: Out[Floats1D], low: Out[Floats1D]
 ) -> None:
     """The last column described, less the others times coef[:, group], in two parts."""
     count = len(coef)

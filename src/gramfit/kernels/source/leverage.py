@@ -7,18 +7,19 @@ import numpy as np
 from gramfit.kernels.constants import FULL_LEVERAGE, LANES, TRANSFORM_STEP
 from gramfit.kernels.source.compiling import kernel
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, lay_out
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Ints1D, Out
 from gramfit.kernels.source.vector import fma, load, load_column, splat, store
 
 
 @kernel
 def transform_rows(
-    description: np.ndarray,
+    description: Ints1D,
     rows: int,
-    shifts: np.ndarray,
-    scales: np.ndarray,
-    multipliers: np.ndarray,
-    z: np.ndarray,
-    squares: np.ndarray,
+    shifts: Floats1D,
+    scales: Floats1D,
+    multipliers: Floats2D,
+    z: Out[Floats2D],
+    squares: Out[Floats1D],
 ) -> None:
     """z[c] = the sum over j of multipliers[c, j] * (column j - shifts[j]) * scales[j].
 
@@ -58,13 +59,13 @@ def transform_rows(
 
 @kernel
 def measure_influence(
-    errors: np.ndarray,
-    leverage: np.ndarray,
+    errors: Floats1D,
+    leverage: Out[Floats1D],
     sigma: float,
     df: float,
     rank: int,
-    studentized: np.ndarray,
-    cooks: np.ndarray,
+    studentized: Out[Floats1D],
+    cooks: Out[Floats1D],
 ) -> None:
     """Fill in R's rstudent and cooks.distance. A leverage that is 1 but for rounding becomes 1.
 

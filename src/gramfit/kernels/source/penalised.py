@@ -10,11 +10,16 @@ import numpy as np
 
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
 
 
 @kernel
 def equilibrate(
-    upper: np.ndarray, scales: np.ndarray, gram: np.ndarray, ratios: np.ndarray, means: np.ndarray
+    upper: Floats3D,
+    scales: Floats1D,
+    gram: Out[Floats3D],
+    ratios: Out[Floats1D],
+    means: Out[Floats2D],
 ) -> None:
     """Fill `gram` from a Gram matrix whose row of ones has been taken out of the rest.
 
@@ -36,11 +41,11 @@ def equilibrate(
 
 @kernel
 def fill_active_system(
-    gram: np.ndarray,
-    columns: np.ndarray,
-    l2: np.ndarray,
-    subgradient: np.ndarray,
-    upper: np.ndarray,
+    gram: Floats3D,
+    columns: Ints1D,
+    l2: Floats1D,
+    subgradient: Floats1D,
+    upper: Out[Floats3D],
 ) -> None:
     """Copy some predictors and responses into `upper`, from its column 1 on, with the penalties.
 
@@ -60,14 +65,14 @@ def fill_active_system(
 
 @kernel
 def coordinate_descent(
-    gram: np.ndarray,
+    gram: Floats3D,
     response: int,
-    l1: np.ndarray,
-    l2: np.ndarray,
+    l1: Floats1D,
+    l2: Floats1D,
     positive: bool,
     tolerance: float,
     sweeps: int,
-    coef: np.ndarray,
+    coef: Out[Floats1D],
 ) -> bool:
     """Improve `coef` by coordinate descent in float64.
 
@@ -104,7 +109,7 @@ def coordinate_descent(
 
 
 @kernel
-def residual_products(gram: np.ndarray, response: int, coef: np.ndarray, out: np.ndarray) -> float:
+def residual_products(gram: Floats3D, response: int, coef: Floats2D, out: Out[Floats2D]) -> float:
     """Set `out` to each predictor's product with the residuals, and return the RSS.
 
     These are g = Xᵀy - XᵀXb and yᵀy - bᵀ(Xᵀy + g). `coef` and `out` have high and low parts.
@@ -128,12 +133,12 @@ def residual_products(gram: np.ndarray, response: int, coef: np.ndarray, out: np
 
 @kernel
 def unscale_coefficients(
-    coef: np.ndarray,
+    coef: Floats2D,
     response: int,
-    units: np.ndarray,
-    shifts: np.ndarray,
-    means: np.ndarray,
-    out: np.ndarray,
+    units: Floats1D,
+    shifts: Floats1D,
+    means: Floats2D,
+    out: Out[Floats2D],
 ) -> None:
     """Fill `out`, in the data's units: the intercept, the slopes, and the fit at the shifts."""
     size = coef.shape[1]
@@ -149,7 +154,7 @@ def unscale_coefficients(
 
 
 @kernel
-def assign_folds(positions: np.ndarray, seed: np.uint64, folds: np.ndarray, count: int) -> None:
+def assign_folds(positions: Ints1D, seed: np.uint64, folds: Out[Int32s1D], count: int) -> None:
     """Give each position one of `count` folds.
 
     Each run of `count` positions takes the folds in offset, from one that a hash of the run picks.

@@ -1,8 +1,7 @@
 """Sums over rows that NumPy can't do without an array as large as the dense one."""
 
-import numpy as np
-
 from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Int32s1D, Ints1D, Out
 from gramfit.kernels.source.vector import address_of, prefetch
 
 _AHEAD = 16  # rows: the sums of many groups are far apart in memory
@@ -10,7 +9,7 @@ _AHEAD = 16  # rows: the sums of many groups are far apart in memory
 
 @kernel
 def quadratic_forms(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, matrix: np.ndarray, out: np.ndarray
+    starts: Ints1D, columns: Int32s1D, values: Floats1D, matrix: Floats2D, out: Out[Floats1D]
 ) -> None:
     """xᵀ matrix x for each compressed row x. The matrix is symmetric."""
     for row in range(len(out)):
@@ -25,7 +24,7 @@ def quadratic_forms(
 
 
 @kernel
-def add_by_group(columns: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
+def add_by_group(columns: Floats2D, groups: Ints1D, sums: Out[Floats2D]) -> None:
     """Add each row, columns[:, row], to its group's row of `sums`."""
     for row in range(len(groups)):
         if row + _AHEAD < len(groups):

@@ -6,6 +6,7 @@ from gramfit.kernels.arithmetic import scale_for
 from gramfit.kernels.constants import EARLIER_SQUARES, EPSILON, FRACTION, LANES, PEAK, SHIFT
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Out
 from gramfit.kernels.source.vector import larger, load, store
 
 
@@ -44,14 +45,14 @@ def reshift(gram: np.ndarray, scaling: np.ndarray, j: int, shift: float) -> None
 
 
 @kernel
-def recentre(gram: np.ndarray, scaling: np.ndarray, shifts: np.ndarray) -> None:
+def recentre(gram: Out[Floats3D], scaling: Out[Floats2D], shifts: Floats1D) -> None:
     """Measure the leading columns from `shifts`."""
     for j in range(len(shifts)):
         reshift(gram, scaling, j, shifts[j])
 
 
 @kernel
-def centre_shifted(gram: np.ndarray, scaling: np.ndarray) -> None:
+def centre_shifted(gram: Out[Floats3D], scaling: Out[Floats2D]) -> None:
     """Move each shift to its column's mean. It was some row's value, which a model mustn't keep."""
     for j in range(1, gram.shape[1]):
         if scaling[SHIFT, j] != 0.0 and gram[0, 0, 0] > 0.0:
@@ -61,7 +62,7 @@ def centre_shifted(gram: np.ndarray, scaling: np.ndarray) -> None:
 
 @nonallocating_kernel
 def merge_into(
-    gram: np.ndarray, scaling: np.ndarray, other: np.ndarray, other_scaling: np.ndarray
+    gram: Out[Floats3D], scaling: Out[Floats2D], other: Out[Floats3D], other_scaling: Out[Floats2D]
 ) -> None:
     """Add `other` to `gram`. Both first move to one scaling, so both change."""
     size = gram.shape[1]

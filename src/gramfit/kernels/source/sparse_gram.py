@@ -10,19 +10,20 @@ from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, cell, lay_out
 from gramfit.kernels.source.scaling import raise_peak
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
 from gramfit.kernels.source.vector import fma, load_float, nearest_whole
 
 
 @kernel
 def accumulate_sparse(
-    gram: np.ndarray,
-    scaling: np.ndarray,
-    description: np.ndarray,
+    gram: Out[Floats3D],
+    scaling: Out[Floats2D],
+    description: Ints1D,
     weighted: bool,
-    dense_at: np.ndarray,
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
+    dense_at: Ints1D,
+    starts: Ints1D,
+    columns: Int32s1D,
+    values: Floats1D,
 ) -> bool:
     """Add the products that involve a sparse column. False on NaN or infinity.
 

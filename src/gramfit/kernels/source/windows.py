@@ -6,14 +6,13 @@ a window has passed the anchor, its own last row becomes the next. All are measu
 anchor, which is in the window, so a row that has left can't even affect the rounding.
 """
 
-import numpy as np
-
 from gramfit.kernels.constants import PEAK, SHIFT, WINDOW_EMPTY, WINDOW_STACK
 from gramfit.kernels.source.centring import add_row
 from gramfit.kernels.source.compiling import kernel, nonallocating_kernel
-from gramfit.kernels.source.fits import Arrays, copy_moments, solve_one
+from gramfit.kernels.source.fits import Results, Space, copy_moments, solve_one
 from gramfit.kernels.source.layout import cell, lay_out
 from gramfit.kernels.source.scaling import add_aligned, are_aligned, merge_into
+from gramfit.kernels.source.signatures import Bools2D, Floats3D, Floats4D, Ints1D, Ints2D, Out
 
 # The scratch places among the moments, between WINDOW_EMPTY and WINDOW_STACK.
 _AFTER = 1  # the rows after the anchor
@@ -22,7 +21,7 @@ _SCRATCH = 3
 
 
 @kernel
-def window_starts(times: np.ndarray, limits: np.ndarray, starts: np.ndarray) -> None:
+def window_starts(times: Ints1D, limits: Ints1D, starts: Out[Ints1D]) -> None:
     """Move each of `starts` from its series' first row to the first that is after its limit."""
     at = 0
     for row in range(len(times)):
@@ -37,18 +36,18 @@ def window_starts(times: np.ndarray, limits: np.ndarray, starts: np.ndarray) -> 
 
 @nonallocating_kernel
 def solve_windows(
-    description: np.ndarray,
-    layout: np.ndarray,
-    order: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    grams: np.ndarray,
-    scalings: np.ndarray,
+    description: Ints1D,
+    layout: Out[Ints2D],
+    order: Ints1D,
+    starts: Ints1D,
+    stops: Ints1D,
+    grams: Out[Floats4D],
+    scalings: Out[Floats3D],
     depth: int,
-    space: Arrays,
+    space: Space,
     intercept: bool,
-    left_out: np.ndarray,
-    results: Arrays,
+    left_out: Bools2D,
+    results: Results,
 ) -> None:
     """Solve each window of rows order[start:stop] that has any. The stops don't decrease.
 
