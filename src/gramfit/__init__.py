@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from gramfit.core.errors import GramfitError, GramfitWarning
 
 if TYPE_CHECKING:
-    from gramfit.api import compare, fit, lm, lm_by, lm_rolling, load
+    from gramfit.api import compare, fit, lm, lm_by, lm_rolling, load, table
     from gramfit.data.simulation import simulate
     from gramfit.estimators.descent.estimator import GradientDescent
     from gramfit.estimators.penalised.penalties import ElasticNet, Lasso, Ridge
     from gramfit.model import Model
 
 _HOMES = {
-    **dict.fromkeys(("compare", "fit", "lm", "lm_by", "lm_rolling", "load"), "api"),
+    **dict.fromkeys(("compare", "fit", "lm", "lm_by", "lm_rolling", "load", "table"), "api"),
     **dict.fromkeys(("ElasticNet", "Lasso", "Ridge"), "estimators.penalised.penalties"),
     "GradientDescent": "estimators.descent.estimator",
     "Model": "model",
@@ -39,6 +39,7 @@ __all__ = [
     "lm_rolling",
     "load",
     "simulate",
+    "table",
 ]
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from gramfit.data.frames.indexed import RowTable
+    from gramfit.report.paper import PaperTable
 
 WeightKind = Literal["precision", "frequency"]
 
@@ -186,12 +187,14 @@ def lm_by(
     ['centre', 'north', 'south']
     """
     from gramfit.fitting.many.groups import fit_by_group
+    from gramfit.report.readable import readable
 
     _refuse_single_fit_options(read)
     frequency = _is_frequency(weights, weight_kind)
-    return fit_by_group(
+    fits = fit_by_group(
         formula, data, by, weights=weights, frequency=frequency, where=where, read=read
     )
+    return readable(fits)
 
 
 @with_pointers
@@ -244,7 +247,7 @@ def lm_rolling(
     from gramfit.fitting.many.windows import fit_rolling
 
     _refuse_single_fit_options(read)
-    table = fit_rolling(
+    fits = fit_rolling(
         formula,
         data,
         window,
@@ -257,7 +260,7 @@ def lm_rolling(
         where=where,
         read=read,
     )
-    return indexed_like(table, data, keys=[*key_names(by), on])
+    return indexed_like(fits, data, keys=[*key_names(by), on])
 
 
 def compare(*models: Model) -> pl.DataFrame:
@@ -282,11 +285,52 @@ def compare(*models: Model) -> pl.DataFrame:
     """
     from gramfit.core.tables import as_frame
     from gramfit.inference.comparison import comparison
+    from gramfit.report.readable import readable
 
     if len(models) < 2 or not all(isinstance(model, Model) for model in models):
         raise GramfitError("Give two fitted models or more: compare(small, large).")
     rows = comparison([model._result for model in models])
-    return as_frame({name: [row[name] for row in rows] for name in rows[0]})
+    return readable(as_frame({name: [row[name] for row in rows] for name in rows[0]}))
+
+
+def table(
+    *models: Model,
+    names: Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    digits: int = 3,
+    stars: bool | Sequence[float] = True,
+) -> PaperTable:
+    """Set models side by side, as a paper shows them.
+
+    Parameters
+    ----------
+    *models : Model
+        One or more.
+    names : list of str, optional
+        A heading for each model. The default is (1), (2) and so on.
+    labels : dict, optional
+        What to call coefficients, variables, responses and absorbed factors.
+    digits : int
+        Decimal places. A number that would show only zeros gets more.
+    stars : bool or list of float
+        Whether to mark p-values below 0.05, 0.01 and 0.001; or other such thresholds.
+
+    Returns
+    -------
+    PaperTable
+        Print it, or `render` it as markdown, latex, html, csv or json.
+
+    Examples
+    --------
+    >>> small = gf.lm("price ~ area", "examples/houses.csv")
+    >>> large = gf.lm("price ~ area + age", "examples/houses.csv")
+    >>> latex = gf.table(small, large, labels={"area": "Floor area"}).render("latex")
+    """
+    from gramfit.report.paper import paper_table
+
+    if not models or not all(isinstance(model, Model) for model in models):
+        raise GramfitError("Give one fitted model or more: table(small, large), or table(*models).")
+    return paper_table([model.summary() for model in models], names, labels, digits, stars)
 
 
 def load(path: str | os.PathLike[str] | IO[Any]) -> Model:

@@ -616,8 +616,9 @@ class Model:
 
 def _frame(columns: dict[str, Any]) -> pl.DataFrame:
     from gramfit.core.tables import as_frame
+    from gramfit.report.readable import readable
 
-    return as_frame(columns)
+    return readable(as_frame(columns))
 
 
 def _row_table(columns: dict[str, Any], *given: Any) -> RowTable:

@@ -7,11 +7,13 @@ import click
 
 from gramfit.cli.fit import fit
 from gramfit.cli.predict import predict
+from gramfit.cli.show import show
 from gramfit.cli.simulate import simulate
 
 
 @click.group(
-    commands=[fit, predict, simulate], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[fit, predict, show, simulate],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="gramfit")
 def main() -> None:
@@ -19,6 +21,7 @@ def main() -> None:
 
     \b
     gramfit fit "log(price) ~ area + district" houses.csv --save model.json
+    gramfit show model.json --anova 2
     gramfit predict model.json new.csv --interval prediction
     """
     # Searching the libraries' objects for garbage, as they load and at exit, is a quarter of a run.

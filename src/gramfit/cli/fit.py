@@ -10,12 +10,16 @@ import click
 
 import gramfit as gf
 from gramfit.cli.terminal import (
+    Command,
     announce_compiling,
     file_options,
+    format_option,
     given,
+    print_summary,
+    print_text,
+    refuse_flags,
     refuse_overwriting,
     reporting,
-    tell,
 )
 from gramfit.core.errors import GramfitError, GramfitWarning
 from gramfit.estimators.registry import ESTIMATORS
@@ -29,7 +33,7 @@ _WINDOW_FLAGS = ("on", "min_rows", "std_errors")
 _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("formula")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--where", metavar="CONDITION", help='Use only such rows: "age >= 18 & area < 200".')
@@ -58,12 +62,8 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 )
 @click.option("--folds", type=int, help="For cross-validation.")
 @click.option("--seed", type=int, help="For the choice of folds.")
-@click.option(
-    "--format",
-    type=click.Choice(["text", "json", "csv", "markdown", "latex", "html"]),
-    default="text",
-)
-@click.option("--save", metavar="MODEL", help="Save the model, for `gramfit predict`.")
+@format_option
+@click.option("--save", metavar="MODEL", help="Save the model, for `show` and `predict`.")
 @click.option("--plot", metavar="IMAGE", help="Draw diagnostics in a .png, .svg or .pdf file.")
 @file_options
 @reporting()
@@ -78,11 +78,11 @@ def fit(formula: str, files: tuple[str, ...], format: "Format", **flags: Any) ->
     announce_compiling()
     options = given(flags)
     if "method" not in options:
-        _refuse(options, _METHOD_FLAGS, "goes with --method")
+        refuse_flags(options, _METHOD_FLAGS, "goes with --method")
     if "window" not in options:
-        _refuse(options, _WINDOW_FLAGS, "goes with --window")
+        refuse_flags(options, _WINDOW_FLAGS, "goes with --window")
     if "by" in options or "window" in options:
-        _refuse(options, _SINGLE_FIT_FLAGS, "is for a single fit, without --by or --window")
+        refuse_flags(options, _SINGLE_FIT_FLAGS, "is for a single fit, without --by or --window")
         _fit_many(formula, list(files), format, options)
     else:
         _fit_one(formula, list(files), format, options)
@@ -119,12 +119,7 @@ def _fit_one(formula: str, files: list[str], format: "Format", options: dict[str
     if plot:
         read = given({field.name: options.get(field.name) for field in fields(ReadOptions)})
         plots.save_figure(model.plot(data, **read), plot)
-    _print(summary.render(format))
-    # A terminal that shows the report has just shown these.
-    if format in ("csv", "json") or not sys.stdout.isatty():
-        for remark in summary.remarks:
-            if format == "csv" or remark.startswith("Warning"):
-                tell(remark)
+    print_summary(summary, format)
 
 
 def _fit_many(formula: str, files: list[str], format: "Format", options: dict[str, Any]) -> None:
@@ -138,13 +133,7 @@ def _fit_many(formula: str, files: list[str], format: "Format", options: dict[st
     if format in ("csv", "json"):
         (write_csv if format == "csv" else write_json)([table], sys.stdout.buffer)
     else:
-        _print(render_table(table.to_dict(as_series=False), format))
-
-
-def _print(text: str) -> None:
-    """In UTF-8 whatever the locale: names may be in any script."""
-    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
-    sys.stdout.buffer.flush()
+        print_text(render_table(table.to_dict(as_series=False), format))
 
 
 def _method(options: dict[str, Any]) -> Any:
@@ -152,11 +141,5 @@ def _method(options: dict[str, Any]) -> Any:
     kind = _METHODS[options["method"]].load()
     own = [field.name for field in fields(kind)]
     others = tuple(name for name in _METHOD_FLAGS if name not in own)
-    _refuse(options, others, f"doesn't go with --method {options['method']}")
+    refuse_flags(options, others, f"doesn't go with --method {options['method']}")
     return kind(**{name: options.pop(name) for name in own if name in options})
-
-
-def _refuse(options: dict[str, Any], names: tuple[str, ...], reason: str) -> None:
-    for name in names:
-        if name in options:
-            raise GramfitError(f"--{name.replace('_', '-')} {reason}.")

@@ -2,7 +2,7 @@
 
 import click
 
-from gramfit.cli.terminal import output_to, reporting, tell
+from gramfit.cli.terminal import format_for, output_to, reporting, tell
 
 
 @click.command()
@@ -23,6 +23,7 @@ def simulate(rows: int, features: int, noise: float, seed: int, output: str | No
     from gramfit.report import render_table
     from gramfit.report.frames import write_csv
 
+    format_for(output, "csv")
     batches, true_weights = simulate_batches(rows, features, noise, seed)
     names = [f"x{j + 1}" for j in range(features)]
     with output_to(output) as file:

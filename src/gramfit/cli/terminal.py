@@ -4,18 +4,43 @@ import errno
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from gramfit.core.errors import GramfitError, GramfitWarning
+from gramfit.core.habits import KEYWORDS
 from gramfit.data.options import ReadOptions
 
+if TYPE_CHECKING:
+    from gramfit.report import Summary
+    from gramfit.report.tables import Format
+
 _CLOSED_PIPE = 128 + 13  # the status that a shell shows for a filter that SIGPIPE has ended
-_NOT_CSV = (".parquet", ".xlsx", ".xls", ".json", ".gz", ".zip")
+_ROW_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+_OTHER_SUFFIXES = (".xlsx", ".xls", ".json", ".gz", ".zip")
+
+format_option = click.option(
+    "--format",
+    type=click.Choice(["text", "json", "csv", "markdown", "latex", "html"]),
+    default="text",
+)
+
+
+class Command(click.Command):
+    """A command that answers other programs' flags with a pointer to its own."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            name = error.option_name
+            if pointer := KEYWORDS.get(name.removeprefix("--").replace("-", "_")):
+                raise click.UsageError(f"There is no option {name}. {pointer}", ctx) from None
+            raise
 
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -43,6 +68,27 @@ def _warn_of_lists(context: click.Context, flag: click.Parameter, words: tuple[s
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The flags that were set."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def refuse_flags(options: Mapping[str, Any], names: Sequence[str], reason: str) -> None:
+    for name in names:
+        if name in options:
+            raise GramfitError(f"--{name.replace('_', '-')} {reason}.")
+
+
+def print_text(text: str) -> None:
+    """In UTF-8 whatever the locale: names may be in any script."""
+    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_summary(summary: "Summary", format: "Format") -> None:
+    print_text(summary.render(format))
+    # A terminal that shows the report has just shown these.
+    if format in ("csv", "json") or not sys.stdout.isatty():
+        for remark in summary.remarks:
+            if format == "csv" or remark.startswith("Warning"):
+                tell(remark)
 
 
 def tell(message: str) -> None:
@@ -84,12 +130,20 @@ def output_to(path: str | None) -> Iterator[BinaryIO]:
     if path is None or path == "-":
         yield sys.stdout.buffer
         return
-    if path.lower().endswith(_NOT_CSV):
-        raise GramfitError(f"The output is plain CSV, so don't call it {path}. Use .csv.")
     from gramfit.core.atomic import replacing
 
     with replacing(path) as draft, draft.open("wb") as file:
         yield file
+
+
+def format_for(path: str | None, asked: str | None) -> str:
+    """The format in which to write rows: as asked, or as the file's name says, or else CSV."""
+    suffix = os.path.splitext(path or "")[1].lower()
+    format = asked or _ROW_FORMATS.get(suffix, "csv")
+    if suffix in _OTHER_SUFFIXES or _ROW_FORMATS.get(suffix, format) != format:
+        kind = "plain CSV" if format == "csv" else format
+        raise GramfitError(f"The output is {kind}, so don't call it {path}. Use .{format}.")
+    return format
 
 
 def refuse_overwriting(output: str | None, inputs: Sequence[str]) -> None:

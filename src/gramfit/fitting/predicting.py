@@ -69,10 +69,16 @@ def copy_with_predictions(
     kind: prediction.Interval | None,
     level: float,
     weights: str | None,
+    typed: bool = False,
 ) -> tuple["LocalTable", Iterator["pl.DataFrame"]]:
-    """The file's table, and batches of its cells with `fit` added, or a `kind` of interval too."""
+    """The file's table, and batches of its cells with `fit` added, or a `kind` of interval too.
+
+    Cells stay as they stood. With `typed`, those that the model takes as amounts are numbers or
+    dates instead. The rest may be labels such as 007, so their text is kept.
+    """
     import polars as pl
 
+    from gramfit.core.tables import fold
     from gramfit.fitting.table_inputs import table_to_predict
 
     open_rows = partial(table_to_predict, result, file, read)
@@ -81,14 +87,25 @@ def copy_with_predictions(
     else:
         (opened, encode), predict = _for_intervals(result, kind, level, weights, open_rows)
     table = cast("LocalTable", opened)  # as every file's is
+    design = cast("ArrayDesign | FormulaDesign", result.design)
+    measured = design.names if isinstance(design, ArrayDesign) else design.measured_columns
+    amounts = [name for name in table.schema if typed and name in measured]
 
     def frames() -> Iterator[pl.DataFrame]:
         for batch, cells in table.verbatim():
+            for name in amounts:
+                label = (
+                    name
+                    if name in cells
+                    else next(c for c in cells.columns if fold(c) == fold(name))
+                )
+                if cells.schema[label] == pl.String and not batch.frame.schema[name].is_nested():
+                    cells = cells.with_columns(batch.frame[name].alias(label))
             for name, values in predict(encode(batch)).items():
                 name = f"{name}[{result.design.response}]"
                 while name in cells.columns:  # from an earlier prediction, which must survive
                     name += "_"
-                cells = cells.with_columns(pl.Series(name, values))
+                cells = cells.with_columns(pl.Series(name, values, nan_to_null=True))
             yield cells
 
     return table, frames()
