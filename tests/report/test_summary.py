@@ -93,7 +93,7 @@ def test_users_text_is_escaped_in_every_place(format, markup):
         title=markup,
         errors=markup,
         coefficients={"term": [markup], "estimate": [1.0], "std_error": [1.0]},
-        statistics={markup: markup},
+        statistics={markup: 1.0},
         absent={markup: markup},
         notes=[markup],
         warnings=[markup],

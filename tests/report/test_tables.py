@@ -161,6 +161,6 @@ def test_markdown_escapes():
 def test_latex_escapes():
     text = render_table({"a_b": [r"[1] \input{x} 5% & $--#"], "x": [-2.5e-9]}, "latex")
     assert [line for line in text.splitlines() if " & " in line] == [
-        r"a\_b & x \\",
+        r"a\_b & \multicolumn{1}{c}{x} \\",
         r"{[}1{]} \textbackslash{}input\{x\} 5\% \& \$-{}-\# & $-2.5{\times}10^{-9}$ \\",
     ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gramfit.core.plain import plain
 
-Columns = Mapping[str, Iterable[Any]]  # lists, NumPy arrays or Polars series
+Columns = Mapping[str, Iterable[object]]  # lists, NumPy arrays or Polars series
 
 _WHOLE_PART = re.compile(r"[^.e*)]*")
 
@@ -21,6 +21,7 @@ class Column(NamedTuple):
 
 
 def plain_columns(columns: Columns) -> dict[str, list[Any]]:
+    """Each cell as Python's own number, text or date, or None."""
     return {name: [plain(value) for value in values] for name, values in columns.items()}
 
 
@@ -38,9 +39,9 @@ def rounded_column(name: str, values: Sequence[Any]) -> Column:
     return Column(name, _without_shared_zeros(cells) if exact else cells, True)
 
 
-def rounded(name: str, value: Any) -> str:
+def rounded(name: str, value: float) -> str:
     """One value that stands alone."""
-    if type(value) is int or (type(value) is float and value.is_integer() and 1 < value < 1e15):
+    if isinstance(value, int) or (value.is_integer() and 1 < value < 1e15):
         return f"{int(value):,}"
     return rounded_column(name, [value]).cells[0]
 

@@ -21,6 +21,19 @@ _MARKDOWN = re.compile(
     r"|(?<![^\W_])_|_(?![^\W_])"  # and so is an underscore inside a word
     r"|@|:(?=//)|(?<=www)\."  # these would make links unasked
 )
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho varsigma "
+    "sigma tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+_OPERATORS = "times pm leq geq neq approx infty surd in partial"
+_MATH = {
+    symbol: "\\" + name
+    for symbols, names in [
+        ("αβγδεζηθικλμνξπρςστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK),
+        ("×±≤≥≠≈∞√∈∂", _OPERATORS),
+    ]
+    for symbol, name in zip(symbols, names.split(), strict=True)
+} | {"−": "-", "∆": r"\Delta", "ο": "o"}
 _LATEX = str.maketrans(
     {symbol: "\\" + symbol for symbol in "&%$#_{}"}
     | {symbol: "{" + symbol + "}" for symbol in "[]*"}  # or the \\ before them would read them
@@ -32,8 +45,14 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
-        "²": r"\textsuperscript{2}",
+        "'": r"\textquotesingle{}",
+        '"': r"\texttt{\char34}",  # the default text font has only curly quotes
     }
+    # pdfLaTeX stops at the rest, which are common in labels.
+    | {digit: rf"\textsuperscript{{{n}}}" for n, digit in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
+    | {digit: rf"\textsubscript{{{n}}}" for n, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {symbol: f"${code}$" for symbol, code in _MATH.items()}
+    | {"⁻": r"\textsuperscript{$-$}", "\u2009": r"\,", "\u202f": r"\,"}
 )
 
 
@@ -57,7 +76,8 @@ def for_markdown(text: str) -> str:
 
 
 def for_latex(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", for_terminal(text).translate(_LATEX))
+    text = unicodedata.normalize("NFC", for_terminal(text)).translate(_LATEX)
+    return re.sub("-(?=-)", "-{}", text).replace(r" \textasciitilde{} ", r" $\sim$ ")
 
 
 def for_html(text: str) -> str:

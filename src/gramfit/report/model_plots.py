@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ from gramfit.inference import goodness, prediction
 from gramfit.inference.covariance_matrix import covariance
 from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
+from gramfit.linalg.cholesky import factorise
+from gramfit.linalg.least_squares import least_squares
 from gramfit.report import plots
 
 if TYPE_CHECKING:
@@ -43,6 +46,7 @@ def figure(
         residuals=residuals,
         line=line,
         loss_history=solution.loss_history,
+        least_loss=math.nan if solution.loss_history is None else _least_loss(result),
         cross_validation=None
         if solution.cross_validation is None
         else _choice(solution.cross_validation),
@@ -54,6 +58,12 @@ def row_index(*arguments: object) -> pd.Index | None:
     pandas = sys.modules.get("pandas")
     kinds = (pandas.DataFrame, pandas.Series) if pandas else ()
     return next((each.index for each in arguments if isinstance(each, kinds)), None)
+
+
+def _least_loss(result: Result) -> float:
+    """The mean squared error of exact least squares; NaN if it is too small to resolve."""
+    exact = least_squares(factorise(result.moments, result.design.intercept), None)
+    return exact.residual_norm / result.moments.weight * exact.residual_norm
 
 
 def _choice(curve: CrossValidation) -> plots.CrossValidation:

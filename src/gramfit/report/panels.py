@@ -26,6 +26,7 @@ def choose(
     residuals: Residuals | None,
     line: Line | None,
     loss_history: np.ndarray | None,
+    least_loss: float,
     cross_validation: CrossValidation | None,
 ) -> list[Panel]:
     """The panels for which there is something to draw."""
@@ -41,7 +42,7 @@ def choose(
         else:
             panels.append(partial(normal_qq, residuals, residuals.residual, "Residual"))
     if loss_history is not None and len(loss_history):
-        panels.append(partial(loss_curve, np.asarray(loss_history, dtype=float)))
+        panels.append(partial(loss_curve, np.asarray(loss_history, dtype=float), least_loss))
     if cross_validation:
         panels.append(partial(cross_validation_curve, cross_validation))
     return panels
@@ -130,7 +131,7 @@ def _cooks_contours(axes: Axes, rank: int, df: float) -> None:
         axes.legend(fontsize=8, framealpha=0.6, edgecolor="none", loc="best")
 
 
-def loss_curve(losses: np.ndarray, axes: Axes) -> None:
+def loss_curve(losses: np.ndarray, least: float, axes: Axes) -> None:
     name_axes(axes, "Loss during descent", "Step", "Mean squared error")
     steps, losses = complete(np.arange(len(losses)), losses)
     axes.plot(steps, losses, color=BLUE, marker="o" if len(steps) <= 30 else "", markersize=3)
@@ -139,6 +140,9 @@ def loss_curve(losses: np.ndarray, axes: Axes) -> None:
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
         axes.set_xlim(left=0)
     _log_if_wide(axes, losses)
+    if least > 0:  # a perfect fit's zero has no place on a logarithmic axis
+        axes.axhline(least, color=RED, linestyle=":", label=f"least possible: {least:.4g}")
+        axes.legend(fontsize=8, frameon=False, loc="upper right")
 
 
 def cross_validation_curve(data: CrossValidation, axes: Axes) -> None:

@@ -1,6 +1,6 @@
 """The arrays behind each picture. A NaN leaves its row out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,22 +36,6 @@ class Line:
     fit: np.ndarray
     low: np.ndarray | None = None
     high: np.ndarray | None = None
-    level: float = 0.95
-
-
-@dataclass(frozen=True, eq=False)
-class Effect:
-    """Predictions along one column, with their intervals."""
-
-    x_name: str
-    y_name: str
-    x: np.ndarray  # numbers or dates; for a factor, positions in `levels`
-    levels: Sequence[str] | None
-    estimate: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    by_name: str
-    groups: Mapping[str, Sequence[int]]  # each line's name, and its positions in the arrays
     level: float = 0.95
 
 

@@ -4,14 +4,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from gramfit.core.plain import plain
 from gramfit.report import escaping
-from gramfit.report.cells import Columns, plain, plain_columns, rounded
+from gramfit.report.cells import Column, Columns, plain_columns, rounded
 from gramfit.report.escaping import for_terminal, pad, width
 from gramfit.report.tables import (
     NO_MATH,
     PAGE_WIDTH,
     Format,
     records,
+    render_columns,
     render_table,
     strict_json,
     wrapped,
@@ -138,7 +140,7 @@ def _text(summary: Summary) -> str:
         paragraphs(summary.title, *_subtitles(summary)),
         [render_table(_folded(_coefficients(summary), summary))],
         _side_by_side([group for group in groups if group]),
-        paragraphs(*(f"{label}: {value}" for label, value in others)),
+        paragraphs(*_other_lines(summary, others)),
         [render_table(summary.instrument_tests)] if summary.instrument_tests else [],
         paragraphs(*_folding_notes(summary), *summary.remarks),
     ]
@@ -190,7 +192,10 @@ def _markdown(summary: Summary) -> str:
 def _latex(summary: Summary) -> str:
     escape = escaping.for_latex
     blocks = [rf"\textbf{{{escape(summary.title)}}}", *map(escape, _subtitles(summary))]
-    blocks += [*_tables(summary, "latex"), *map(escape, summary.remarks)]
+    # Seven columns of numbers are too wide for a page at the usual size.
+    small = r"\footnotesize\setlength{\tabcolsep}{4pt}%"
+    blocks += [f"{{{small}\n{table}}}" for table in _tables(summary, "latex")]
+    blocks += map(escape, summary.remarks)
     return "\n\n\\medskip\n".join(rf"\noindent {block}" for block in blocks)
 
 
@@ -205,8 +210,11 @@ def _html(summary: Summary) -> str:
 def _tables(summary: Summary, format: Format) -> Iterator[str]:
     yield render_table(_coefficients(summary), format)
     pairs = [pair for group in _statistics(summary) for pair in group]
-    columns = {"statistic": [pair[0] for pair in pairs], "value": [pair[1] for pair in pairs]}
-    yield render_table(columns, format)
+    labels = [f"F{_f_df(summary)}" if label == "F" else label for label, _ in pairs]
+    values = [value for _, value in pairs]
+    yield render_columns(
+        [Column("statistic", labels, False), Column("value", values, True)], format
+    )
     if summary.instrument_tests:
         yield render_table(summary.instrument_tests, format)
 
@@ -250,15 +258,23 @@ def _statistics(summary: Summary) -> list[Pairs]:
     groups = [
         [(summary.label(key), shown.pop(key)) for key in group if key in shown] for group in _LABELS
     ]
-    others = []
-    if "f_value" in shown:
-        value = shown.pop("f_value")
-        if summary.f_df:
-            value += " on {} and {} df".format(*(rounded("df", plain(df)) for df in summary.f_df))
-        if p := shown.pop("f_p_value", ""):
-            value += f", p < {p[1:]}" if p.startswith("<") else f", p = {p}"
-        others.append(("F", value))
-    return [*groups, others + [(summary.label(key), value) for key, value in shown.items()]]
+    return [*groups, [(summary.label(key), value) for key, value in shown.items()]]
+
+
+def _other_lines(summary: Summary, pairs: Pairs) -> list[str]:
+    """A line for each statistic, but F shares its line with its p-value."""
+    values = dict(pairs)
+    if "F" in values:
+        values["F"] += _f_df(summary)
+        if p := values.pop(summary.label("f_p_value"), ""):
+            values["F"] += f", p < {p[1:]}" if p.startswith("<") else f", p = {p}"
+    return [f"{label}: {value}" for label, value in values.items()]
+
+
+def _f_df(summary: Summary) -> str:
+    if summary.f_df is None:
+        return ""
+    return " on {} and {} df".format(*(rounded("df", plain(df)) for df in summary.f_df))
 
 
 def _notes(summary: Summary) -> list[str]:

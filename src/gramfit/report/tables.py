@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from gramfit.core.arguments import choice
+from gramfit.core.plain import plain
 from gramfit.report import escaping, latex
-from gramfit.report.cells import Column, Columns, aligned, plain, plain_columns, rounded_column
+from gramfit.report.cells import Column, Columns, aligned, plain_columns, rounded_column
 from gramfit.report.escaping import pad, width
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
@@ -20,6 +21,7 @@ PAGE_WIDTH = 100
 NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'  # or notebooks typeset what lies between two $
 _GAP = "  "
 _NARROWEST_TEXT = 24
+_LATEX_LINE, _LATEX_ROWS = 50, 40  # the characters in a cell and the rows that a page has room for
 
 
 def render_table(columns: Columns, format: Format = "text") -> str:
@@ -130,19 +132,26 @@ def markdown_lines(columns: Sequence[Sequence[str]], sides: Sequence[Side]) -> s
 
 
 def _latex(columns: Sequence[Column]) -> str:
+    """A tabular can't run on to another page, so a long table becomes several."""
+
     def cells(column: Column) -> list[str]:
+        name = escaping.for_latex(column.name)
         if column.numeric:
-            return [escaping.for_latex(column.name), *latex.aligned_numbers(column.cells)]
-        return list(map(escaping.for_latex, [column.name, *column.cells]))
+            return [rf"\multicolumn{{1}}{{c}}{{{name}}}", *latex.aligned_numbers(column.cells)]
+        return [name, *map(escaping.for_latex, column.cells)]
 
     rows = list(zip(*map(cells, columns), strict=True))
-    sides = "".join("r" if column.numeric else "l" for column in columns)
-    return latex.tabular(sides, [rows[:1], rows[1:]])
+    long = [any(len(cell) > _LATEX_LINE for cell in column.cells) for column in columns]
+    sides = [r"p{0.4\linewidth}" if wraps else "l" for wraps in long]
+    starts = range(1, max(len(rows), 2), _LATEX_ROWS)
+    return "\n\n\\noindent".join(
+        latex.tabular(sides, [rows[:1], rows[start : start + _LATEX_ROWS]]) for start in starts
+    )
 
 
 def _html(columns: Sequence[Column]) -> str:
     def cells(column: Column) -> list[str]:
-        style = f'style="text-align:{"right" if column.numeric else "left"}"'
+        style = f'style="text-align:{"right" if column.numeric else "left"};padding:0.15em 0.5em"'
         return [
             f"<th {style}>{escaping.for_html(column.name)}</th>",
             *(f"<td {style}>{escaping.for_html(cell)}</td>" for cell in column.cells),
