@@ -13,6 +13,7 @@ from gramfit import kernels
 from gramfit.core.rows import Rows
 from gramfit.core.threads import in_order
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_root
+from gramfit.linalg.combinations import Combinations, product
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
 
 T = TypeVar("T")
@@ -33,15 +34,22 @@ class Basis(NamedTuple):
     transform: np.ndarray
 
 
-def basis_of(cholesky: Cholesky) -> Basis:
+def basis_of(cholesky: Cholesky, derived: Combinations | None = None) -> Basis:
+    """`derived` gives the factor's columns, if they are only combinations of the rows' own."""
     inverse, _ = inverse_root(cholesky)
-    shifts, scales = cholesky.upper.shifts[: len(inverse)], cholesky.upper.scales[: len(inverse)]
-    lengths = ((inverse * cholesky.noise[:, None]) ** 2).sum(axis=0)
-    hard = np.flatnonzero(lengths > _CANCELLING**2)
+    moments, terms = cholesky.upper, inverse * cholesky.noise[:, None]
+    if derived is not None:
+        moments, multipliers = derived.of, derived.multipliers[:, :-1, :-1]
+        terms = abs(multipliers[0] * derived.noise[:-1, None]) @ abs(inverse)
+        inverse = multipliers[0] @ inverse
+    shifts, scales = moments.shifts[: len(inverse)], moments.scales[: len(inverse)]
+    hard = np.flatnonzero((terms**2).sum(axis=0) > _CANCELLING**2)
     if not len(hard):
         return Basis(shifts, scales, (), np.asfortranarray(inverse))
     columns = np.flatnonzero(cholesky.kept)[hard]
     high, low, _ = auxiliary_regressions(cholesky, columns)
+    if derived is not None:
+        high, low = product(multipliers, np.array([high, low]))
     exact = tuple(
         predictor_through(shifts, a * scales, b * scales)
         for a, b in zip(high.T, low.T, strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramfit.core.rows import Part, Rows, Source
+from gramfit.estimators.instruments import Derived, Instrumented
 from gramfit.inference import goodness
 from gramfit.inference.basis import basis_of, in_chunks, stays_sparse
 from gramfit.inference.covariance.base import SandwichEstimator
@@ -17,11 +18,12 @@ from gramfit.inference.result import Result
 _ONE_TAG = 1e-12  # a variance of tags, which lie between 0 and 1, that is only rounding
 
 
-def with_sandwich(result: Result, source: Source[Part]) -> Result:
+def with_sandwich(result: Result, source: Source[Part], corrected: bool = True) -> Result:
     """The result with the robust errors that it asks for, if it has an error to measure."""
     estimator = result.options.covariance
     if not isinstance(estimator, SandwichEstimator) or (scores := _scores(result)) is None:
         return result
+    scores = scores._replace(corrected=corrected)
     estimator = estimator.for_rows(scores.n)
     sums = source.reduce(partial(estimator.summarise, scores), partial(estimator.merge, scores))
     finished, sandwich = estimator.finish(scores, sums)
@@ -35,14 +37,19 @@ def _scores(result: Result) -> Scores | None:
     solution, sigma = result.solution, goodness.sigma(result)
     if solution.inference is None or not sigma > 0:
         return None
+    inference = solution.inference
+    real = inference.regressors if isinstance(inference, Instrumented) else None
     return Scores(
-        inference=solution.inference,
+        inference=inference,
         linear_predictor=solution.linear_predictor,
-        basis=basis_of(solution.inference.cholesky),
+        basis=basis_of(
+            inference.cholesky, inference.columns if isinstance(inference, Derived) else None
+        ),
         sigma=sigma,
         n=goodness.observations(result),
         df_resid=goodness.df_resid(result),
         frequency=result.options.frequency,
+        real_basis=real and basis_of(inference.cholesky, real),
     )
 
 

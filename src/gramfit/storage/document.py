@@ -12,6 +12,7 @@ from gramfit.design.base import Design
 from gramfit.inference.covariance.base import Sandwich, SandwichEstimator
 from gramfit.inference.covariance.registry import COVARIANCE_ESTIMATORS
 from gramfit.inference.result import Options, Result
+from gramfit.storage.instruments import decode_instruments, encode_instruments
 from gramfit.storage.migrations import MIGRATIONS
 from gramfit.storage.moments import decode_moments, encode_moments
 from gramfit.storage.settings import decode_settings, encode_settings
@@ -25,17 +26,23 @@ VERSION = 1 + len(MIGRATIONS)
 
 
 def to_document(result: Result) -> Json:
-    design, options, moments, solutions, dropped, sandwich, notes = result
+    design, options, dropped, sandwich = (
+        result.design,
+        result.options,
+        result.dropped,
+        result.sandwich,
+    )
     covariance = encode_settings(options.covariance.name, options.covariance)
     model: Json = {
         "columns": None,
         "formula": None,
         "options": options._asdict() | {"covariance": covariance},
-        "moments": encode_moments(moments),
-        "solutions": [encode_solution(solution) for solution in solutions],
+        "moments": encode_moments(result.moments),
+        "solutions": [encode_solution(solution) for solution in result.solutions],
+        "instruments": encode_instruments(result.solutions[0].inference),
         "dropped": dropped and asdict(dropped),
         "sandwich": sandwich and sandwich._asdict(),
-        "notes": notes,
+        "notes": result.notes,
     }
     if isinstance(design, ArrayDesign):
         model["columns"] = design.to_json()
@@ -76,6 +83,9 @@ def _decode(model: Json) -> Result:
         design, dropped = saved.from_json(model["formula"]), _dropped(model["dropped"])
     moments = decode_moments(model["moments"], design.width, len(model["solutions"]))
     solutions = decode_solutions(model["solutions"], moments, design.intercept)
+    if model["formula"] and design.endogenous:
+        (solution,) = solutions
+        solutions = (decode_instruments(model["instruments"], design, solution),)
     notes = items(model["notes"], str)
     result = Result(design, _options(model["options"]), moments, solutions, dropped, None, notes)
     if model["sandwich"] is None:

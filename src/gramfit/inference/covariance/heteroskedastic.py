@@ -27,7 +27,9 @@ class HC0(SandwichEstimator[_Squares]):
         return 1.0
 
     def summarise(self, scores: Scores, part: Part) -> _Squares:
-        sparse, power = stays_sparse(part.rows), self.leverage_power
+        power = self.leverage_power if scores.corrected else 0.0
+        two_stage = bool(power) and scores.real_basis is not None
+        sparse = stays_sparse(part.rows) and not two_stage
         sparse_squares = sparse_form(scores.basis) if sparse and power else None
 
         def of_chunk(start: int, rows: Rows) -> _Squares:
@@ -35,6 +37,7 @@ class HC0(SandwichEstimator[_Squares]):
             factors, place = errors * (np.sqrt(weights) if scores.frequency else weights), ""
             if power:
                 leverage = sparse_squares(z) if sparse_squares else squares
+                leverage = scores.two_stage_leverages(rows, z) if two_stage else leverage
                 assert leverage is not None
                 leverage *= 1 if scores.frequency else weights
                 for row in np.flatnonzero(leverage > kernels.FULL_LEVERAGE)[:1]:
@@ -65,7 +68,7 @@ class HC1(HC0):
     name = "HC1"
 
     def correction(self, scores: Scores) -> float:
-        return scores.n / scores.df_resid
+        return scores.n / scores.df_resid if scores.corrected else 1.0
 
 
 class HC2(HC0):

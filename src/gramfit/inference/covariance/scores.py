@@ -41,6 +41,7 @@ class Scores(NamedTuple):
     n: float
     df_resid: float
     frequency: bool
+    real_basis: Basis | None = None  # with instruments: for the regressors, not their fitted values
     corrected: bool = True  # whether to correct for a small sample
 
     @property
@@ -59,6 +60,13 @@ class Scores(NamedTuple):
         used = np.flatnonzero(weights)
         squares = None if squares is None else squares[used]
         return Factors(z[used], errors[used], weights[used], squares)
+
+    def two_stage_leverages(self, rows: Rows, z: np.ndarray) -> np.ndarray:
+        """xᵀ (X̂ᵀWX̂)⁻¹ x̂: how far each row's fit follows its response, for a unit of weight."""
+        assert self.real_basis is not None
+        with np.errstate(all="ignore"):
+            real, _ = orthonormal(self.real_basis, rows)
+        return np.einsum("ij,ij->i", z, real if rows.weights is None else real[rows.weights != 0])
 
     def dense_square(self, square: Matrix) -> np.ndarray:
         """A sum of products z zᵀ, with any transform that it awaits."""
