@@ -1,11 +1,13 @@
 import io
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+import gramfit as gf
 from gramfit import GramfitError
 from gramfit.report.plots import CrossValidation, Line, Residuals, plot, save_figure
 
@@ -95,3 +97,31 @@ def test_nothing_to_draw_or_nothing_to_draw_with(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(GramfitError, match="'plot' extra"):
         plot("", loss_history=np.ones(3))
+
+
+def test_the_loss_plot_marks_the_least_possible_loss():
+    x, y, weights = np.arange(6.0), np.array([1.0, 3, 2, 5, 4, 9]), np.arange(1.0, 7)
+    with pytest.warns(gf.GramfitWarning, match="stopped short"):
+        model = gf.fit(
+            x[:, None], y, weights, method=gf.GradientDescent(learning_rate=0.01, steps=3)
+        )
+    least = draw(model.plot())["Loss during descent"].lines[1].get_ydata()[0]
+    assert least == pytest.approx(sm.WLS(y, sm.add_constant(x), weights).fit().ssr / weights.sum())
+
+
+def test_a_notebook_gives_pyplot_the_figure_until_it_is_shown(monkeypatch):
+    from matplotlib import pyplot
+
+    shell = SimpleNamespace()
+    ipython = SimpleNamespace(get_ipython=lambda: shell, version_info=(9, 0))
+    monkeypatch.setattr("matplotlib.get_backend", lambda: "inline")
+    pyplot.switch_backend("agg")
+    pyplot.close(pyplot.figure())  # pyplot looks for IPython once, with its first figure
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    plot("", loss_history=np.ones(3))
+    assert not pyplot.get_fignums()
+    shell.kernel = object()
+    figure = plot("", loss_history=np.ones(3))
+    assert pyplot.get_fignums() == [figure.number]
+    figure._repr_mimebundle_(include=None, exclude=None)
+    assert not pyplot.get_fignums()

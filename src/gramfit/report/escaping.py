@@ -45,7 +45,6 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
-        "'": r"\textquotesingle{}",
         '"': r"\texttt{\char34}",  # the default text font has only curly quotes
     }
     # pdfLaTeX stops at the rest, which are common in labels.
@@ -77,6 +76,7 @@ def for_markdown(text: str) -> str:
 
 def for_latex(text: str) -> str:
     text = unicodedata.normalize("NFC", for_terminal(text)).translate(_LATEX)
+    text = re.sub(r"(?<!\w)'|'(?!\w)", r"\\textquotesingle{}", text)  # not an apostrophe
     return re.sub("-(?=-)", "-{}", text).replace(r" \textasciitilde{} ", r" $\sim$ ")
 
 
