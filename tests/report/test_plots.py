@@ -103,7 +103,7 @@ def test_the_loss_plot_marks_the_least_possible_loss():
     x, y, weights = np.arange(6.0), np.array([1.0, 3, 2, 5, 4, 9]), np.arange(1.0, 7)
     with pytest.warns(gf.GramfitWarning, match="stopped short"):
         model = gf.fit(
-            x[:, None], y, weights, method=gf.GradientDescent(learning_rate=0.01, steps=3)
+            x[:, None], y, weights, method=gf.GradientDescent(learning_rate=0.01, iterations=3)
         )
     least = draw(model.plot())["Loss during descent"].lines[1].get_ydata()[0]
     assert least == pytest.approx(sm.WLS(y, sm.add_constant(x), weights).fit().ssr / weights.sum())

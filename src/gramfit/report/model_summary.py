@@ -10,11 +10,13 @@ import numpy as np
 from gramfit.core.errors import listing
 from gramfit.design.base import Design
 from gramfit.inference import existence, goodness
+from gramfit.inference.instrument_tests import instrument_table, instrument_tests
 from gramfit.inference.result import Result
 from gramfit.inference.wald import overall_f
 from gramfit.linalg.collinearity import redundant
 from gramfit.report.summary import LongTerm, Summary
 
+_FIRST_STAGE = "First stage: "  # and the regressor, in the name of its test
 _MOST_LEVELS = 50  # that the text report lists
 
 
@@ -28,7 +30,8 @@ def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
     if len(lacking) and "std_error" not in absent:
         terms = listing(table["term"][j] for j in lacking)
         absent[f"std_error for {terms}"] = existence.reason(result)
-    notes = [*design.notes, *result.notes, *_rows_left_out(result), *_choice(result)]
+    notes = [*design.notes, *result.notes, *_rows_left_out(result), *_choice(result), *errors.notes]
+    tests = instrument_tests(result)
     return Summary(
         title=design.text,
         method=_method(result),
@@ -58,6 +61,12 @@ def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
         response=design.response,
         variables={variable for term in design.terms for variable in term.variables},
         long_terms=list(_long_terms(design)),
+        instrument_tests=instrument_table(result) if tests else None,
+        first_stages={
+            test.test.removeprefix(_FIRST_STAGE): test.statistic
+            for test in tests
+            if test.test.startswith(_FIRST_STAGE)
+        },
     )
 
 

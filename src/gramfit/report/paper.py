@@ -18,7 +18,7 @@ from gramfit.report.tables import FORMATS, Format, records, strict_json, wrapped
 
 _STARS = (0.05, 0.01, 0.001)
 _TINY, _HUGE = 1e-4, 1e9  # beyond these, powers of ten are easier to read than zeros
-_CELL_WIDTH = 20  # a longer description takes further rows
+_CELL_WIDTH = 24  # a longer description takes further rows
 _FIT = ("r_squared", "adj_r_squared", "within_r_squared")
 _MARKS = {
     "aliased": "Aliased: a combination of other terms, and so left out.",
