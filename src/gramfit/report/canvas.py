@@ -19,10 +19,10 @@ Panel = Callable[[Axes], None]
 
 BLUE, RED, GREY = "#2b6ca3", "#c8432b", "#707070"
 MOST_MARKERS = 4000
-_CELLS = 120  # along each side of a density picture
-_FEW = 2  # a cell with no more rows than this shows them as markers
+_BINS = 120  # along each side of a density picture
+_FEW_ROWS = 2  # a bin with no more rows than this shows them as markers
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#a9c8e3", BLUE, "#0a2238"])
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # or $ would begin maths
 
 
 class NotebookFigure(Figure):
@@ -39,7 +39,7 @@ class NotebookFigure(Figure):
 
 
 def _figure(width: float, height: float) -> Figure:
-    """Pyplot keeps a figure until it is closed, so it gets only those that a cell's end closes."""
+    """Pyplot keeps a figure until it is closed, so it gets only those that a bin_of_row's end closes."""
     layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
     if not _in_notebook():
         return NotebookFigure(figsize=(width, height), layout=layout)
@@ -92,26 +92,26 @@ def cloud(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
         size, alpha = (20, 0.8) if len(x) <= 300 else (8, 0.45)
         axes.scatter(x, y, s=size, alpha=alpha, color=BLUE, linewidths=0)
         return
-    (column, x_range), (row, y_range) = _cells(x), _cells(y)
-    cell = row * _CELLS + column
-    counts = np.bincount(cell, minlength=_CELLS**2)
+    (column, x_range), (row, y_range) = _bins(x), _bins(y)
+    bin_of_row = row * _BINS + column
+    counts = np.bincount(bin_of_row, minlength=_BINS**2)
     image = axes.imshow(
-        np.ma.masked_less_equal(counts, _FEW).reshape(_CELLS, _CELLS),
+        np.ma.masked_less_equal(counts, _FEW_ROWS).reshape(_BINS, _BINS),
         extent=(*x_range, *y_range),
         origin="lower",
         aspect="auto",
         interpolation="nearest",
         cmap=_DENSITY,
-        norm=LogNorm(_FEW, max(counts.max(), 10 * _FEW)),
+        norm=LogNorm(_FEW_ROWS, max(counts.max(), 10 * _FEW_ROWS)),
     )
     image.sticky_edges.x.clear()  # leave a margin, or the extreme rows hide under the frame
     image.sticky_edges.y.clear()
 
     # A small crowd far from the rest would be a faint speck, so it gets markers too.
-    filled = np.pad(counts.reshape(_CELLS, _CELLS) > _FEW, 1)
+    filled = np.pad(counts.reshape(_BINS, _BINS) > _FEW_ROWS, 1)
     alone = ~(filled[:-2, 1:-1] | filled[2:, 1:-1] | filled[1:-1, :-2] | filled[1:-1, 2:]).ravel()
-    marked = np.flatnonzero(((counts <= _FEW) | alone)[cell])
-    marked = marked[np.unique(cell[marked], return_index=True)[1]]
+    marked = np.flatnonzero(((counts <= _FEW_ROWS) | alone)[bin_of_row])
+    marked = marked[np.unique(bin_of_row[marked], return_index=True)[1]]
     axes.scatter(x[marked], y[marked], s=5, color=BLUE, alpha=0.7, linewidths=0, rasterized=True)
     axes.autoscale()
 
@@ -172,13 +172,13 @@ def complete(*arrays: np.ndarray) -> list[np.ndarray]:
     return list(arrays) if keep.all() else [array[keep] for array in arrays]
 
 
-def _cells(values: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
+def _bins(values: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
     low, high = float(values.min()), float(values.max())
     if high - low <= 1e-13 * abs(high):  # constant, for all that a picture can show
         margin = 0.05 * abs(high) or 0.5
         low, high = low - margin, high + margin
-    cells = ((values - low) / (high - low) * _CELLS).astype(np.intp)
-    return np.minimum(cells, _CELLS - 1), (low, high)
+    bins = ((values - low) / (high - low) * _BINS).astype(np.intp)
+    return np.minimum(bins, _BINS - 1), (low, high)
 
 
 def shortened(text: str, most: int) -> str:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from gramfit.core.plain import plain
 
-Columns = Mapping[str, Iterable[object]]  # lists, NumPy arrays or Polars series
+Value = Any  # a number, text, a date or None: only the column's name tells which
+Columns = Mapping[str, Iterable[Value]]  # lists, NumPy arrays or Polars series
 
 _WHOLE_PART = re.compile(r"[^.e*)]*")
 
 
-class Column(NamedTuple):
+class RoundedColumn(NamedTuple):
     """Rounded cells, not yet escaped. An undefined value is an empty cell."""
 
     name: str
@@ -20,15 +21,15 @@ class Column(NamedTuple):
     numeric: bool
 
 
-def plain_columns(columns: Columns) -> dict[str, list[Any]]:
+def plain_columns(columns: Columns) -> dict[str, list[Value]]:
     """Each cell as Python's own number, text or date, or None."""
     return {name: [plain(value) for value in values] for name, values in columns.items()}
 
 
-def rounded_column(name: str, values: Sequence[Any]) -> Column:
+def rounded_column(name: str, values: Sequence[Value]) -> RoundedColumn:
     """Round plain values. The name picks out the statistics that have a custom of their own."""
     if not all(value is None or type(value) in (int, float) for value in values):
-        return Column(name, ["" if value is None else str(value) for value in values], False)
+        return RoundedColumn(name, ["" if value is None else str(value) for value in values], False)
     cells = [_number(name, value) for value in values]
     # Final zeros are dropped only if nothing was rounded away: 1.00000 is not 1.
     exact = all(
@@ -36,7 +37,7 @@ def rounded_column(name: str, values: Sequence[Any]) -> Column:
         for cell, value in zip(cells, values, strict=True)
         if cell
     )
-    return Column(name, _without_shared_zeros(cells) if exact else cells, True)
+    return RoundedColumn(name, _without_shared_zeros(cells) if exact else cells, True)
 
 
 def rounded(name: str, value: float) -> str:

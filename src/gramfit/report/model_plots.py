@@ -49,7 +49,7 @@ def figure(
         least_loss=math.nan if solution.loss_history is None else _least_loss(result),
         cross_validation=None
         if solution.cross_validation is None
-        else _choice(solution.cross_validation),
+        else _cross_validation(solution.cross_validation),
     )
 
 
@@ -66,7 +66,7 @@ def _least_loss(result: Result) -> float:
     return exact.residual_norm / result.moments.weight * exact.residual_norm
 
 
-def _choice(curve: CrossValidation) -> plots.CrossValidation:
+def _cross_validation(curve: CrossValidation) -> plots.CrossValidation:
     chosen = float(curve.alphas[curve.chosen])
     return plots.CrossValidation(curve.alphas, curve.errors, chosen, curve.std_errors)
 

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -14,13 +13,14 @@ from gramfit.inference.instrument_tests import instrument_table, instrument_test
 from gramfit.inference.result import Result
 from gramfit.inference.wald import overall_f
 from gramfit.linalg.collinearity import redundant
+from gramfit.report.cells import Value
 from gramfit.report.summary import LongTerm, Summary
 
 _FIRST_STAGE = "First stage: "  # and the regressor, in the name of its test
 _MOST_LEVELS = 50  # that the text report lists
 
 
-def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
+def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summary:
     """`table` is that of the coefficients, with intervals at `level`."""
     inference, design, overall = result.inference, result.design, overall_f(result)
     absent, errors = goodness.absent(result), result.options.covariance
@@ -30,7 +30,13 @@ def summarise(result: Result, table: dict[str, Any], level: float) -> Summary:
     if len(lacking) and "std_error" not in absent:
         terms = listing(table["term"][j] for j in lacking)
         absent[f"std_error for {terms}"] = existence.reason(result)
-    notes = [*design.notes, *result.notes, *_rows_left_out(result), *_choice(result), *errors.notes]
+    notes = [
+        *design.notes,
+        *result.notes,
+        *_rows_left_out(result),
+        *_chosen_alpha(result),
+        *errors.notes,
+    ]
     tests = instrument_tests(result)
     return Summary(
         title=design.text,
@@ -92,7 +98,7 @@ def _method(result: Result) -> str:
     return title
 
 
-def _choice(result: Result) -> list[str]:
+def _chosen_alpha(result: Result) -> list[str]:
     """What cross-validation found."""
     if result.solution.cross_validation is None:
         return []

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from numbers import Real
 from typing import NamedTuple
 
 from gramfit.core.arguments import choice, flag, whole_number
@@ -87,7 +86,7 @@ def _headings(names: Iterable[str] | None, count: int) -> list[str]:
 def _thresholds(stars: bool | Sequence[float]) -> Sequence[float]:
     if not isinstance(stars, list | tuple):
         return _STARS if flag("stars", stars) else ()
-    if not all(isinstance(p, Real) and 0 < p < 1 for p in stars):
+    if not all(isinstance(p, float) and 0 < p < 1 for p in stars):
         raise GramfitError("stars must be True, False, or p-values such as (0.1, 0.05, 0.01).")
     return sorted(set(map(float, stars)), reverse=True)
 
@@ -202,22 +201,18 @@ def _wrapped_rows(label: str, texts: Sequence[str]) -> Iterator[Row]:
 
 
 def _fit_rows(table: PaperTable) -> Iterator[Row]:
-    yield Row("Observations", [_count(each.statistics["n"]) for each in table.summaries])
+    yield Row("Observations", [rounded("n", each.statistics["n"]) for each in table.summaries])
     models = [_fit(summary, table.labels) for summary in table.summaries]
     for label in dict.fromkeys(label for model in models for label in model):
         cells = [Number(_figures(m[label], table.digits)) if label in m else "" for m in models]
         yield Row(label, cells)
 
 
-def _count(n: float) -> str:
-    return f"{n:,}" if isinstance(n, int) else rounded("n", n)
-
-
 def _fit(summary: Summary, labels: Mapping[str, str]) -> dict[str, float]:
-    values = {summary.label(key): summary.statistics.get(key) for key in _FIT}
+    values = {summary.label(key): summary.statistics.get(key, math.nan) for key in _FIT}
     for regressor, f_value in summary.first_stages.items():
         values[f"First-stage F, {labels.get(regressor, regressor)}"] = f_value
-    return {label: x for label, x in values.items() if x is not None and not math.isnan(x)}
+    return {label: x for label, x in values.items() if not math.isnan(x)}
 
 
 def _notes(table: PaperTable, models: Sequence[Mapping[str, _Coefficient]]) -> list[str]:

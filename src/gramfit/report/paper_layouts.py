@@ -106,7 +106,7 @@ def _markdown(page: Page) -> str:
         return [for_markdown(str(number).replace("-", "−")) for number in column]
 
     columns = list(zip(*_lines(page, for_markdown, numbers), strict=True))
-    table = markdown_lines(columns, ["left", *["center"] * (len(columns) - 1)])
+    table = markdown_lines(columns, ["center" if i else "left" for i in range(len(columns))])
     return "\n\n".join(filter(None, [table, for_markdown(" ".join(_footnotes(page, str)))]))
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gramfit.core.plain import plain
 from gramfit.report import escaping
-from gramfit.report.cells import Column, Columns, plain_columns, rounded
+from gramfit.report.cells import Columns, RoundedColumn, Value, plain_columns, rounded
 from gramfit.report.escaping import for_terminal, pad, width
 from gramfit.report.tables import (
     NO_MATH,
@@ -37,7 +37,7 @@ _LABELS = (
 )
 _OTHER_LABELS = {"f_value": "F", "f_p_value": "p-value of F"}
 
-Pairs = list[tuple[str, str]]
+Statistics = list[tuple[str, str]]  # labels and rounded values
 
 
 class LongTerm(NamedTuple):
@@ -53,13 +53,13 @@ class LongTerm(NamedTuple):
 class Summary:
     """A model's coefficients, statistics and remarks. Print it, or `render` it in any format.
 
-    NaN and None both mean undefined.
+    NaN means undefined.
     """
 
     title: str  # the formula, if there is one
     method: str  # "Least squares"
     coefficients: Columns  # those of `Model.coefficients`
-    statistics: Mapping[str, float | None]  # any keys; those in _LABELS get a fixed place
+    statistics: Mapping[str, float]  # any keys; those in _LABELS get a fixed place
     aliased: Sequence[str] = ()
     intercept: bool = True
     errors: str | None = None  # the kind of standard errors: "classical", "HC3"
@@ -147,7 +147,7 @@ def _text(summary: Summary) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _folded(table: dict[str, list[Any]], summary: Summary) -> dict[str, list[Any]]:
+def _folded(table: dict[str, list[Value]], summary: Summary) -> dict[str, list[Value]]:
     """The table with one row, which has no numbers, in place of each long term's."""
     long_terms = {name: term for term in summary.long_terms for name in term.names}
     rows, aliased = [], set(summary.aliased)
@@ -172,7 +172,7 @@ def _folding_notes(summary: Summary) -> Iterator[str]:
         )
 
 
-def _side_by_side(groups: list[Pairs]) -> list[str]:
+def _side_by_side(groups: list[Statistics]) -> list[str]:
     height, stacks = max(map(len, groups), default=0), []
     for group in groups:
         size = max(width(label + value) for label, value in group) + 2
@@ -213,7 +213,7 @@ def _tables(summary: Summary, format: Format) -> Iterator[str]:
     labels = [f"F{_f_df(summary)}" if label == "F" else label for label, _ in pairs]
     values = [value for _, value in pairs]
     yield render_columns(
-        [Column("statistic", labels, False), Column("value", values, True)], format
+        [RoundedColumn("statistic", labels, False), RoundedColumn("value", values, True)], format
     )
     if summary.instrument_tests:
         yield render_table(summary.instrument_tests, format)
@@ -235,7 +235,7 @@ def _subtitles(summary: Summary) -> Iterator[str]:
         yield f"Absorbed effects: {', '.join(factors)}"
 
 
-def _coefficients(summary: Summary) -> dict[str, list[Any]]:
+def _coefficients(summary: Summary) -> dict[str, list[Value]]:
     """The table for people: no empty columns, and a mark on each row that isn't estimable."""
     table = {
         name: values
@@ -248,7 +248,7 @@ def _coefficients(summary: Summary) -> dict[str, list[Any]]:
     return table
 
 
-def _statistics(summary: Summary) -> list[Pairs]:
+def _statistics(summary: Summary) -> list[Statistics]:
     """Labels and rounded values: the groups of _LABELS, then one of everything else."""
     values = {key: plain(value) for key, value in summary.statistics.items()}
     shown = {key: rounded(key, value) for key, value in values.items() if value is not None}
@@ -261,7 +261,7 @@ def _statistics(summary: Summary) -> list[Pairs]:
     return [*groups, [(summary.label(key), value) for key, value in shown.items()]]
 
 
-def _other_lines(summary: Summary, pairs: Pairs) -> list[str]:
+def _other_lines(summary: Summary, pairs: Statistics) -> list[str]:
     """A line for each statistic, but F shares its line with its p-value."""
     values = dict(pairs)
     if "F" in values:

@@ -6,12 +6,19 @@ import json
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from gramfit.core.arguments import choice
 from gramfit.core.plain import plain
 from gramfit.report import escaping, latex
-from gramfit.report.cells import Column, Columns, aligned, plain_columns, rounded_column
+from gramfit.report.cells import (
+    Columns,
+    RoundedColumn,
+    Value,
+    aligned,
+    plain_columns,
+    rounded_column,
+)
 from gramfit.report.escaping import pad, width
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
@@ -35,12 +42,12 @@ def render_table(columns: Columns, format: Format = "text") -> str:
     return render_columns([rounded_column(*column) for column in values.items()], format)
 
 
-def render_columns(columns: Sequence[Column], format: Format) -> str:
+def render_columns(columns: Sequence[RoundedColumn], format: Format) -> str:
     """Cells that are rounded already, in one of the formats for people."""
     return {"text": _text, "markdown": _markdown, "latex": _latex, "html": _html}[format](columns)
 
 
-def records(columns: Columns) -> list[dict[str, Any]]:
+def records(columns: Columns) -> list[dict[str, Value]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -72,7 +79,7 @@ def csv_lines(rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(map(line, rows))
 
 
-def _text(columns: Sequence[Column]) -> str:
+def _text(columns: Sequence[RoundedColumn]) -> str:
     """Aligned columns. To fit the page, long text at either end takes further lines."""
     if not columns:
         return ""
@@ -106,12 +113,12 @@ def wrapped(text: str, columns: int = PAGE_WIDTH, indent: str = "") -> list[str]
     )
 
 
-def _terminal_cells(column: Column) -> list[str]:
+def _terminal_cells(column: RoundedColumn) -> list[str]:
     body = aligned(column.cells) if column.numeric else map(escaping.for_terminal, column.cells)
     return [escaping.for_terminal(column.name), *body]
 
 
-def _markdown(columns: Sequence[Column]) -> str:
+def _markdown(columns: Sequence[RoundedColumn]) -> str:
     return markdown_lines(
         [list(map(escaping.for_markdown, [column.name, *column.cells])) for column in columns],
         ["right" if column.numeric else "left" for column in columns],
@@ -123,18 +130,17 @@ def markdown_lines(columns: Sequence[Sequence[str]], sides: Sequence[Side]) -> s
 
     def cells(column: Sequence[str], side: Side) -> list[str]:
         size = max(3, *map(width, column))
-        first, last = {"left": "--", "center": "::", "right": "-:"}[side]
-        rule = first + "-" * (size - 2) + last
+        rule = {"left": "-{}-", "center": ":{}:", "right": "-{}:"}[side].format("-" * (size - 2))
         return [pad(cell, size, side == "right") for cell in [column[0], rule, *column[1:]]]
 
     rows = zip(*map(cells, columns, sides), strict=True)
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _latex(columns: Sequence[Column]) -> str:
+def _latex(columns: Sequence[RoundedColumn]) -> str:
     """A tabular can't run on to another page, so a long table becomes several."""
 
-    def cells(column: Column) -> list[str]:
+    def cells(column: RoundedColumn) -> list[str]:
         name = escaping.for_latex(column.name)
         if column.numeric:
             return [rf"\multicolumn{{1}}{{c}}{{{name}}}", *latex.aligned_numbers(column.cells)]
@@ -149,8 +155,8 @@ def _latex(columns: Sequence[Column]) -> str:
     )
 
 
-def _html(columns: Sequence[Column]) -> str:
-    def cells(column: Column) -> list[str]:
+def _html(columns: Sequence[RoundedColumn]) -> str:
+    def cells(column: RoundedColumn) -> list[str]:
         style = f'style="text-align:{"right" if column.numeric else "left"};padding:0.15em 0.5em"'
         return [
             f"<th {style}>{escaping.for_html(column.name)}</th>",
