@@ -201,4 +201,4 @@ def test_only_text_folds_a_factor_of_more_than_fifty_levels(levels):
         shown = len(re.findall(r"factor\(g\)\W+\d+\W*\]", report.render(format)))
         assert shown == (0 if folded and format == "text" else levels - 1)
     text = str(report)
-    assert ("\nfactor(g) (51 levels)\nx " in text) == ("`| g`" in text) == folded
+    assert ("\nfactor(g) (51 levels)\nx " in text) == ("| g." in " ".join(text.split())) == folded

@@ -39,7 +39,7 @@ class NotebookFigure(Figure):
 
 
 def _figure(width: float, height: float) -> Figure:
-    """Pyplot keeps a figure until it is closed, so it gets only those that a bin_of_row's end closes."""
+    """Pyplot keeps a figure until it is closed, so it gets only those that a cell's end closes."""
     layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
     if not _in_notebook():
         return NotebookFigure(figsize=(width, height), layout=layout)

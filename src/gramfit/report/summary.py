@@ -163,13 +163,13 @@ def _folded(table: dict[str, list[Value]], summary: Summary) -> dict[str, list[V
 
 def _folding_notes(summary: Summary) -> Iterator[str]:
     for term in summary.long_terms:
-        advice = (
-            f" If they are only controls, absorb them: add `| {term.absorbed_as}` to the formula."
-        )
-        yield (
+        note = (
             f"Note: The {len(term.names):,} coefficients of {term.label} are in `coefficients()`, "
-            f"and in every format but text.{advice if term.absorbed_as else ''}"
+            "and in every format but text."
         )
+        if term.absorbed_as:
+            note += f" If they are only controls, absorb them, as in y ~ x | {term.absorbed_as}."
+        yield note
 
 
 def _side_by_side(groups: list[Statistics]) -> list[str]:
