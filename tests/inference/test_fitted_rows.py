@@ -48,7 +48,7 @@ def test_the_same_rows_pass_in_any_shape(method, tmp_path):
         single,
         tmp_path / "rows.csv",
     ):
-        assert model.diagnostics(rows).height == 60
+        assert len(model.diagnostics(rows)) == 60
 
 
 def test_an_updated_model_takes_all_its_rows():

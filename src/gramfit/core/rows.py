@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -36,6 +36,7 @@ class Rows(NamedTuple):
     weights: np.ndarray | None = None
     sparse: Sparse | None = None
     dense_at: np.ndarray | None = None  # the dense columns' positions, given with a sparse part
+    offset: np.ndarray | None = None  # predictions add it; `y` is already less it
 
     @property
     def responses(self) -> int:
@@ -48,11 +49,9 @@ class Rows(NamedTuple):
             starts = sparse.starts[start : stop + 1]
             stored = slice(starts[0], starts[-1])
             sparse = Sparse(starts - starts[0], sparse.columns[stored], sparse.values[stored])
-        y, weights = (None if array is None else array[cut] for array in (self.y, self.weights))
-        dense = tuple(array[cut] for array in self.dense)
-        return Rows(
-            min(stop, self.size) - start, self.width, dense, y, weights, sparse, self.dense_at
-        )
+        y, weights, offset = self._values_at(cut)
+        dense, size = tuple(array[cut] for array in self.dense), min(stop, self.size) - start
+        return Rows(size, self.width, dense, y, weights, sparse, self.dense_at, offset)
 
     def all_dense(self) -> list[np.ndarray]:
         """The predictors in order, with the sparse ones written out."""
@@ -83,6 +82,19 @@ class Rows(NamedTuple):
             sparse=Sparse(starts - np.searchsorted(entries, starts), at[~leaves], values[~leaves]),
         )
 
+    def take(self, at: np.ndarray) -> "Rows":
+        """The rows at these positions, with any sparse predictors written out."""
+        y, weights, offset = self._values_at(at)
+        dense = tuple(block[at] for block in self.all_dense())
+        return Rows(len(at), self.width, dense, y, weights, offset=offset)
+
+    def plus_offset(self, values: np.ndarray) -> np.ndarray:
+        """From a fit to `y`, to the scale of the response."""
+        return values if self.offset is None else values + self.offset
+
+    def _values_at(self, at: np.ndarray | slice) -> list[np.ndarray | None]:
+        return [None if each is None else each[at] for each in (self.y, self.weights, self.offset)]
+
 
 class Part(NamedTuple):
     """The usable rows of one batch, and where they came from."""
@@ -97,6 +109,15 @@ class Part(NamedTuple):
     # The key columns by name (absorbed factors, clusters, time, unit): a Polars series each, with
     # a value for each of `rows`.
     keys: Mapping[str, Any] = {}
+    leverage: np.ndarray | None = None  # what absorbed effects add to it, for a weight of one
+
+    def take(self, at: np.ndarray) -> "Part":
+        """With only these of its `rows`."""
+        return self._replace(
+            rows=self.rows.take(at),
+            kept=at if self.kept is None else self.kept[at],
+            keys={name: key.gather(at) for name, key in self.keys.items()},
+        )
 
     def place(self, row: int) -> str:
         """Where one of `rows` is, for a message."""
@@ -150,6 +171,23 @@ class Mapped(Generic[B]):
 
     def reduce(self, summarise: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
         return self.source.reduce(partial(composed, self.function, summarise), merge)
+
+
+class InMemory(Mapped[B]):
+    """One whose rows are all in memory anyway, so that a stage may as well keep its batches."""
+
+
+@dataclass(frozen=True)
+class Stream(Generic[B]):
+    """A source whose batches a function gives anew for each pass, in this process."""
+
+    read: Callable[[], Iterator[B]]
+
+    def batches(self) -> Iterator[B]:
+        return self.read()
+
+    def reduce(self, summarise: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
+        return reduce(merge, map(summarise, self.read()))
 
 
 def composed(first: Callable[..., B], then: Callable[[B], T], *arguments: object) -> T:

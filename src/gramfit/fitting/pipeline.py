@@ -7,7 +7,9 @@ from gramfit.core.errors import GramfitError, warn
 from gramfit.core.rows import Part, Source
 from gramfit.design.base import Design
 from gramfit.estimators.base import Estimator, Solution
+from gramfit.estimators.instruments import two_stage
 from gramfit.estimators.problem import Problem, some_responses
+from gramfit.inference.instrument_tests import with_instrument_tests
 from gramfit.inference.result import Options, Result
 from gramfit.inference.sandwich import with_sandwich
 from gramfit.linalg.collinearity import nearly_redundant
@@ -68,7 +70,27 @@ def _estimate_block(
     first = estimators[0]
     if options.robust:
         first.require_inference()
-    problem = Problem(source, design, earlier and earlier.moments)
+    if design.absorbed:
+        from gramfit.fitting.absorbing.stage import AbsorbedProblem  # which imports Polars
+
+        absorbed = AbsorbedProblem(source, design, options, first)
+        result, source = absorbed.with_effects(_solve(absorbed, options, [first])), absorbed.source
+    else:
+        problem = Problem(source, design, earlier and earlier.moments)
+        result = _solve(problem, options, estimators, earlier)
+    return with_instrument_tests(with_sandwich(result, source), source)
+
+
+def _solve(
+    problem: Problem,
+    options: Options,
+    estimators: Sequence[Estimator],
+    earlier: Result | None = None,
+) -> Result:
+    first, design = estimators[0], problem.design
+    if design.endogenous:
+        moments, solution = two_stage(problem, first)
+        return Result(design, options, moments, _with_doubts([solution], design), problem.dropped)
     if estimators.count(first) == len(estimators):
         solutions = first.fit(problem)
     else:
@@ -80,8 +102,7 @@ def _estimate_block(
             new._replace(cross_validation=old.cross_validation)
             for new, old in zip(solutions, earlier.solutions, strict=True)
         ]
-    result = Result(design, options, problem.moments, _with_doubts(solutions, design), dropped)
-    return with_sandwich(result, source)
+    return Result(design, options, problem.moments, _with_doubts(solutions, design), dropped)
 
 
 def _with_doubts(solutions: list[Solution], design: Design) -> tuple[Solution, ...]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from gramfit.core.days import from_days
 from gramfit.core.errors import GramfitError, suggestion
-from gramfit.core.rows import Mapped, Part, Rows, Source
+from gramfit.core.rows import InMemory, Mapped, Part, Rows, Source, composed
 from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
 from gramfit.data.arrays import numbers
@@ -21,7 +21,9 @@ from gramfit.data.screening import screened
 from gramfit.design.base import Design
 from gramfit.design.formula import FormulaDesign, learn, number_columns, parse, with_new_levels
 from gramfit.design.formula.columns import check_key
+from gramfit.estimators.instruments import without_instruments
 from gramfit.fitting.pipeline import extend
+from gramfit.inference.absorbed import with_effects
 from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
 from gramfit.linalg.moments import embed_predictors
@@ -68,7 +70,8 @@ def design_and_table(
 
 
 def rows_to_fit(table: Table, design: FormulaDesign, cluster: str | None = None) -> Source[Part]:
-    return Mapped(table, partial(_part_to_fit, design, cluster))
+    held = not getattr(table, "from_files", True)
+    return (InMemory if held else Mapped)(table, partial(_part_to_fit, design, cluster))
 
 
 def table_to_predict(
@@ -79,10 +82,13 @@ def table_to_predict(
     if isinstance(design, FormulaDesign):
         names = [*dict.fromkeys([*design.predict_columns, *more])]
         table = TableInputs(result, design, data, read).open(names, keep_blank=True)
-        return table, partial(_part_to_predict, design.encode_new, weights)
+        encode = partial(_part_to_predict, design.encode_new, weights, design.absorbed_columns)
+        if result.absorbed:
+            return table, partial(composed, encode, partial(with_effects, result.absorbed))
+        return table, encode
     names = [*dict.fromkeys([*design.names, *more])]
     table = open_table(data, Request(names, keep_blank=True), read_options(read)).select(names)
-    return table, partial(_part_to_predict, partial(_named_columns, design), weights)
+    return table, partial(_part_to_predict, partial(_named_columns, design), weights, ())
 
 
 def table_inputs(
@@ -111,12 +117,22 @@ class TableInputs(NamedTuple):
         design = self.design.for_scoring(where)
         table = self._replace(design=design).open(design.fit_columns)
         design = design.with_kinds_of(table)
-        return rows_to_fit(self._screened(table, design), design)
+        source, absorbed = rows_to_fit(self._screened(table, design), design), self.result.absorbed
+        return Mapped(source, partial(with_effects, absorbed)) if absorbed else source
 
     def as_fitted(self) -> Source[Part]:
-        return rows_to_fit(self.open(self.design.fit_columns), self.design)
+        design = self.design
+        source = rows_to_fit(self.open(design.fit_columns), design)
+        if design.absorbed:
+            from gramfit.fitting.absorbing.stage import fitted_rows
+
+            source = fitted_rows(source, self.result, not design.endogenous)
+        return Mapped(source, partial(_regressors, design.width)) if design.endogenous else source
 
     def added(self) -> Result:
+        if self.design.absorbed or self.design.endogenous:
+            what = "absorbed effects" if self.design.absorbed else "instruments"
+            raise GramfitError(f"A model with {what} can't be updated. Fit all the rows at once.")
         table = self._screened(self.open(self.design.fit_columns), self.design)
         design, positions = with_new_levels(self.design, table)
         moments = embed_predictors(self.result.moments, design.width, positions)
@@ -128,7 +144,7 @@ class TableInputs(NamedTuple):
     def sole_predictor(self) -> SolePredictor | None:
         name, *others = self.design.predict_columns or [""]
         kind = self.design.kinds.get(name)
-        if others or kind not in ("number", "date"):
+        if others or self.design.absorbed or kind not in ("number", "date"):
             return None
         columns = [batch.frame[name] for batch in self.open([name]).batches()]
 
@@ -145,10 +161,11 @@ class TableInputs(NamedTuple):
     def open(self, names: Sequence[str], keep_blank: bool = False) -> Table:
         """These columns, each read as it was in the fit."""
         design = self.design
+        levels = self.result.absorbed.text_columns if self.result.absorbed else ()
         request = Request(
             names,
-            text=[name for name in design.text_columns if name in names],
-            factors=[name for name in design.keys if name in names],
+            text=[name for name in (*design.text_columns, *levels) if name in names],
+            factors=[name for name in (*design.keys, *design.absorbed_columns) if name in names],
             numbers=[name for name in design.number_columns if name in names],
             keep_blank=keep_blank,
             fitted={name: design.readings[name] for name in names if name in design.readings},
@@ -164,7 +181,7 @@ class TableInputs(NamedTuple):
 
 def _part_to_fit(design: FormulaDesign, cluster: str | None, batch: Batch) -> Part:
     rows, kept, dropped = design.encode(batch)
-    keys = _keys(batch, design.keys, kept)
+    keys = _keys(batch, design.keys + design.absorbed_columns, kept)
     clusters = None if cluster is None else keys[cluster]
     return Part(rows, batch.start, batch.frame.height, batch.locate, kept, clusters, dropped, keys)
 
@@ -177,13 +194,20 @@ def _keys(batch: Batch, names: Sequence[str], kept: np.ndarray | None) -> dict[s
 def _part_to_predict(
     encode: Callable[[Batch], tuple[Rows, np.ndarray | None, object]],
     weights: str | None,
+    keys: Sequence[str],
     batch: Batch,
 ) -> Part:
     rows, kept, _ = encode(batch)
     if weights is not None:
         values = _numeric(batch, weights)
         rows = rows._replace(weights=values if kept is None else values[kept])
-    return Part(rows, batch.start, batch.frame.height, batch.locate, kept)
+    return Part(
+        rows, batch.start, batch.frame.height, batch.locate, kept, keys=_keys(batch, keys, kept)
+    )
+
+
+def _regressors(width: int, part: Part) -> Part:
+    return part._replace(rows=without_instruments(part.rows, width))
 
 
 def _named_columns(design: Design, batch: Batch) -> tuple[Rows, None, None]:

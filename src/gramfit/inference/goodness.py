@@ -46,7 +46,12 @@ def sigma(result: Result) -> float:
 
 
 def total_norm(result: Result) -> float:
-    """√TSS: about the mean, or about zero without an intercept."""
+    """√TSS: about the mean, or about zero without an intercept or absorbed effects."""
+    return result.absorbed.total_norm if result.absorbed else within_norm(result)
+
+
+def within_norm(result: Result) -> float:
+    """`total_norm`, of what any absorbed effects leave of the response."""
     if (explained := _explained(result)) is not None:
         return math.hypot(*explained, _resolved_norm(result))
     squares = centred(result.moments, result.design.intercept)[-1, -1]
@@ -55,9 +60,24 @@ def total_norm(result: Result) -> float:
 
 def r_squared(result: Result) -> float:
     """1 - RSS / TSS."""
-    total = total_norm(result)
+    if result.absorbed:
+        return _one_less_share(result, total_norm(result))
+    return _within_r_squared(result)
+
+
+def within_r_squared(result: Result) -> float:
+    """R² of the residualised response. NaN without absorbed effects."""
+    return _within_r_squared(result) if result.absorbed else math.nan
+
+
+def _within_r_squared(result: Result) -> float:
+    total = within_norm(result)
     if (explained := _explained(result)) is not None:
         return definitions.r_squared(math.hypot(*explained), total)
+    return _one_less_share(result, total)
+
+
+def _one_less_share(result: Result, total: float) -> float:
     ratio = result.solution.residual_norm / total if total else math.nan
     return 1 - ratio * ratio
 
@@ -68,13 +88,13 @@ def adj_r_squared(result: Result) -> float:
     if not df > 0 or total == 0:
         return math.nan
     unexplained = (_resolved_norm(result) / total) ** 2
-    return 1 - unexplained * (observations(result) - result.design.intercept) / df
+    return 1 - unexplained * (observations(result) - result.has_constant) / df
 
 
 def log_likelihood(result: Result) -> float:
     """(Σ log w - n (log 2π + 1 + log(RSS / n))) / 2, the first sum for precision weights only."""
     n, norm = observations(result), result.solution.residual_norm
-    if result.inference is None or not norm > 0:
+    if result.inference is None or result.design.endogenous or not norm > 0:
         return math.nan
     log_weight = 0.0 if result.options.frequency else result.moments.log_weight
     return (log_weight - n * (math.log(2 * math.pi / n) + 1 + 2 * math.log(norm))) / 2
@@ -124,6 +144,10 @@ def absent(result: Result) -> dict[str, str]:
         reasons.append(
             ((*_TESTS, *_LIKELIHOOD), "the fit is perfect, so there is no error to measure")
         )
+    if result.absorbed and within_norm(result) == 0:
+        reasons.append((("within_r_squared",), "the effects absorb the response"))
+    if result.design.endogenous:
+        reasons.append((_LIKELIHOOD, "two-stage least squares maximises no likelihood"))
     if result.sandwich and result.sandwich.undefined:
         reasons.append((_ERRORS, result.sandwich.undefined))
     if inference and inference.cholesky.rank == result.design.intercept:

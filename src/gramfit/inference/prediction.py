@@ -10,6 +10,7 @@ from gramfit.core.faults import refuse_infinity
 from gramfit.core.rows import Part, Source
 from gramfit.data.arrays import numbers
 from gramfit.inference import existence, goodness
+from gramfit.inference.absorbed import TOO_MANY_LEVELS
 from gramfit.inference.agreement import FittedRows
 from gramfit.inference.basis import basis_of
 from gramfit.inference.distributions import check_level
@@ -33,7 +34,8 @@ class SolePredictor(NamedTuple):
 def point_predictor(result: Result) -> Predictor:
     """`fit` for each row of a part's batch. It warns once, of rows that the data can't settle."""
     inference, design = result.inference, result.design
-    unwarned = [estimability_test(inference.cholesky)] if inference and result.aliased else []
+    testable = result.aliased and not result.absorbed  # new rows aren't residualised
+    unwarned = [estimability_test(inference.cholesky)] if inference and testable else []
 
     def predict(part: Part) -> dict[str, np.ndarray]:
         values = fitted(result.solution.linear_predictor, part.rows)
@@ -47,7 +49,7 @@ def point_predictor(result: Result) -> Predictor:
                 f"{listing(result.aliased)} had to be dropped. "
                 "The value given takes the effect of what was dropped as zero."
             )
-        return {"fit": part.spread(values)}
+        return {"fit": part.spread(part.rows.plus_offset(values))}
 
     return predict
 
@@ -81,6 +83,12 @@ def _needs_weights(how: str) -> str:
 def interval_predictor(result: Result, kind: Interval, level: float, weights: Any) -> Predictor:
     """`fit`, `low` and `high`. Weights are those in the parts, unless numbers are given."""
     check_level(level)
+    if result.absorbed:
+        raise GramfitError(
+            "A model with absorbed effects has no intervals for predictions, since the effects "
+            "have no standard errors. Predict without one, or add the factors as terms, as in "
+            "y ~ x + factor(g)."
+        )
     basis = basis_of(goodness.require(result, "std_error", "intervals"))
     point = point_predictor(result)
     given = None if weights is None or isinstance(weights, str) else numbers(weights, "weights")
@@ -103,8 +111,12 @@ def interval_predictor(result: Result, kind: Interval, level: float, weights: An
 
 
 def diagnostics(result: Result, source: Source[Part]) -> dict[str, np.ndarray]:
-    basis = basis_of(result.inference.cholesky) if result.inference else None
-    return joined(influence(result, basis, part) for part in FittedRows(source, result).batches())
+    inference = None if result.design.endogenous else result.inference
+    basis = basis_of(inference.cholesky) if inference else None
+    table = joined(influence(result, basis, part) for part in FittedRows(source, result).batches())
+    if basis and result.absorbed and np.isnan(table["leverage"]).all():
+        warn(f"Leverage, and what rests on it, is NaN: {TOO_MANY_LEVELS}.")
+    return table
 
 
 def joined(tables: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gramfit.core.dropped import Dropped
 from gramfit.design.base import INTERCEPT, Design
 from gramfit.estimators.base import Inference, Solution
+from gramfit.inference.absorbed import Absorbed
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
 from gramfit.inference.covariance.classical import Classical
 from gramfit.linalg.cholesky import factorise
@@ -35,6 +36,7 @@ class Result(NamedTuple):
     dropped: Dropped | None = None
     sandwich: Sandwich | None = None
     notes: tuple[str, ...] = ()  # on how the data was read
+    absorbed: Absorbed | None = None  # with it, the moments are of the residualised rows
 
     @property
     def solution(self) -> Solution:
@@ -44,6 +46,25 @@ class Result(NamedTuple):
     @property
     def inference(self) -> Inference | None:
         return self.solution.inference
+
+    def with_absorbed(self, absorbed: Absorbed) -> "Result":
+        """With these effects, counted among its parameters."""
+        assert self.inference is not None
+        parameters = min(self.inference.parameters + absorbed.parameters, self.moments.rows)
+        inference = replace(self.inference, parameters=parameters, nested=absorbed.nested)
+        solution = self.solution._replace(inference=inference)
+        if parameters == self.moments.rows:  # the fit passes through every row
+            solution = solution._replace(residual_norm=0.0)
+        return self._replace(solutions=(solution,), absorbed=absorbed)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the fit spans the ones, so that R² is about the mean."""
+        return self.design.intercept or self.absorbed is not None
+
+    @property
+    def n_singletons(self) -> int:
+        return self.absorbed.singletons if self.absorbed else 0
 
     def of_response(self, response: int) -> "Result":
         moments, solution = select_responses(self.moments, [response]), self.solutions[response]

@@ -50,6 +50,10 @@ def influence(result: Result, basis: Basis | None, part: Part) -> dict[str, np.n
         fit[:], low = fitted_in_parts(result.solution.linear_predictor, rows)
         errors[:] = rows.y - fit - low
         leverage[:] = leverages(rows) if leverages else np.nan
+        if rows.offset is not None:
+            fit += rows.offset
+        if result.absorbed:
+            leverage += np.nan if part.leverage is None else part.leverage[start:][: rows.size]
         if rows.weights is not None:
             leverage[rows.weights == 0] = np.nan
             if not result.options.frequency:

@@ -12,6 +12,7 @@ from gramfit.design.base import Design
 from gramfit.inference.covariance.base import Sandwich, SandwichEstimator
 from gramfit.inference.covariance.registry import COVARIANCE_ESTIMATORS
 from gramfit.inference.result import Options, Result
+from gramfit.storage.absorbed import decode_absorbed, encode_absorbed
 from gramfit.storage.instruments import decode_instruments, encode_instruments
 from gramfit.storage.migrations import MIGRATIONS
 from gramfit.storage.moments import decode_moments, encode_moments
@@ -40,6 +41,7 @@ def to_document(result: Result) -> Json:
         "moments": encode_moments(result.moments),
         "solutions": [encode_solution(solution) for solution in result.solutions],
         "instruments": encode_instruments(result.solutions[0].inference),
+        "absorbed": result.absorbed and encode_absorbed(result.absorbed),
         "dropped": dropped and asdict(dropped),
         "sandwich": sandwich and sandwich._asdict(),
         "notes": result.notes,
@@ -88,6 +90,9 @@ def _decode(model: Json) -> Result:
         solutions = (decode_instruments(model["instruments"], design, solution),)
     notes = items(model["notes"], str)
     result = Result(design, _options(model["options"]), moments, solutions, dropped, None, notes)
+    if design.absorbed:
+        require(len(solutions) == 1 and solutions[0].inference, "method")
+        result = result.with_absorbed(decode_absorbed(model["absorbed"], design, moments.rows))
     if model["sandwich"] is None:
         return result
     return result._replace(sandwich=_sandwich(model["sandwich"], result))

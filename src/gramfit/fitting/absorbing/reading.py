@@ -1,0 +1,97 @@
+"""A source's parts with each row's levels, and without singletons once those are known."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gramfit.core.rows import InMemory, Part, Rows, Source
+from gramfit.core.threads import in_order
+from gramfit.fitting.absorbing.cells import Cells, joined, merged, must_repeat, renumbered
+from gramfit.fitting.absorbing.levels import Levels
+
+Coded = tuple[Part, np.ndarray]  # with a row of codes for each factor
+
+HELD_FROM_FILES = 1 << 23  # values; more than these are read again for each pass
+HELD_FROM_MEMORY = 1 << 28
+_MERGED_FROM = 1 << 21  # cells
+
+
+class Reader:
+    """It holds the parts if they are few, which spares encoding and numbering them again."""
+
+    def __init__(self, source: Source[Part], factors: Sequence[Sequence[str]]) -> None:
+        self.levels = [Levels(columns) for columns in factors]
+        self.held: list[Coded] | None = None
+        self._source = source
+        self._room = HELD_FROM_MEMORY if isinstance(source, InMemory) else HELD_FROM_FILES
+        self._numbers: Sequence[np.ndarray] | None = None
+        self._pieces: list[Cells] = []
+
+    def first_pass(self, frequency: bool) -> Iterator[Part]:
+        """The parts, whose cells are collected on the way."""
+        held: list[Coded] | None = []
+        values, waiting, limit = 0, 0, _MERGED_FROM
+        for part in self._source.batches():
+            codes, rows = self._codes(part), part.rows
+            weights = None if rows.weights is None else np.ascontiguousarray(rows.weights, float)
+            sizes = tuple(map(len, self.levels))
+            self._pieces.append(Cells(codes, sizes, weights, weights if frequency else None))
+            values += rows.size * (rows.width + 1 + len(codes))
+            held = [*held, (part, codes)] if held is not None and values <= self._room else None
+            waiting += rows.size
+            if (
+                held is None and waiting > limit
+            ):  # at each doubling, so the work stays in proportion
+                self._pieces = [self.cells()]
+                self._pieces = [merged(self._pieces[0])]
+                waiting = self._pieces[0].count
+                limit = max(2 * waiting, _MERGED_FROM)
+            yield part
+        self.held = held
+
+    def cells(self) -> Cells:
+        """Hand over the cells that were collected."""
+        cells, self._pieces = joined(self._pieces), []
+        return merged(cells) if must_repeat(cells) else cells
+
+    def keep_levels(self, numbers: Sequence[np.ndarray]) -> None:
+        """From here on give each factor's levels these numbers, and drop the rows that have -1."""
+        self._numbers = numbers
+        if self.held is not None:
+            self.held = [_kept(part, codes, numbers) for part, codes in self.held]
+
+    def coded(self) -> Iterator[Coded]:
+        if self.held is not None:
+            yield from self.held
+            return
+        for part in self._source.batches():
+            codes = self._codes(part)
+            yield (part, codes) if self._numbers is None else _kept(part, codes, self._numbers)
+
+    def _codes(self, part: Part) -> np.ndarray:
+        codes = np.empty((len(self.levels), part.rows.size), np.int32)
+
+        def fill(k: int) -> None:
+            levels = self.levels[k]
+            levels.number([part.keys[name] for name in levels.columns], codes[k])
+
+        if part.rows.size:  # an empty batch's keys may be of any type
+            list(in_order(fill, range(len(codes))))
+        return codes
+
+
+def columns_of(rows: Rows) -> list[np.ndarray]:
+    """The predictors and then the response, one by one."""
+    assert rows.y is not None
+    blocks = [*rows.all_dense(), rows.y]
+    return [column for block in blocks for column in (block.T if block.ndim == 2 else [block])]
+
+
+def with_columns(rows: Rows, columns: Sequence[np.ndarray]) -> Rows:
+    """The rows with other values in place of their `columns_of`."""
+    return rows._replace(dense=tuple(columns[:-1]), y=columns[-1], sparse=None, dense_at=None)
+
+
+def _kept(part: Part, codes: np.ndarray, numbers: Sequence[np.ndarray]) -> Coded:
+    codes, kept = renumbered(codes, numbers)
+    return (part if len(kept) == part.rows.size else part.take(kept)), codes

@@ -1,0 +1,202 @@
+"""Conjugate gradients on the Schur complement, with ever stronger means while progress is slow.
+
+1. Products straight from the cells, and a diagonal preconditioner. Well-mixed levels need no more.
+2. S formed as a sparse matrix, whose products are cheaper where rows seldom change level.
+3. S factored. That comes at once if its band is narrow, as on a long chain, and otherwise last,
+   since the factor of a well-mixed graph fills in.
+
+The test for stopping compares sums of squares of one column, so it has no units.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gramfit import kernels
+from gramfit.core.errors import GramfitError
+from gramfit.core.threads import in_order, row_ranges
+from gramfit.fitting.absorbing.system import (
+    System,
+    fitted_sums,
+    forming_work,
+    group_effects,
+    schur_complement,
+    table,
+)
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+TOLERANCE = 1e-19  # the error's sum of squares, over the sum that the levels' means explain
+_GOOD_RATE = 0.15  # the fall in the gradient's square with each step, that is worth keeping to
+_TRIAL_STEPS = 4
+_DIAGONAL_STEPS = 5000
+_FACTORED_STEPS = 500
+_MOST_PRODUCTS = 500  # for each cell, to form S
+_CHEAP_FACTOR = 300  # products for each entry of S
+_RIDGE = 1e-11  # of the diagonal: it lets S be factored despite dependences that weren't found
+
+Operator = Callable[[np.ndarray], np.ndarray]
+
+
+class _Method(NamedTuple):
+    multiply: Operator
+    precondition: Operator
+    steps: int
+    on_trial: bool = False  # whether to give it up if it is slow
+
+
+def not_converged() -> GramfitError:
+    return GramfitError(
+        "The absorbed effects didn't converge, so the slopes can't be trusted. Their levels are "
+        "too weakly linked, or the weights too uneven. Absorb fewer or coarser factors, or leave "
+        "out the rows of least weight."
+    )
+
+
+class Solver:
+    """Solves for any number of columns, and keeps to the method that last served."""
+
+    def __init__(self, system: System, totals: np.ndarray, free: np.ndarray) -> None:
+        """`totals` is the weight in each of all the levels; `free` is as `free_levels` gives."""
+        self._system, self._totals = system, totals
+        self._methods = _methods(system, np.delete(totals, system.largest), free)
+        self._method = next(self._methods)
+
+    def solve(self, sums: np.ndarray) -> np.ndarray:
+        """From a row of every level's Σ w z for each column, to a row of their effects."""
+        effects = np.empty_like(sums)
+        for start in range(0, len(sums), kernels.LANES):
+            block = slice(start, start + kernels.LANES)
+            self._solve_block(sums[block], effects[block])
+        return effects
+
+    def _solve_block(self, sums: np.ndarray, out: np.ndarray) -> None:
+        system, width, place = self._system, len(sums), self._system.largest
+        groups, target, effects = table(len(system.totals)), table(system.size), table(system.size)
+        groups[:, :width], target[:, :width] = sums[:, place].T, np.delete(sums, place, axis=1).T
+        goals = np.zeros(kernels.LANES)
+        goals[:width] = TOLERANCE * np.einsum("ij,ij,j->i", sums, sums, 1 / self._totals)
+        gradient = target - fitted_sums(system, effects, groups)
+        while not _conjugate_gradients(self._method, effects, gradient, goals):
+            if (method := next(self._methods, None)) is None:
+                raise not_converged()
+            self._method = method
+        out[:, : place.start] = effects[: place.start, :width].T
+        out[:, place] = group_effects(system, effects, groups)[:, :width].T
+        out[:, place.stop :] = effects[place.start :, :width].T
+
+
+def _conjugate_gradients(
+    method: _Method, effects: np.ndarray, gradient: np.ndarray, goals: np.ndarray
+) -> bool:
+    """Improve `effects` and `gradient` in place. True once every column is within its goal.
+
+    The error's sum of squares is at most κ gᵀM⁻¹g, and k steps suggest that κ is about k².
+    """
+    direction, step = table(len(effects)), 0
+    direction += method.precondition(gradient)
+    first = squares = _dots(gradient, direction)
+    active = squares > 1e-6 * goals  # before a step, nothing is known of κ
+    while active.any():
+        slow = step >= _TRIAL_STEPS and (squares > first * _GOOD_RATE**step)[active].any()
+        if step == method.steps or (method.on_trial and slow):
+            return False
+        step += 1
+        product = method.multiply(direction)
+        curvature = _dots(direction, product)
+        if not (curvature[active] > 0).all():  # rounding has overcome the equations
+            return bool((squares <= goals)[active].all())
+        length = np.divide(squares, curvature, out=np.zeros_like(squares), where=active)
+        effects += length * direction
+        gradient -= length * product
+        descent = method.precondition(gradient)
+        earlier, squares = squares, _dots(gradient, descent)
+        active &= ~(squares * step**2 <= goals)
+        direction *= np.divide(squares, earlier, out=np.zeros_like(squares), where=active)
+        direction += descent
+    return True
+
+
+def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    dots: np.ndarray = np.einsum("ij,ij->j", first, second)
+    return dots
+
+
+def _methods(system: System, totals: np.ndarray, free: np.ndarray) -> Iterator[_Method]:
+    from_cells = _Method(partial(fitted_sums, system), _dividing(totals), _DIAGONAL_STEPS)
+    yield from_cells._replace(on_trial=True)
+    if forming_work(system) > max(_MOST_PRODUCTS * len(system.others), 1e8):
+        yield from_cells._replace(steps=10 * _DIAGONAL_STEPS)
+        return
+    matrix = schur_complement(system)
+    multiply = partial(_product, matrix.indptr.astype(np.int64), matrix)
+    order, work = _banded_order(matrix, free)
+    if work <= max(_CHEAP_FACTOR * matrix.nnz, 1e8):
+        yield _Method(multiply, _factored(matrix, order, "NATURAL"), _FACTORED_STEPS)
+    else:
+        yield _Method(multiply, _dividing(matrix.diagonal()), _DIAGONAL_STEPS)
+        yield _Method(multiply, _factored(matrix, order, "MMD_AT_PLUS_A"), _FACTORED_STEPS)
+
+
+def _dividing(diagonal: np.ndarray) -> Operator:
+    inverses = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+    return partial(np.multiply, np.repeat(inverses[:, None], kernels.LANES, axis=1))
+
+
+def _product(starts: np.ndarray, matrix: csr_array, vectors: np.ndarray) -> np.ndarray:
+    out, columns = table(len(vectors)), kernels.read_only(matrix.indices, np.int32)
+
+    def fill(span: tuple[int, int]) -> None:
+        first, stop = span
+        kernels.sparse_product(
+            starts[first : stop + 1], columns, matrix.data, vectors, out[first:stop]
+        )
+
+    list(in_order(fill, row_ranges(len(out), 10 * matrix.nnz / len(out))))
+    return out
+
+
+def _banded_order(matrix: csr_array, free: np.ndarray) -> tuple[np.ndarray, float]:
+    """The free levels in reverse Cuthill-McKee order, and the products that a factor then takes.
+
+    Levels that meet very many others, as years do, would widen the band. They come last.
+    """
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    entries = np.diff(matrix.indptr)
+    crowded = entries > 10 * entries.mean()
+    sparse, dense = np.flatnonzero(free & ~crowded), np.flatnonzero(free & crowded)
+    if not len(sparse):
+        return dense, float(len(dense)) ** 3
+    graph = matrix[sparse][:, sparse]
+    order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+    places = np.argsort(order)
+    widths = places - np.minimum.reduceat(places[graph.indices], graph.indptr[:-1])
+    work = np.square(widths + len(dense), dtype=float).sum() + float(len(dense)) ** 3
+    return np.append(sparse[order], dense), float(work)
+
+
+def _factored(matrix: csr_array, order: np.ndarray, ordering: str) -> Operator:
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import splu
+
+    if not len(order):
+        return np.zeros_like
+    part = matrix[order][:, order]
+    part = (part + diags_array(_RIDGE * part.diagonal())).tocsc()
+    try:
+        factor = splu(part, ordering, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    except (RuntimeError, MemoryError):
+        raise not_converged() from None
+
+    def solve(gradient: np.ndarray) -> np.ndarray:
+        out, used = table(len(gradient)), np.flatnonzero(gradient.any(axis=0))
+        out[order[:, None], used] = factor.solve(gradient[order[:, None], used])
+        return out
+
+    return solve

@@ -1,0 +1,154 @@
+"""The effects' normal equations, with the largest factor eliminated.
+
+A is that factor's dummies, whose levels are the *groups*, and R is the others'. With the diagonal
+D = AᵀWA and B = AᵀWR, the others' effects p solve
+
+    S p = RᵀWz - Bᵀ D⁻¹ AᵀWz,    where S = RᵀWR - Bᵀ D⁻¹ B is the Schur complement.
+
+Tables have a row for each level and `kernels.LANES` columns, which are solved together.
+"""
+
+from __future__ import annotations
+
+import operator
+from functools import reduce
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gramfit import kernels
+from gramfit.core.threads import in_order
+from gramfit.fitting.absorbing.cells import Cells
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_LEAST_CELLS = 50_000  # that are worth a task
+_MOST_CELLS = 2_000_000  # that are made into matrices at once
+
+
+class System(NamedTuple):
+    largest: slice  # the groups' place in a table of all the levels
+    sizes: tuple[int, ...]  # of the other factors
+    starts: np.ndarray  # where each group's cells begin, and where the last ends
+    others: np.ndarray  # a row for each cell: its levels, among those of all the other factors
+    weights: np.ndarray | None
+    totals: np.ndarray  # D
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes)
+
+    def spans(self, count: int) -> list[slice]:
+        """The groups, in so many runs of about as many cells; in one if they are few."""
+        count = count if len(self.others) >= 2 * _LEAST_CELLS else 1
+        edges = np.searchsorted(self.starts, np.arange(count + 1) * len(self.others) // count)
+        return [slice(start, stop) for start, stop in pairwise(edges.tolist()) if start < stop]
+
+
+def system_of(cells: Cells, largest: int, counts: np.ndarray, totals: np.ndarray) -> System:
+    """`counts` and `totals` are the cells and the weight in each level of the `largest` factor."""
+    sizes = cells.sizes[:largest] + cells.sizes[largest + 1 :]
+    starts = np.append(0, counts.astype(np.int64).cumsum())
+    others = np.empty((cells.count, len(sizes)), np.int32)
+    weights = np.empty(0 if cells.weights is None else cells.count)
+    offsets = np.cumsum([0, *sizes], dtype=np.int64)
+    kernels.group_cells(
+        cells.codes, largest, offsets, cells.weights, starts.copy(), others, weights
+    )
+    place = slice(*cells.offsets[largest : largest + 2].tolist())
+    return System(place, sizes, starts, others, weights if len(weights) else None, totals)
+
+
+def table(rows: int) -> np.ndarray:
+    return kernels.aligned_zeros(rows, kernels.LANES)
+
+
+def fitted_sums(system: System, effects: np.ndarray, sums: np.ndarray | None = None) -> np.ndarray:
+    """S p; and given the groups' `sums` AᵀWz, plus Bᵀ D⁻¹ AᵀWz."""
+
+    def of_span(span: slice) -> np.ndarray:
+        out = table(system.size)
+        _sweep(system, span, effects, sums, None, out)
+        return out
+
+    # Each task has a table of its own to clear and add.
+    tasks = 8 if len(system.others) > 1000 * system.size else 2
+    return reduce(operator.iadd, in_order(of_span, system.spans(tasks)))
+
+
+def group_effects(system: System, effects: np.ndarray, sums: np.ndarray | None) -> np.ndarray:
+    """D⁻¹ (sums - B p)."""
+    own = table(len(system.totals))
+    list(in_order(lambda at: _sweep(system, at, effects, sums, own[at], None), system.spans(8)))
+    return own
+
+
+def _sweep(
+    system: System,
+    span: slice,
+    effects: np.ndarray,
+    sums: np.ndarray | None,
+    own: np.ndarray | None,
+    out: np.ndarray | None,
+) -> None:
+    starts, sums = system.starts[span.start : span.stop + 1], None if sums is None else sums[span]
+    kernels.sweep_groups(
+        starts, system.others, system.weights, system.totals[span], effects, sums, own, out
+    )
+
+
+def forming_work(system: System) -> float:
+    """A bound on the products that `schur_complement` takes."""
+    cells = np.diff(system.starts)
+    entries = sum(np.minimum(cells, size) for size in system.sizes)
+    return float(np.square(entries, dtype=float).sum())
+
+
+def dummies(others: np.ndarray, size: int, weights: np.ndarray | None = None) -> csr_array:
+    """R for some cells or rows, or W R."""
+    from scipy.sparse import csr_array
+
+    count, width = others.shape
+    values = np.ones(others.size) if weights is None else np.repeat(weights, width)
+    starts = np.arange(count + 1, dtype=np.int32) * width
+    return csr_array((values, others.ravel(), starts), (count, size))
+
+
+def group_sums(system: System, span: slice) -> tuple[csr_array, csr_array]:
+    """W R and B, for a run of groups."""
+    from scipy.sparse import csr_array
+
+    starts = system.starts[span.start : span.stop + 1]
+    cut, count = slice(starts[0], starts[-1]), starts[-1] - starts[0]
+    weights = None if system.weights is None else system.weights[cut]
+    weighted = dummies(system.others[cut], system.size, weights)
+    members = np.ones(count), np.arange(count, dtype=np.int32), (starts - starts[0]).astype("i4")
+    return weighted, csr_array(members, (len(starts) - 1, count)) @ weighted
+
+
+def schur_complement(system: System) -> csr_array:
+    """S. A level that only ever fills whole groups has a diagonal of exactly zero."""
+    from scipy.sparse import diags_array
+
+    def of_span(span: slice) -> csr_array:
+        weighted, sums = group_sums(system, span)
+        means = sums.T.tocsr()
+        means.data /= -system.totals[span][means.indices]
+        part = means @ sums
+        if len(system.sizes) > 1:  # with one, RᵀWR is diagonal
+            ones = weighted.T.tocsr()
+            ones.data[:] = 1.0
+            part += ones @ weighted
+        return part
+
+    spans = system.spans(2 * (1 + len(system.others) // (2 * _MOST_CELLS)))
+    matrix = reduce(operator.add, in_order(of_span, spans, at_once=4))
+    # Within one factor's block each row sums to zero, so the diagonal follows from the rest with
+    # no cancellation, however uneven the weights (Grassmann, Taksar and Heyman).
+    rows = np.repeat(np.arange(system.size), np.diff(matrix.indptr))
+    matrix.data[rows == matrix.indices] = 0.0
+    factors = np.repeat(np.arange(len(system.sizes)), system.sizes)
+    own = factors[rows] == factors[matrix.indices]
+    return matrix - diags_array(np.bincount(rows, matrix.data * own, system.size), format="csr")
