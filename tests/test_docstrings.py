@@ -1,4 +1,4 @@
-"""The entry points and a model's methods are documented in NumPy's style, and the examples run."""
+"""What users call is documented in NumPy's style, and the examples run."""
 
 import doctest
 import inspect
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import gramfit as gf
-from gramfit import api
+from gramfit import api, sklearn
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MEMBERS = {f"Model.{k}": v for k, v in vars(gf.Model).items() if not k.startswith("_")}
@@ -20,8 +20,12 @@ FUNCTIONS = {
         if getattr(gf, name).__module__ == api.__name__
     },
     **{name: member for name, member in MEMBERS.items() if inspect.isfunction(member)},
+    **{name: getattr(sklearn.Ridge, name) for name in ("partial_fit", "predict", "score")},
+    **{f"{kind.__name__}.fit": kind.fit for kind in (sklearn.Ridge, sklearn.Lasso)},
 }
-WITH_EXAMPLES = {**FUNCTIONS, "Model": gf.Model}
+ESTIMATORS = {name: getattr(sklearn, name) for name in sklearn.__all__}
+CALLABLES = {**FUNCTIONS, **ESTIMATORS}
+WITH_EXAMPLES = {**CALLABLES, "Model": gf.Model}
 
 
 def section(function, heading):
@@ -33,12 +37,13 @@ def test_every_member_of_a_model_has_a_docstring():
     assert [name for name, member in MEMBERS.items() if not member.__doc__] == []
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", CALLABLES)
 def test_the_parameters_and_what_is_returned_are_described(name):
-    signature = inspect.signature(FUNCTIONS[name])
-    entries = re.findall(r"^\S[^:\n]*", section(FUNCTIONS[name], "Parameters"), re.M)
+    signature = inspect.signature(CALLABLES[name])
+    entries = re.findall(r"^\S[^:\n]*", section(CALLABLES[name], "Parameters"), re.M)
     assert set(re.findall(r"\w+", " ".join(entries))) == signature.parameters.keys() - {"self"}
-    assert bool(section(FUNCTIONS[name], "Returns")) == (signature.return_annotation != "None")
+    returns = signature.return_annotation not in (None, "None")
+    assert bool(section(CALLABLES[name], "Returns")) == returns
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)

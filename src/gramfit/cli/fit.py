@@ -11,7 +11,6 @@ import click
 import gramfit as gf
 from gramfit.cli.terminal import (
     Command,
-    announce_compiling,
     file_options,
     format_option,
     given,
@@ -75,7 +74,6 @@ def fit(formula: str, files: tuple[str, ...], format: "Format", **flags: Any) ->
     """
     if "~" not in formula and any("~" in word for word in files):
         raise GramfitError('The formula comes first, in quotes: gramfit fit "y ~ x" data.csv')
-    announce_compiling()
     options = given(flags)
     if "method" not in options:
         refuse_flags(options, _METHOD_FLAGS, "goes with --method")

@@ -6,7 +6,6 @@ import click
 
 from gramfit.cli.terminal import (
     Command,
-    announce_compiling,
     file_options,
     format_for,
     given,
@@ -61,7 +60,6 @@ def predict(
     from gramfit.report.frames import write_csv, write_json_lines, write_parquet
     from gramfit.storage import files
 
-    announce_compiling()
     refuse_overwriting(output, [model, file])
     if weights and interval != "prediction":
         raise GramfitError("--weights goes with --interval prediction.")

@@ -7,7 +7,6 @@ import click
 import gramfit as gf
 from gramfit.cli.terminal import (
     Command,
-    announce_compiling,
     format_option,
     given,
     print_summary,
@@ -58,7 +57,6 @@ def show(models: tuple[str, ...], format: "Format", **flags: Any) -> None:
     gramfit show small.json large.json --format latex
     gramfit show model.json --test "district"
     """
-    announce_compiling()
     options = given(flags)
     if len(models) > 1 or options.keys() & _TABLE_FLAGS:
         refuse_flags(options, (*_QUESTIONS, "level"), "is for one model, and not for a table")

@@ -95,14 +95,6 @@ def tell(message: str) -> None:
     click.echo(_harmless(message), err=True)
 
 
-def announce_compiling() -> None:
-    from gramfit import kernels
-
-    kernels.on_first_compile(
-        lambda: tell("Compiling for this processor, once. It takes a few seconds.")
-    )
-
-
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show warnings as plain lines, and turn a failure into a short message and exit status 1."""

@@ -37,11 +37,51 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Set the attributes that tell how the fit went."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to these rows alone. y may have a column for each of several targets."""
+        """Fit to these rows alone.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix
+            The predictors.
+        y : array
+            The target, or a column for each of several.
+        sample_weight : array, optional
+            A weight for each row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import LinearRegression
+        >>> LinearRegression().fit([[0], [1], [2]], [1, 3, 5]).coef_
+        array([2.])
+        """
         return self._fit_rows(X, y, sample_weight, [])
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is that of one fit to all the rows so far."""
+        """Add rows. The result is that of one fit to all the rows so far.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix
+            The predictors.
+        y : array
+            The target, or a column for each of several.
+        sample_weight : array, optional
+            A weight for each row.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import LinearRegression
+        >>> LinearRegression().fit([[0], [1]], [1, 3]).partial_fit([[2]], [7]).coef_
+        array([3.])
+        """
         return self._fit_rows(X, y, sample_weight, getattr(self, "_results", []))
 
     def _fit_rows(self, X: Any, y: Any, weights: Any, earlier: list[Result]) -> Self:
@@ -86,7 +126,24 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return design
 
     def predict(self, X: Any) -> np.ndarray:
-        """A value for each row, or a column of them for each target."""
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix
+            The same columns as in the fit.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each row, or a column of them for each target.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import LinearRegression
+        >>> LinearRegression().fit([[0], [1], [2]], [1, 3, 5]).predict([[3]])
+        array([7.])
+        """
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         source = rows_to_predict(self, X)
@@ -101,7 +158,23 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return columns[0] if np.ndim(self.coef_) == 1 else np.column_stack(columns)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on these rows. y and the weights are read as in `fit`."""
+        """R² on these rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import LinearRegression
+        >>> LinearRegression().fit([[0], [1], [2]], [1, 3, 5]).score([[0], [2]], [1, 3])
+        -1.0
+        """
         y, weights = response_and_weights(X, y, sample_weight)
         return as_ours(r2_score, y, self.predict(X), sample_weight=weights)
 

@@ -22,7 +22,23 @@ from gramfit.sklearn.base import LinearModel
 
 
 class LinearRegression(LinearModel):
-    """Least squares, exactly. Dependent columns get the coefficients of least norm."""
+    """Least squares, exactly. Dependent columns get the coefficients of least norm.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+        Whether to add an intercept.
+    positive : bool
+        Whether to keep the slopes from being negative.
+    copy_X, tol, n_jobs
+        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import LinearRegression
+    >>> LinearRegression().fit([[0, 0], [1, 1], [2, 2]], [1, 3, 5]).coef_
+    array([1., 1.])
+    """
 
     __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.LinearRegression._parameter_constraints
@@ -64,7 +80,25 @@ class LinearRegression(LinearModel):
 
 
 class Ridge(LinearModel):
-    """Minimise RSS + alpha Σ coef², exactly. `alpha` may have a value for each target."""
+    """Minimise RSS + alpha Σ coef², exactly.
+
+    Parameters
+    ----------
+    alpha : float or array
+        The strength of the penalty, or one for each target.
+    fit_intercept : bool
+        Whether to add an intercept.
+    positive : bool
+        Whether to keep the slopes from being negative.
+    copy_X, max_iter, tol, solver, random_state
+        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import Ridge
+    >>> Ridge(alpha=2).fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([1.])
+    """
 
     __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.Ridge._parameter_constraints
@@ -109,7 +143,27 @@ class Ridge(LinearModel):
 
 
 class ElasticNet(LinearModel):
-    """Minimise RSS / 2n + alpha (l1_ratio Σ |coef| + (1 - l1_ratio) Σ coef² / 2), exactly."""
+    """Minimise RSS / 2n + alpha (l1_ratio Σ |coef| + (1 - l1_ratio) Σ coef² / 2), exactly.
+
+    Parameters
+    ----------
+    alpha : float
+        The strength of the penalty.
+    l1_ratio : float
+        The lasso's share of the penalty, from 0 to 1.
+    fit_intercept : bool
+        Whether to add an intercept.
+    positive : bool
+        Whether to keep the slopes from being negative.
+    precompute, max_iter, copy_X, tol, warm_start, random_state, selection
+        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import ElasticNet
+    >>> ElasticNet(alpha=2 / 3).fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([1.])
+    """
 
     __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.ElasticNet._parameter_constraints
@@ -144,7 +198,29 @@ class ElasticNet(LinearModel):
     __metadata_request__fit = {"check_input": UNUSED}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Fit to these rows alone. They are checked as they are read, whatever `check_input`."""
+        """Fit to these rows alone.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix
+            The predictors.
+        y : array
+            The target, or a column for each of several.
+        sample_weight : array, optional
+            A weight for each row.
+        check_input : bool
+            It has no effect: the rows are always checked, as they are read.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import ElasticNet
+        >>> ElasticNet(alpha=10).fit([[0], [1], [2]], [1, 3, 5]).coef_
+        array([0.])
+        """
         return super().fit(X, y, sample_weight)
 
     def _estimators(self, responses: int) -> list[Estimator]:
@@ -160,11 +236,30 @@ class ElasticNet(LinearModel):
 
     @property
     def sparse_coef_(self) -> Any:
+        """`coef_` as a SciPy sparse matrix."""
         return sparse.csr_matrix(np.atleast_2d(self.coef_))
 
 
 class Lasso(ElasticNet):
-    """Minimise RSS / 2n + alpha Σ |coef|, exactly."""
+    """Minimise RSS / 2n + alpha Σ |coef|, exactly.
+
+    Parameters
+    ----------
+    alpha : float
+        The strength of the penalty.
+    fit_intercept : bool
+        Whether to add an intercept.
+    positive : bool
+        Whether to keep the slopes from being negative.
+    precompute, max_iter, copy_X, tol, warm_start, random_state, selection
+        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import Lasso
+    >>> Lasso(alpha=1).fit([[0], [1], [2]], [1, 3, 5]).coef_
+    array([0.5])
+    """
 
     __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.Lasso._parameter_constraints
