@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SLOWER_CLASSES := from gramfit.kernels.processor import *; \
+	print(*(each.name for each in PROCESSORS if is_available(each) and each != PROCESSOR))
 
 .PHONY: example test lint wheel benchmark
 
@@ -8,11 +10,14 @@ example: $(VENV)/.core
 	$(BIN)/gramfit fit "price ~ area + age + district" examples/houses.csv
 
 test: $(VENV)/.test
+	$(BIN)/python -m gramfit.kernels.building avx512 avx2 plain
 	$(BIN)/pytest -q -n 2 --dist loadfile
 	@# scikit-learn skips these checks unless SciPy starts in this mode.
 	SCIPY_ARRAY_API=1 $(BIN)/pytest -q tests/sklearn -k array_api
-	@# Processors without AVX-512 run kernels with four lanes, which one that has it never would.
-	GRAMFIT_LANES=4 $(BIN)/pytest -q tests/linalg
+	@# The kernels for older processors, which this one would never pick.
+	for class in $$($(BIN)/python -c "$(SLOWER_CLASSES)"); do \
+		GRAMFIT_PROCESSOR=$$class $(BIN)/pytest -q tests/linalg || exit; \
+	done
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .

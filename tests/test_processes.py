@@ -1,8 +1,7 @@
-"""Faults that show only in whole processes: compiling, forks, signals, pipes and full disks."""
+"""Faults that show only in whole processes: processors, forks, signals, pipes and full disks."""
 
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import gramfit as gf
-from gramfit import kernels
+from gramfit.kernels.processor import PROCESSORS, is_available
 
 HOUSES = Path(__file__).parent.parent / "examples" / "houses.csv"
 GRAMFIT = [sys.executable, "-m", "gramfit"]
@@ -31,35 +30,30 @@ def python(code, **options):
     return output
 
 
-def test_two_first_runs_at_once_compile_for_all_later_ones(tmp_path):
-    command = *GRAMFIT, "fit", "price ~ area", HOUSES
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    first = [start(*command, env=environment) for _ in range(2)]
-    (report, notes), (other_report, other_notes) = (run.communicate() for run in first)
-    assert "area" in report and report == other_report
-    assert "Compiling" in notes + other_notes
-    assert start(*command, env=environment).communicate() == (report, "")
-
-
-def test_the_other_vector_width_gives_the_same_bits_with_nowhere_to_write(tmp_path):
-    package = tmp_path / "gramfit"
-    shutil.copytree(Path(gf.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in each cache folder's place stops root too, whom permissions don't.
-    (blocked := package / "kernels" / "source" / "__pycache__").touch()
-    environment = os.environ | {name: str(blocked) for name in ("HOME", "XDG_CACHE_HOME")}
-    environment.pop("NUMBA_CACHE_DIR", None)
-    lanes = 4 if kernels.LANES == 8 else 8
-    environment["GRAMFIT_LANES"] = str(lanes)
-    code = f"{FIT}; from gramfit import kernels; print(kernels.LANES)"
+@pytest.mark.parametrize("processor", PROCESSORS, ids=lambda processor: processor.name)
+def test_each_class_of_processor_gives_the_same_bits_without_numba(processor):
+    if not is_available(processor):
+        pytest.skip("this machine can't run it")
+    code = f"{FIT}; import sys; print(gf.kernels.LANES, 'numba' in sys.modules)"
     expected = gf.fit(*gf.simulate(3000, 140)[:2]).std_error.tolist()
-    assert python(code, cwd=tmp_path, env=environment) == f"{expected}\n{lanes}\n"
-    assert not list(tmp_path.rglob("*.nbi"))
+    output = python(code, env=os.environ | {"GRAMFIT_PROCESSOR": processor.name})
+    assert output == f"{expected}\n{processor.lanes} False\n"
 
 
-def test_a_number_of_lanes_that_no_kernel_has_is_refused():
+def test_an_unknown_class_of_processor_is_refused():
     command = *GRAMFIT, "fit", "price ~ area", HOUSES
-    errors = start(*command, env=os.environ | {"GRAMFIT_LANES": "2"}).communicate()[1]
-    assert "Set it to 4 or 8" in errors and "Traceback" not in errors
+    errors = start(*command, env=os.environ | {"GRAMFIT_PROCESSOR": "z80"}).communicate()[1]
+    assert "plain, or unset it" in errors and "Traceback" not in errors
+
+
+@pytest.mark.skipif(len(PROCESSORS) == 1, reason="this platform has one class")
+def test_a_class_that_the_machine_lacks_is_never_run():
+    bare = "import llvmlite.binding as llvm; llvm.get_host_cpu_features = dict; "
+    environment = os.environ | {"GRAMFIT_PROCESSOR": ""}
+    chosen = "from gramfit.kernels.processor import PROCESSOR; print(PROCESSOR.name)"
+    assert python(bare + chosen, env=environment) == "plain\n"
+    forced = start(sys.executable, "-c", bare + FIT, env=os.environ | {"GRAMFIT_PROCESSOR": "avx2"})
+    assert "this machine can't run" in forced.communicate()[1] and forced.returncode == 1
 
 
 def test_fits_from_several_threads():
@@ -142,7 +136,6 @@ def test_ctrl_c_leaves_no_file(tmp_path):
 
 def test_a_full_disk_keeps_the_old_model(tmp_path):
     (path := tmp_path / "model.json").write_text("old")
-    gf.lm("price ~ area", HOUSES).summary()  # compiled first, for the cache to be written whole
     process = start(
         *GRAMFIT, "fit", "price ~ area", HOUSES, "--save", path,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),

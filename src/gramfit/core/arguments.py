@@ -36,6 +36,8 @@ def fraction(name: str, value: object) -> float:
 
 def flag(name: str, value: object) -> bool:
     """True or False, Python's or NumPy's, or else 1 or 0."""
+    if isinstance(value, bool):
+        return value
     is_numpy_bool = getattr(value, "dtype", None) == "bool" and getattr(value, "ndim", None) == 0
     if not (is_numpy_bool or isinstance(value, Integral)) or value not in (0, 1):
         raise _refusal(name, value, "True or False")
@@ -43,7 +45,7 @@ def flag(name: str, value: object) -> bool:
 
 
 def choice(name: str, value: object, choices: Sequence[T]) -> T:
-    if not isinstance(value, str | Integral) or value not in choices:
+    if not isinstance(value, (str, Integral)) or value not in choices:
         raise _refusal(name, value, f"one of {listing(choices)}")
     return choices[choices.index(value)]
 

@@ -1,15 +1,16 @@
 """NumPy arrays in the forms that kernels take."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
 from gramfit.kernels.constants import PADDING
+from gramfit.kernels.loader import load
 
 _FLOAT64 = np.dtype(np.float64)
-_ONES = np.ones(1)
-_ONE = _ONES.ctypes.data
+_ONES = np.broadcast_to(1.0, 2)  # with a stride of zero
 _CONVERTED_CELLS = 1 << 18  # enough to outweigh a call, and few enough to stay in the cache
 _LEAST_ROWS = 2048
 
@@ -25,29 +26,38 @@ def chunks(
     Arrays that aren't float64 are converted a chunk at a time. A description holds bare
     addresses: it is valid only until the next one is taken.
     """
-    step, described, buffers = stop - start, [_ONE, 0, 0, 1], []
-    most = _LEAST_ROWS * max(1, _CONVERTED_CELLS // (_LEAST_ROWS * width))
+    description, at, others = np.empty(4 * len(arrays) + 4, np.int64), 0, []
+    describe = _describers()
+    describe[1](_ONES, 0, description, 0)
     for array in arrays:
-        view, skipped = array, start
-        if array.dtype != _FLOAT64:
-            step = min(step, most)
-            view, skipped = np.empty_like(array[start : start + step], _FLOAT64), 0
-            buffers.append((len(described), array, view))
-        strides, columns = view.strides, view.shape[1] if view.ndim == 2 else 1
-        described += view.ctypes.data + skipped * strides[0], strides[0], strides[-1], columns
-    description = np.array(described, np.intp)
-    if not buffers:
-        yield start, step, description
+        at += 4
+        if array.dtype == _FLOAT64:
+            describe[array.ndim](array, start, description, at)
+        else:
+            others.append((at, array))
+    if not others:
+        yield start, stop - start, description
         return
+    step = _LEAST_ROWS * max(1, _CONVERTED_CELLS // (_LEAST_ROWS * width))
+    size = min(step, stop - start)
+    buffers = [np.empty_like(array[start : start + size], _FLOAT64) for _, array in others]
     advance = np.zeros_like(description)
-    advance[::4] = step * description[1::4]
-    advance[[at for at, _, _ in buffers]] = 0
-    for first in range(start, stop, step or 1):
+    advance[::4] = description[1::4]
+    for (at, _), buffer in zip(others, buffers, strict=True):
+        describe[buffer.ndim](buffer, 0, description, at)
+        advance[at] = 0
+    for first in range(start, stop, step):
         size = min(step, stop - first)
-        for _, array, buffer in buffers:
+        for (_, array), buffer in zip(others, buffers, strict=True):
             buffer[:size] = array[first : first + size]
         yield first, size, description
-        description += advance
+        description += step * advance
+
+
+@cache
+def _describers() -> dict[int, Callable[..., None]]:
+    """By the array's number of dimensions."""
+    return {1: load("describe_vector"), 2: load("describe_matrix")}
 
 
 def read_only(array: np.ndarray, dtype: type) -> np.ndarray:

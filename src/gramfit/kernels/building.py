@@ -3,7 +3,7 @@
 Each module of kernels has an object for each class of processor, named by a hash of all that goes
 into it. They are kept in the checkout's `build/kernels`, or where GRAMFIT_BUILD_DIR says.
 
-    python -m gramfit.kernels.building [CLASS ...]
+    python -m gramfit.kernels.building [CLASS ...]    # by default, the class in use
 """
 
 import hashlib
@@ -14,6 +14,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module, metadata
+from itertools import product
 from pathlib import Path
 
 from llvmlite.binding import get_process_triple
@@ -25,23 +26,30 @@ from gramfit.kernels.processor import PROCESSOR, PROCESSORS, Processor
 _ROOT = FOLDER.parents[1]  # the folder that holds the package
 _COMPILER = "gramfit.kernels.compiler.__main__"
 _IMPORT = re.compile(r"^from (gramfit\S*) import (\([^)]*\)|.*)", re.MULTILINE)
-_MOST_WORKERS = 4  # each compiles the shared subroutines for itself
+_MOST_COPIES = 4  # each compiles the shared subroutines for itself
 
 
 @cache
-def build(processor: Processor) -> dict[str, Path]:
-    """The object of each module, compiled if it is missing."""
+def build(*processors: Processor) -> dict[tuple[str, Processor], Path]:
+    """The object of each module for each processor, compiled if it is missing."""
     folder = Path(os.environ.get("GRAMFIT_BUILD_DIR") or _ROOT.parent / "build" / "kernels")
     objects = {
-        module: folder / f"{module}.{processor.name}.{_fingerprint(module)}.o"
-        for module in homes().values()
+        (module, processor): folder.absolute() / f"{module}.{processor.name}.{_hash(module)}.o"
+        for module, processor in product(sorted(set(homes().values())), processors)
     }
-    if missing := [path for path in objects.values() if not path.exists()]:
-        print(f"Compiling gramfit's kernels for {processor.name} into {folder}", file=sys.stderr)
+    by_lanes = {processor.lanes: processor for processor in reversed(processors)}
+    missing: dict[Processor, list[Path]] = {}  # one compiler serves all classes of its lanes
+    for (_, processor), path in objects.items():
+        if not path.exists():
+            missing.setdefault(by_lanes[processor.lanes], []).append(path)
+    if missing:
+        print(f"Compiling gramfit's kernels into {folder}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
-        workers = min(thread_count(), len(missing), _MOST_WORKERS)
-        with ThreadPoolExecutor(workers) as pool:  # the workers share the list out by its locks
-            list(pool.map(lambda _: _run_compiler(processor, missing), range(workers)))
+        # Compilers that are given the same list share it out by their locks.
+        copies = min(max(thread_count() // len(missing), 1), _MOST_COPIES)
+        jobs = [job for job in missing.items() for _ in range(min(copies, len(job[1])))]
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            list(pool.map(lambda job: _run_compiler(*job), jobs))
     return objects
 
 
@@ -59,7 +67,7 @@ def _run_compiler(processor: Processor, objects: list[Path]) -> None:
     subprocess.run(command, env=environment, check=True)
 
 
-def _fingerprint(module: str) -> str:
+def _hash(module: str) -> str:
     inputs = _inputs(f"gramfit.kernels.source.{module}") | _inputs(_COMPILER) | _toolchain()
     return hashlib.sha256("\0".join(sorted(inputs)).encode()).hexdigest()[:16]
 
@@ -92,6 +100,4 @@ def _file(module: str) -> Path:
 
 
 if __name__ == "__main__":
-    for each in PROCESSORS:
-        if each.name in (sys.argv[1:] or [PROCESSOR.name]):
-            build(each)
+    build(*(each for each in PROCESSORS if each.name in (sys.argv[1:] or [PROCESSOR.name])))

@@ -35,6 +35,7 @@ _new_builtin = ctypes.PYFUNCTYPE(
 _keep_for_ever = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
 
 
+@cache
 def load(name: str) -> Callable[..., Any]:
     """The kernel as a built-in function, which checks its arguments. See `compiler.entry`."""
     address = _linked(homes()[name]).get_function_address(PREFIX + name)
@@ -53,7 +54,7 @@ def _linked(module: str) -> llvm.ExecutionEngine:
     llvm.add_symbol(f"{PREFIX}ndarray", id(np.ndarray))
     for dtype in DTYPES:
         llvm.add_symbol(PREFIX + dtype, id(np.dtype(dtype)))
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(PROCESSOR))
     engine.add_object_file(llvm.ObjectFileRef.from_data(_object(module).read_bytes()))
     engine.finalize_object()
     _keep_for_ever(engine)  # a thread may be in its code while the interpreter shuts down
@@ -65,4 +66,4 @@ def _object(module: str) -> Path:
         return installed_object(module, PROCESSOR)
     from gramfit.kernels.building import build
 
-    return build(PROCESSOR)[module]
+    return build(PROCESSOR)[module, PROCESSOR]

@@ -184,11 +184,12 @@ def epsilon_of(array: np.ndarray, peak: float | None = None) -> float | np.ndarr
 
 def rounded_integer_column(moments: Moments) -> int | None:
     """The first column of long integers whose rounding to float64 would show in the fit."""
-    suspects = np.flatnonzero(moments.scaling[kernels.EPSILON] == kernels.ROUNDED_INTEGERS).tolist()
-    return next(
-        (j for j in suspects if kernels.has_rounded_integers(moments.gram, moments.scaling, j)),
-        None,
-    )
+    gram, scaling = moments.gram, moments.scaling
+    if kernels.ROUNDED_INTEGERS in scaling[kernels.EPSILON].tolist():
+        for j in range(moments.width):
+            if kernels.has_rounded_integers(gram, scaling, j):
+                return j
+    return None
 
 
 def rounded_integers_message(names: Sequence[str], column: int) -> str:

@@ -62,7 +62,7 @@ def open_local(
 
         keys[name] = cluster_keys(cluster, name)
         check_length(len(keys[name]), name, size)
-    has_times = any(zone is not None for zone in zones)
+    has_times = zones.count(None) < len(zones)
     return Arrays(Part(rows, 0, size, row_name, keys=keys), labels, zones if has_times else ())
 
 

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from gramfit.core.errors import GramfitError, listing
 from gramfit.data.values import distinct_items, is_instance, is_scalar
 
@@ -45,6 +47,8 @@ def check_indexes(arguments: Mapping[str, Any]) -> None:
         return
     named: dict[str, Any] = {}
     for name, value in arguments.items():
+        if value is None or type(value) is np.ndarray:  # the usual case, which must be quick
+            continue
         is_dict = isinstance(value, Mapping)
         named |= {f"{name}[{key!r}]": v for key, v in value.items()} if is_dict else {name: value}
     first = None

@@ -1,26 +1,35 @@
-"""Make the object files named on the command line. Each name begins with that of its module.
+"""Make the object files named on the command line, each as MODULE.CLASS.HASH.o.
 
-Any number of these processes may work at once, on the same files or others.
+Their classes must have this process's LANES. Any number of these processes may work at once.
 """
 
+import gc
 import sys
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gramfit.kernels.compiler.objects import compile_module
+from gramfit.kernels.compiler.objects import object_code
+from gramfit.kernels.processor import PROCESSOR, PROCESSORS
 
 
-def make(path: Path, patience: float) -> None:
-    with suppress(Timeout), FileLock(path.with_suffix(".lock"), timeout=patience):
-        if not path.exists():
-            partial = path.with_suffix(".partial")
-            partial.write_bytes(compile_module(path.name.partition(".")[0]))
-            partial.replace(path)
+def make(module: str, paths: list[Path], patience: float) -> None:
+    """One module's objects, unless another process holds their lock for too long."""
+    lock = paths[0].with_name(f"{module}.{PROCESSOR.lanes}{paths[0].suffixes[1]}.lock")
+    with suppress(Timeout), FileLock(lock, timeout=patience):
+        for path in paths:
+            if not path.exists():
+                (processor,) = (each for each in PROCESSORS if f".{each.name}." in path.name)
+                partial = path.with_suffix(".partial")
+                partial.write_bytes(object_code(module, processor))
+                partial.replace(path)
 
 
 if __name__ == "__main__":
+    gc.disable()  # Numba's objects nearly all stay alive, so looking for garbage only takes time
+    objects = sorted(map(Path, sys.argv[1:]))
     for patience in (0, -1):  # first those that nobody else is making; then wait for the rest
-        for argument in sys.argv[1:]:
-            make(Path(argument), patience)
+        for module, paths in groupby(objects, lambda path: path.name.partition(".")[0]):
+            make(module, list(paths), patience)

@@ -110,7 +110,7 @@ class _Entry:
 
     def array(self, value: Any, kind: Any, parameter: str) -> Any:
         builder, is_contiguous = self.builder, kind.layout == "C"
-        wanted = "writable, " * kind.mutable + "C-contiguous, " * is_contiguous
+        wanted = "writable, " * kind.mutable + "aligned, C-contiguous, " * is_contiguous
         message = f"needs {parameter} as a {wanted}{kind.ndim}-D array of {kind.dtype}"
         body = builder.gep(value, [self.header])
         its_type = self.item(builder.bitcast(body, _POINTER.as_pointer()), -1)  # ends the header
@@ -119,7 +119,7 @@ class _Entry:
 
         record = builder.load(builder.bitcast(body, _ARRAY.as_pointer()))
         fields = cgutils.unpack_tuple(builder, record, len(_ARRAY))
-        flags = _ALIGNED | _CONTIGUOUS * is_contiguous | _WRITEABLE * kind.mutable
+        flags = (_ALIGNED | _CONTIGUOUS) * is_contiguous | _WRITEABLE * kind.mutable
         dtype = self.symbol(f"{PREFIX}{kind.dtype}")
         is_same = self.call("PyObject_RichCompareBool", _INT, fields[_DTYPE], dtype, _INT(_PY_EQ))
         suits = builder.and_(self.equal(is_same, 1), self.equal(fields[_NDIM], kind.ndim))

@@ -1,11 +1,13 @@
 """One module of kernels as an object file: Numba's code, the entries, and a little runtime."""
 
+from functools import cache
 from importlib import import_module
 
 import llvmlite.binding as llvm
 
 from gramfit.kernels.compiler.entry import compile_kernel
 from gramfit.kernels.linking import PREFIX, target_machine
+from gramfit.kernels.processor import PROCESSOR, Processor
 from gramfit.kernels.source.compiling import KERNELS
 
 # What Numba's code expects of Numba's C library. Scratch arrays are reference counted, in a
@@ -71,8 +73,22 @@ _OUTSIDE = "llvm.", "Py", "_Py_NoneStruct", PREFIX
 _C_LIBRARY = {"malloc", "calloc", "free", "ldexp", "frexp", "log", "log2", "exp", "pow", "sqrt"}
 
 
-def compile_module(name: str) -> bytes:
-    source, machine = import_module(f"gramfit.kernels.source.{name}"), target_machine()
+def object_code(name: str, processor: Processor) -> bytes:
+    """The kernels of a module in `source/`, optimised for a processor."""
+    module, machine = _unoptimised(name).clone(), target_machine(processor)
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+    for symbol in (*module.functions, *module.global_variables):
+        is_allowed = symbol.name.startswith(_OUTSIDE) or symbol.name in _C_LIBRARY
+        if symbol.is_declaration and not is_allowed:
+            raise NotImplementedError(f"A kernel in {name} needs {symbol.name}, from outside.")
+    return bytes(machine.emit_object(module))
+
+
+@cache
+def _unoptimised(name: str) -> llvm.ModuleRef:
+    """Numba's part of the work. It takes most of the time, and depends only on LANES."""
+    source, machine = import_module(f"gramfit.kernels.source.{name}"), target_machine(PROCESSOR)
     module = llvm.parse_assembly(_RUNTIME)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     for function, options in KERNELS.items():
@@ -85,13 +101,7 @@ def compile_module(name: str) -> bytes:
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and not symbol.name.startswith((PREFIX, "llvm.")):
             symbol.linkage = "internal"  # so that whatever no entry needs is dropped
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
-    passes.getModulePassManager().run(module, passes)
-    for symbol in (*module.functions, *module.global_variables):
-        is_allowed = symbol.name.startswith(_OUTSIDE) or symbol.name in _C_LIBRARY
-        if symbol.is_declaration and not is_allowed:
-            raise NotImplementedError(f"A kernel in {name} needs {symbol.name}, from outside.")
-    return bytes(machine.emit_object(module))
+    return module
 
 
 def _share(part: llvm.ModuleRef) -> None:

@@ -31,7 +31,7 @@ Bytes2D = Annotated[np.ndarray, Array("int8", 2)]
 Bools2D = Annotated[np.ndarray, Array("bool", 2)]
 
 Out = Annotated[T, "out"]  # the kernel may write to it
-Strided = Annotated[T, "strided"]  # it may have any layout
+Strided = Annotated[T, "strided"]  # it may have any strides and alignment
 
 _SCALARS = {
     NoneType: types.none,
@@ -47,8 +47,9 @@ def numba_types(hint: Any) -> list[Any]:
     origin, parts = get_origin(hint), get_args(hint)
     if origin is Annotated:
         _, array, *marks = parts
-        element, layout = from_dtype(np.dtype(array.dtype)), "A" if "strided" in marks else "C"
-        return [types.Array(element, array.ndim, layout, readonly="out" not in marks)]
+        element, is_strided = from_dtype(np.dtype(array.dtype)), "strided" in marks
+        layout, is_read_only = "A" if is_strided else "C", "out" not in marks
+        return [types.Array(element, array.ndim, layout, is_read_only, aligned=not is_strided)]
     members = [kind for part in parts for kind in numba_types(part)]
     if origin is tuple:
         return [types.BaseTuple.from_types(members)]

@@ -168,7 +168,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _element(context, builder, signature, args), align=8)
 
-    return types.void(array, _index(array), _vector), emit
+    return (types.void(array, _index(array), _vector), emit) if array.mutable else None
 
 
 @intrinsic
@@ -200,7 +200,7 @@ def store_halves(_: Any, array: Any, index: Any, step: Any, value: Any) -> Any:
         for lanes, place in zip(halves, _halves(context, builder, signature, args), strict=True):
             builder.store(_pick(builder, args[3], args[3], lanes), place, align=8)
 
-    return types.void(array, _index(array), types.intp, _vector), emit
+    return (types.void(array, _index(array), types.intp, _vector), emit) if array.mutable else None
 
 
 def _halves(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
