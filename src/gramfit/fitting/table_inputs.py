@@ -15,7 +15,7 @@ from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
 from gramfit.data.arrays import numbers
 from gramfit.data.columns import Request
-from gramfit.data.opening import open_table
+from gramfit.data.opening import is_files, open_table
 from gramfit.data.options import ReadOptions
 from gramfit.data.screening import screened
 from gramfit.design.base import Design
@@ -25,7 +25,7 @@ from gramfit.estimators.instruments import without_instruments
 from gramfit.fitting.pipeline import extend
 from gramfit.inference.absorbed import with_effects
 from gramfit.inference.prediction import SolePredictor
-from gramfit.inference.result import Result
+from gramfit.inference.result import REMEMBERED, Result
 from gramfit.linalg.moments import embed_predictors
 
 
@@ -171,12 +171,18 @@ class TableInputs(NamedTuple):
             fitted={name: design.readings[name] for name in names if name in design.readings},
             fitted_na_values=self.result.options.na_values,
         )
-        return open_table(self.data, request, read_options(self.read)).select(names)
+        options = self._options() if is_files(self.data) else read_options(self.read)
+        return open_table(self.data, request, options).select(names)
 
     def _screened(self, table: Table, design: FormulaDesign) -> Table:
         """With the guards that a fit has against totals and codes for missing values."""
-        options = read_options({"na_values": self.result.options.na_values, **self.read})
-        return screened(table, design, options).select(design.fit_columns)
+        return screened(table, design, self._options()).select(design.fit_columns)
+
+    def _options(self) -> ReadOptions:
+        """Those given, over those that the model remembers."""
+        remembered = {name: getattr(self.result.options, name) for name in REMEMBERED}
+        given = {name: value for name, value in self.read.items() if value is not None}
+        return read_options(remembered | given)
 
 
 def _part_to_fit(design: FormulaDesign, cluster: str | None, batch: Batch) -> Part:

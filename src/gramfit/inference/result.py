@@ -14,11 +14,18 @@ from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.moments import Moments, select_responses
 
 
+REMEMBERED = ("na_values", "comments", "totals", "codes")
+
+
 class Options(NamedTuple):
     covariance: CovarianceEstimator = Classical()  # with a sandwich, as its `finish` returned it
     weighted: bool = False
     frequency: bool = False
-    na_values: Sequence[str] | None = None  # they mean the same in the files read later
+    # Options for reading, which mean the same in the files read later.
+    na_values: Sequence[str] | None = None
+    comments: str | None = None
+    totals: str | None = None
+    codes: str | None = None
 
     @property
     def robust(self) -> bool:

@@ -110,6 +110,7 @@ def _options(data: Json) -> Options:
     return Options(
         covariance=decode_settings(COVARIANCE_ESTIMATORS[name], data["covariance"]),
         na_values=None if data["na_values"] is None else items(data["na_values"], str),
+        **{name: typed(data.get(name), str, None) for name in ("comments", "totals", "codes")},
         **entries(data, weighted=bool, frequency=bool),
     )
 
