@@ -6,21 +6,23 @@ same b as y would, since V is orthogonal to those columns, and leaves the real r
 y - [W, X] b. So it is an ordinary least-squares problem, and is refined as one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError, listing
-from gramfit.core.rows import Rows, Sparse
+from gramfit.core.rows import Rows, Sparse, composed
 from gramfit.design.base import Design
 from gramfit.estimators.base import Estimator, Inference, Solution
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.problem import Problem
 from gramfit.linalg.cholesky import Cholesky, factorise
 from gramfit.linalg.combinations import Combinations, columns
-from gramfit.linalg.least_squares import least_squares
+from gramfit.linalg.least_squares import Reread, is_resolved, least_squares
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted
 from gramfit.linalg.moments import Moments, recentred, select_predictors
 
@@ -85,20 +87,29 @@ def two_stage(problem: Problem, estimator: Estimator) -> tuple[Moments, Solution
         )
     if reread is None:
         raise GramfitError("A model with instruments can't be updated. Fit all the rows at once.")
-    second = _second_stage(design, problem.moments)
-    cholesky = factorise(second.moments(), design.intercept)
+    first = _first_stages(design, problem.moments, reread)
+
+    def projected(moments: Moments) -> Moments:
+        return _second_stage(design, moments, first).moments(moments.responses)
+
+    cholesky = factorise(projected(problem.moments), design.intercept)
     real = select_predictors(problem.moments, range(design.width))
     _require_identified(design, factorise(real, design.intercept), cholesky, problem.moments)
-    fit, norm, warnings = least_squares(cholesky, lambda of: _projected(design, reread(of)))
+    fit, norm, warnings = least_squares(cholesky, lambda of: projected(reread(of)))
     count = 1 + design.width
     fit = LinearPredictor(fit.centre[:count], fit.coef[:, [*range(count), -1]])
     inference = instrumented(design, problem.moments, fit)
+    # This norm is no minimum, so it moves with the rounding of the residuals that refinement
+    # fits. Unless the fit is nearly perfect, the moments give it better.
+    direct, noise = columns(inference.columns.of).residual(fit).norm()
+    norm = direct if norm and is_resolved(1.0, direct, noise) else norm
     return real, Solution(estimator, fit, norm, inference, "", warnings, "Two-stage least squares")
 
 
 def instrumented(design: Design, moments: Moments, fit: LinearPredictor) -> Instrumented:
     """What the errors of this fit are made of. The moments include the instruments."""
-    second = _second_stage(design, moments).take([*range(1 + design.width), -1])
+    first = _first_stages(design, moments, None)
+    second = _second_stage(design, moments, first).take([*range(1 + design.width), -1])
     cholesky = factorise(second.moments(), design.intercept)
     residual = columns(second.of).residual(fit).function()
     return Instrumented(cholesky, cholesky.rank, columns=second, residual=residual)
@@ -106,7 +117,7 @@ def instrumented(design: Design, moments: Moments, fit: LinearPredictor) -> Inst
 
 def without_instruments(rows: Rows, width: int) -> Rows:
     """The leading `width` predictors."""
-    dense = [column for run in rows.dense for column in (run.T if run.ndim == 2 else [run])]
+    dense = _dense_columns(rows)
     if rows.sparse is None or rows.dense_at is None:
         return rows._replace(width=width, dense=tuple(dense[:width]))
     (starts, at, values), dense_at = rows.sparse, rows.dense_at[rows.dense_at < width]
@@ -117,37 +128,53 @@ def without_instruments(rows: Rows, width: int) -> Rows:
     )
 
 
-def _second_stage(design: Design, moments: Moments) -> Combinations:
-    """The columns [ones, W, X̂, 0, y - V b].
+def _first_stages(design: Design, moments: Moments, reread: Reread | None) -> list[LinearPredictor]:
+    """The fit of each endogenous column to [ones, W, 0, Z]. `reread` lets it be refined.
 
-    Zeros keep the instruments' places, so that the fit applies to the rows as they come.
+    In both stages zeros keep the others' places, so that a fit applies to the rows as they come.
     """
-    if not design.intercept:
-        moments = recentred(moments, np.zeros(moments.width))
-    own, (exogenous, endogenous, instruments) = columns(moments), roles(design)
-    first = own.take(np.concatenate([exogenous, instruments, endogenous]))
-    fits = _fits(first, len(endogenous), design.intercept)
-    errors = [first.residual(fit, at - len(fits)).multipliers for at, fit in enumerate(fits)]
-    projected = own.take(endogenous).minus(np.concatenate(errors, axis=2))
-    zeros = own.take(instruments).minus(own.take(instruments).multipliers)
-    leading = own.take(exogenous).beside(projected, zeros)
+    own, endogenous = columns(moments), roles(design).endogenous
+    stage = own.zeroed(endogenous).take(np.arange(1 + moments.predictors))
+    stage = stage.beside(own.take(endogenous)).moments(len(endogenous))
+    cholesky = factorise(stage, design.intercept)
+
+    def again(summarise: Callable[[Rows], Moments]) -> Moments:
+        assert reread is not None
+        found = reread(partial(composed, partial(_with_responses, endogenous - 1), summarise))
+        return columns(found).zeroed(endogenous).moments(found.responses)
+
+    refine = again if reread and cholesky.rcond < kernels.ONE_PASS_RCOND else None
+    return [least_squares(cholesky, refine, at).linear_predictor for at in range(len(endogenous))]
+
+
+def _with_responses(predictors: np.ndarray, rows: Rows) -> Rows:
+    """The rows, with some of their predictors in place of y."""
+    dense = _dense_columns(rows := rows.with_dense(predictors))
+    at = predictors if rows.dense_at is None else np.searchsorted(rows.dense_at, predictors)
+    return rows._replace(y=np.column_stack([dense[j] for j in at]))
+
+
+def _dense_columns(rows: Rows) -> list[np.ndarray]:
+    return [column for run in rows.dense for column in (run.T if run.ndim == 2 else [run])]
+
+
+def _second_stage(design: Design, moments: Moments, first: list[LinearPredictor]) -> Combinations:
+    """The columns [ones, W, X̂, 0, y - V b], given the first stages' fits."""
+    centre = np.append(first[0].centre, moments.shifts[-moments.responses :] * design.intercept)
+    own = columns(recentred(moments, centre))
+    exogenous, endogenous, instruments = roles(design)
+    projected = [
+        own.take([at]).minus(own.residual(fit, at))
+        for at, fit in zip(endogenous, first, strict=True)
+    ]
+    leading = own.take(exogenous).beside(*projected, own.zeroed(instruments).take(instruments))
     responses = []
     for at in range(1 + moments.predictors, moments.width):
         plain = leading.beside(own.take([at]))
-        (fit,) = _fits(plain, 1, design.intercept)
-        # V b is the residual with X̂, less that with X.
-        excess = plain.residual(fit).minus(own.residual(fit, at).multipliers)
-        responses.append(own.take([at]).minus(excess.multipliers))
+        fit = least_squares(factorise(plain.moments(), design.intercept), None).linear_predictor
+        excess = plain.residual(fit).minus(own.residual(fit, at))  # V b
+        responses.append(own.take([at]).minus(excess))
     return leading.beside(*responses)
-
-
-def _projected(design: Design, moments: Moments) -> Moments:
-    return _second_stage(design, moments).moments(moments.responses)
-
-
-def _fits(regression: Combinations, responses: int, intercept: bool) -> list[LinearPredictor]:
-    solve = partial(least_squares, factorise(regression.moments(responses), intercept), None)
-    return [solve(response).linear_predictor for response in range(responses)]
 
 
 def _require_identified(design: Design, real: Cholesky, second: Cholesky, moments: Moments) -> None:

@@ -3,6 +3,7 @@
 With T the multipliers, their moments are TᵀGT, so no row is read again.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,14 +29,18 @@ class Combinations(NamedTuple):
         _, multipliers, like = zip(self, *others, strict=True)
         return Combinations(self.of, np.concatenate(multipliers, axis=2), np.concatenate(like))
 
-    def minus(self, multipliers: np.ndarray) -> "Combinations":
-        difference = kernels.dd_add(tuple(self.multipliers), tuple(-multipliers))
+    def zeroed(self, positions: np.ndarray) -> "Combinations":
+        kept = ~np.isin(np.arange(len(self.like)), positions)
+        return self._replace(multipliers=self.multipliers * kept)
+
+    def minus(self, other: "Combinations") -> "Combinations":
+        difference = kernels.dd_add(tuple(self.multipliers), tuple(-other.multipliers))
         return self._replace(multipliers=np.array(difference))
 
     def moments(self, responses: int = 1) -> Moments:
         """The first column must be the ones, and the last are the responses."""
         of, count = self.of, len(self.like)
-        upper = np.triu(of.gram[:, : of.width, : of.width])
+        upper = np.triu(kernels.two_sum(*of.gram[:, : of.width, : of.width]))
         half = product(upper + np.triu(upper, 1).swapaxes(1, 2), self.multipliers)
         *_, gram, scaling = empty_moments(count - 1 - responses, responses)
         gram[:, :count, :count] = product(half.swapaxes(1, 2), self.multipliers)
@@ -60,7 +65,14 @@ class Combinations(NamedTuple):
         coef = fit.coef[:, :count].copy()
         coef[:, 0] = kernels.dd_add(tuple(fit.coef[:, -1]), (-shift, 0.0))
         coef *= scale / scales[self.like[:count]]
-        return target.minus(product(self.multipliers[:, :, :count], coef[:, :, None]))
+        values = product(self.multipliers[:, :, :count], coef[:, :, None])
+        return target.minus(target._replace(multipliers=values))
+
+    def norm(self) -> tuple[float, float]:
+        """That of the only column, unshifted and in its own units; and the noise in it."""
+        both, (_, (scale,)) = columns(self.of).take([0]).beside(self).moments(), _units(self)
+        squares = abs(both.gram[0, 1, 1]), both.scaling[kernels.EARLIER_SQUARES, 1]
+        return math.sqrt(squares[0]) / scale, math.sqrt(squares[1]) / scale
 
     def function(self) -> LinearPredictor:
         """The only column, unshifted and in its own units, from a row's predictors and response."""
@@ -78,10 +90,10 @@ def columns(moments: Moments) -> Combinations:
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, where all three have high and low parts."""
     _, size, inner = left.shape
-    out, copies = np.empty((2, size, right.shape[2])), _is_copy(right)
+    out, copies = np.zeros((2, size, right.shape[2])), _is_copy(right)
     out[:, :, copies] = left[:, :, right[0][:, copies].argmax(axis=0)]
     rows, centre = Rows(size, inner, (left[0],)), np.zeros(inner + 1)
-    for c in np.flatnonzero(~copies):
+    for c in np.flatnonzero(~copies & right[0].any(axis=0)):
         coef = np.pad(right[:, :, c], ((0, 0), (1, 1)))
         most = fitted_in_parts(LinearPredictor(centre, coef), rows)
         out[:, :, c] = kernels.dd_add(most, (left[1] @ right[0, :, c], 0.0))

@@ -106,7 +106,7 @@ class Clustered(SandwichEstimator[list[Cells]]):
         return [replace(self, columns=(name,)) for name in self.columns]
 
     def tags(self, part: Part, frequency: bool) -> tuple[np.ndarray, bool]:
-        keys, groups = numbered(part.keys.get(self.columns[0], part.clusters))
+        keys, groups = numbered(part.keys[self.columns[0]])
         return (keys.hash().to_numpy() / 2.0**64)[groups], False
 
     def check_saved(self, rows: int) -> None:

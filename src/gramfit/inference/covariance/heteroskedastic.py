@@ -39,6 +39,8 @@ class HC0(SandwichEstimator[_Squares]):
                 leverage = sparse_squares(z) if sparse_squares else squares
                 leverage = scores.two_stage_leverages(rows, z) if two_stage else leverage
                 assert leverage is not None
+                if part.leverage is not None:  # the absorbed effects' share
+                    leverage = leverage + part.leverage[start : start + rows.size]
                 leverage *= 1 if scores.frequency else weights
                 for row in np.flatnonzero(leverage > kernels.FULL_LEVERAGE)[:1]:
                     row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]

@@ -77,7 +77,7 @@ class Scores(NamedTuple):
 
 def keys_with_weight(part: Part, name: str) -> pl.Series:
     """A column of keys, for the rows that `Scores.factors` keeps."""
-    keys, weights = part.keys.get(name, part.clusters), part.rows.weights
+    keys, weights = part.keys[name], part.rows.weights
     return keys if weights is None or weights.all() else keys.filter(weights != 0)
 
 
