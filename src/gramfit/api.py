@@ -11,14 +11,14 @@ from gramfit.core.arguments import choice, flag
 from gramfit.core.errors import GramfitError
 from gramfit.core.forking import watched
 from gramfit.core.habits import kind_of_errors, with_pointers
-from gramfit.data.arrays import open_arrays
+from gramfit.data.arrays import cluster_ways, open_arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import INTERCEPT
 from gramfit.estimators.base import Estimator
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.fitting.pipeline import announced, estimate
 from gramfit.inference.covariance.registry import Errors, covariance_estimator
-from gramfit.inference.result import Options
+from gramfit.inference.result import REMEMBERED, Options
 from gramfit.model import Model
 
 if TYPE_CHECKING:
@@ -66,7 +66,8 @@ def fit(
     lags : int, optional
         For "HAC" (Newey-West) errors.
     cluster : array, optional
-        A label for each row, for clustered errors.
+        A label for each row, for clustered errors. For several ways, a list of such arrays, or a
+        frame.
     weight_kind : {"precision", "frequency"}
         Whether a weight is an inverse variance, as in R, or counts copies of its row.
 
@@ -79,7 +80,8 @@ def fit(
     >>> gf.fit([1, 2, 3, 4], [3, 5, 7, 10]).coef
     array([0.5, 2.3])
     """
-    estimator, options = _estimator(method), _options(errors, lags, cluster, weights, weight_kind)
+    ways = tuple(cluster_ways(cluster)) or None
+    estimator, options = _estimator(method), _options(errors, lags, ways, weights, weight_kind)
     intercept = flag("intercept", intercept)
     if y is None:
         raise GramfitError("y is None. Give the response, with a value for each row of X.")
@@ -104,7 +106,7 @@ def lm(
     *,
     errors: Errors = "classical",
     lags: int | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     weight_kind: WeightKind = "precision",
     where: str | None = None,
     **read: Any,
@@ -114,7 +116,8 @@ def lm(
     Parameters
     ----------
     formula : str
-        As in R: "log(price) ~ area + district".
+        As in R: "log(price) ~ area + district". Absorbed effects, and then instruments, follow
+        bars: "y ~ x | firm + year | price ~ tax + cost".
     data : table
         A pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths. The
         named levels of a pandas index count as columns.
@@ -122,8 +125,8 @@ def lm(
         The column of weights.
     method, errors, lags, weight_kind
         As for `fit`.
-    cluster : str, optional
-        The column by which errors are clustered.
+    cluster : str or list of str, optional
+        The column or columns by which errors are clustered.
     where : str, optional
         A condition on the rows: "age >= 18 & area < 200".
     **read
@@ -142,14 +145,15 @@ def lm(
     """
     from gramfit.fitting.table_inputs import design_and_table, read_options, rows_to_fit
 
-    estimator, options = _estimator(method), _options(errors, lags, cluster, weights, weight_kind)
-    keys, reading = () if cluster is None else (cluster,), read_options(read)
+    ways = _cluster_columns(cluster)
+    estimator, options = _estimator(method), _options(errors, lags, ways, weights, weight_kind)
+    keys, reading = options.covariance.keys, read_options(read)
     design, table = design_and_table(
         formula, data, where, weights, keys, reading, options.frequency
     )
-    options = options._replace(na_values=reading.na_values)
-    (result,) = estimate(rows_to_fit(table, design, cluster), design, options, [estimator])
-    return Model(announced(result._replace(notes=table.notes)))
+    options = options._replace(**{name: getattr(reading, name) for name in REMEMBERED})
+    (result,) = estimate(rows_to_fit(table, design), design, options, [estimator])
+    return Model(announced(result._replace(notes=(*table.notes, *result.notes))))
 
 
 @with_pointers
@@ -371,6 +375,18 @@ def _options(
 ) -> Options:
     covariance = covariance_estimator(kind_of_errors(errors), lags, cluster)
     return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))
+
+
+def _cluster_columns(cluster: object) -> tuple[str, ...] | None:
+    if cluster is None:
+        return None
+    names = tuple(cluster) if isinstance(cluster, list | tuple) else (cluster,)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise GramfitError(
+            "With a formula, cluster is the name of a column, or a list of names, "
+            f"not {cluster!r:.40}."
+        )
+    return names
 
 
 def _is_frequency(weights: object, weight_kind: WeightKind) -> bool:

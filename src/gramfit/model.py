@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn, get_args
 import numpy as np
 
 from gramfit.core.arguments import choice
-from gramfit.core.errors import UnknownName, suggestion, warn
+from gramfit.core.errors import GramfitError, UnknownName, suggestion, warn
 from gramfit.core.forking import watched
 from gramfit.core.habits import MODEL_ATTRIBUTES, no_attribute, refuse_formula, with_pointers
 from gramfit.fitting import predicting
@@ -167,6 +167,11 @@ class Model:
         return self._result.n_dropped
 
     @property
+    def n_singletons(self) -> int:
+        """The rows left out for being alone in a level of an absorbed factor."""
+        return self._result.n_singletons
+
+    @property
     def df_resid(self) -> float:
         """The residual degrees of freedom."""
         return goodness.df_resid(self._result)
@@ -185,6 +190,11 @@ class Model:
     def adj_r_squared(self) -> float:
         """R², adjusted for the number of coefficients."""
         return goodness.adj_r_squared(self._result)
+
+    @property
+    def within_r_squared(self) -> float:
+        """R² once the absorbed effects are taken out; NaN without any."""
+        return goodness.within_r_squared(self._result)
 
     @property
     def f_value(self) -> float:
@@ -249,6 +259,49 @@ class Model:
         ['(Intercept)', 'area']
         """
         return _frame(self._table(level))
+
+    def fixed_effects(self) -> pl.DataFrame:
+        """The absorbed effects.
+
+        Returns
+        -------
+        polars.DataFrame
+            factor, level (as text), estimate. The first factor holds the constant. In the others,
+            the least level of each connected part is 0.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area | district", "examples/houses.csv")
+        >>> model.fixed_effects()["level"].to_list()
+        ['centre', 'north', 'south']
+        """
+        from gramfit.inference.absorbed import effects_table
+
+        if self._result.absorbed is None:
+            raise GramfitError(
+                "This model has no absorbed effects. Name them after a bar: y ~ x | firm."
+            )
+        return effects_table(self._result.absorbed)
+
+    def instrument_tests(self) -> pl.DataFrame:
+        """Test whether the instruments are strong, needed and valid.
+
+        Returns
+        -------
+        polars.DataFrame
+            test, statistic, df, df_resid, p_value: each first stage's F and Wu-Hausman, with the
+            model's kind of errors. With instruments to spare there is also Sargan's test, or
+            Hansen's for robust errors, which is chi-squared and has no df_resid.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ age | area ~ rooms", "examples/houses.csv")
+        >>> model.instrument_tests()["test"].to_list()
+        ['First stage: area', 'Wu-Hausman']
+        """
+        from gramfit.inference.instrument_tests import instrument_table
+
+        return _frame(instrument_table(self._result))
 
     @with_pointers
     def anova(self, kind: Literal[1, 2] = 1) -> pl.DataFrame:

@@ -42,7 +42,9 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 )
 @click.option("--errors", metavar="KIND", help="classical (the default), HC0 to HC3, or HAC.")
 @click.option("--lags", type=int, help="For HAC (Newey-West) errors.")
-@click.option("--cluster", metavar="COL", help="Cluster the errors by this column.")
+@click.option(
+    "--cluster", metavar="COL", multiple=True, help="Cluster the errors. Repeat for several ways."
+)
 @click.option("--level", type=float, help="What the intervals cover; 0.95 by default.")
 @click.option("--by", metavar="COL", multiple=True, help="Fit each group. May be repeated.")
 @click.option(
