@@ -55,7 +55,7 @@ def test_a_rich_formula(updated):
     assert model.aliased == ["I(2 * age)"]
     assert_same(model, theirs, rows, X)
     band = theirs.get_prediction(X, weights=rows.rooms.to_numpy()).conf_int(obs=True)
-    assert_allclose(model.predict_interval(rows)["low", "high"], band, 1e-9)
+    assert_allclose(model.predict_interval(rows)[["low", "high"]], band, 1e-9)
 
 
 def test_clustered_errors():
