@@ -19,6 +19,8 @@ class Request(NamedTuple):
     keep_blank: bool = False  # a file's blank rows keep their place
     fitted: Mapping[str, Reading] = {}  # how a model read these columns when it was fitted
     fitted_na_values: Sequence[str] | None = None  # and its words for a missing value
+    optional: Sequence[str] = ()  # read too, if the table has them
+    dates: Sequence[str] = ()  # they stand in date(), so the summary needn't suggest it
 
 
 def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int]:
@@ -27,12 +29,15 @@ def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int
     for position, label in enumerate(labels):
         exact.setdefault(label, []).append(position)
     asked: dict[int, str] = {}
-    for name in sorted(dict.fromkeys(request.names), key=lambda name: name not in exact):
+    names = dict.fromkeys([*request.names, *request.optional])
+    for name in sorted(names, key=lambda name: name not in exact):
         found = exact.get(name) or [
             position
             for position, label in enumerate(labels)
             if fold(label) == fold(name) and position not in asked
         ]
+        if not found and name not in request.names:
+            continue
         if not found:
             raise absent(name, labels, place)
         if len(found) > 1:
@@ -45,6 +50,11 @@ def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int
         if chosen.setdefault(name, position) != position:
             raise _repeated(name, [name, name], place)
     return chosen
+
+
+def as_term(name: str) -> str:
+    """A column's name as a formula has it."""
+    return name if name.isidentifier() else f"`{name}`"
 
 
 def distinct(labels: Sequence[str]) -> list[str]:

@@ -34,6 +34,7 @@ class LocalTable:
     table_notes: Callable[[], tuple[str, ...]] = tuple  # complete after a full pass
     from_files: bool = False
     readings: Mapping[str, Reading] = field(default_factory=dict)
+    of_file: "Callable[[int], LocalTable] | None" = None  # the rows of one of several files
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -55,7 +56,10 @@ class LocalTable:
             return functools.reduce(merge, map(summarise, batches))
 
     def verbatim(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
-        """Each batch, with the same rows of all the input's columns, as the cells stood."""
+        """Each batch, with the same rows of all the input's columns, as the cells stood.
+
+        Of an iterator or a stream, only the columns that were asked for are kept.
+        """
         return self.copy(list(self.schema))
 
 

@@ -1,8 +1,10 @@
 """A saved model as a file: one JSON object, with a checksum."""
 
+import contextlib
 import hashlib
 import json
 import os
+from typing import IO, Any, cast
 
 import numpy as np
 
@@ -12,28 +14,51 @@ from gramfit.core.errors import GramfitError
 from gramfit.inference.result import Result
 from gramfit.storage.document import FORMAT, from_document, to_document
 
-Path = str | os.PathLike[str]
+Path = str | os.PathLike[str] | IO[Any]  # or an open file, of bytes or of text
 
 
 def write(result: Result, path: Path) -> None:
     document = to_document(result)
     document["sha256"] = _digest(document["model"])
     text = json.dumps(document, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist)
+    if hasattr(path, "write"):
+        _write_to(cast(IO[Any], path), text + "\n")
+        return
     with replacing(_name(path)) as draft:
         draft.write_text(text + "\n", encoding="ascii")
 
 
-def read(path: Path) -> Result:
-    name = _name(path)
+def _write_to(stream: IO[Any], text: str) -> None:
     try:
-        with open(os.path.expanduser(path), "rb") as file:
+        try:
+            stream.write(text)
+        except TypeError:  # nothing else tells every file of bytes from one of text
+            stream.write(text.encode())
+        if hasattr(stream, "flush"):
+            stream.flush()
+    except (OSError, ValueError) as error:
+        raise GramfitError(f"Can't write to the open file: {str(error).rstrip('.')}.") from None
+
+
+def read(path: Path) -> Result:
+    is_open = hasattr(path, "read")
+    name = "the open file" if is_open else _name(path)
+    try:
+        with contextlib.ExitStack() as stack:
+            file: Any = (
+                path if is_open else stack.enter_context(open(os.path.expanduser(name), "rb"))
+            )
             # Look before reading on: the file given may be gigabytes of data.
-            is_object = b"{" in file.peek(64)[:64]
-            document = json.load(file) if is_object else None
-    except OSError as error:
-        raise GramfitError(f"Can't read {name}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+            start = file.read(64)
+            is_object = ("{" if isinstance(start, str) else b"{") in start
+            document = json.loads(start + file.read()) if is_object else None
+    except (json.JSONDecodeError, UnicodeError, RecursionError):
         raise GramfitError(f"{name} is damaged or cut short: it isn't valid JSON.") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise GramfitError(f"Can't read {name}: {reason}.") from None
+    if is_open and not start:
+        raise GramfitError(f"There is nothing left to read in {name}. Go to its start: seek(0).")
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise GramfitError(f"{name} isn't a model saved by gramfit.")
     return from_document(document, name, _check_whole)

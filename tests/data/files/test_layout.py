@@ -199,7 +199,6 @@ def test_a_blank_row_keeps_its_place_in_predictions(write, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("id,x\nr1,1\n# remark\nr3,3\n", "comments are skipped"),
         ("id,x\na,1\nb,3\n,\nSource: made up\n", " 1 to 3 of "),
     ],
 )
@@ -215,6 +214,8 @@ def test_predictions_warn_of_rows_that_are_left_out(text, cause, write):
     [
         ("id,x\nfirst,TBD\n2,1\n3,3\n", " 2 of .*--names 'id,x'", {"names": "id,x"}),
         ("id,x\nr1,1\n#r2,9\nr3,3\n", " 3 of .*--comments", {"comments": "skip"}),
+        ("id,x\nr1,1\n# 5 Elm St,9\nr3,3\n", " 3 of .*--comments", {"comments": "skip"}),
+        ("id,x\na,1\nb,3\n*c,\n", " 4 of .*--lines '1:3'", {"lines": "1:3"}),
     ],
 )
 def test_predictions_skip_no_row_on_a_guess(text, message, options, write):
@@ -222,6 +223,20 @@ def test_predictions_skip_no_row_on_a_guess(text, message, options, write):
     with pytest.raises(gf.GramfitError, match=message):
         model.predict(write(text))
     np.testing.assert_allclose(model.predict(write(text), **options), [2, 5])
+
+
+def test_a_line_of_the_tables_form_can_be_given_its_prediction(write):
+    model = gf.lm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [3, 2, 6, 5, 9]})
+    hashed = write("id,x\na,1\n# 5 Elm St,3\nb,5\n")
+    np.testing.assert_allclose(model.predict(hashed, comments="keep"), [2, 5, 8])
+    starred = write("id,x\na,1\nb,3\n*c,\n")
+    np.testing.assert_allclose(model.predict(starred, lines=":4"), [2, 5, np.nan])
+
+
+def test_predictions_warn_of_a_comment_that_is_no_row(save):
+    model = gf.lm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [3, 2, 6, 5, 9]})
+    with pytest.warns(Warning, match="comments are skipped"):
+        np.testing.assert_allclose(model.predict(save("id,x\nr1,1\n# remark\nr3,3\n")), [2, 5])
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -148,7 +148,6 @@ def test_paths_are_local_files(save, read, tmp_path):
     save("x,y\n9,9\n", "a.csv")
     assert read(save("x,y\n1,2\n", "[a].csv")) == {"x": [1], "y": [2]}
     for path, message in [
-        (tmp_path, "folder"),
         (tmp_path / "*.csv", "Patterns"),
         ("file:///a.csv", "local"),
         (tmp_path / "a.cvs", "Did you mean 'a.csv'"),

@@ -44,10 +44,8 @@ CO2 = {"names": "year,month,time,co2,filled,trend,days", "na_values": [-99.99]}
         ("real-files/AAPL_data.csv", "Close ~ Volume", {}, 3963, 0.306258),
         ("real-files/GLB.Ts+dSST.csv", "`J-D` ~ Year", {}, 139, 0.746061),
         ("real-files/co2_mm_mlo.txt", "co2 ~ time", CO2, 712, 0.9778),
-        ("awkward-files/two-tables-padded.csv", "y ~ x", {}, 8, 0.996499),
-        ("awkward-files/survey.csv", "Q2 ~ Q1", {}, 8, 0.996499),
-        ("awkward-files/units-row.txt", "tmax ~ yyyy", {}, 8, 0.996499),
-        ("awkward-files/two-row-header.xlsx", "units ~ x", {}, 8, 0.996499),
+        ("real-files/Car details v3.csv", "selling_price ~ year + engine", {}, 7907, 0.370708),
+        ("real-files/caschool.dta", "testscr ~ str", {}, 420, 0.051240),
     ],
 )
 def test_the_table_is_found_within_a_published_file(file, formula, options, n, r_squared, shared):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from gramfit.data.files.cells.column_types import Dialect
+from gramfit.data.files.file import File
 from gramfit.data.files.layout.header import Header
 
 
@@ -27,3 +28,5 @@ class RawTable(NamedTuple):
     batches: Callable[[Mapping[int, pl.DataType]], Generator[RawBatch]]  # one at least
     single: bool  # known to be one batch
     notes: Callable[[], tuple[str, ...]] = tuple  # on the whole table; complete after a full pass
+    fractional: frozenset[int] = frozenset()  # the columns that start with bare fractions
+    text_file: File | None = None  # whose encoding may have been assumed

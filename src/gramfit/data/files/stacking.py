@@ -1,4 +1,4 @@
-"""Several files as one table, with their columns matched by name."""
+"""Several files or frames as one table, with their columns matched by name."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -25,12 +25,15 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
     common = {name: _common_type(types[name]) for name in shared}
     schema = {name: common[name] or first.schema[name] for name in shared}
 
-    def pairs(names: Sequence[str], copy: bool) -> Iterator[tuple[Batch, pl.DataFrame]]:
+    def pairs(
+        names: Sequence[str], copy: bool, numbers: Sequence[int] = range(len(tables))
+    ) -> Iterator[tuple[Batch, pl.DataFrame]]:
         for name in names:
             if common[name] is None:
                 raise _clash(name, types[name], files)
         start = 0
-        for number, (table, own) in enumerate(zip(tables, spellings, strict=True)):
+        for number in numbers:
+            table, own = tables[number], spellings[number]
             asked = [own[name] for name in names]
             parts = table.copy(asked) if copy else ((b, b.frame) for b in table.read(asked))
             for batch, cells in parts:
@@ -46,8 +49,18 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
         for name in shared:
             if own[name] in table.readings:
                 readings.setdefault(name, []).append(table.readings[own[name]])
+
+    def of_file(number: int) -> LocalTable:
+        return replace(
+            tables[number],
+            schema=schema,
+            read=lambda names: (batch for batch, _ in pairs(names, False, [number])),
+            copy=lambda names: pairs(names, True, [number]),
+        )
+
     return replace(
         first,
+        of_file=of_file,
         schema=schema,
         readings={name: combined(each) for name, each in readings.items()},
         read=lambda names: (batch for batch, _ in pairs(names, copy=False)),
@@ -78,6 +91,7 @@ def _spellings(
 
 
 def _common_type(types: Sequence[pl.DataType]) -> pl.DataType | None:
+    types = [dtype for dtype in types if dtype != pl.Null] or types
     if all(dtype == types[0] for dtype in types):
         return types[0]
     if all(dtype.is_numeric() for dtype in types):
@@ -87,6 +101,11 @@ def _common_type(types: Sequence[pl.DataType]) -> pl.DataType | None:
         return offset_type() if all(map(is_zoned, types)) else None
     if all(dtype in (pl.Date, pl.Datetime) for dtype in types):
         return pl.Datetime("us")
+    if all(isinstance(dtype, pl.Enum) for dtype in types):
+        orders = [dtype.categories.to_list() for dtype in types]  # type: ignore[attr-defined]
+        longest = max(orders, key=len)
+        if all(list(filter(set(own).__contains__, longest)) == own for own in orders):
+            return pl.Enum(longest)
     if all(dtype in TEXT_TYPES for dtype in types):
         return pl.String()
     return None
@@ -95,6 +114,10 @@ def _common_type(types: Sequence[pl.DataType]) -> pl.DataType | None:
 def _cast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if column.dtype == dtype:
         return column
+    if column.dtype == pl.Null:
+        return pl.Series(dtype=dtype).clear(len(column))
+    if column.dtype == pl.Enum:
+        column = column.cast(pl.String)
     return as_offset_times(column) if has_offsets(dtype) else column.cast(dtype)
 
 
@@ -106,9 +129,10 @@ def _unmatched(name: str, having: str, lacking: str) -> GramfitError:
 
 
 def _clash(name: str, types: Sequence[pl.DataType], files: Sequence[str]) -> GramfitError:
-    other = next(at for at, dtype in enumerate(types) if not _common_type([types[0], dtype]))
-    a, b = ("times with a zone" if is_zoned(t) else t for t in (types[0], types[other]))
+    one = next(at for at, dtype in enumerate(types) if dtype != pl.Null)
+    other = next(at for at, dtype in enumerate(types) if not _common_type([types[one], dtype]))
+    a, b = ("times with a zone" if is_zoned(t) else t for t in (types[one], types[other]))
     return GramfitError(
-        f"Column {name!r} is {a} in {files[0]} but {b} in {files[other]}. "
-        "Give it one type in all the files."
+        f"Column {name!r} is {a} in {files[one]} but {b} in {files[other]}. "
+        "Give it one type in all of them."
     )

@@ -1,5 +1,6 @@
 """Typed tables from files of untyped cells, which text files and workbooks both are."""
 
+import os
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -12,11 +13,12 @@ from gramfit.core.tables import Batch, fold, frame_of
 from gramfit.data.columns import Request, choose, distinct
 from gramfit.data.files.cells.column_types import TEXT, choose_type, column_request, is_settled
 from gramfit.data.files.cells.conversion import convert
-from gramfit.data.files.cells.counts import CellCounts, examine, examine_column
+from gramfit.data.files.cells.counts import CellCounts, examine, examine_column, parsed_fractions
 from gramfit.data.files.cells.missing import as_written
 from gramfit.data.files.cells.numerals import OTHER_MARK
+from gramfit.data.files.file import File
 from gramfit.data.files.raw import RawBatch, RawTable
-from gramfit.data.options import ReadOptions
+from gramfit.data.options import ReadOptions, hint
 from gramfit.data.table import LocalTable
 
 
@@ -30,7 +32,35 @@ class ExaminedTable(NamedTuple):
     options: ReadOptions
 
 
-def examine_table(table: RawTable, request: Request, options: ReadOptions) -> ExaminedTable:
+def typed_tables(
+    tables: Sequence[RawTable], request: Request, options: ReadOptions
+) -> list[LocalTable]:
+    """The tables of files that are read together, so that a column is of one type in all."""
+    if len(tables) == 1 and tables[0].single and (file := tables[0].text_file):
+        tables = [_parsed_once(tables[0], file)]
+    examined = [_examine(table, request, options) for table in tables]
+    pooled = _pooled_counts(examined)
+    return [_typed(each, pooled, request) for each in examined]
+
+
+def _parsed_once(table: RawTable, file: File) -> RawTable:
+    """A small file whose batches are kept. Text serves for any type that is asked for."""
+    kept: list[RawBatch] = []
+
+    def serves(raw: RawBatch, types: Mapping[int, pl.DataType]) -> bool:
+        have = raw.columns
+        return all(at in have and have[at].dtype in (pl.String, types[at]) for at in types)
+
+    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
+        file.check_unchanged()
+        if not kept or not all(serves(raw, types) for raw in kept):
+            kept[:] = table.batches(types)
+        yield from list(kept)
+
+    return table._replace(batches=batches)
+
+
+def _examine(table: RawTable, request: Request, options: ReadOptions) -> ExaminedTable:
     """Examine the first batch, and read on in the columns that a later cell could change."""
     labels = table.header.named()
     places = list(labels)
@@ -42,17 +72,30 @@ def examine_table(table: RawTable, request: Request, options: ReadOptions) -> Ex
     year_first = any(reading.order == "ymd" for reading in request.fitted.values())
     examining = replace(options, date_order="ymd") if year_first else options
 
+    # Most columns are bare fractions. That Polars can parse them says all there is to know.
+    as_floats = table.fractional if options.na_values is None and options.decimal != "," else ()
+
+    def first_type(name: str) -> pl.DataType:
+        bare = positions[name] in as_floats and not (asked[name].loose or asked[name].factor)
+        return pl.Float64() if bare else pl.String()
+
+    def counts_in(raw: RawBatch, names: Sequence[str]) -> dict[str, CellCounts]:
+        columns = {name: raw.columns[positions[name]] for name in names}
+        loose = [name for name in names if asked[name].loose]
+        text = [name for name in names if columns[name].dtype == pl.String and name not in loose]
+        found = dict(zip(text, examine([columns[name] for name in text], examining), strict=True))
+        found |= {name: examine_column(columns[name], options, loose=True) for name in loose}
+        return {name: found.get(name) or parsed_fractions(columns[name]) for name in names}
+
     def count_cells(names: Sequence[str], first_only: bool) -> dict[str, CellCounts]:
-        found: dict[str, CellCounts] = dict.fromkeys(names, CellCounts())
+        found: dict[str, CellCounts] = {}
         if not names:
             return found
-        with closing(table.batches({positions[name]: pl.String() for name in names})) as batches:
+        types = {positions[name]: first_type(name) for name in names}
+        with closing(table.batches(types)) as batches:
             for raw in batches:
-                columns = [raw.columns[positions[name]] for name in names]
-                for name, seen in zip(names, examine(columns, examining), strict=True):
-                    if asked[name].loose:
-                        seen = examine_column(raw.columns[positions[name]], options, loose=True)
-                    found[name] += seen
+                seen = counts_in(raw, names)
+                found = {name: found[name] + seen[name] for name in names} if found else seen
                 if not table.single and (first_only or not unsettled(found)):
                     return {name: replace(found[name], partial=True) for name in names}
         return found
@@ -76,8 +119,7 @@ def examine_table(table: RawTable, request: Request, options: ReadOptions) -> Ex
     return ExaminedTable(table, positions, counts, Counter(map(fold, positions)), options)
 
 
-def pooled_counts(tables: Sequence[ExaminedTable]) -> dict[str, CellCounts]:
-    """The counts of all the files, so that a column is of one type in all."""
+def _pooled_counts(tables: Sequence[ExaminedTable]) -> dict[str, CellCounts]:
     pooled: dict[str, CellCounts] = {}
     for each in tables:
         for name, found in each.counts.items():
@@ -91,7 +133,7 @@ def _key(name: str, examined: ExaminedTable) -> str:
     return name if examined.lookalikes[fold(name)] > 1 else fold(name)
 
 
-def typed_table(
+def _typed(
     examined: ExaminedTable, pooled: Mapping[str, CellCounts], request: Request
 ) -> LocalTable:
     """The table of one examined file."""
@@ -100,6 +142,8 @@ def typed_table(
     for name, found in counts.items():
         in_all, asked = pooled[_key(name, examined)], column_request(name, request)
         column_types[name] = choose_type(found, in_all, table.dialect, options, asked)
+
+    shown = {*positions, *(each.note for each in column_types.values())}  # some of the file's text
 
     def converted(
         names: Sequence[str], types: Mapping[int, pl.DataType]
@@ -116,7 +160,23 @@ def typed_table(
         column = raw.columns[positions[name]].alias(name)
         if column.dtype != pl.String:
             return column
-        return convert(column, column_types[name], options.na_values, raw.locate)
+        column = convert(column, column_types[name], options.na_values, raw.locate)
+        if column.dtype == pl.String and assumed_1252():
+            shown.update(column.filter(column.str.len_bytes() != column.str.len_chars()).head(1))
+        return column
+
+    def assumed_1252() -> bool:
+        return table.text_file is not None and table.text_file.assumed_1252
+
+    def notes() -> tuple[str, ...]:
+        said = table.notes()
+        if not (table.text_file and assumed_1252()) or "".join([*shown, *said]).isascii():
+            return said
+        return (
+            *said,
+            f"Text in {os.path.basename(table.text_file.name)} is read as Windows-1252. If its "
+            f"letters look wrong, name its encoding, as in {hint('encoding', 'cp1251')}.",
+        )
 
     def read(names: Sequence[str]) -> Generator[Batch]:
         types = {
@@ -141,12 +201,10 @@ def typed_table(
         copy,
         index=tuple(name for name, at in positions.items() if table.header.is_index(at)),
         remarks=tuple(
-            (name, f"{name!r} {chosen.note}.")
-            for name, chosen in column_types.items()
-            if chosen.note
+            (name, chosen.remark(name)) for name, chosen in column_types.items() if chosen.note
         ),
         separator=table.dialect.separator or ",",
         decimal=options.decimal or table.dialect.mark or next(marks, None) or ".",
         readings={name: k.reading for name, k in column_types.items() if k.reading.kind != "text"},
-        table_notes=table.notes,
+        table_notes=notes,
     )

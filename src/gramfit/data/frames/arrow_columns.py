@@ -1,6 +1,6 @@
 """pyarrow columns as Polars columns, with what Polars' own conversion loses or refuses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -27,6 +27,19 @@ def from_stream(data: Any) -> Any:
     try:
         return pa.RecordBatchReader.from_stream(data).read_all()
     except pa.ArrowException as error:
+        raise GramfitError(f"The Arrow stream can't be read as a table: {error}") from error
+
+
+def stream_batches(data: Any) -> Iterator[Any]:
+    """The batches of an Arrow stream. A query that finds nothing gives one without rows."""
+    try:
+        with pa.RecordBatchReader.from_stream(data) as reader:
+            if (first := next(reader, None)) is not None:
+                yield first
+                yield from reader
+            elif not isinstance(data, Iterator):  # which may well have been read already
+                yield reader.schema.empty_table()
+    except (pa.ArrowException, OSError) as error:
         raise GramfitError(f"The Arrow stream can't be read as a table: {error}") from error
 
 

@@ -11,18 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from gramfit.core.errors import GramfitError, first_line
+from gramfit.core.errors import GramfitError
 from gramfit.core.tables import frame_of
 from gramfit.core.times import knows_zone
 from gramfit.data.columns import Request, choose
-from gramfit.data.files.file import File, progress
+from gramfit.data.files.file import File
 from gramfit.data.frames.arrow_schema import time_zones
-from gramfit.data.frames.scans import only_columns, streamed_table
-from gramfit.data.table import LocalTable, as_levels, batch_rows, hides_levels
+from gramfit.data.frames.scans import file_table, reading, slices, with_levels
+from gramfit.data.options import ReadOptions
+from gramfit.data.table import LocalTable, batch_rows, hides_levels
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_KIND = "Parquet"
 _MAX_DIGITS = 38  # of a decimal in Polars
 _SORTED = (
     "has categories from pandas, whose order isn't read from Parquet, so its levels are sorted. "
@@ -30,9 +32,10 @@ _SORTED = (
 )
 
 
-def open_parquet(file: File, request: Request) -> LocalTable:
-    """A table that reads one slice at a time, so that nothing is read ahead or stays mapped."""
-    with _reading(file):
+def open_parquet(file: File, request: Request, options: ReadOptions) -> LocalTable:
+    """A table that reads one slice at a time."""
+    file = file.on_disk()
+    with reading(file, _KIND, binascii.Error, struct.error):
         metadata = pl.read_parquet_metadata(file.path)
         reader = _reader(file, metadata)
         labels, categories = reader.empty.columns, _pandas_categories(metadata)
@@ -49,22 +52,11 @@ def open_parquet(file: File, request: Request) -> LocalTable:
                 if hides_levels(dtype):
                     levels[label] = _sorted_values(reader.frames([label], batch_rows(1)))
 
-    def with_levels(part: pl.DataFrame) -> pl.DataFrame:
-        declared = [(at, levels[x]) for at, x in enumerate(part.columns) if levels.get(x)]
-        return (
-            part.with_columns(as_levels(pl.nth(at), x) for at, x in declared) if declared else part
-        )
+    def frames(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        return (with_levels(levels, part) for part in reader.frames(kept, rows, only_copied))
 
-    def stream(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
-        file.check_unchanged()
-        with _reading(file), progress(file.name, reader.height, " rows") as show:
-            done = 0
-            for part in reader.frames(kept, rows, only_copied):
-                file.check_unchanged()
-                show(done := done + part.height)
-                yield with_levels(part)
-
-    table = streamed_table(with_levels(reader.empty), stream, positions, file.name)
+    empty = with_levels(levels, reader.empty)
+    table = file_table(file, _KIND, empty, frames, positions, reader.height)
     return replace(table, remarks=tuple(remarks))
 
 
@@ -89,8 +81,7 @@ class _PolarsReader:
     def frames(
         self, labels: Sequence[str], rows: int, only_copied: Container[str] = ()
     ) -> Iterator[pl.DataFrame]:
-        query = only_columns(self._frame, self.empty, labels)
-        return (query.slice(start, rows).collect() for start in range(0, self.height, rows))
+        return slices(self._frame, self.empty, self.height, labels, rows)
 
 
 class _ArrowReader:
@@ -174,23 +165,5 @@ def _with_pyarrow(file: File) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with _reading(file, pa.ArrowException), pq.ParquetFile(pa.OSFile(file.path)) as parquet:
+    with reading(file, _KIND, pa.ArrowException), pq.ParquetFile(pa.OSFile(file.path)) as parquet:
         yield parquet
-
-
-@contextlib.contextmanager
-def _reading(file: File, *others: type[Exception]) -> Iterator[None]:
-    faults = (
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-        binascii.Error,
-        struct.error,
-        OSError,
-    )
-    try:
-        yield
-    except faults + others as error:
-        raise GramfitError(
-            f"{file.name} is a damaged or incomplete Parquet file ({first_line(error)}). "
-            "Get a fresh copy."
-        ) from None

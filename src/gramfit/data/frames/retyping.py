@@ -1,4 +1,4 @@
-"""Frames and Parquet files under number(), missing-value codes and a model's readings.
+"""Frames and typed files under number(), missing-value codes and a model's readings.
 
 Their columns have types already, so as a rule nothing is done, and the table is left as it is.
 """
@@ -35,7 +35,7 @@ def retyped(table: Table, request: Request, options: ReadOptions) -> Table:
     change = partial(_changed, kinds, request.fitted, options.na_values)
     schema = {name: kinds[name].dtype if name in kinds else schema[name] for name in schema}
     readings = {name: kind.reading for name, kind in kinds.items()}
-    remarks = tuple((name, f"{name!r} {kind.note}.") for name, kind in kinds.items() if kind.note)
+    remarks = tuple((name, kind.remark(name)) for name, kind in kinds.items() if kind.note)
     if not isinstance(table, LocalTable):
         notes = (*table.notes, *(note for _, note in remarks))
         return _Changed(table, change, schema, readings, notes)
@@ -45,7 +45,7 @@ def retyped(table: Table, request: Request, options: ReadOptions) -> Table:
         schema=schema,
         read=lambda names: (change(batch) for batch in read(names)),
         copy=lambda names: ((change(batch), cells) for batch, cells in copy(names)),
-        readings=readings,
+        readings={**table.readings, **readings},
         remarks=table.remarks + remarks,
     )
 

@@ -1,4 +1,4 @@
-"""Typed tables that are streamed: lazy frames, and what they share with Parquet files."""
+"""Typed tables that are streamed: lazy frames, and what they share with files."""
 
 import contextlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -9,8 +9,8 @@ from gramfit.core.errors import GramfitError, first_line
 from gramfit.core.tables import Batch, frame_of
 from gramfit.core.times import as_text, has_offsets
 from gramfit.data.columns import Request, choose
-from gramfit.data.files.file import progress
-from gramfit.data.table import LocalTable, batch_at, batch_rows, index_columns, normalise
+from gramfit.data.files.file import File, progress
+from gramfit.data.table import LocalTable, as_levels, batch_at, batch_rows, index_columns, normalise
 
 Stream = Callable[[Sequence[str], int], Iterator[pl.DataFrame]]  # columns, and rows to a frame
 
@@ -22,17 +22,75 @@ def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
 
     def stream(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
         with _querying(), progress("rows", None, " rows") as show:
-            query = only_columns(frame, empty, kept)
             done = 0
-            # The engine keeps several chunks in flight, so they are smaller than other batches.
-            for part in query.collect_batches(chunk_size=max(rows // 4, 1), lazy=True):
+            for part in streamed(frame, empty, kept, rows):
                 show(done := done + part.height)
                 yield part
 
     return streamed_table(empty, stream, choose(empty.columns, request, "the data"), None)
 
 
-def only_columns(frame: pl.LazyFrame, empty: pl.DataFrame, labels: Sequence[str]) -> pl.LazyFrame:
+def file_table(
+    file: File,
+    kind: str,
+    empty: pl.DataFrame,
+    frames: Stream,
+    positions: Mapping[str, int],
+    height: int | None,
+    *faults: type[Exception],
+) -> LocalTable:
+    """The table of a file whose columns have types. `faults` are its library's errors."""
+
+    def stream(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        file.check_unchanged()
+        with reading(file, kind, *faults), progress(file.name, height, " rows") as show:
+            done = 0
+            for part in frames(kept, rows):
+                file.check_unchanged()
+                show(done := done + part.height)
+                yield part
+
+    return streamed_table(empty, stream, positions, file.name)
+
+
+@contextlib.contextmanager
+def reading(file: File, kind: str, *faults: type[Exception]) -> Iterator[None]:
+    """Report a library's failure as damage to the file."""
+    try:
+        yield
+    except BaseException as error:
+        # A panic in Rust has a class of its own in each library.
+        known = isinstance(error, (pl.exceptions.PolarsError, OSError, *faults))
+        if isinstance(error, GramfitError) or not (
+            known or type(error).__name__ == "PanicException"
+        ):
+            raise
+        raise file.damaged(kind, error) from None
+
+
+def streamed(
+    frame: pl.LazyFrame, empty: pl.DataFrame, labels: Sequence[str], rows: int
+) -> Iterator[pl.DataFrame]:
+    """The engine keeps several chunks in flight, so they are smaller than other batches."""
+    query = _only_columns(frame, empty, labels)
+    return query.collect_batches(chunk_size=max(rows // 4, 1), lazy=True)
+
+
+def slices(
+    frame: pl.LazyFrame, empty: pl.DataFrame, height: int, labels: Sequence[str], rows: int
+) -> Iterator[pl.DataFrame]:
+    """For a file with an index of its rows. Nothing is read ahead, or stays mapped."""
+    query = _only_columns(frame, empty, labels)
+    return (query.slice(start, rows).collect() for start in range(0, height, rows))
+
+
+def with_levels(levels: Mapping[str, Sequence[object]], part: pl.DataFrame) -> pl.DataFrame:
+    """The frame, in which the columns that have declared levels are factors in that order."""
+    declared = [(at, levels[x]) for at, x in enumerate(part.columns) if levels.get(x)]
+    return part.with_columns(as_levels(pl.nth(at), x) for at, x in declared) if declared else part
+
+
+def _only_columns(frame: pl.LazyFrame, empty: pl.DataFrame, labels: Sequence[str]) -> pl.LazyFrame:
     """Selected by their position in `empty`, since Polars reads a name such as ^a$ as a pattern."""
     return frame.select(pl.nth([empty.get_column_index(label) for label in labels]))
 

@@ -38,20 +38,18 @@ class Sample(NamedTuple):
 
 
 class Rereader(NamedTuple):
-    """One of a table's files. Each method reads it again."""
+    """The table of one file. Each method reads it again."""
 
     table: LocalTable
-    file: int
     inputs: FitInputs
     groups: Sequence[str]  # the columns by whose values the rows are fitted apart
 
     def first_fitted(self, name: str, value: float) -> str | None:
         """Where a column first has a value, in the rows that are fitted."""
         for batch in self.table.read(self.inputs.fit_columns):
-            if batch.file == self.file:
-                hits = (batch.frame[name].alias("") == value).fill_null(False).to_numpy()
-                if len(rows := np.flatnonzero(hits & self.inputs.fitted(batch))):
-                    return batch.locate(int(rows[0]))
+            hits = (batch.frame[name].alias("") == value).fill_null(False).to_numpy()
+            if len(rows := np.flatnonzero(hits & self.inputs.fitted(batch))):
+                return batch.locate(int(rows[0]))
         return None
 
     def whole_digest(self) -> Digest | None:
@@ -84,17 +82,14 @@ class Rereader(NamedTuple):
     def places(self, rows: Sequence[Row]) -> list[str]:
         """Such as 'line 7 of a.csv'."""
         places: list[str] = []
-        start = 0
         for batch in self.table.read(self.inputs.fit_columns):
-            if batch.file == self.file:
-                here = (row.position - start for row in rows)
-                places += [batch.locate(at) for at in here if 0 <= at < batch.frame.height]
-                start += batch.frame.height
+            here = (row.position - batch.start for row in rows)
+            places += [batch.locate(at) for at in here if 0 <= at < batch.frame.height]
         return places
 
     def _copies(self) -> Iterator[tuple[Batch, pl.DataFrame]]:
         pairs = self.table.copy(self.inputs.fit_columns)
-        return (pair for pair in pairs if pair[0].file == self.file and pair[1].height)
+        return (pair for pair in pairs if pair[1].height)
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
         """A rough reading, which is enough for evidence: currencies and grouping are dropped."""

@@ -25,7 +25,7 @@ def screened(
 
     @np.errstate(all="ignore")
     def check(file: int, summary: FileSummary) -> None:
-        rereader = Rereader(table, file, inputs, groups)
+        rereader = Rereader(table.of_file(file) if table.of_file else table, inputs, groups)
         if options.codes != "keep":
             refuse_codes(rereader, dict(zip(numeric, summary.extents, strict=False)))
         if options.totals != "keep":

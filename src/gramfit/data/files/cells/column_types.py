@@ -10,7 +10,7 @@ import polars as pl
 from gramfit.core.errors import listing
 from gramfit.core.tables import Reading
 from gramfit.core.times import offset_type
-from gramfit.data.columns import Request
+from gramfit.data.columns import Request, as_term
 from gramfit.data.files.cells.counts import CellCounts
 from gramfit.data.files.cells.numerals import OTHER_MARK
 from gramfit.data.files.cells.suffixes import KNOWN_UNIT
@@ -34,6 +34,9 @@ class ColumnType(NamedTuple):
     fitted: Reading | None = None  # how the model read this column, if there is a model
     early_words: tuple[str, ...] = ()  # if only a few words showed it to be text: some of them
 
+    def remark(self, name: str) -> str:
+        return f"{name!r} {self.note.replace('{term}', as_term(name))}."
+
 
 class Dialect(NamedTuple):
     """How a file as a whole is written."""
@@ -48,6 +51,7 @@ class ColumnRequest(NamedTuple):
     factor: bool = False
     loose: bool = False  # it stands in number()
     fitted: Reading | None = None
+    dated: bool = False  # it stands in date()
 
 
 TEXT = ColumnType(pl.String())
@@ -56,7 +60,7 @@ TEXT = ColumnType(pl.String())
 def column_request(name: str, request: Request) -> ColumnRequest:
     fitted = request.fitted.get(name)
     loose = name in request.numbers or bool(fitted and fitted.loose)
-    return ColumnRequest(name in request.factors, loose, fitted)
+    return ColumnRequest(name in request.factors, loose, fitted, name in request.dates)
 
 
 def content(found: CellCounts, asked: ColumnRequest) -> Content:
@@ -73,6 +77,8 @@ def content(found: CellCounts, asked: ColumnRequest) -> Content:
     if asked.factor and max(numbers, found.dates) < present:
         return "text"
     if asked.factor and found.long and found.whole < numbers:  # as floats, keys would merge
+        return "text"
+    if present and found.seasons == present:
         return "text"
     if present and 2 * found.dates >= present:
         return "date"
@@ -93,6 +99,8 @@ def has_varied_numbers(found: CellCounts, more_words: int = 0) -> bool:
 def is_settled(found: CellCounts, dialect: Dialect, asked: ColumnRequest) -> bool:
     """Whether later cells can only fit the decision or be faults, and never overturn it."""
     match content(found, asked):
+        case "text" if found.seasons:  # the next month would show that these are months
+            return False
         case "text":  # a few words, however often, may stand for gaps among a column's numbers
             return found.present >= 100 and len(found.levels) > 1 + bool(found.numbers)
         case "date":
@@ -181,6 +189,12 @@ def _numbers(
         and options.na_values is None
     )
     note = ", and ".join(_remarks(reading, own))
+    if (
+        whole
+        and pooled.compact == pooled.numbers
+        and not (asked.factor or asked.dated or asked.fitted)
+    ):
+        note = "has numbers that look like dates. To read them as dates, write date({term})"
     return ColumnType(pl.Int64() if whole else pl.Float64(), reading, tidy, note, asked.fitted)
 
 

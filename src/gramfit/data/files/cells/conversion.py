@@ -7,6 +7,7 @@ import polars as pl
 from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Reading
 from gramfit.core.times import offset_times
+from gramfit.data.columns import as_term
 from gramfit.data.files.cells.column_types import (
     ORDER_WORDS,
     ColumnRequest,
@@ -120,12 +121,8 @@ def _refuse_late_numbers(
         raise GramfitError(
             f"Column {name!r} starts with words such as {listing(words)}, but has many numbers, "
             f"such as {cells[row]!r} in {locate(row)}. If the words mean missing, list them in "
-            f"na_values (--na-values). For a column of categories, write factor({_term(name)})."
+            f"na_values (--na-values). For a column of categories, write factor({as_term(name)})."
         )
-
-
-def _term(name: str) -> str:
-    return name if name.isidentifier() else f"`{name}`"
 
 
 def _text(cells: pl.Series, levels: pl.Series, na_values: Sequence[str] | None) -> pl.Series:
@@ -235,7 +232,7 @@ def _misfit(name: str, cell: str, column_type: ColumnType, expected: str) -> str
         )
     if column_type.fitted:
         return f"which is not {expected} as when the model was fitted. Convert it, or {missing}"
-    term = _term(name)
+    term = as_term(name)
     has_number = (
         column_type.dtype.is_numeric()
         and any(map(str.isdigit, cell))

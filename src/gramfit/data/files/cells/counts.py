@@ -6,7 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from gramfit.data.files.cells.dates import offsets, parse_dates, parse_iso, short_years
+from gramfit.data.files.cells.dates import (
+    are_compact_dates,
+    is_season,
+    offsets,
+    parse_dates,
+    parse_iso,
+    short_years,
+)
 from gramfit.data.files.cells.missing import is_missing
 from gramfit.data.files.cells.numerals import CURRENCY_CODES, parse_digits, split_unit
 from gramfit.data.files.cells.suffixes import is_multiplier, split_word, without_words
@@ -45,6 +52,8 @@ class CellCounts:
     amounts: Counter[tuple[str, str]] = field(default_factory=Counter)  # a word, and its number
 
     dates: int = 0  # in any order
+    seasons: int = 0  # such as 2011-12, which may be a month or two years
+    compact: int = 0  # whole numbers that all look as 20200131 or 202001 do
     timed: int = 0  # with a time of day
     zoned: int = 0  # with an offset, Z or UTC
     day_first: int = 0  # a date in this order only
@@ -72,13 +81,19 @@ class CellCounts:
 
 def examine(columns: Sequence[pl.Series], options: ReadOptions) -> list[CellCounts]:
     """The counts of each of some equally long columns."""
-    counts = _plain_numbers(columns)
+    counts = _plain_numbers(columns) if columns else []
     return [
         found
         if options.na_values is None and found.present == len(cells) - cells.null_count()
         else _anything(cells.drop_nulls(), options)
         for cells, found in zip(columns, counts, strict=True)
     ]
+
+
+def parsed_fractions(values: pl.Series) -> CellCounts:
+    """The counts of a column that Polars took for numbers, where a decimal point is evident."""
+    present = len(values) - values.null_count()
+    return CellCounts(present=present, numbers=present, marks=Counter({".": 1}))
 
 
 def examine_column(cells: pl.Series, options: ReadOptions, loose: bool) -> CellCounts:
@@ -104,7 +119,10 @@ def _plain_numbers(columns: Sequence[pl.Series]) -> list[CellCounts]:
         return flags.fill_null(False).to_numpy().reshape(len(columns), -1).sum(axis=1).tolist()
 
     cells = pl.concat(columns)
-    numbers = wholes = count(cells.cast(pl.Int64, strict=False).is_not_null())
+    integers = cells.cast(pl.Int64, strict=False)
+    numbers = wholes = count(integers.is_not_null())
+    each = (integers.slice(at * len(c), len(c)).drop_nulls() for at, c in enumerate(columns))
+    compact = [len(whole) * are_compact_dates(whole.to_numpy()) for whole in each]
     pointed = doubtful = long = [0] * len(columns)
     if sum(wholes) < len(cells) - cells.null_count():
         is_number = cells.cast(pl.Float64, strict=False).is_not_nan()
@@ -118,6 +136,7 @@ def _plain_numbers(columns: Sequence[pl.Series]) -> list[CellCounts]:
             present=numbers[at],
             numbers=numbers[at],
             whole=wholes[at],
+            compact=compact[at],
             codes=codes[at],
             long=long[at],
             marks=Counter({".": pointed[at] - doubtful[at]}),
@@ -142,6 +161,8 @@ def _anything(cells: pl.Series, options: ReadOptions) -> CellCounts:
         return found
     if others.str.contains("[0-9０-９]").any():
         found += _dates(others, options.date_order)
+        if found.dates:
+            found = replace(found, seasons=_count(is_season(others)))
         if found.dates < len(others):
             found += _written_numbers(others) + _suffixed(others)
             ranges, measures = (_count(others.str.contains(form)) for form in (_RANGE, _MEASURE))

@@ -1,5 +1,6 @@
 """Dates and times in their usual spellings."""
 
+import numpy as np
 import polars as pl
 
 _MONTHS = "jan(uary)? feb(ruary)? mar(ch)? apr(il)? may june? july? aug(ust)? sep(t|tember)?"
@@ -21,14 +22,32 @@ _LONG_YEAR = "(^|[^0-9])[12][0-9]{3}([^0-9]|$)"
 
 
 def parse_iso(cells: pl.Series) -> pl.Series:
-    """The quick way, for 2024-01-31; null for everything else."""
+    """The quick way, for 2024-01-31 and for 2024-01, which is its first day; else null."""
+    if (cells.str.len_bytes() == len("2024-01")).any():
+        cells = _with_day(cells)
     days = cells.str.to_date("%Y-%m-%d", strict=False)
     return days.set(cells.str.len_bytes().ne_missing(10), None).cast(pl.Datetime("us"))
 
 
+def is_season(cells: pl.Series) -> pl.Series:
+    """Which cells may be a year and the next one, as 2011-12 is."""
+    first, second = (cells.str.slice(at, 2).cast(pl.Int32, strict=False) for at in (2, 5))
+    return (cells.str.len_bytes() == len("2011-12")) & ((first + 1) % 100 == second)
+
+
+def are_compact_dates(numbers: np.ndarray) -> bool:
+    """Whether whole numbers all look as 20200131 does, or all as 202001."""
+    if not len(numbers) or not 1800_01 <= numbers[0] <= 2099_12_31:
+        return False
+    months, days = np.divmod(numbers, 100) if numbers[0] > 9999_99 else (numbers, 1)
+    years, months = np.divmod(months, 100)
+    valid = (years >= 1800) & (years < 2100) & (months >= 1) & (months <= 12)
+    return bool(np.all(valid & (days >= 1) & (days <= 31)))
+
+
 def parse_dates(cells: pl.Series, order: str) -> pl.Series:
     """Times in UTC, or null. `order` settles only what a month's name or a long year doesn't."""
-    parts = cells.str.to_lowercase().str.extract_groups(_SPELLING).struct.unnest()
+    parts = _with_day(cells).str.to_lowercase().str.extract_groups(_SPELLING).struct.unnest()
     if parts["a"].null_count() == len(cells):
         return parts["a"].cast(pl.Datetime("us")).alias(cells.name)
     return (
@@ -52,6 +71,10 @@ def short_years(cells: pl.Series, times: pl.Series, first: int, last: int) -> pl
     """Which cells have two digits for a year that was read as one from `first` to `last`."""
     within = times.dt.year().is_between(first, last).fill_null(False)
     return within & ~cells.str.contains(_LONG_YEAR) if within.any() else within
+
+
+def _with_day(cells: pl.Series) -> pl.Series:
+    return cells.str.replace("^([12][0-9]{3}-[0-9]{2})$", "${1}-01")
 
 
 def _calendar(order: str) -> list[pl.Expr]:

@@ -1,5 +1,8 @@
 """Numbers as people write them: with either decimal mark, in groups, with a currency or in %."""
 
+import re
+from collections.abc import Iterable, Sequence
+
 import polars as pl
 
 from gramfit.core.tables import Reading
@@ -8,6 +11,8 @@ from gramfit.data.files.cells.suffixes import singular, split_word, with_exponen
 OTHER_MARK = {".": ",", ",": "."}
 CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")
 _UNIT = "|".join((r"[A-Z]{0,2}\p{Sc}", "%", *CURRENCY_CODES))
+_BARE = re.compile(r"(?:(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)?(?:\n|\Z))*+")
+_POINTED = re.compile(r"(?m)\.(?![0-9]{3}$)|^-?0\.")  # 1.234 may be over a thousand
 
 
 def split_unit(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -62,18 +67,27 @@ def parse_plain(cells: pl.Series, mark: str) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
 
 
-def evident_mark(cells: pl.Series) -> str | None:
+def evident_mark(rows: Iterable[Sequence[str]]) -> str | None:
     """The decimal mark of these cells, if some can be read with it only, and none the other way.
 
     What may as well be a time of day, or a day and a month, doesn't count.
     """
-    cells = cells.filter(~cells.str.contains(r"^ *[0-3]?[0-9]\.[0-5][0-9] *$"))  # 9.30, or 31.01
-    marks = [mark for mark in OTHER_MARK if cells.str.contains(_needs(mark)).any()]
+    text = "\n".join(map("\n".join, rows))
+    marks = [mark for mark in OTHER_MARK if mark in text and re.search(_needs(mark), text)]
     return marks[0] if len(marks) == 1 else None
+
+
+def fractional_columns(rows: Sequence[Sequence[str]]) -> frozenset[int]:
+    """The columns in which these rows have bare numbers only, and one that needs its point."""
+    columns = ("\n".join(column) for column in zip(*rows, strict=False))
+    return frozenset(
+        at for at, text in enumerate(columns) if _BARE.fullmatch(text) and _POINTED.search(text)
+    )
 
 
 def _needs(mark: str) -> str:
     point, group = f"[{mark}]", f"[{OTHER_MARK[mark]}]"
     fraction = rf"[0-9]+{point}([0-9]{{1,2}}|[0-9]{{4,}})|(0|[0-9]{{4,}}){point}[0-9]+"
     grouped = rf"[0-9]{{1,3}}({group}[0-9]{{3}})+{point}[0-9]+"
-    return rf"^ *[-+$€£]*({fraction}|{grouped})[ %€]*$"
+    time = r"[0-3]?[0-9]\.[0-5][0-9]$"  # 9.30, or 31.01
+    return rf"(?m)^(?!{time})[-+$€£]*({fraction}|{grouped})[ %€]*$"

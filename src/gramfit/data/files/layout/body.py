@@ -55,6 +55,7 @@ class Body:
     header: Header
     options: ReadOptions
     locate: Callable[[int], str]  # a line's number -> "line 7 of a.csv"
+    every_row: bool = False  # each gets a prediction, so none is taken for a note on a guess
     last_line: int = 0
     comments: int = 0
     ended: bool = False  # above the end of the file
@@ -109,7 +110,11 @@ class Body:
                 break
             other.append(row)
         else:
-            return bool(other) and self._is_footer(other, after_gap)
+            footer = bool(other) and self._is_footer(other, after_gap)
+            set_apart = footer and after_gap and _is_prose(other[0])
+            if footer and self.every_row and self._fits(other[0]) and not set_apart:
+                raise self._row_or_note(other[0], int(rows.lines[at]))
+            return footer
         if not (after_gap and any(map(self._is_foreign, other))):
             return False
         above = rows.column(0).slice(0, at).filter(~(rows.blank | rows.comment)[:at])
@@ -128,8 +133,16 @@ class Body:
             "If they belong to this one, delete what parts them, or start its rows with '# '."
         )
 
+    def _row_or_note(self, row: Sequence[str], line: int) -> GramfitError:
+        start = line_range(self.options.lines).start
+        return GramfitError(
+            f"The row in {self.locate(line)} starts with {row[0][:60]!r}, so it may be data or a "
+            f"footnote. To leave it out, pass {hint('lines', f'{start}:{line - 1}')}. To predict "
+            "for it, give the table's last line there instead."
+        )
+
     def _is_used(self, row: Sequence[str]) -> bool:
-        return any(row) and not self.header.comments.start.match(row[0])
+        return any(row) and not self.header.comments.is_comment(row)
 
     def _fits(self, row: Sequence[str]) -> bool:
         return len(row) in self.header.fields and not any(row[len(self.header.labels) :])
@@ -219,7 +232,7 @@ def for_predictions(header: Header, options: ReadOptions, last_place: str) -> He
         )
     if options.comments:
         return header
-    return header._replace(comments=header.comments._replace(certain=REMARK))
+    return header._replace(comments=header.comments._replace(certain=REMARK, doubted=header.fields))
 
 
 def warn_of_omissions(body: Body, said: Sequence[str]) -> None:
@@ -228,9 +241,9 @@ def warn_of_omissions(body: Body, said: Sequence[str]) -> None:
         warn("Not every line gets a prediction. " + " ".join(said))
 
 
-def last_label(tail: Grid) -> str:
+def last_label(upward: Iterable[Sequence[str]]) -> str:
     """The first cell of the last row of values, which footnotes may follow."""
-    rows = ([cell for cell in row if cell] for row in reversed(tail))
+    rows = ([cell for cell in row if cell] for row in upward)
     return next((cells[0] for cells in rows if len(cells) > 1), "")
 
 

@@ -19,11 +19,16 @@ class Comments(NamedTuple):
 
     start: re.Pattern[str]
     certain: re.Pattern[str]  # even if the rest looks like a row of the table
+    kept: frozenset[int] = frozenset()  # a line of so many fields is data, however it starts
+    doubted: frozenset[int] = frozenset()  # and one of so many may be
+
+    def is_comment(self, row: Sequence[str]) -> bool:
+        return bool(self.start.match(row[0])) and len(row) not in self.kept
 
     def may_be_data(self, row: Sequence[str], width: int) -> bool:
         """Whether a comment may as well be a row whose first cell is a value such as #tag."""
         whole = len(row) >= width and any(re.search(r"\d", cell) for cell in row[1:])
-        return whole and not self.certain.match(row[0])
+        return len(row) in self.doubted or (whole and not self.certain.match(row[0]))
 
 
 def find_comments(first_column: Sequence[str], option: str | None) -> Comments:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gramfit.core.errors import GramfitError, suggestion
+from gramfit.core.errors import GramfitError, MissingColumn, suggestion
 from gramfit.core.tables import fold
 from gramfit.data.columns import absent
 from gramfit.data.files.cells.missing import ERROR_CELL, is_missing
@@ -44,6 +44,12 @@ class Header(NamedTuple):
 
     def is_index(self, position: int) -> bool:
         return bool(UNNAMED.fullmatch(self.labels[position]))
+
+
+def plain_header(labels: Sequence[str]) -> Header:
+    """For cells whose names are known without a search, such as the keys of JSON objects."""
+    filled, fields = frozenset(range(len(labels))), frozenset({len(labels)})
+    return Header(0, 0, labels, filled, (), fields, Comments(REMARK, REMARK), True, False)
 
 
 def find_header(
@@ -89,7 +95,7 @@ def no_header(
         if any(row) and (not row[0].startswith("#") or wanted.intersection(map(fold, row)))
     ]
     if not candidates:
-        return GramfitError(f"There is no data in {place}: it is empty.")
+        return MissingColumn(f"There is no data in {place}: it is empty.")
     best = max(candidates, key=likeness)
     cells = [cell for cell in best[0][best[1]] if cell]
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
@@ -98,9 +104,9 @@ def no_header(
         error = absent(lacking[0], cells, place)
         if len(cells) > 1:
             return error
-        return GramfitError(f"{error} If these are several, pass separator= (--separator).")
+        return MissingColumn(f"{error} If these are several, pass separator= (--separator).")
     example = ",".join(f"x{at + 1}" for at in range(min(len(cells), 3)))
-    return GramfitError(
+    return MissingColumn(
         (f"There is no column {lacking[0]!r}.{suggestion(lacking[0], cells)} " if lacking else "")
         + f"It seems that {place} has no header: its first row is {', '.join(cells)[:200]}. "
         + ("Include the header's line, or name" if options.lines else "Name")
@@ -121,7 +127,7 @@ def has_value(cells: Iterable[str]) -> bool:
 
 
 def count_values(cells: Iterable[str]) -> int:
-    return sum(bool(VALUE.match(cell)) for cell in cells)
+    return len(list(filter(VALUE.match, cells)))
 
 
 def is_word(cells: pl.Series, options: ReadOptions) -> pl.Series:
@@ -177,7 +183,7 @@ def _header(
     if row_names:
         labels.insert(0, "")
     # A title may be padded with separators to the width of the table.
-    named, values = sum(map(bool, labels)), max(sum(map(bool, row)) for row in body)
+    named, values = sum(map(bool, labels)), max(len(row) - row.count("") for row in body)
     full = 2 * named > values or (not labels[0] and named == values - 1)
     labels = _completed(labels, more, wanted or set())
     filled = frozenset(
@@ -189,14 +195,15 @@ def _header(
     padded = usual >= width and not any(any(row[width:]) for row in body if len(row) == usual)
     # A name that is merged with the cell above it shows that the header starts there.
     merged = at > 0 and any(a == b != "" for a, b in zip(rows[at - 1], labels, strict=False))
+    fields = frozenset({width, len(labels), usual if padded else width})
     return Header(
         row=at - merged,
         last_row=places[depth - 1] if depth else at,
         labels=labels[:width],
         filled=filled,
         valued=tuple(position for position in valued if position < width),
-        fields=frozenset({width, len(labels), usual if padded else width}),
-        comments=comments,
+        fields=fields,
+        comments=comments._replace(kept=fields) if options.comments == "keep" else comments,
         fits=padded and full,
         row_names=row_names,
     )
@@ -217,7 +224,7 @@ def _first_rows(rows: Grid, places: Sequence[int]) -> Grid:
 def _valued_columns(body: Grid) -> tuple[int, ...]:
     """The columns that hold mostly values, in the rows that have any."""
     columns = zip(*filter(has_value, body), strict=True)
-    filled = ([cell for cell in column if cell] for column in columns)
+    filled = (list(filter(None, column)) for column in columns)
     return tuple(at for at, cells in enumerate(filled) if 2 * count_values(cells) > len(cells))
 
 

@@ -1,1 +1,1 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks."""

@@ -1,9 +1,10 @@
-"""Excel workbooks. A sheet holds a million rows at most, and is read whole."""
+"""Excel and OpenDocument workbooks. A sheet holds a million rows at most, and is read whole."""
 
 import functools
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -12,7 +13,7 @@ import numpy as np
 import polars as pl
 from python_calamine import CalamineError
 
-from gramfit.core.errors import GramfitError, listing, suggestion
+from gramfit.core.errors import GramfitError, first_line, listing, suggestion
 from gramfit.core.tables import fold
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
@@ -60,7 +61,10 @@ class Sheet(NamedTuple):
 
 def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTable:
     """Find the sheet and the header, which has the requested names."""
-    with file.reading(), open(file.path, "rb") as stream:
+    # Cells that hold numbers are spelt with this mark, so it must be known beforehand.
+    if options.decimal is None and any(r.mark == "," for r in request.fitted.values()):
+        options = replace(options, decimal=",")
+    with file.open() as (stream, _):
         content = stream.read()
     try:
         book = fastexcel.read_excel(content)  # given a path, it goes by the extension
@@ -72,8 +76,8 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
         if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
             raise
         raise GramfitError(
-            f"Can't read {file.name} as a workbook: {str(error).partition(chr(10))[0]}. It is "
-            "damaged, has a password, or is an archive that needs unpacking."
+            f"Can't read {file.name} as a workbook or archive: {first_line(error)}. It is "
+            "damaged, or has a password."
         ) from None
     place, allowed = f"sheet {sheet.name!r} of {file.name}", line_range(options.lines)
     cells = _with_errors(_fill_merged(cells, sheet), sheet, header, request)
@@ -81,18 +85,18 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
     cells = cells[top : min(allowed.stop - 1, cells.height)]
     if request.keep_blank:
         header = for_predictions(header, options, f"row {top} of {place}")
-    body = Body(header, options, lambda row: f"row {row} of {place}")
+    body = Body(header, options, lambda row: f"row {row} of {place}", request.keep_blank)
     rows = _rows(cells, top + 1, body)
     kept = body.take(rows) & (~rows.blank | request.keep_blank)
     table, lines = cells.filter(pl.Series(kept)), rows.lines[kept]
-    label = last_label(list(_texts(table.tail(NEARBY_ROWS))))
+    label = last_label(_texts(table.tail(NEARBY_ROWS).reverse()))
 
     def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
         file.check_unchanged()
         wanted = {at: table.to_series(at) for at in types}
         yield RawBatch(wanted, table.height, lambda row: body.locate(lines[row]), label)
 
-    dialect = Dialect(None, evident_mark(pl.concat(table.head(HEAD_ROWS).get_columns())))
+    dialect = Dialect(None, evident_mark(_texts(table.head(HEAD_ROWS))))
     said = notes(body, sheet.head, allowed, "row", f"sheet {sheet.name!r}")
     if request.keep_blank:
         warn_of_omissions(body, said)
@@ -104,8 +108,9 @@ def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Records:
     first, comment = cells.to_series(0), np.zeros(cells.height, bool)
     comments = body.header.comments
     for at in first.str.starts_with("#").arg_true():
-        comment[at] = bool(comments.start.match(first[at]))
-        if comment[at] and comments.may_be_data(next(_texts(cells.slice(at, 1))), cells.width):
+        row = next(_texts(cells.slice(at, 1)))
+        comment[at] = comments.is_comment(row)
+        if comment[at] and comments.may_be_data(row, cells.width):
             raise comment_or_data(first[at], body.locate(first_line + at))
     return Records(
         lines=first_line + np.arange(cells.height),

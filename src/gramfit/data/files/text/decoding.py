@@ -1,12 +1,9 @@
 """From a file's bytes to blocks of UTF-8 in which every line ends with a line feed."""
 
 import codecs
-import gzip
-import zlib
 from collections.abc import Generator, Iterator
 
-from gramfit.core.errors import GramfitError
-from gramfit.data.files.file import File, progress
+from gramfit.data.files.file import File, NotATable, progress
 from gramfit.data.options import hint
 
 FIRST_BLOCK = 1 << 20  # holds the header, and the cells that types are first judged by
@@ -16,12 +13,15 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 def text_blocks(file: File, encoding: str | None) -> Generator[bytes]:
     """The text, in blocks that as a rule end where a line does."""
+    encoding = file.encoding or encoding
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     held = b""  # a carriage return whose line feed may be in the next block
     try:
         for block in _raw_blocks(file):
             if decoder is None and not block.isascii():
-                decoder = codecs.getincrementaldecoder(_detect(block, file))()
+                found = _detect(block, file)
+                file.assumed_1252 = found == "cp1252"
+                decoder = codecs.getincrementaldecoder(found)()
             if decoder is not None:
                 block = decoder.decode(block).removeprefix("\ufeff").encode()
             if b"\0" in block:
@@ -37,21 +37,22 @@ def text_blocks(file: File, encoding: str | None) -> Generator[bytes]:
         raise _not_text(file, f" ({error})") from None
 
 
+def is_one_block(file: File) -> bool:
+    if not file.packing:
+        return file.size <= FIRST_BLOCK
+    with file.open() as (stream, _):  # a small gzip file may hold much text
+        return len(stream.read(FIRST_BLOCK + 1)) <= FIRST_BLOCK
+
+
 def _raw_blocks(file: File) -> Iterator[bytes]:
-    with file.reading(), open(file.path, "rb") as raw:
-        stream = gzip.GzipFile(fileobj=raw) if file.magic.startswith(b"\x1f\x8b") else raw
-        try:
-            if block := stream.read(FIRST_BLOCK):
-                yield block + stream.readline(FIRST_BLOCK)
-            if stream.peek(1):
-                with progress(file.name, file.size, "B") as show:
-                    while block := stream.read(BLOCK):
-                        show(raw.tell())
-                        yield block + stream.readline(FIRST_BLOCK)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise GramfitError(
-                f"{file.name} is a damaged or incomplete gzip file: {error}. Get a fresh copy."
-            ) from None
+    with file.open() as (stream, position):
+        if block := stream.read(FIRST_BLOCK):
+            yield block + stream.readline(FIRST_BLOCK)
+        if len(block) == FIRST_BLOCK:
+            with progress(file.name, file.size, "B") as show:
+                while block := stream.read(BLOCK):
+                    show(position())
+                    yield block + stream.readline(FIRST_BLOCK)
 
 
 def _detect(block: bytes, file: File) -> str:
@@ -68,9 +69,8 @@ def _detect(block: bytes, file: File) -> str:
     return min(possible, key=ENCODINGS.index)
 
 
-def _not_text(file: File, detail: str = "") -> GramfitError:
-    return GramfitError(
-        f"Can't read {file.name} as text{detail}. It is damaged, or not a table (text, gzip, "
-        "Parquet, xlsx or xls), or its encoding needs naming, as in "
-        f"{hint('encoding', 'utf-16-le')}."
+def _not_text(file: File, detail: str = "") -> NotATable:
+    return NotATable(
+        f"Can't read {file.name} as text{detail}. It is damaged, or not a table in a known "
+        f"format, or its encoding needs naming, as in {hint('encoding', 'utf-16-le')}."
     )

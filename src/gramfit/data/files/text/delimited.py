@@ -11,11 +11,10 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from gramfit.core.errors import GramfitError
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
-from gramfit.data.files.cells.numerals import evident_mark
-from gramfit.data.files.file import File
+from gramfit.data.files.cells.numerals import evident_mark, fractional_columns
+from gramfit.data.files.file import File, NotATable
 from gramfit.data.files.layout.body import Body, for_predictions, notes, warn_of_omissions
 from gramfit.data.files.layout.header import HEAD_ROWS, Header, find_header, has_data, no_header
 from gramfit.data.files.raw import RawBatch, RawTable
@@ -27,6 +26,7 @@ from gramfit.data.options import ReadOptions, line_range
 T = TypeVar("T")
 
 SEPARATORS = ",;\t| "
+_FEW_ROWS = 8
 _MARKUP = re.compile(r"\s*<(!doctype|\?xml|html|head|meta|body|table|style)\b", re.IGNORECASE)
 
 
@@ -40,32 +40,32 @@ class Head(NamedTuple):
 
 def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
     """Find the separator and the header, which has the requested names."""
-    allowed, whole = line_range(options.lines), None
-    if file.size <= decoding.FIRST_BLOCK:
-        with closing(decoding.text_blocks(file, options.encoding)) as blocks:
-            whole = list(itertools.islice(blocks, 2))
-    single = whole is not None and len(whole) < 2  # a small gzip file may hold much text
+    allowed = line_range(options.lines)
 
     def text() -> Generator[bytes]:
-        yield from whole if single and whole else decoding.text_blocks(file, options.encoding)
+        return decoding.text_blocks(file, options.encoding)
 
     with closing(text()) as blocks:
         selected = select_lines(blocks, allowed, file.name)
         first = b"".join(itertools.islice(selected, 1 if allowed.start == 1 else 2))
-    head, header = _layout(first, request.names, options, file.name)
+    single = decoding.is_one_block(file)
+    head, header = _layout(first, request.names, options, file.place)
     lines = [allowed.start + above for above in head.starts]
     if request.keep_blank:
-        header = for_predictions(header, options, f"line {lines[header.last_row]} of {file.name}")
+        header = for_predictions(header, options, f"line {lines[header.last_row]} of {file.place}")
     syntax = Syntax(head.separator, len(header.labels), header.comments)
+    top = head.rows[: header.last_row + 1]
     said: tuple[str, ...] = ()
 
     def chunks_from(line: int) -> Generator[Chunk]:
         with closing(text()) as blocks:
-            yield from chunks(blocks, syntax, range(line, allowed.stop), file.name)
+            yield from chunks(blocks, syntax, range(line, allowed.stop), file.place)
 
     def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
         nonlocal said
-        body = Body(header, options, lambda line: f"line {line} of {file.name}")
+        body = Body(
+            header, options, lambda line: f"line {line} of {file.place}", request.keep_blank
+        )
         parser = Parser(body, syntax.mark, request.keep_blank, chunks_from)
 
         def parsed(records: Iterator[Chunk]) -> Generator[RawBatch]:
@@ -84,16 +84,16 @@ def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
                 yield raw
         file.check_unchanged()
         if not said:
-            said = notes(body, head.rows, lines, "line", file.name)
+            said = notes(body, top, lines, "line", file.name)
             if request.keep_blank:
                 warn_of_omissions(body, said)
         if raw is None:
             yield RawBatch({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
 
     rows = [row for row in head.rows[header.last_row + 1 :] if row and row[0][:1] != "#"]
-    cells = pl.Series(list(itertools.chain.from_iterable(rows)), dtype=pl.String)
-    dialect = Dialect(head.separator, evident_mark(cells))
-    return RawTable(file.name, header, dialect, batches, single, lambda: said)
+    dialect = Dialect(head.separator, evident_mark(rows))
+    fractional = fractional_columns(rows[:_FEW_ROWS])
+    return RawTable(file.place, header, dialect, batches, single, lambda: said, fractional, file)
 
 
 def _layout(
@@ -104,7 +104,7 @@ def _layout(
     if not sample.strip():
         raise no_header([], names, options, place)
     if _MARKUP.match(sample):
-        raise GramfitError(
+        raise NotATable(
             f"{place} is a web page (HTML or XML), whatever its name says. Open it in a "
             "spreadsheet, and save it as xlsx or CSV."
         )

@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,8 +15,6 @@ from gramfit.data.files.layout.body import NEARBY_ROWS, Body, Records, last_labe
 from gramfit.data.files.raw import RawBatch
 from gramfit.data.files.text.records import GAP, Chunk, index_records
 from gramfit.data.options import hint
-
-_TAIL_BYTES = 1 << 16
 
 
 class Parser(NamedTuple):
@@ -49,10 +48,8 @@ class Parser(NamedTuple):
         def locate(row: int) -> str:
             return body.locate(index_records(chunk, separator).lines[kept][row])
 
-        tail = chunk.data[max(end - _TAIL_BYTES, 0) : end].splitlines()[-NEARBY_ROWS:]
-        cells = [
-            row for line in tail for row in split_rows([line.decode(errors="ignore")], separator)
-        ]
+        tail = itertools.islice(_lines_upward(chunk.data, end), NEARBY_ROWS)
+        cells = (row for line in tail for row in split_rows([line], separator))
         return RawBatch(
             {at: frame[str(at)] for at in types}, frame.height, locate, last_label(cells)
         )
@@ -91,9 +88,16 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """Rows of trimmed cells, for a look at a few of them. Polars reads the data."""
     try:
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            yield [cell.strip() for cell in row]
+            yield list(map(str.strip, row))
     except csv.Error:  # a cell of over 128 kB, which is data rather than a name or a note
         yield ["0"]
+
+
+def _lines_upward(data: bytes, end: int) -> Iterator[str]:
+    while end > 0:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        yield data[start:end].decode()
+        end = start
 
 
 def _cells(data: bytes, start: int, separator: str) -> Iterator[list[str]]:
@@ -128,7 +132,7 @@ def _is_blank(column: pl.Series) -> pl.Series:
 
 
 def _is_filled(column: pl.Series) -> bool:
-    return not _is_blank(column).any()
+    return not (_is_blank(column).any() if column.dtype == pl.String else column.has_nulls())
 
 
 def _ragged(

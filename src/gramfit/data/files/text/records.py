@@ -136,10 +136,15 @@ def _empty_comments(data: bytes, syntax: Syntax, line: int, place: str) -> bytes
     if not data.startswith(b"#") and not re.search(rb"(?m)\n(?=#)" + comment, data):
         return data
 
+    def without_marks(cell: re.Match[str]) -> str:
+        return cell[0].replace(syntax.mark, " ")
+
     def emptied(found: re.Match[bytes]) -> bytes:
         if found[1]:
             return found[1]
-        row = found[0].decode().split(syntax.mark)
+        row = re.sub(r'"[^"]*"', without_marks, found[0].decode()).split(syntax.mark)
+        if len(row) in syntax.comments.kept and found[0] != b"#":
+            return found[0]
         if syntax.comments.may_be_data(row, syntax.width):
             number = line + data.count(b"\n", 0, found.start())
             raise comment_or_data(row[0], f"line {number} of {place}")

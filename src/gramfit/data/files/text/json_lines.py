@@ -1,0 +1,76 @@
+"""JSON Lines. JSON has no dates, and a key's values may be of any type, so they are cells too."""
+
+import contextlib
+import itertools
+from collections.abc import Generator, Iterator, Mapping
+from functools import partial
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError, first_line
+from gramfit.core.tables import fold
+from gramfit.data.columns import Request, choose
+from gramfit.data.files.cells.column_types import Dialect
+from gramfit.data.files.file import File
+from gramfit.data.files.layout.header import plain_header
+from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.text.decoding import text_blocks
+from gramfit.data.files.text.records import select_lines
+from gramfit.data.options import ReadOptions, line_range
+
+
+def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTable:
+    """A table with a column for each key. A line that lacks a key has a missing value there."""
+    allowed = line_range(options.lines)
+
+    def blocks() -> Generator[bytes]:
+        return select_lines(text_blocks(file, options.encoding), allowed, file.name)
+
+    keys: dict[str, None] = {}
+    wanted = set(map(fold, [*request.names, *request.optional]))
+    every_key = request.everything or request.keep_blank  # predictions come with a copy of the rows
+    with _parsing(file), contextlib.closing(blocks()) as text:
+        for block in filter(bytes.strip, text):
+            keys |= dict.fromkeys(pl.scan_ndjson(block, infer_schema_length=None).collect_schema())
+            if not every_key and wanted <= set(map(fold, keys)):
+                break
+    labels = list(keys)
+    choose(labels, request, file.place)
+
+    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
+        schema = {labels[at]: dtype for at, dtype in types.items()} or {labels[0]: pl.String()}
+        line = allowed.start
+        with _parsing(file), contextlib.closing(blocks()) as text:
+            for block in text:
+                file.check_unchanged()
+                if not block.isspace():
+                    frame = _read(block, schema)
+                    columns = {at: frame[labels[at]] for at in types}
+                    yield RawBatch(columns, frame.height, partial(_locate, file, block, line))
+                line += block.count(b"\n")
+
+    return RawTable(file.place, plain_header(labels), Dialect(None, "."), batches, single=False)
+
+
+def _read(block: bytes, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    try:
+        return pl.read_ndjson(block, schema=schema)
+    except pl.exceptions.ComputeError:
+        # A value isn't of its type. The caller cleans it, or names it in an error.
+        return pl.read_ndjson(block, schema=dict.fromkeys(schema, pl.String()))
+
+
+def _locate(file: File, block: bytes, first: int, row: int) -> str:
+    filled = (number for number, line in enumerate(block.split(b"\n"), first) if line.strip())
+    return f"line {next(itertools.islice(filled, row, None), first)} of {file.place}"
+
+
+@contextlib.contextmanager
+def _parsing(file: File) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise GramfitError(
+            f"Can't read {file.name} as JSON Lines ({first_line(error)[:200]}). Each line must "
+            "hold one whole object, and a missing value is null, not NaN."
+        ) from None
