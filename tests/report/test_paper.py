@@ -202,3 +202,14 @@ def test_only_text_folds_a_factor_of_more_than_fifty_levels(levels):
         assert shown == (0 if folded and format == "text" else levels - 1)
     text = str(report)
     assert ("\nfactor(g) (51 levels)\nx " in text) == ("| g." in " ".join(text.split())) == folded
+
+
+@pytest.mark.parametrize("format", HUMAN)
+def test_instrument_tests_are_reported(format):
+    z, noise, other = np.random.default_rng(1).normal(size=(3, 200))
+    data = {"z": z, "x": z + noise, "y": z + 2 * noise + other}
+    model = gf.lm("y ~ 1 | x ~ z", data)
+    f_value = 198 / (1 / np.corrcoef(z, data["x"])[0, 1] ** 2 - 1)
+    report, table = model.summary().render(format), gf.table(model).render(format)
+    assert "First stage: x" in report and "Wu-Hausman" in report and f"{f_value:.6g}" in report
+    assert "First-stage F, x" in table and f"{f_value:.3f}".split(".")[1] in table

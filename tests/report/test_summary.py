@@ -72,7 +72,7 @@ def test_what_is_absent_is_explained_and_not_shown(format):
         coefficients={"term": ["a", "b"], "estimate": [1.0, np.nan], "std_error": [np.nan, None]},
         statistics={"r_squared": 0.5, "aic": np.nan, "bic": None, "alpha": 0.25},
         aliased=["b"],
-        intercept=False,
+        centred=False,
         absent={"aic": "the fit is penalised", "bic": "the fit is penalised."},
         warnings=["Mind this."],
     )

@@ -37,7 +37,7 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         *_chosen_alpha(result),
         *errors.notes,
     ]
-    tests = instrument_tests(result)
+    tests, absorbed = instrument_tests(result), result.absorbed
     return Summary(
         title=design.text,
         method=_method(result),
@@ -45,10 +45,12 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         statistics={
             "n": goodness.observations(result),
             "n_dropped": result.n_dropped,
+            **({"n_singletons": result.n_singletons} if absorbed else {}),
             "df_resid": goodness.df_resid(result),
             "sigma": goodness.sigma(result),
             "r_squared": goodness.r_squared(result),
             "adj_r_squared": goodness.adj_r_squared(result),
+            **({"within_r_squared": goodness.within_r_squared(result)} if absorbed else {}),
             "f_value": overall.f_value,
             "f_p_value": overall.p_value,
             "log_likelihood": goodness.log_likelihood(result),
@@ -57,7 +59,7 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
             **({} if result.alpha is None else {"alpha": result.alpha}),
         },
         aliased=result.aliased,
-        intercept=design.intercept,
+        centred=result.has_constant,
         errors=errors.label if result.sandwich else errors.name,
         level=level,
         f_df=(overall.df, overall.df_resid),
@@ -67,6 +69,7 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         response=design.response,
         variables={variable for term in design.terms for variable in term.variables},
         long_terms=list(_long_terms(design)),
+        absorbed=absorbed.levels if absorbed else {},
         instrument_tests=instrument_table(result) if tests else None,
         first_stages={
             test.test.removeprefix(_FIRST_STAGE): test.statistic

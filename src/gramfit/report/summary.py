@@ -61,7 +61,7 @@ class Summary:
     coefficients: Columns  # those of `Model.coefficients`
     statistics: Mapping[str, float]  # any keys; those in _LABELS get a fixed place
     aliased: Sequence[str] = ()
-    intercept: bool = True
+    centred: bool = True  # whether R² is about the mean
     errors: str | None = None  # the kind of standard errors: "classical", "HC3"
     level: float = 0.95  # of conf_low and conf_high
     f_df: tuple[float, float] | None = None
@@ -108,7 +108,7 @@ class Summary:
     def label(self, key: str) -> str:
         """What people call a statistic."""
         label = next((group[key] for group in (*_LABELS, _OTHER_LABELS) if key in group), key)
-        return f"{label} (uncentred)" if "R²" in label and not self.intercept else label
+        return f"{label} (uncentred)" if "R²" in label and not self.centred else label
 
     def __repr__(self) -> str:
         return self.render()
