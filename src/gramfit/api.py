@@ -31,6 +31,7 @@ WeightKind = Literal["precision", "frequency"]
 
 _WEIGHT_KINDS = get_args(WeightKind)
 _LEAST_SQUARES = LeastSquares()
+_DEFAULT_OPTIONS = Options()
 
 
 @with_pointers
@@ -373,6 +374,8 @@ def _estimator(method: object) -> Estimator:
 def _options(
     errors: Errors, lags: int | None, cluster: object, weights: object, weight_kind: WeightKind
 ) -> Options:
+    if lags is cluster is weights is None and (errors, weight_kind) == ("classical", "precision"):
+        return _DEFAULT_OPTIONS  # the checks below are a tenth of a small fit
     covariance = covariance_estimator(kind_of_errors(errors), lags, cluster)
     return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))
 

@@ -160,7 +160,7 @@ def _refuse_missing_rows(
 
 def kind_of_errors(errors: Any) -> Any:
     """The name of a kind of standard error in its usual case: 'hc1' is 'HC1'."""
-    if not isinstance(errors, str):
+    if not isinstance(errors, str) or errors == "classical":
         return errors
     if errors.lower() in _ROBUST_WORDS:
         raise GramfitError(f"errors={errors!r} doesn't say which kind. {_ROBUST}")
