@@ -120,8 +120,9 @@ def lm(
         As in R: "log(price) ~ area + district". Absorbed effects, and then instruments, follow
         bars: "y ~ x | firm + year | price ~ tax + cost".
     data : table
-        A pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths. The
-        named levels of a pandas index count as columns.
+        A pandas, Polars, Arrow or Dask frame, a dict of columns, a path, a folder, an open file,
+        an Arrow stream, a DuckDB relation, or a list or iterator of frames or paths. The named
+        levels of a pandas index count as columns.
     weights : str, optional
         The column of weights.
     method, errors, lags, weight_kind

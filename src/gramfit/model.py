@@ -588,7 +588,9 @@ class Model:
 
         if data is None:
             return figure(self._result, None, None)
-        inputs = inputs_for(self._result, data, read, y, weights)
+        inputs = inputs_for(
+            self._result, predicting.to_read_again(self._result, data), read, y, weights
+        )
         return figure(self._result, inputs.as_fitted(), inputs.sole_predictor(), row_index(data, y))
 
     @with_pointers

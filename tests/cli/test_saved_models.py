@@ -68,6 +68,7 @@ def test_show_answers_questions():
         ("show groups.json line.json --anova=1", "for one model"),
         ("show groups.json --anova=1 --level=0.9", "--level goes with"),
         ("show groups.json --anova=1 --test=g --format=csv", "one table"),
+        ("predict line.json . --output=out.csv", "inside the input folder"),
         ("predict groups.json new.csv", "--unseen missing"),
         ("predict line.json new.csv --format=csv --output=a.parquet", "Use .csv"),
         ("predict line.json new.csv --format=jsonl --output=a.json", "Use .jsonl"),
@@ -75,6 +76,13 @@ def test_show_answers_questions():
 )
 def test_refusals(words, message):
     assert message in run(*words.split(), status=1).stderr
+
+
+@pytest.mark.parametrize("kind", [io.BytesIO, io.StringIO])
+def test_a_model_passes_through_an_open_file(kind):
+    gf.load("line.json").save(file := kind())
+    file.seek(0)
+    assert gf.load(file).coef.tolist() == [1, 2]
 
 
 def test_an_unseen_level_can_be_left_blank():

@@ -71,8 +71,8 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 def fit(formula: str, files: tuple[str, ...], format: "Format", **flags: Any) -> None:
     """Fit FORMULA, such as "price ~ area + district", to the rows of each FILE.
 
-    A FILE is CSV or other delimited text (gzipped too), Parquet, a workbook, or - for standard
-    input.
+    A FILE is CSV or other delimited text, JSON Lines, Parquet, Arrow, a workbook, or a Stata, SPSS
+    or SAS file, compressed or not; a folder of those; or - for standard input.
     """
     if "~" not in formula and any("~" in word for word in files):
         raise GramfitError('The formula comes first, in quotes: gramfit fit "y ~ x" data.csv')
@@ -89,7 +89,7 @@ def fit(formula: str, files: tuple[str, ...], format: "Format", **flags: Any) ->
 
 
 def _fit_one(formula: str, files: list[str], format: "Format", options: dict[str, Any]) -> None:
-    from gramfit.data.files.file import File
+    from gramfit.data.opening import rereadable
     from gramfit.data.options import ReadOptions
 
     level, save, plot = (
@@ -109,7 +109,7 @@ def _fit_one(formula: str, files: list[str], format: "Format", options: dict[str
         plots.check_image_path(plot)
     if "method" in options:
         options["method"] = _method(options)
-    data = [File(name) for name in files]  # standard input is kept, for the plot to read again
+    data = rereadable(files)  # standard input is kept, for the plot to read again
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GramfitWarning)  # the summary has them
         model = gf.lm(formula, data, **options)

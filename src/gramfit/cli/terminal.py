@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
@@ -139,11 +140,17 @@ def format_for(path: str | None, asked: str | None) -> str:
 
 
 def refuse_overwriting(output: str | None, inputs: Sequence[str]) -> None:
-    if output is None or not os.path.isfile(target := os.path.expanduser(output)):
+    if output is None or output == "-":
         return
+    target = os.path.expanduser(output)
     for name in inputs:
         source = "/dev/stdin" if name == "-" else os.path.expanduser(name)
-        if os.path.exists(source) and os.path.samefile(source, target):
+        if os.path.isdir(source) and Path(target).resolve().is_relative_to(Path(source).resolve()):
+            raise GramfitError(
+                f"{output} is inside the input folder {name}, where it would be read as data. "
+                "Write it somewhere else."
+            )
+        if os.path.isfile(target) and os.path.exists(source) and os.path.samefile(source, target):
             raise GramfitError(
                 f"Writing to {output} would overwrite an input. Choose another name."
             )

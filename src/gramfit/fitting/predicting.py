@@ -33,6 +33,15 @@ def for_unseen(result: Result, unseen: Unseen) -> Result:
     return _with_formula(result, unseen=unseen)
 
 
+def to_read_again(result: Result, data: Any) -> Any:
+    """The rows, in a form that can be opened more than once, as an iterator can't."""
+    if isinstance(result.design, ArrayDesign):
+        return data
+    from gramfit.data.opening import rereadable
+
+    return rereadable(data)
+
+
 def points(result: Result, new: Any, read: Mapping[str, Any]) -> np.ndarray:
     parts = inputs_for(result, new, read).to_predict().batches()
     return prediction.joined(map(prediction.point_predictor(result), parts))["fit"]

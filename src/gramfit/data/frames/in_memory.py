@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gramfit.core.errors import GramfitError, first_line
+from gramfit.core.errors import GramfitError
 from gramfit.core.tables import Batch, fold, frame_of
 from gramfit.data.columns import Request, choose, distinct
 from gramfit.data.frames.objects import from_array, from_objects
@@ -33,11 +32,13 @@ def open_frame(data: Any, request: Request) -> LocalTable:
         return _open_dict({key: [row.get(key) for row in data] for key in keys}, request)
     if hasattr(data, "column_names") and hasattr(data, "num_rows") and hasattr(data, "column"):
         return _table(data.column_names, data.column, data.num_rows, request)
-    if hasattr(data, "__arrow_c_stream__") and not _is_pandas(data, "Series"):
-        return open_frame(_from_stream(data), request)
+    if isinstance(data, pl.Series):
+        columns = data.struct.unnest() if data.dtype == pl.Struct else data.to_frame()
+        return open_frame(columns, request)
     raise GramfitError(
         f"The data must have named columns, and this {type(data).__name__} has none. Pass a "
-        "pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a list of paths."
+        "pandas, Polars, Arrow or Dask frame, a dict of columns, a path, a folder, an open file, "
+        "or a list or iterator of those."
     )
 
 
@@ -146,20 +147,6 @@ def _series(name: str, column: Any, factor: bool) -> pl.Series:
     if column.dtype == pl.Object:
         return from_objects(name, column.to_list(), factor)
     return normalise(column.alias(name))
-
-
-def _from_stream(data: Any) -> Any:
-    """By pyarrow if it is there, since Polars drops a dictionary's order and refuses some zones."""
-    if not isinstance(data, pl.Series) and find_spec("pyarrow"):
-        from gramfit.data.frames.arrow_columns import from_stream
-
-        return from_stream(data)
-    try:
-        return pl.DataFrame(data)
-    except pl.exceptions.PolarsError as error:
-        raise GramfitError(
-            f"Polars can't read the data ({first_line(error)}). Install pyarrow."
-        ) from None
 
 
 def _is_pandas(value: Any, kind: str) -> bool:
