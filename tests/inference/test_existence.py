@@ -105,7 +105,7 @@ def test_a_predictor_that_is_the_cluster_has_no_inference_anywhere(terms, copies
     with pytest.warns(gf.GramfitWarning, match="single cluster"):
         assert model.anova(2)["f_value"][0] is None
     with pytest.warns(gf.GramfitWarning, match="single cluster"):
-        assert model.predict_interval(DATA, "confidence")["low"].is_null().all()
+        assert model.predict_interval(DATA, "confidence")["low"].isna().all()
     row = gf.compare(lm("1", data, cluster="sex"), model).row(1, named=True)
     assert row["f_value"] is None and "single cluster" in row["note"]
     assert "single cluster" in " ".join(model.summary().remarks)
@@ -117,7 +117,7 @@ def test_a_dummy_for_one_row_has_no_robust_error(errors, tmp_path):
     model = gf.load(tmp_path / "model.json")
     assert np.isnan(model.std_error).tolist() == [False, False, True]
     with pytest.warns(gf.GramfitWarning, match="row 6.*single row"):
-        assert model.predict_interval(DATA)["low"].is_null().arg_true().to_list() == [6]
+        assert np.flatnonzero(model.predict_interval(DATA)["low"].isna()).tolist() == [6]
 
 
 def test_a_repeated_row_is_not_a_single_row():
@@ -172,6 +172,6 @@ def test_a_level_that_is_no_coverage_is_refused(level):
 )
 def test_advice_knows_the_errors(options):
     data = DATA.assign(y=np.sin(DATA.index / 3) * DATA.person**2)
-    order, spread, _ = lm("person", data, **options).check(data)["meaning"]
+    order, spread, *_ = lm("person", data, **options).check(data)["meaning"]
     assert ("Use errors='HC3'" in spread, "allow for" in spread) == (not options, bool(options))
     assert ("use errors='HAC'" in order) == (options in ({}, {"errors": "HC1"}))

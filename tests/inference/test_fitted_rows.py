@@ -53,7 +53,7 @@ def test_the_same_rows_pass_in_any_shape(method, tmp_path):
 
 def test_an_updated_model_takes_all_its_rows():
     model = gf.lm(FORMULA, DATA[DATA.g < "c"]).update(DATA[DATA.g == "c"])
-    assert model.check(dd.from_pandas(DATA, 3)).height == 3
+    assert model.check(dd.from_pandas(DATA, 3)).height == 5
     with pytest.raises(gf.GramfitError, match="not the rows"):
         model.check(DATA[DATA.g == "c"])
 

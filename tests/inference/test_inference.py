@@ -95,7 +95,7 @@ def test_sequential_anova_stays_classical_and_says_so(data):
 
 def test_residual_tests(data, pieces):
     model, peer = both(data, "classical")
-    table = model.check(data)
+    table = model.check(data)[:3]
     spread = diagnostic.het_breuschpagan(peer.resid, peer.model.exog)
     normal = stattools.jarque_bera(peer.resid)
     statistics = [stattools.durbin_watson(peer.resid), spread[0], normal[0]]
@@ -138,7 +138,7 @@ def test_frequency_weights_equal_the_expanded_rows(data, errors):
     assert_allclose(short.check(data)["statistic"], long.check(expanded)["statistic"], 1e-9)
     assert_allclose(short.score(data), long.score(expanded), 1e-9)
     assert_allclose(
-        short.diagnostics(data)[expanded.index.to_numpy()], long.diagnostics(expanded), 1e-8
+        short.diagnostics(data).loc[expanded.index], long.diagnostics(expanded), 1e-8
     )
 
 
@@ -177,7 +177,7 @@ def test_incomplete_rows_keep_their_places(data):
     model = gf.lm(FORMULA, data, errors="HC3")
     assert np.flatnonzero(np.isnan(model.predict(data))).tolist() == [0, 5]
     table = model.diagnostics(data)
-    assert table["residual"].is_null().arg_true().to_list() == [0, 5, 7]
+    assert np.flatnonzero(table["residual"].isna()).tolist() == [0, 5, 7]
     expected = smf.ols(FORMULA, data).fit(cov_type="HC3")
     assert_allclose(
         table["cooks_distance"].drop_nulls(), expected.get_influence().cooks_distance[0]
@@ -238,7 +238,7 @@ def test_compare_withholds_what_is_not_valid(data):
         (["aa = 0"], "no coefficient 'aa'. Did you mean 'a'"),
         (["a * b = 0"], "linear"),
         (["log(a) = 0"], "linear"),
-        (["a / 0 = 1"], "linear"),
+        (["a / 0 = 1"], "undefined"),
         (["a = 0", "2 * a = 1"], "independent"),
         (["1 = 1"], "involve a coefficient"),
         (["I(2 * a) = 0"], "aliased"),

@@ -8,13 +8,15 @@ import numpy as np
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Rows, Source
-from gramfit.inference import goodness
+from gramfit.estimators.base import Inference
+from gramfit.inference import goodness, serial
 from gramfit.inference.agreement import FittedRows
+from gramfit.inference.basis import Basis, basis_of
 from gramfit.inference.covariance.base import CovarianceEstimator
-from gramfit.inference.distributions import chi2_p_value
+from gramfit.inference.distributions import chi2_p_value, f_p_value
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import effects, factorise
-from gramfit.linalg.linear_predictor import LinearPredictor, residuals
+from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts, residuals
 from gramfit.linalg.moments import Moments, centred, merge, moments_of
 
 _SIGNIFICANT = 0.05
@@ -22,6 +24,10 @@ _NO_ROWS = "None of these rows is complete and has weight."
 
 # A test's statistic, its p-value, and their meaning in words.
 _Finding = tuple[float, float, str]
+_UNDEFINED = math.nan, math.nan, "Undefined: these rows vary too little."
+_INDEPENDENT = "No sign that neighbouring rows' errors are correlated."
+_NOT_PLAIN = "No test: it needs plain least squares, without absorbed effects or constraints."
+_NOT_WHOLE = "No test: rows have no order of copies unless their frequency weights are whole."
 
 
 class Score(NamedTuple):
@@ -49,9 +55,8 @@ def _errors(linear_predictor: LinearPredictor, rows: Rows) -> np.ndarray:
 def _error_moments(linear_predictor: LinearPredictor, part: Part) -> Moments:
     rows = part.rows
     assert rows.y is not None
-    return moments_of(
-        Rows(rows.size, 1, (rows.y,), abs(_errors(linear_predictor, rows)), rows.weights)
-    )
+    y, errors = rows.plus_offset(rows.y), abs(_errors(linear_predictor, rows))
+    return moments_of(Rows(rows.size, 1, (y,), errors, rows.weights))
 
 
 class _Sums(NamedTuple):
@@ -63,28 +68,77 @@ class _Sums(NamedTuple):
     spread: Moments  # the predictors, with the squared residuals as the response
 
 
+class _Refits(NamedTuple):
+    """What the tests need that set the residuals against the model's own columns."""
+
+    neighbours: serial.Neighbours
+    curved: Moments  # the predictors, the fit's square and its cube, and the residuals
+
+
 def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]:
-    """Durbin-Watson, Breusch-Pagan as Koenker studentized it, and Jarque-Bera."""
-    goodness.require(result, "log_likelihood", "residual tests")
-    summarise = partial(
-        _sums, result.solution.linear_predictor, goodness.sigma(result), result.options.frequency
-    )
-    sums = FittedRows(source, result).reduce(summarise, _merge_sums)
+    """Durbin-Watson, Koenker's Breusch-Pagan, Jarque-Bera, Breusch-Godfrey and RESET."""
+    if result.design.endogenous:
+        raise GramfitError(
+            "The tests of `check` assume exogenous predictors. For a model with instruments, "
+            "see instrument_tests()."
+        )
+    cholesky = goodness.require(result, "log_likelihood", "residual tests")
+    # Some tests take the residuals to be what a projection on the model's columns leaves.
+    is_plain = type(result.inference) is Inference and result.absorbed is None
+    summarise = partial(_all_sums, result, basis_of(cholesky) if is_plain else None)
+    sums, refits = FittedRows(source, result).reduce(summarise, _merge_all)
     errors = result.options.covariance
+    neighbours, reason = None, _NOT_PLAIN
+    if refits:
+        is_whole = refits.neighbours.count == sums.powers[0]
+        neighbours, reason = refits.neighbours if is_whole else None, _NOT_WHOLE
     with np.errstate(all="ignore"):  # a statistic that these rows leave undefined is NaN
-        rows = [_durbin_watson(sums, errors), _breusch_pagan(sums, errors), _jarque_bera(sums)]
-    undefined = "Undefined: these rows vary too little."
-    return {
-        "test": ["Durbin-Watson", "Breusch-Pagan", "Jarque-Bera"],
-        "statistic": [float(row[0]) for row in rows],
-        "p_value": [row[1] for row in rows],
-        "meaning": [undefined if math.isnan(row[0]) else row[2] for row in rows],
-    }
+        findings = {
+            "Durbin-Watson": _durbin_watson(sums, neighbours, reason, errors),
+            "Breusch-Pagan": _breusch_pagan(sums, errors),
+            "Jarque-Bera": _jarque_bera(sums),
+            "Breusch-Godfrey": _breusch_godfrey(sums, neighbours, reason, errors),
+            "RESET": _reset(refits.curved, result) if refits else (math.nan, math.nan, reason),
+        }
+    statistics, p_values, meanings = map(list, zip(*findings.values(), strict=True))
+    return {"test": [*findings], "statistic": statistics, "p_value": p_values, "meaning": meanings}
 
 
-def _sums(linear_predictor: LinearPredictor, sigma: float, frequency: bool, part: Part) -> _Sums:
+def _all_sums(result: Result, basis: Basis | None, part: Part) -> tuple[_Sums, _Refits | None]:
     rows = part.rows
-    errors, counts = _errors(linear_predictor, rows) / sigma, None
+    errors = _errors(result.solution.linear_predictor, rows) / goodness.sigma(result)
+    sums = _sums(rows, errors, result.options.frequency)
+    if basis is None:
+        return sums, None
+    with np.errstate(all="ignore"):  # a row of weight zero may hold anything
+        neighbours = serial.neighbours(basis, result.options.frequency, rows._replace(y=errors))
+        return sums, _Refits(neighbours, _curved_moments(result, rows, errors))
+
+
+def _merge_all(
+    a: tuple[_Sums, _Refits | None], b: tuple[_Sums, _Refits | None]
+) -> tuple[_Sums, _Refits | None]:
+    sums, first, second = _merge_sums(a[0], b[0]), a[1], b[1]
+    if first is None or second is None:
+        return sums, None
+    neighbours = serial.merge_neighbours(first.neighbours, second.neighbours)
+    return sums, _Refits(neighbours, merge(first.curved, second.curved))
+
+
+def _curved_moments(result: Result, rows: Rows, errors: np.ndarray) -> Moments:
+    """With an intercept, powers about the mean span the same columns, and keep their digits."""
+    high, low = fitted_in_parts(result.solution.linear_predictor, rows)
+    centre = result.moments.means[-1] * result.design.intercept
+    fit = (high - centre + low) / goodness.total_norm(result)
+    if rows.weights is not None:
+        fit[rows.weights == 0] = 0.0
+    squares = fit * fit
+    moments = moments_of(rows._replace(y=np.array([squares, squares * fit, errors]).T))
+    return moments._replace(predictors=rows.width + 2, responses=1)
+
+
+def _sums(rows: Rows, errors: np.ndarray, frequency: bool) -> _Sums:
+    counts = None
     if rows.weights is not None:
         weights = rows.weights.astype(float)
         errors, counts = (
@@ -110,29 +164,73 @@ def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
     )
 
 
-def _durbin_watson(sums: _Sums, errors: CovarianceEstimator) -> _Finding:
-    statistic = sums.steps / sums.powers[2]
-    meaning = "Near 2: no sign that neighbouring rows' errors are correlated."
-    if abs(statistic - 2) > 4 / math.sqrt(sums.powers[0]):  # two of its standard errors
-        side = "Below 2: neighbours err alike" if statistic < 2 else "Above 2: neighbours alternate"
-        meaning = f"{side}. {errors.correlation_advice}"
-    return statistic, math.nan, meaning
+def _durbin_watson(
+    sums: _Sums, neighbours: serial.Neighbours | None, reason: str, errors: CovarianceEstimator
+) -> _Finding:
+    """The p-value is one-sided, as lmtest's: it is near 1 where neighbours alternate."""
+    statistic = float(sums.steps / sums.powers[2])
+    if neighbours is None:
+        return statistic, math.nan, f"Near 2 if the errors are independent. {reason}"
+    p = serial.durbin_watson_p_value(statistic, neighbours)
+    if math.isnan(p):
+        return statistic, p, _UNDEFINED[2]
+    if p < _SIGNIFICANT:
+        return statistic, p, f"Low: neighbours err alike. {errors.correlation_advice}"
+    if p > 1 - _SIGNIFICANT / 2:
+        return (
+            statistic,
+            p,
+            f"High (p is near 1): neighbours alternate. {errors.correlation_advice}",
+        )
+    return statistic, p, _INDEPENDENT
+
+
+def _breusch_godfrey(
+    sums: _Sums, neighbours: serial.Neighbours | None, reason: str, errors: CovarianceEstimator
+) -> _Finding:
+    if neighbours is None:
+        return math.nan, math.nan, reason
+    statistic = serial.breusch_godfrey(neighbours, sums.powers[2])
+    found = f"Each error is correlated with the one before. {errors.correlation_advice}"
+    return _verdict(statistic, chi2_p_value(statistic, 1), found, _INDEPENDENT)
+
+
+def _reset(curved: Moments, result: Result) -> _Finding:
+    """Ramsey's F for adding the square and the cube of the fit. It is always classical."""
+    cholesky = factorise(curved, result.design.intercept)
+    df, total = int(cholesky.kept[-2:].sum()), goodness.df_resid(result)  # the residuals' squares
+    if not df:
+        return math.nan, math.nan, "Undefined: the model already fits any curve of its own fit."
+    if total <= df:
+        return _UNDEFINED
+    explained = (effects(cholesky)[-2:] ** 2).sum()
+    statistic = explained / df / (np.maximum(total - explained, 0.0) / (total - df))
+    return _verdict(
+        statistic,
+        f_p_value(statistic, df, total - df),
+        "The fit misses a curve. Try a log, a polynomial, a spline or an interaction.",
+        "No sign that the fit misses a curve.",
+    )
+
+
+def _verdict(statistic: float, p: float, found: str, not_found: str) -> _Finding:
+    if math.isnan(statistic):
+        return _UNDEFINED
+    return float(statistic), p, found if p < _SIGNIFICANT else not_found
 
 
 def _breusch_pagan(sums: _Sums, errors: CovarianceEstimator) -> _Finding:
     cholesky, total = factorise(sums.spread, intercept=True), centred(sums.spread, True)[-1, -1]
     if cholesky.rank == 1 or total <= 1e-24 * sums.powers[4] * sums.spread.scales[-1] ** 2:
-        return math.nan, math.nan, ""
+        return _UNDEFINED
     explained = ((effects(cholesky)[1:] * sums.spread.scales[-1]) ** 2).sum()
     statistic = sums.powers[0] * explained / total
-    p = chi2_p_value(statistic, cholesky.rank - 1)
-    if p < _SIGNIFICANT:
-        return (
-            statistic,
-            p,
-            f"The errors' spread changes with the predictors. {errors.spread_advice}",
-        )
-    return statistic, p, "No sign that the errors' spread changes with the predictors."
+    return _verdict(
+        statistic,
+        chi2_p_value(statistic, cholesky.rank - 1),
+        f"The errors' spread changes with the predictors. {errors.spread_advice}",
+        "No sign that the errors' spread changes with the predictors.",
+    )
 
 
 def _jarque_bera(sums: _Sums) -> _Finding:
@@ -141,8 +239,10 @@ def _jarque_bera(sums: _Sums) -> _Finding:
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
     statistic = sums.powers[0] / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
-    p = chi2_p_value(statistic, 2)
     shape = f"skewness {skewness:.2f}, kurtosis {kurtosis:.2f}"
-    if p < _SIGNIFICANT:
-        return statistic, p, f"The errors aren't normal ({shape}). Distrust prediction intervals."
-    return statistic, p, f"No sign that the errors aren't normal ({shape})."
+    return _verdict(
+        statistic,
+        chi2_p_value(statistic, 2),
+        f"The errors aren't normal ({shape}). Distrust prediction intervals.",
+        f"No sign that the errors aren't normal ({shape}).",
+    )
