@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gramfit.core.errors import listing, warn
+from gramfit.core.errors import GramfitError, listing, warn
 from gramfit.inference import existence, goodness
 from gramfit.inference.covariance_matrix import Covariance
+from gramfit.inference.effects.combinations import not_estimable
+from gramfit.inference.hypotheses import are_estimable, orthonormalised, values_of
 from gramfit.inference.result import Result
 from gramfit.inference.wald import FTest, chi_square, f_test, omitting
 from gramfit.linalg.cholesky import Cholesky, effects, factorise, inverse_root, root
@@ -20,6 +22,11 @@ _NEARLY_DEPENDENT = 1e-6  # below this 1 - R², a QR in float64 loses digits
 
 def sequential(result: Result) -> Table:
     """Type I: what each term adds to those before it. Its tests are always classical."""
+    if result.design.endogenous:
+        raise GramfitError(
+            "Two-stage least squares has no sequential sums of squares. Use anova(kind=2) "
+            "(--anova 2), whose F tests are Wald tests."
+        )
     result = result._replace(sandwich=None)
     cholesky = goodness.require_cholesky(result, "analysis of variance")
     found, kept, sigma, rows = effects(cholesky)[1:], cholesky.kept[1:], _sigma(result), []
@@ -46,11 +53,41 @@ def marginal(result: Result, covariance: Covariance) -> Table:
         norm = math.hypot(*own) if df else math.nan
         statistic = _square(norm / sigma) if result.sandwich is None else max(statistic, 0.0)
         rows.append((label, norm, f_test(result, statistic, df)))
+    _warn_of_untested(result, rows)
+    return _table(result, rows)
+
+
+def partial(result: Result, covariance: Covariance) -> Table:
+    """Type III: what each term adds to all the others, were every factor coded to sum to zero."""
+    from gramfit.inference.effects.sum_coding import averaged_hypotheses  # it imports Polars
+
+    cholesky = goodness.require_cholesky(result, "analysis of variance")
+    sigma, rows, unknown = _sigma(result), [], []
+    averaged = averaged_hypotheses(result.design)
+    for position, (label, columns, _) in enumerate(result.design.terms):
+        if position not in averaged:
+            directions, distances = omitting(result, covariance, columns)
+        elif are_estimable(result, multipliers := averaged[position][:, result.shown]).all():
+            gaps = values_of(result, multipliers)
+            directions, distances = orthonormalised(cholesky, covariance.root, multipliers, gaps)
+        else:
+            unknown.append(label)
+            rows.append((label, math.nan, f_test(result, math.nan, 0)))
+            continue
+        statistic, df = chi_square(result, directions, distances / sigma), len(distances)
+        norm = math.hypot(*distances) if df else math.nan
+        rows.append((label, norm, f_test(result, statistic, df)))
+    if unknown:
+        warn(f"The type III effect of {not_estimable(result, unknown)} Or use kind=2.")
+    _warn_of_untested(result, rows)
+    return _table(result, rows)
+
+
+def _warn_of_untested(result: Result, rows: list[tuple[str, float, FTest]]) -> None:
     untested = [label for label, _, test in rows if test.df and math.isnan(test.f_value)]
     if untested and result.sandwich:
         reason = goodness.absent(result).get("t_value") or existence.reason(result)
         warn(f"No F test for {listing(untested)}: {reason}.")
-    return _table(result, rows)
 
 
 def variance_inflation(result: Result) -> Table:
@@ -94,7 +131,7 @@ def _log_determinant(cholesky: Cholesky) -> float:
 
 def _with_implied_intercept(result: Result, cholesky: Cholesky) -> Cholesky:
     """The factor with an intercept, if one term holds it, as g does in 0 + g + x."""
-    if cholesky.intercept:
+    if result.has_constant:
         return cholesky
     centred = factorise(result.moments, True)
     replaced = set(centred.aliased - 1) - set(cholesky.aliased - 1)
@@ -116,7 +153,8 @@ def _square(value: float) -> float:
 
 def _table(result: Result, rows: list[tuple[str, float, FTest]]) -> Table:
     labels = [row[0] for row in rows] + ["Residuals"]
-    squares = [_square(row[1]) for row in rows] + [_square(result.solution.residual_norm)]
+    norms = [math.nan if result.design.endogenous else row[1] for row in rows]
+    squares = [_square(norm) for norm in (*norms, result.solution.residual_norm)]
     dfs = [row[2].df for row in rows] + [goodness.df_resid(result)]
     return {
         "term": labels,

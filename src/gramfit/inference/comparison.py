@@ -51,6 +51,13 @@ def _nested_test(first: Result, second: Result, results: Sequence[Result]) -> FT
     Robust errors are the larger model's. The classical variance is, as in R's anova, that of the
     largest of all the models, provided that it holds these two.
     """
+    if first.design.endogenous or second.design.endogenous:
+        return (
+            "No F test: with instruments, sums of squares don't compare. Use `test` on the larger "
+            "model."
+        )
+    if len({frozenset(map(frozenset, each.design.absorbed)) for each in (first, second)}) > 1:
+        return "No F test: the models absorb different effects."
     small, large = sorted((first, second), key=goodness.df_resid, reverse=True)
     reason = small.solution.no_inference or goodness.absent(large).get("t_value")
     if reason := reason or _why_not_nested(small, large):
@@ -85,7 +92,8 @@ def _largest_around(model: Result, results: Sequence[Result]) -> Result:
     """The model with most coefficients among those that hold this one and have a variance."""
     larger = [other for other in results if goodness.df_resid(other) < goodness.df_resid(model)]
     for other in sorted(larger, key=goodness.df_resid):
-        if "t_value" not in goodness.absent(other) and not _why_not_nested(model, other):
+        has_variance = "t_value" not in goodness.absent(other) and not other.design.endogenous
+        if has_variance and not _why_not_nested(model, other):
             return other
     return model
 
@@ -96,7 +104,7 @@ def _why_not_nested(small: Result, large: Result) -> str:
     if not _same_columns(small, list(shared), large, list(shared.values())):
         return "columns of the same name hold different data"
     cholesky = goodness.require_cholesky(large, "tests")
-    has_ones = cholesky.intercept or factorise(large.moments, True).rank == cholesky.rank
+    has_ones = large.has_constant or factorise(large.moments, True).rank == cholesky.rank
     lacking = set(range(small.moments.predictors)) - set(shared)
     nested = has_ones or not small.design.intercept
     if nested and lacking:

@@ -8,10 +8,39 @@ in double-double, by the inverse of that QR's triangle, which leaves them nearly
 import numpy as np
 
 from gramfit.core.rows import Rows
+from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions
+from gramfit.linalg.collinearity import estimable
 from gramfit.linalg.linear_predictor import fitted_in_parts, predictor_through
 
 _WELL_CONDITIONED = 1e3
+
+
+def values_of(result: Result, multipliers: np.ndarray) -> np.ndarray:
+    """Each row of `multipliers` times the coefficients, in high and low parts."""
+    coef = result.solution.linear_predictor.coef[:, result.shown]
+    return _product(multipliers, coef[:, :, None])[:, :, 0]
+
+
+def are_estimable(result: Result, multipliers: np.ndarray) -> np.ndarray:
+    """Whether the data settle each row of `multipliers` times the coefficients."""
+    assert result.inference is not None
+    with_ones = np.zeros((len(multipliers), result.moments.predictors + 1))
+    with_ones[:, result.shown] = multipliers
+    return estimable(result.inference.cholesky, with_ones)
+
+
+def coordinates(
+    cholesky: Cholesky, root: np.ndarray, multipliers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row of `multipliers` in the orthonormal columns, times 2 to its entry in `exponents`."""
+    multipliers, exponents = _scaled(cholesky, multipliers)
+    z, sizes = multipliers @ root, abs(multipliers) @ np.linalg.norm(root, axis=1)
+    cancelling = np.linalg.norm(z, axis=1) * _WELL_CONDITIONED < sizes
+    if cancelling.any():
+        spans = _product(multipliers[cancelling], _exact_root(cholesky))
+        z[cancelling] = spans[0] * np.sqrt(cholesky.inverse_pivots[cholesky.kept])
+    return z, exponents
 
 
 def orthonormalised(
@@ -24,16 +53,14 @@ def orthonormalised(
     """
     if not len(multipliers):
         return np.zeros((cholesky.rank, 0)), np.zeros(0)
-    shown = slice(1 - cholesky.intercept, cholesky.upper.predictors + 1)
-    multipliers = multipliers * cholesky.upper.scales[shown]
-    exponents = -np.frexp(abs(multipliers).max(axis=1))[1]
-    multipliers, gaps = np.ldexp(multipliers, exponents[:, None]), np.ldexp(gaps, exponents)
+    multipliers, exponents = _scaled(cholesky, multipliers)
+    gaps = np.ldexp(gaps, exponents)
     used = multipliers.any(axis=0)
     directions, triangle = np.linalg.qr((multipliers[:, used] @ root[used]).T)
     sizes = abs(multipliers[:, used]) @ np.linalg.norm(root[used], axis=1)
     if np.linalg.svd(triangle / sizes, compute_uv=False)[-1] * _WELL_CONDITIONED > 1:
         return directions, np.linalg.solve(triangle.T, gaps[0])
-    spans = _product(multipliers, _exact_root(cholesky)[:, shown])
+    spans = _product(multipliers, _exact_root(cholesky))
     lengths = np.sqrt(cholesky.inverse_pivots[cholesky.kept])
     both = np.concatenate([spans, gaps[:, :, None]], axis=2)
     for _ in range(2):  # each round takes up to 16 digits off the condition number
@@ -43,13 +70,21 @@ def orthonormalised(
     return directions, np.linalg.solve(triangle.T, both[0, :, -1])
 
 
+def _scaled(cholesky: Cholesky, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The multipliers of the scaled columns, each row brought near 1; and the exponents of that."""
+    shown = slice(1 - cholesky.intercept, cholesky.upper.predictors + 1)
+    multipliers = multipliers * cholesky.upper.scales[shown]
+    exponents = -np.frexp(abs(multipliers).max(axis=1, initial=0.0))[1]
+    return np.ldexp(multipliers, exponents[:, None]), exponents
+
+
 def _exact_root(cholesky: Cholesky) -> np.ndarray:
     """R⁻¹ for unshifted columns, in high and low parts, before its columns get their lengths."""
     high, low, _ = auxiliary_regressions(cholesky, np.flatnonzero(cholesky.kept))
     root, count = np.array([high, low]), len(high)
     origin = np.append(1.0, -(cholesky.upper.shifts * cholesky.upper.scales)[1:count])
     root[:, :1] = _product(origin[None], root)
-    return root
+    return root[:, 1 - cholesky.intercept :]
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Linear and smooth functions of the coefficients: estimates, marginal means and slopes."""
