@@ -2,12 +2,13 @@
 
 import codecs
 from collections.abc import Generator, Iterator
+from typing import IO
 
 from gramfit.data.files.file import File, NotATable, progress
 from gramfit.data.options import hint
 
 FIRST_BLOCK = 1 << 20  # holds the header, and the cells that types are first judged by
-BLOCK = 16 << 20
+BLOCK = 12 << 20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -50,9 +51,20 @@ def _raw_blocks(file: File) -> Iterator[bytes]:
             yield block + stream.readline(FIRST_BLOCK)
         if len(block) == FIRST_BLOCK:
             with progress(file.name, file.size, "B") as show:
-                while block := stream.read(BLOCK):
+                while block := _next_block(stream, can_seek=not file.packing):
                     show(position())
-                    yield block + stream.readline(FIRST_BLOCK)
+                    yield block
+
+
+def _next_block(stream: IO[bytes], can_seek: bool) -> bytes:
+    if not can_seek:
+        return stream.read(BLOCK) + stream.readline(FIRST_BLOCK)
+    # Finding the line's end first saves a copy of the block.
+    start = stream.tell()
+    stream.seek(start + BLOCK)
+    rest = stream.readline(FIRST_BLOCK)
+    stream.seek(start)
+    return stream.read(BLOCK + len(rest))
 
 
 def _detect(block: bytes, file: File) -> str:

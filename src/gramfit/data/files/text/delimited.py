@@ -155,7 +155,7 @@ def _head(lines: Sequence[str], separator: str) -> Head:
 
 def _may_have_row_names(head: Head, lines: Sequence[str]) -> bool:
     """Whether an extra field can't as well be half of 2,5 or of a name with a space in it."""
-    last = max((at for at, row in enumerate(head.rows) if any(row)), default=0)
+    last = next((at for at in reversed(range(len(head.rows))) if any(head.rows[at])), 0)
     if not last:
         return False
     row, line = head.rows[last], lines[head.starts[last]]

@@ -110,19 +110,20 @@ def _read(
     data: bytes, types: Mapping[int, pl.DataType], width: int, separator: str
 ) -> pl.DataFrame:
     typed = [str(at) for at, dtype in types.items() if dtype != pl.String]
-    shield = data.startswith(b"x")  # Polars would take "x^" for the start of a zlib stream
-    return pl.read_csv(
-        b"\n" + data if shield else data,
-        skip_lines=int(shield),
+    # Polars takes the width from the first row, and "x^" for the start of a zlib stream.
+    shield = data.startswith(b"x") or len(next(_cells(data, 0, separator))) != width
+    frame = pl.read_csv(
+        f"0{separator * (width - 1)}\n".encode() + data if shield else data,
         has_header=False,
         separator=separator,
         schema={str(at): types.get(at, pl.String()) for at in range(width)},
-        columns=sorted(types),
+        columns=sorted(types) if len(types) < width else None,
         null_values=dict.fromkeys(typed, "NA") if typed and b"N" in data else None,
+        quote_char='"' if b'"' in data else None,  # which is quicker
+        infer_schema_length=0,
         truncate_ragged_lines=True,
-        missing_columns="insert",
-        extra_columns="ignore",
     )
+    return frame.slice(1) if shield else frame
 
 
 def _is_blank(column: pl.Series) -> pl.Series:
