@@ -213,3 +213,18 @@ def test_instrument_tests_are_reported(format):
     report, table = model.summary().render(format), gf.table(model).render(format)
     assert "First stage: x" in report and "Wu-Hausman" in report and f"{f_value:.6g}" in report
     assert "First-stage F, x" in table and f"{f_value:.3f}".split(".")[1] in table
+
+
+@pytest.mark.filterwarnings("ignore:The effects absorb")
+def test_absorbed_effects_are_reported():
+    y, x = np.random.default_rng(2).normal(size=(2, 31))
+    firm = np.arange(31) // 3  # the last firm has one row
+    model = gf.lm("y ~ x + size | firm", {"y": y, "x": x, "firm": firm, "size": firm % 2})
+    within = [(v := each[:30].reshape(10, 3)) - v.mean(axis=1, keepdims=True) for each in (y, x)]
+    r_squared = np.corrcoef(within[0].ravel(), within[1].ravel())[0, 1] ** 2
+    text, document = str(model), json.loads(model.summary().render("json"))
+    assert "Absorbed effects: firm (10 levels)" in text and "uncentred" not in text
+    assert re.search(r"Singletons dropped +1 ", text) and f"{r_squared:.6g}" in text
+    assert document["absorbed"] == {"firm": 10}
+    rows = cells(gf.table(model, digits=6))
+    assert ["Within R²", f"{r_squared:.6f}"] in rows and ["firm fixed effects", "Yes"] in rows

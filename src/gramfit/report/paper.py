@@ -201,28 +201,31 @@ def _wrapped_rows(label: str, texts: Sequence[str]) -> Iterator[Row]:
 
 
 def _fit_rows(table: PaperTable) -> Iterator[Row]:
-    yield Row("Observations", [rounded("n", each.statistics["n"]) for each in table.summaries])
-    models = [_fit(summary, table.labels) for summary in table.summaries]
+    summaries = table.summaries
+    yield Row("Observations", [rounded("n", each.statistics["n"]) for each in summaries])
+    for key in _FIT:
+        shares = [{each.label(key): each.statistics.get(key, math.nan)} for each in summaries]
+        yield from _number_rows(shares, table.digits)
+    for row in _number_rows([each.first_stages for each in summaries], table.digits):
+        yield Row(f"First-stage F, {table.labels.get(row.label, row.label)}", row.cells)
+
+
+def _number_rows(models: Sequence[Mapping[str, float]], digits: int) -> Iterator[Row]:
+    """A row for each label that some model has a value for."""
     for label in dict.fromkeys(label for model in models for label in model):
-        cells = [Number(_figures(m[label], table.digits)) if label in m else "" for m in models]
-        yield Row(label, cells)
-
-
-def _fit(summary: Summary, labels: Mapping[str, str]) -> dict[str, float]:
-    values = {summary.label(key): summary.statistics.get(key, math.nan) for key in _FIT}
-    for regressor, f_value in summary.first_stages.items():
-        values[f"First-stage F, {labels.get(regressor, regressor)}"] = f_value
-    return {label: x for label, x in values.items() if not math.isnan(x)}
+        values = [model.get(label, math.nan) for model in models]
+        if not all(map(math.isnan, values)):
+            yield Row(label, ["" if math.isnan(x) else Number(_figures(x, digits)) for x in values])
 
 
 def _notes(table: PaperTable, models: Sequence[Mapping[str, _Coefficient]]) -> list[str]:
     marks = {coefficient.mark for coefficient in _all(models)}
     notes = [note for mark, note in _MARKS.items() if mark in marks]
     for name, summary, model in zip(table.names, table.summaries, models, strict=True):
-        notes += [f"{name}: {warning}" for warning in summary.warnings]
+        notes += [f"Column {name}: {warning}" for warning in summary.warnings]
         if any(c.std_error is None and not c.mark for c in model.values()):
             reasons = (why for key, why in summary.absent.items() if key.startswith("std_error"))
-            notes += [f"{name} lacks standard errors: {why.rstrip('.')}." for why in reasons]
+            notes += [f"Column {name} lacks standard errors: {why.rstrip('.')}." for why in reasons]
     if any(coefficient.std_error is not None for coefficient in _all(models)):
         notes.append("Standard errors in parentheses.")
     return notes
