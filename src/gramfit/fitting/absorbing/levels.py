@@ -40,15 +40,47 @@ class _Integers:
         self.number(keys, np.empty(len(keys), np.int32))
 
 
+class _Values(_Integers):
+    """Numbers for the values of one column, of any type."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._texts = pl.Series(dtype=pl.String)
+
+    def number_values(self, key: pl.Series, codes: np.ndarray) -> np.ndarray:
+        key = instants(key.alias(""))
+        if key.dtype.is_float():
+            bits = (key.cast(pl.Float64).to_numpy() + 0.0).view(np.int64)  # -0.0 becomes 0.0
+            return self.number(bits, codes)
+        if key.dtype == pl.Binary:
+            key = key.bin.encode("hex")
+        if key.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Int128, pl.UInt128):
+            return self._number_texts(key.cast(pl.String), codes, seed=0)
+        return self.number(key.to_physical().to_numpy(), codes)
+
+    def _number_texts(self, texts: pl.Series, codes: np.ndarray, seed: int) -> np.ndarray:
+        """By their hashes. A text whose hash is another's tries the next seed."""
+        firsts = self.number(_hashes(texts, seed), codes)
+        if len(firsts):
+            self._texts = pl.concat([self._texts, texts.gather(firsts)], rechunk=True)
+        strays = (self._texts.gather(codes.view(np.uint32)) != texts).arg_true().to_numpy()
+        if len(strays):
+            more = self._number_texts(texts.gather(strays), own := codes[strays], seed + 1)
+            codes[strays], firsts = own, np.append(firsts, strays[more])
+        return firsts
+
+
+def _hashes(texts: pl.Series, seed: int) -> np.ndarray:
+    return texts.hash(seed).to_numpy().view(np.int64)
+
+
 class Levels:
     """The combinations of some key columns that have been seen."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = tuple(columns)
-        self._values = [_Integers() for _ in columns]
+        self._values = [_Values() for _ in columns]
         self._pairs = [_Integers() for _ in columns[1:]]  # of the columns so far, with the next
-        # Polars numbers text. It keeps its numbers for as long as a series of that type lives.
-        self._texts = [pl.Series(dtype=pl.Categorical(pl.Categories.random())) for _ in columns]
         self._found: list[list[pl.Series]] = []
 
     def __len__(self) -> int:
@@ -56,10 +88,9 @@ class Levels:
 
     def number(self, keys: Sequence[pl.Series], codes: np.ndarray) -> None:
         """Fill in each row's level."""
-        firsts = self._values[0].number(self._as_integers(0, keys[0]), codes)
+        firsts = self._values[0].number_values(keys[0], codes)
         for at, pairs in enumerate(self._pairs, 1):
-            own = np.empty_like(codes)
-            self._values[at].number(self._as_integers(at, keys[at]), own)
+            self._values[at].number_values(keys[at], own := np.empty_like(codes))
             firsts = pairs.number(own.astype(np.int64) << 32 | codes, codes)
         if len(firsts):
             self._found.append([key.gather(firsts) for key in keys])
@@ -67,16 +98,3 @@ class Levels:
     def keys(self) -> list[pl.Series]:
         """For each column, its value at each level."""
         return [pl.concat(pieces) for pieces in zip(*self._found, strict=True)]
-
-    def _as_integers(self, at: int, key: pl.Series) -> np.ndarray:
-        """Integers that are equal where the keys are, in any batch."""
-        key = instants(key.alias(""))
-        if key.dtype.is_float():
-            return (key.cast(pl.Float64).to_numpy() + 0.0).view(np.int64)  # -0.0 becomes 0.0
-        if isinstance(key.dtype, pl.Enum):
-            return self._as_integers(at, key.dtype.categories)[key.to_physical().to_numpy()]
-        if key.dtype == pl.Binary:
-            key = key.bin.encode("hex")
-        if key.dtype in (pl.String, pl.Categorical, pl.Int128, pl.UInt128):
-            key = key.cast(pl.String).cast(self._texts[at].dtype)
-        return key.to_physical().to_numpy()

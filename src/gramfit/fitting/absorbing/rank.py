@@ -100,10 +100,9 @@ def further_dependences(system: System, free: np.ndarray) -> tuple[np.ndarray, n
         return free, None
     order, tail = order - 1, np.random.default_rng(1).uniform(-1, 1, len(at) - rank)
     head = solve_triangular(upper[:rank, :rank], -upper[:rank, rank:] @ tail)
-    others, free = table(system.size), free.copy()
+    others, free = table(system.size, 1), free.copy()
     others[at[order], 0] = np.append(head, tail) / lengths[order]
     free[at[order[rank:]]] = False
-    vector = np.insert(
-        others[:, 0], system.largest.start, group_effects(system, others, None)[:, 0]
-    )
+    groups = group_effects(system, others, table(len(system.totals), 1))
+    vector = np.insert(others[:, 0], system.largest.start, groups[:, 0])
     return free, vector / abs(vector).max()

@@ -77,9 +77,10 @@ class Solver:
 
     def _solve_block(self, sums: np.ndarray, out: np.ndarray) -> None:
         system, width, place = self._system, len(sums), self._system.largest
-        groups, target, effects = table(len(system.totals)), table(system.size), table(system.size)
+        groups = table(len(system.totals), width)
+        target, effects = table(system.size, width), table(system.size, width)
         groups[:, :width], target[:, :width] = sums[:, place].T, np.delete(sums, place, axis=1).T
-        goals = np.zeros(kernels.LANES)
+        goals = np.zeros(effects.shape[1])
         goals[:width] = TOLERANCE * np.einsum("ij,ij,j->i", sums, sums, 1 / self._totals)
         gradient = target - fitted_sums(system, effects, groups)
         while not _conjugate_gradients(self._method, effects, gradient, goals):
@@ -98,7 +99,7 @@ def _conjugate_gradients(
 
     The error's sum of squares is at most κ gᵀM⁻¹g, and k steps suggest that κ is about k².
     """
-    direction, step = table(len(effects)), 0
+    direction, step = table(*effects.shape), 0
     direction += method.precondition(gradient)
     first = squares = _dots(gradient, direction)
     active = squares > 1e-6 * goals  # before a step, nothing is known of κ
@@ -145,11 +146,11 @@ def _methods(system: System, totals: np.ndarray, free: np.ndarray) -> Iterator[_
 
 def _dividing(diagonal: np.ndarray) -> Operator:
     inverses = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-    return partial(np.multiply, np.repeat(inverses[:, None], kernels.LANES, axis=1))
+    return partial(np.multiply, inverses[:, None])
 
 
 def _product(starts: np.ndarray, matrix: csr_array, vectors: np.ndarray) -> np.ndarray:
-    out, columns = table(len(vectors)), kernels.read_only(matrix.indices, np.int32)
+    out, columns = table(*vectors.shape), kernels.read_only(matrix.indices, np.int32)
 
     def fill(span: tuple[int, int]) -> None:
         first, stop = span
@@ -195,7 +196,7 @@ def _factored(matrix: csr_array, order: np.ndarray, ordering: str) -> Operator:
         raise not_converged() from None
 
     def solve(gradient: np.ndarray) -> np.ndarray:
-        out, used = table(len(gradient)), np.flatnonzero(gradient.any(axis=0))
+        out, used = table(*gradient.shape), np.flatnonzero(gradient.any(axis=0))
         out[order[:, None], used] = factor.solve(gradient[order[:, None], used])
         return out
 

@@ -17,7 +17,7 @@ from gramfit.fitting.absorbing import rank
 from gramfit.fitting.absorbing.levels import Levels
 from gramfit.fitting.absorbing.leverage import Leverages, leverages
 from gramfit.fitting.absorbing.panel import Panel, count_effects, read_panel
-from gramfit.fitting.absorbing.within import Projection, Within, within
+from gramfit.fitting.absorbing.within import Projection, residualised, within
 from gramfit.inference.absorbed import TOO_MANY_LEVELS, Absorbed, Effects
 from gramfit.inference.result import Options, Result
 from gramfit.linalg.moments import centred
@@ -41,13 +41,13 @@ class AbsorbedProblem(Problem):
                 f"{errors.name} errors need each row's leverage, and {TOO_MANY_LEVELS}. "
                 "Use HC1 or clustered errors."
             )
-        self._within = within(self._panel, design)
-        super().__init__(Stream(partial(_parts, self._within, of_rows)), design)
-        self._moments, self.dropped = self._within.moments, self._panel.dropped
+        self._projection, moments = within(self._panel)
+        super().__init__(Stream(partial(_parts, self._panel, self._projection, of_rows)), design)
+        self._moments, self.dropped = moments, self._panel.dropped
 
     def with_effects(self, result: Result) -> Result:
         """The result of a fit to this problem, with the effects estimated and counted."""
-        panel, projection, solution = self._panel, self._within.projection, result.solution
+        panel, projection, solution = self._panel, self._projection, result.solution
         parameters, null = count_effects(panel)
         slopes = solution.linear_predictor.coef[0, 1:-1]
         absorbed = Absorbed(
@@ -69,10 +69,11 @@ class AbsorbedProblem(Problem):
 def fitted_rows(source: Source[Part], result: Result, influence: bool) -> Source[Part]:
     """A model's own rows, residualised again; with their leverages, for `influence`, if it can."""
     panel = read_panel(source, result.design, result.options.frequency)
-    found, of_rows = within(panel, result.design), leverages(panel) if influence else None
+    (projection, _), of_rows = within(panel), leverages(panel) if influence else None
 
     def parts() -> Iterator[Part]:
-        for part, (raw, _) in zip(_parts(found, of_rows), panel.reader.coded(), strict=True):
+        residuals = _parts(panel, projection, of_rows)
+        for part, (raw, _) in zip(residuals, panel.reader.coded(), strict=True):
             assert raw.rows.y is not None
             offset = raw.rows.plus_offset(raw.rows.y - part.rows.y)
             yield part._replace(rows=part.rows._replace(offset=offset))
@@ -80,8 +81,8 @@ def fitted_rows(source: Source[Part], result: Result, influence: bool) -> Source
     return Stream(parts)
 
 
-def _parts(found: Within, of_rows: Leverages | None) -> Iterator[Part]:
-    for part, codes in found.coded():
+def _parts(panel: Panel, projection: Projection, of_rows: Leverages | None) -> Iterator[Part]:
+    for part, codes in residualised(panel, projection):
         yield part if of_rows is None else part._replace(leverage=of_rows(codes))
 
 

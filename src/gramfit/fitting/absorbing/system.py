@@ -5,13 +5,13 @@ D = AᵀWA and B = AᵀWR, the others' effects p solve
 
     S p = RᵀWz - Bᵀ D⁻¹ AᵀWz,    where S = RᵀWR - Bᵀ D⁻¹ B is the Schur complement.
 
-Tables have a row for each level and `kernels.LANES` columns, which are solved together.
+A *table* has a row for each level, and a column for each of the few z that are solved together.
 """
 
 from __future__ import annotations
 
 import operator
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -61,16 +61,17 @@ def system_of(cells: Cells, largest: int, counts: np.ndarray, totals: np.ndarray
     return System(place, sizes, starts, others, weights if len(weights) else None, totals)
 
 
-def table(rows: int) -> np.ndarray:
-    return kernels.aligned_zeros(rows, kernels.LANES)
+def table(rows: int, columns: int) -> np.ndarray:
+    """Zeros with room for so many columns, `kernels.LANES` at most: a vector, or half of one."""
+    half = kernels.LANES // 2
+    return kernels.aligned_zeros(rows, half if columns <= half else kernels.LANES)
 
 
 def fitted_sums(system: System, effects: np.ndarray, sums: np.ndarray | None = None) -> np.ndarray:
     """S p; and given the groups' `sums` AᵀWz, plus Bᵀ D⁻¹ AᵀWz."""
 
     def of_span(span: slice) -> np.ndarray:
-        out = table(system.size)
-        _sweep(system, span, effects, sums, None, out)
+        _sweep(system, effects, sums, out := table(*effects.shape), span)
         return out
 
     # Each task has a table of its own to clear and add.
@@ -78,24 +79,22 @@ def fitted_sums(system: System, effects: np.ndarray, sums: np.ndarray | None = N
     return reduce(operator.iadd, in_order(of_span, system.spans(tasks)))
 
 
-def group_effects(system: System, effects: np.ndarray, sums: np.ndarray | None) -> np.ndarray:
-    """D⁻¹ (sums - B p)."""
-    own = table(len(system.totals))
-    list(in_order(lambda at: _sweep(system, at, effects, sums, own[at], None), system.spans(8)))
-    return own
+def group_effects(system: System, effects: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """D⁻¹ (sums - B p), written over the sums."""
+    list(in_order(partial(_sweep, system, effects, sums, None), system.spans(8)))
+    return sums
 
 
 def _sweep(
     system: System,
-    span: slice,
     effects: np.ndarray,
     sums: np.ndarray | None,
-    own: np.ndarray | None,
     out: np.ndarray | None,
+    span: slice,
 ) -> None:
     starts, sums = system.starts[span.start : span.stop + 1], None if sums is None else sums[span]
     kernels.sweep_groups(
-        starts, system.others, system.weights, system.totals[span], effects, sums, own, out
+        starts, system.others, system.weights, system.totals[span], effects, sums, out
     )
 
 

@@ -5,27 +5,27 @@ little is left of a column, or the weights are very uneven, they are refined in 
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Part, Stream
+from gramfit.core.rows import Rows
 from gramfit.core.threads import in_order
-from gramfit.design.base import Design
-from gramfit.estimators.problem import Problem
 from gramfit.fitting.absorbing.panel import Panel
 from gramfit.fitting.absorbing.reading import Coded, columns_of, with_columns
 from gramfit.fitting.absorbing.solver import Solver, not_converged
 from gramfit.linalg.cholesky import Cholesky, factorise
-from gramfit.linalg.moments import Moments, centred
+from gramfit.linalg.moments import Moments, centred, merge, moments_of
 
 _LITTLE_LEFT = 1e-4  # of a column's sum of squares, after the effects and the columns before it
 _UNEVEN = 1e4  # a ratio of weights
 _SETTLED = 1e-17  # a correction's sum of squares, over that of what is left
 _OUR_ROUNDING = 1e-22  # of a column's norm: what refinement may leave of one that is absorbed
 _MOST_ROUNDS = 10
+_CHUNK_VALUES = 1 << 18
+_LEAST_ROWS = 1 << 13
 
 
 class Projection(NamedTuple):
@@ -37,96 +37,134 @@ class Projection(NamedTuple):
     vanishes: np.ndarray  # whether only rounding is left of the column
 
 
-class Within(NamedTuple):
-    projection: Projection
-    coded: Callable[[], Iterator[Coded]]  # a pass over the residualised rows
-    moments: Moments
-
-
-def within(panel: Panel, design: Design) -> Within:
+def within(panel: Panel) -> tuple[Projection, Moments]:
+    """The regression, and the moments of its residuals."""
     solver = panel.system and Solver(panel.system, panel.totals, panel.free)
     shifts, scales = panel.moments.means[1:], panel.moments.scales[1:]
 
     def effects_of(sums: np.ndarray) -> np.ndarray:
-        return solver.solve(sums) if solver else sums / panel.totals
+        effects = solver.solve(sums) if solver else sums / panel.totals
+        effects /= scales[:, None]
+        return effects
 
-    high = effects_of(_level_sums(panel, panel.reader.coded(), shifts))
-    high /= scales[:, None]
-    found = _residualise(panel, design, Projection(shifts, high, None, np.zeros(len(high), bool)))
-    totals = centred(panel.moments, True).diagonal()
-    pivots = _factorise_all(found.moments, False).inverse_pivots[1:]
-    pivots = np.divide(1, pivots, out=np.zeros_like(pivots), where=pivots > 0)
-    left = pivots * (scales / found.moments.scales[1:]) ** 2
-    if (left >= _LITTLE_LEFT * totals).all() and panel.weight_ratio <= _UNEVEN:
-        return found
-
+    high = effects_of(_level_sums(panel, panel.reader.coded(), shifts, compensated=False))
+    projection = Projection(shifts, high, None, np.zeros(len(high), bool))
+    moments, totals = _moments(panel, projection), centred(panel.moments, True).diagonal()
+    pivots = _factorise_all(moments, False).inverse_pivots[1:]
+    left = np.divide(1, pivots, out=np.zeros_like(pivots), where=pivots > 0)
+    left *= (scales / moments.scales[1:] * (left > 0)) ** 2
+    if (left > _LITTLE_LEFT * totals).all() and panel.weight_ratio <= _UNEVEN:
+        return projection, moments
     rounding = np.maximum(
         _factorise_all(panel.moments, True).rounding[1:], _OUR_ROUNDING * np.sqrt(abs(totals))
     )
-    projection = found.projection._replace(low=np.zeros_like(high))
+    return _refined(panel, projection, rounding, effects_of)
+
+
+def residualised(panel: Panel, projection: Projection) -> Iterator[Coded]:
+    """A pass over the rows, each column less its effects."""
+    for part, codes in panel.reader.coded():
+        columns = columns_of(part.rows)
+        out = np.empty((len(columns), part.rows.size))
+        fill = partial(_subtract, panel, projection, columns, codes, 0, out)
+        list(in_order(fill, range(len(out))))
+        yield part._replace(rows=with_columns(part.rows, list(out))), codes
+
+
+def _refined(
+    panel: Panel,
+    projection: Projection,
+    rounding: np.ndarray,
+    effects_of: Callable[[np.ndarray], np.ndarray],
+) -> tuple[Projection, Moments]:
+    """Add the residuals' own effects, until they are negligible or only `rounding` is left."""
+    scales, low = panel.moments.scales[1:], np.zeros_like(projection.high)
     for _ in range(_MOST_ROUNDS):
-        squares = np.zeros(len(high))
-        parts = _residual_parts(panel, projection, squares)
-        sums = _level_sums(panel, parts, np.zeros(len(high)))
+        squares = np.zeros(len(scales))
+        parts = _adding_squares(residualised(panel, projection._replace(low=low)), scales, squares)
+        sums = _level_sums(panel, parts, np.zeros(len(scales)), compensated=True)
         vanishes = squares <= rounding**2
         sums[vanishes] = 0.0
         step = effects_of(sums)
-        settled = abs(np.einsum("ij,ij->i", step, sums)) <= _SETTLED * squares
-        high, low = kernels.two_sum(projection.high, projection.low + step / scales[:, None])
-        projection = projection._replace(high=high, low=low)
-        if settled.all():
-            found = _residualise(panel, design, projection._replace(vanishes=vanishes))
-            return found._replace(moments=_with_rounding(found.moments, rounding, squares))
+        high, low = kernels.two_sum(projection.high, low + step)
+        projection = projection._replace(high=high)
+        if (abs(np.einsum("ij,ij->i", step, sums)) * scales <= _SETTLED * squares).all():
+            projection = projection._replace(low=low, vanishes=vanishes)
+            return projection, _with_rounding(_moments(panel, projection), rounding, squares)
     raise not_converged()
 
 
-def _residual_part(panel: Panel, projection: Projection, part: Part, codes: np.ndarray) -> Part:
+def _subtract(
+    panel: Panel,
+    projection: Projection,
+    columns: list[np.ndarray],
+    codes: np.ndarray,
+    first: int,
+    out: np.ndarray,
+    j: int,
+) -> None:
+    """Fill in out[j] with column j's residuals, from row `first` on."""
     shifts, high, low, vanishes = projection
-    columns, out = columns_of(part.rows), np.empty((len(high), part.rows.size))
-
-    def fill(j: int) -> None:
-        values, own = kernels.read_only(columns[j], np.float64), None if low is None else low[j]
-        kernels.subtract_effects(values, shifts[j], codes, panel.offsets, high[j], own, out[j])
-
-    out[vanishes] = 0.0
-    list(in_order(fill, np.flatnonzero(~vanishes).tolist()))
-    return part._replace(rows=with_columns(part.rows, list(out)))
+    if vanishes[j]:
+        out[j] = 0.0
+        return
+    values = np.ascontiguousarray(columns[j][first : first + out.shape[1]], float)
+    own = None if low is None else low[j]
+    kernels.subtract_effects(values, shifts[j], codes, first, panel.offsets, high[j], own, out[j])
 
 
-def _residualise(panel: Panel, design: Design, projection: Projection) -> Within:
-    def again() -> Iterator[Coded]:
-        for part, codes in panel.reader.coded():
-            yield _residual_part(panel, projection, part, codes), codes
+def _moments(panel: Panel, projection: Projection) -> Moments:
+    """Those of the residuals, which are made a few at a time so that they stay in the cache."""
+    step = max(_LEAST_ROWS, _CHUNK_VALUES // len(projection.high))
 
-    coded = again if panel.reader.held is None else list(again()).__iter__
-    source = Stream(lambda: (part for part, _ in coded()))
-    return Within(projection, coded, Problem(source, design).moments)
+    def of_chunk(rows: Rows, columns: list[np.ndarray], codes: np.ndarray, first: int) -> Moments:
+        out = np.empty((len(columns), min(step, rows.size - first)))
+        for j in range(len(out)):
+            _subtract(panel, projection, columns, codes, first, out, j)
+        weights = None if rows.weights is None else rows.weights[first : first + step]
+        return moments_of(Rows(out.shape[1], rows.width, (out[:-1].T,), out[-1], weights))
+
+    def chunks() -> Iterator[Moments]:
+        for (rows, *_), codes in panel.reader.coded():
+            task = partial(of_chunk, rows, columns_of(rows), codes)
+            yield from in_order(task, range(0, rows.size, step))
+
+    return reduce(merge, chunks())
 
 
-def _residual_parts(panel: Panel, projection: Projection, squares: np.ndarray) -> Iterator[Coded]:
-    """The residualised parts. Each column's Σ w z², in scaled units, is added to `squares`."""
-    scales = panel.moments.scales[1:]
-    for part, codes in panel.reader.coded():
-        part = _residual_part(panel, projection, part, codes)
+def _adding_squares(
+    parts: Iterator[Coded], scales: np.ndarray, squares: np.ndarray
+) -> Iterator[Coded]:
+    """The same parts. Each column's Σ w z², in scaled units, is added to `squares`."""
+    for part, codes in parts:
         weights = 1.0 if part.rows.weights is None else part.rows.weights
         for j, column in enumerate(columns_of(part.rows)):
             squares[j] += (np.square(column * scales[j]) * weights).sum()
         yield part, codes
 
 
-def _level_sums(panel: Panel, parts: Iterator[Coded], shifts: np.ndarray) -> np.ndarray:
-    """For each column, Σ w (x - shift) scale in each of all the levels."""
-    scales, sums = panel.moments.scales[1:], np.zeros((len(shifts), len(panel.totals), 2))
+def _level_sums(
+    panel: Panel, parts: Iterator[Coded], shifts: np.ndarray, compensated: bool
+) -> np.ndarray:
+    """For each column, Σ w (x - shift) scale in each of all the levels.
+
+    Sums of residuals nearly cancel. Uncompensated, the factors' totals would then disagree, and
+    singular equations would have no solution.
+    """
+    scales, high = panel.moments.scales[1:], np.zeros((len(shifts), len(panel.totals)))
+    low = np.zeros_like(high) if compensated else None
 
     def add(columns: list[np.ndarray], weights: np.ndarray, codes: np.ndarray, j: int) -> None:
-        values = kernels.read_only(columns[j], np.float64)
-        kernels.sum_by_level(values, shifts[j], scales[j], weights, codes, panel.offsets, sums[j])
+        values, errors = np.ascontiguousarray(columns[j], float), None if low is None else low[j]
+        kernels.sum_by_level(
+            values, shifts[j], scales[j], weights, codes, panel.offsets, high[j], errors
+        )
 
     for part, codes in parts:
         weights = part.rows.weights
-        weights = None if weights is None else kernels.read_only(weights, np.float64)
-        list(in_order(partial(add, columns_of(part.rows), weights, codes), range(len(sums))))
-    return sums[..., 0] + sums[..., 1]
+        weights = None if weights is None else np.ascontiguousarray(weights, float)
+        list(in_order(partial(add, columns_of(part.rows), weights, codes), range(len(high))))
+    return high if low is None else high + low
 
 
 def _factorise_all(moments: Moments, intercept: bool) -> Cholesky:

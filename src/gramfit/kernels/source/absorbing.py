@@ -9,9 +9,10 @@ from typing import Annotated
 import numpy as np
 
 from gramfit.kernels.arithmetic import two_sum
+from gramfit.kernels.constants import LANES
 from gramfit.kernels.source.compiling import inline, kernel
 from gramfit.kernels.source.signatures import Array, Floats1D, Floats2D, Int32s1D, Ints1D, Out
-from gramfit.kernels.source.vector import fma, load, splat, store
+from gramfit.kernels.source.vector import fma, load_halves, splat, store_halves
 
 Int32s2D = Annotated[np.ndarray, Array("int32", 2)]
 
@@ -161,11 +162,47 @@ def group_cells(
 
 
 @inline
-def _cell_effect(others: np.ndarray, cell: int, effects: np.ndarray) -> float:
-    total = load(effects, (np.int64(others[_at(cell), 0]), 0))
-    for j in range(1, others.shape[1]):
-        total = total + load(effects, (np.int64(others[_at(cell), _at(j)]), 0))
+def _row(table: np.ndarray, row: int) -> float:
+    """A row of LANES columns; or twice over, one of half as many, which takes half the cache."""
+    return load_halves(table, (np.int64(row), 0), table.shape[1] - LANES // 2)
+
+
+@inline
+def _set_row(table: np.ndarray, row: int, value: float) -> None:
+    store_halves(table, (np.int64(row), 0), table.shape[1] - LANES // 2, value)
+
+
+@inline
+def _cell_effect(others: np.ndarray, width: int, cell: int, effects: np.ndarray) -> float:
+    total = _row(effects, others[_at(cell), 0])
+    for j in range(1, width):
+        total = total + _row(effects, others[_at(cell), _at(j)])
     return total
+
+
+@inline
+def _sweep_group(
+    cells: range,
+    others: np.ndarray,
+    width: int,
+    weights: np.ndarray | None,
+    total: float,
+    inverse: float,
+    effects: np.ndarray,
+    out: np.ndarray | None,
+) -> float:
+    for cell in cells:
+        weight = 1.0 if weights is None else weights[_at(cell)]
+        total = fma(-weight, _cell_effect(others, width, cell, effects), total)
+    effect = total * inverse
+    if out is not None:
+        for cell in cells:
+            weight = 1.0 if weights is None else weights[_at(cell)]
+            fit = (_cell_effect(others, width, cell, effects) + effect) * weight
+            for j in range(width):
+                level = others[_at(cell), _at(j)]
+                _set_row(out, level, _row(out, level) + fit)
+    return effect
 
 
 @kernel
@@ -175,44 +212,44 @@ def sweep_groups(
     weights: Floats1D | None,
     totals: Floats1D,
     effects: Floats2D,
-    sums: Floats2D | None,
-    own: Out[Floats2D] | None,
+    sums: Out[Floats2D] | None,
     out: Out[Floats2D] | None,
 ) -> None:
-    """Given the other factors' `effects` p, find each group's `own`: a = D⁻¹ (sums - B p).
+    """Given the other factors' `effects` p, find each group's own: a = D⁻¹ (sums - B p).
 
-    Add Rᵀ W (A a + R p) to `out`. With no sums, that is the Schur complement times p. The tables
-    have a vector of columns for each level.
+    Add Rᵀ W (A a + R p) to `out`; with no sums, that is the Schur complement times p. With no
+    `out`, write a over the sums.
     """
     for group in range(len(totals)):
-        total = splat(0.0)
+        cells, inverse, total = (
+            range(starts[group], starts[group + 1]),
+            1.0 / totals[group],
+            splat(0.0),
+        )
         if sums is not None:
-            total = load(sums, (group, 0))
-        for cell in range(starts[group], starts[group + 1]):
-            weight = 1.0 if weights is None else weights[cell]
-            total = fma(-weight, _cell_effect(others, cell, effects), total)
-        effect = total * (1.0 / totals[group])
-        if own is not None:
-            store(own, (group, 0), effect)
-        if out is not None:
-            for cell in range(starts[group], starts[group + 1]):
-                weight = 1.0 if weights is None else weights[cell]
-                fit = (_cell_effect(others, cell, effects) + effect) * weight
-                for j in range(others.shape[1]):
-                    level = np.int64(others[_at(cell), _at(j)])
-                    store(out, (level, 0), load(out, (level, 0)) + fit)
+            total = _row(sums, group)
+        if others.shape[1] == 1:  # the usual widths are constants, so that their loops unroll
+            own = _sweep_group(cells, others, 1, weights, total, inverse, effects, out)
+        elif others.shape[1] == 2:
+            own = _sweep_group(cells, others, 2, weights, total, inverse, effects, out)
+        else:
+            own = _sweep_group(
+                cells, others, others.shape[1], weights, total, inverse, effects, out
+            )
+        if sums is not None and out is None:
+            _set_row(sums, group, own)
 
 
 @kernel
 def sparse_product(
-    starts: Ints1D, columns: Int32s1D, values: Floats1D, vectors: Floats2D, out: Out[Floats2D]
+    starts: Ints1D, columns: Int32s1D, values: Floats1D, table: Floats2D, out: Out[Floats2D]
 ) -> None:
-    """Compressed rows times a table that has a vector of columns in each row."""
+    """Compressed rows times a table."""
     for row in range(len(out)):
         total = splat(0.0)
         for at in range(starts[row], starts[row + 1]):
-            total = total + load(vectors, (np.int64(columns[_at(at)]), 0)) * values[_at(at)]
-        store(out, (row, 0), total)
+            total = total + _row(table, columns[_at(at)]) * values[_at(at)]
+        _set_row(out, row, total)
 
 
 @kernel
@@ -223,12 +260,10 @@ def sum_by_level(
     weights: Floats1D | None,
     codes: Int32s2D,
     offsets: Ints1D,
-    sums: Out[Floats2D],
+    high: Out[Floats1D],
+    low: Out[Floats1D] | None,
 ) -> None:
-    """Add w (value - shift) scale to each of a row's levels, as a high and a low part.
-
-    Compensated sums keep the factors' totals consistent, as a singular system needs.
-    """
+    """Add w (value - shift) scale to each of a row's levels; with its rounding error in `low`."""
     terms = np.empty(_BLOCK)
     for start in range(0, len(values), _BLOCK):
         some = values[start : start + _BLOCK]
@@ -236,11 +271,12 @@ def sum_by_level(
             weight = 1.0 if weights is None else weights[_at(start + i)]
             terms[i] = (some[i] * scale - shift * scale) * weight
         for k in range(len(codes)):
-            levels, table = codes[k, start : start + _BLOCK], sums[offsets[k] :]
+            levels, offset = codes[k, start : start + _BLOCK], offsets[k]
             for i in range(len(some)):
-                level = _at(levels[i])
-                table[level, 0], error = two_sum(table[level, 0], terms[i])
-                table[level, 1] += error
+                level = _at(offset + levels[i])
+                high[level], error = two_sum(high[level], terms[i])
+                if low is not None:
+                    low[level] += error
 
 
 @kernel
@@ -248,25 +284,27 @@ def subtract_effects(
     values: Floats1D,
     shift: float,
     codes: Int32s2D,
+    first: int,
     offsets: Ints1D,
     high: Floats1D,
     low: Floats1D | None,
     out: Out[Floats1D],
 ) -> None:
-    """Each value less the shift and its levels' effects; rounded only once, given a `low` part."""
+    """Each value less the shift and its levels' effects; rounded only once, given a `low` part.
+
+    The values are those of the rows from `first` on.
+    """
     errors = np.empty(_BLOCK)
     for start in range(0, len(values), _BLOCK):
         some, left = values[start : start + _BLOCK], out[start : start + _BLOCK]
         for i in range(len(some)):
             left[i], errors[i] = two_sum(some[i], -shift)
         for k in range(len(codes)):
-            levels, offset = codes[k, start : start + _BLOCK], offsets[k]
+            levels, offset = codes[k, first + start : first + start + _BLOCK], offsets[k]
             for i in range(len(some)):
                 level = _at(offset + levels[i])
-                if low is None:
-                    left[i] -= high[level]
-                else:
-                    left[i], error = two_sum(left[i], -high[level])
+                left[i], error = two_sum(left[i], -high[level])
+                if low is not None:
                     errors[i] += error - low[level]
         for i in range(len(some)):
             left[i] += errors[i]
