@@ -19,9 +19,11 @@ from gramfit.data.opening import is_files, open_table
 from gramfit.data.options import ReadOptions
 from gramfit.data.screening import screened
 from gramfit.design.base import Design
-from gramfit.design.formula import FormulaDesign, learn, number_columns, parse, with_new_levels
+from gramfit.design.formula import FormulaDesign, parse, with_new_levels
 from gramfit.design.formula.columns import check_key
 from gramfit.estimators.instruments import without_instruments
+from gramfit.fitting.added_columns import GIVEN_WEIGHTS
+from gramfit.fitting.formula_tables import learn_from_data, open_as_fitted, timing_of
 from gramfit.fitting.pipeline import extend
 from gramfit.inference.absorbed import with_effects
 from gramfit.inference.prediction import SolePredictor
@@ -41,29 +43,20 @@ def design_and_table(
     formula: str,
     data: Any,
     where: str | None,
-    weights: str | None,
+    weights: Any,
     keys: tuple[str, ...],
     options: ReadOptions,
     frequency: bool,
     groups: tuple[str, ...] = (),
     causal: bool = False,
+    time: object = None,
+    unit: object = None,
 ) -> tuple[FormulaDesign, Table]:
     """The design that a formula learns from the data, and the table of the columns that it uses."""
-    parsed, named = parse(formula, where), keys if weights is None else (weights, *keys)
-    for name in named:
-        if not isinstance(name, str):
-            raise GramfitError(
-                "With a formula, weights, clusters and groups are given as the name of a column, "
-                f"not as {type(name).__name__}."
-            )
-    request = Request(
-        list(dict.fromkeys((*parsed.columns, *named))),
-        everything=parsed.has_dot,
-        factors=[*parsed.factor_columns, *keys],
-        numbers=number_columns(parsed),
+    parsed, timing = parse(formula, where), timing_of(time, unit)
+    design, table = learn_from_data(
+        parsed, data, weights, keys, timing, options, frequency=frequency, causal=causal
     )
-    table = open_table(data, request, options)
-    design = learn(parsed, table, weights=weights, keys=keys, frequency=frequency, causal=causal)
     for name in groups:
         check_key(name, table.schema[name])
     return design, screened(table, design, options, groups).select(design.fit_columns)
@@ -79,27 +72,32 @@ def table_to_predict(
 ) -> tuple[Table, Callable[[Batch], Part]]:
     """A table to predict for, by a model of either kind, and how its batches become parts."""
     design, more = result.design, [weights] if weights else []
+    weigh = partial(_numeric, name=weights) if weights else None
     if isinstance(design, FormulaDesign):
-        names = [*dict.fromkeys([*design.predict_columns, *more])]
+        is_own = weights is not None and weights == design.weights  # perhaps an expression
+        names = [
+            *dict.fromkeys([*design.predict_columns, *(design.weight_columns if is_own else more)])
+        ]
         table = TableInputs(result, design, data, read).open(names, keep_blank=True)
-        encode = partial(_part_to_predict, design.encode_new, weights, design.absorbed_columns)
+        weigh = design.weights_in if is_own else weigh
+        encode = partial(_part_to_predict, design.encode_new, weigh, design.absorbed_columns)
         if result.absorbed:
             return table, partial(composed, encode, partial(with_effects, result.absorbed))
         return table, encode
     names = [*dict.fromkeys([*design.names, *more])]
     table = open_table(data, Request(names, keep_blank=True), read_options(read)).select(names)
-    return table, partial(_part_to_predict, partial(_named_columns, design), weights, ())
+    return table, partial(_part_to_predict, partial(_named_columns, design), weigh, ())
 
 
 def table_inputs(
     result: Result, data: Any, y: object, weights: object, read: Mapping[str, Any]
 ) -> "TableInputs":
-    if y is not None or weights is not None:
+    if y is not None or (weights is not None and result.design.weights != GIVEN_WEIGHTS):
         raise GramfitError(
             "This model was made from a formula, so give it one table, which holds the response "
             "and any weights."
         )
-    return TableInputs(result, cast(FormulaDesign, result.design), data, read)
+    return TableInputs(result, cast(FormulaDesign, result.design), data, read, weights)
 
 
 class TableInputs(NamedTuple):
@@ -109,6 +107,7 @@ class TableInputs(NamedTuple):
     design: FormulaDesign
     data: Any
     read: Mapping[str, Any]
+    weights: Any = None  # an array, for a model whose weights were one
 
     def to_predict(self, weights: str | None = None) -> Source[Part]:
         return Mapped(*table_to_predict(self.result, self.data, self.read, weights))
@@ -144,7 +143,7 @@ class TableInputs(NamedTuple):
     def sole_predictor(self) -> SolePredictor | None:
         name, *others = self.design.predict_columns or [""]
         kind = self.design.kinds.get(name)
-        if others or self.design.absorbed or kind not in ("number", "date"):
+        if others or self.design.shifts or self.design.absorbed or kind not in ("number", "date"):
             return None
         columns = [batch.frame[name] for batch in self.open([name]).batches()]
 
@@ -160,19 +159,9 @@ class TableInputs(NamedTuple):
 
     def open(self, names: Sequence[str], keep_blank: bool = False) -> Table:
         """These columns, each read as it was in the fit."""
-        design = self.design
-        levels = self.result.absorbed.text_columns if self.result.absorbed else ()
-        request = Request(
-            names,
-            text=[name for name in (*design.text_columns, *levels) if name in names],
-            factors=[name for name in (*design.keys, *design.absorbed_columns) if name in names],
-            numbers=[name for name in design.number_columns if name in names],
-            keep_blank=keep_blank,
-            fitted={name: design.readings[name] for name in names if name in design.readings},
-            fitted_na_values=self.result.options.na_values,
-        )
         options = self._options() if is_files(self.data) else read_options(self.read)
-        return open_table(self.data, request, options).select(names)
+        result = self.result._replace(design=self.design)
+        return open_as_fitted(result, self.data, names, options, self.weights, keep_blank)
 
     def _screened(self, table: Table, design: FormulaDesign) -> Table:
         """With the guards that a fit has against totals and codes for missing values."""
@@ -199,13 +188,13 @@ def _keys(batch: Batch, names: Sequence[str], kept: np.ndarray | None) -> dict[s
 
 def _part_to_predict(
     encode: Callable[[Batch], tuple[Rows, np.ndarray | None, object]],
-    weights: str | None,
+    weigh: Callable[[Batch], np.ndarray] | None,
     keys: Sequence[str],
     batch: Batch,
 ) -> Part:
     rows, kept, _ = encode(batch)
-    if weights is not None:
-        values = _numeric(batch, weights)
+    if weigh is not None:
+        values = weigh(batch)
         rows = rows._replace(weights=values if kept is None else values[kept])
     return Part(
         rows, batch.start, batch.frame.height, batch.locate, kept, keys=_keys(batch, keys, kept)

@@ -124,6 +124,12 @@ class BatchColumns:
         some._arrays = {name: array[kept] for name, array in self._arrays.items()}
         return some
 
+    def renamed(self, names: Mapping[str, str]) -> BatchColumns:
+        """The same rows, in which each of these names stands for another column."""
+        series = {name: self._series[other] for name, other in names.items()}
+        kinds = {**self.kinds, **{name: self.kinds[other] for name, other in names.items()}}
+        return BatchColumns(self.batch, series, kinds, self.kept)
+
     def locate(self, row: int) -> str:
         return self.batch.locate(int(row if self.kept is None else self.kept[row]))
 

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -22,12 +22,16 @@ from gramfit.design.base import INTERCEPT, Term
 from gramfit.design.formula.columns import BatchColumns, UnseenLevel, usable_kind
 from gramfit.design.formula.contrasts import SUM
 from gramfit.design.formula.encoding import predictors
-from gramfit.design.formula.evaluation import finite_values
+from gramfit.design.formula.evaluation import evaluate, finite_values, require_finite
 from gramfit.design.formula.functions import Constants, check_calls, function_of, is_learned
 from gramfit.design.formula.functions.base import Kind
-from gramfit.design.formula.kinds import kind_of, require_numbers
+from gramfit.design.formula.functions.dates import AsDate
+from gramfit.design.formula.kinds import argument_kinds, kind_of, require_numbers
 from gramfit.design.formula.parser import COMPARISONS, parse_expression
 from gramfit.design.formula.selection import RowMasks, row_masks, select_rows
+from gramfit.design.formula.shifts import Shifted, inputs_of, shifts_of
+from gramfit.design.formula.terms import weights_tree
+from gramfit.design.formula.timing import IN_ORDER, Timing
 from gramfit.design.formula.tree import Node, columns_of
 from gramfit.design.formula.variables import CodedTerm, Variable
 
@@ -49,11 +53,13 @@ class FormulaDesign:
     coded_terms: tuple[CodedTerm, ...]
     constants: Constants
     where_node: Node | None
-    weights: str | None
+    weights: str | None  # a column if it is among `kinds`, and else an expression
     keys: tuple[str, ...]
     kinds: Mapping[str, Kind]  # of each column that is computed with, which a key need not be
     remarks: tuple[str, ...]  # on how the formula was read
     readings: Mapping[str, Reading]  # of each of those columns that holds numbers or dates
+    offsets: tuple[Node, ...] = ()  # the calls of offset()
+    timing: Timing = IN_ORDER
     absorbed: tuple[tuple[str, ...], ...] = ()
     endogenous_terms: int = 0  # how many of the last `coded_terms` are instrumented
     instrument_terms: tuple[CodedTerm, ...] = ()  # variables that only these use come last
@@ -141,16 +147,42 @@ class FormulaDesign:
         return self.where_node.code if self.where_node else None
 
     @cached_property
+    def weights_node(self) -> Node | None:
+        return None if self.weights is None else weights_tree(self.weights, self.kinds)
+
+    @property
+    def weight_columns(self) -> tuple[str, ...]:
+        return tuple(inputs_of(self.weights_node))
+
+    @property
+    def _row_trees(self) -> tuple[Node | None, ...]:
+        """The expressions that a usable row needs a value of."""
+        variables = (v.node for v in self.variables)
+        return self.response_node, *variables, *self.offsets, self.weights_node
+
+    @cached_property
+    def shifts(self) -> dict[str, Shifted]:
+        """The shifted columns that a table must gain, by their names in `fit_columns`."""
+        return shifts_of(*self._row_trees, self.where_node)
+
+    @property
+    def has_shifts(self) -> bool:
+        return bool(self.shifts)
+
+    @cached_property
     def predict_columns(self) -> tuple[str, ...]:
-        """The source columns that `encode_new` reads."""
-        names = columns_of(*(v.node for v in self.predictor_variables))
-        return tuple(dict.fromkeys(names + self.absorbed_columns))
+        """The columns that `encode_new` reads."""
+        names = inputs_of(*(v.node for v in self.predictor_variables), *self.offsets)
+        return tuple(dict.fromkeys((*names, *self.absorbed_columns)))
 
     @cached_property
     def fit_columns(self) -> tuple[str, ...]:
-        """The source columns that `encode` reads."""
-        tested = self.where_node.columns() if self.where_node else ()
-        return tuple(dict.fromkeys(self._complete_columns + tested))
+        """The columns that `encode` reads."""
+        names = [*self._complete_columns, *inputs_of(self.where_node)]
+        if self.shifts:  # constants are learned from a column itself, as in lag(scale(x))
+            names += (shifted.column for shifted in self.shifts.values())
+            names += inputs_of(*self.learned_calls().values())
+        return tuple(dict.fromkeys(names))
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -160,14 +192,13 @@ class FormulaDesign:
     @property
     def measured_columns(self) -> tuple[str, ...]:
         """The source columns whose values count as amounts, and not only as levels or keys."""
-        weights = () if self.weights is None else (self.weights,)
-        return (*(name for node in self._measured for name in node.columns()), *weights)
+        trees = (*self._measured, self.weights_node)
+        return tuple(dict.fromkeys((*columns_of(*trees), *inputs_of(*trees))))
 
     @property
     def number_columns(self) -> tuple[str, ...]:
         """The source columns that stand in number()."""
-        trees = [self.response_node, self.where_node, *(v.node for v in self.variables)]
-        return columns_read_as("number", trees)
+        return columns_read_as("number", (*self._row_trees, self.where_node))
 
     @cached_property
     def compared_levels(self) -> dict[int, np.ndarray]:
@@ -190,8 +221,10 @@ class FormulaDesign:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Sentences for the summary."""
-        notes = list(self.remarks)
-        if "date" in self.kinds.values() and any(_uses_days(n, self.kinds) for n in self._measured):
+        notes = [*self.remarks, *[self.timing.note] * self.has_shifts]
+        if self.offsets:
+            notes.append("R-squared and F are those of the response less the offset.")
+        if any(_uses_days(node, self.kinds) for node in self._measured):
             notes.append("Dates are days since 1970-01-01.")
         notes.extend(
             f"{v.node.label} has only the level {v.level_labels(v.levels, self.constants)[0]!r} "
@@ -209,14 +242,14 @@ class FormulaDesign:
 
     @property
     def _measured(self) -> list[Node]:
-        return [self.response_node, *(v.subject for v in self.variables if v.is_measured)]
+        subjects = (v.subject for v in self.variables if v.is_measured)
+        return [self.response_node, *subjects, *self.offsets]
 
     @cached_property
     def _complete_columns(self) -> tuple[str, ...]:
         """The source columns in which a missing value drops the row."""
-        weights = () if self.weights is None else (self.weights,)
-        names = columns_of(self.response_node, *(v.node for v in self.variables))
-        return tuple(dict.fromkeys(names + self.absorbed_columns + weights + self.keys))
+        names = inputs_of(*self._row_trees)
+        return tuple(dict.fromkeys((*names, *self.absorbed_columns, *self.keys)))
 
     @cached_property
     def _code_columns(self) -> frozenset[str]:
@@ -227,9 +260,8 @@ class FormulaDesign:
             others = (
                 v.subject for v in self.variables if v.subject.kind != "name" or v.is_measured
             )
-            for node in (self.response_node, *others):
-                codes.difference_update(node.columns())
-        return frozenset(codes - {self.weights})
+            codes -= {*columns_of(self.response_node, *others, *self.offsets, self.weights_node)}
+        return frozenset(codes)
 
     def parts(self, term: CodedTerm) -> Iterator[tuple[Variable, bool]]:
         """A term's variables, and for each whether it has a column for every level."""
@@ -237,7 +269,7 @@ class FormulaDesign:
 
     def learned_calls(self) -> dict[str, Node]:
         """The calls that need constants, by their code."""
-        trees = [self.response_node, *(v.node for v in self.variables if v.node.args)]
+        trees = (tree for tree in self._row_trees if tree and tree.args)
         return {node.code: node for tree in trees for node in tree.walk() if is_learned(node)}
 
     def learned_numeric_calls(self) -> dict[str, Node]:
@@ -275,15 +307,27 @@ class FormulaDesign:
         except UnseenLevel as error:
             advice = "To predict NaN for such rows, pass unseen='missing' (--unseen missing)."
             raise UnseenLevel(f"{error} {advice}") from None
-        return Encoded(rows, columns.kept, dropped)
+        return Encoded(rows._replace(offset=self._offset(columns)), columns.kept, dropped)
+
+    @np.errstate(all="ignore")
+    def weights_in(self, batch: Batch) -> np.ndarray:
+        """For all the rows of a batch that has the `weight_columns`; NaN where missing."""
+        assert self.weights_node
+        return evaluate(self.weights_node, self._read(batch, self.weight_columns), {})
+
+    def _offset(self, columns: BatchColumns) -> np.ndarray | None:
+        values = [finite_values(call, columns, self.constants) for call in self.offsets]
+        return reduce(np.add, values) if values else None
 
     def _encode(self, columns: BatchColumns, dropped: Dropped) -> Encoded:
         y = finite_values(self.response_node, columns, self.constants)
-        weights = None if self.weights is None else columns.array(self.weights)
+        if (offset := self._offset(columns)) is not None:
+            y = require_finite(y - offset, "The response less the offset", columns)
+        weights = finite_values(self.weights_node, columns, {}) if self.weights_node else None
         terms = self.coded_terms + self.instrument_terms
         widths = self.widths + self._instrument_widths
         rows = predictors(self.variables, terms, widths, self.constants, columns)
-        return Encoded(rows._replace(y=y, weights=weights), columns.kept, dropped)
+        return Encoded(rows._replace(y=y, weights=weights, offset=offset), columns.kept, dropped)
 
     def read(self, batch: Batch) -> BatchColumns:
         return self._read(batch, self.fit_columns)
@@ -300,7 +344,7 @@ class FormulaDesign:
         return {name: r.zoned for name, r in self.readings.items() if r.zoned is not None}
 
     def rows_to_fit(self, columns: BatchColumns) -> tuple[BatchColumns, Dropped]:
-        return select_rows(columns, self._complete_columns, self.where_node, self.weights)
+        return select_rows(columns, self._complete_columns, self.where_node, self.weights_node)
 
     def incomplete(self, batch: Batch) -> np.ndarray:
         """Which rows `rows_to_fit` counts as missing."""
@@ -313,7 +357,9 @@ class FormulaDesign:
 
     @np.errstate(all="ignore")
     def _masks(self, batch: Batch) -> RowMasks:
-        return row_masks(self.read(batch), self._complete_columns, self.where_node, self.weights)
+        return row_masks(
+            self.read(batch), self._complete_columns, self.where_node, self.weights_node
+        )
 
     def for_scoring(self, where: str | None) -> FormulaDesign:
         """The design for rows that need no keys or instruments, and meet this other condition."""
@@ -324,7 +370,7 @@ class FormulaDesign:
 
     def with_kinds_of(self, table: Table) -> FormulaDesign:
         """The design, ready for a condition on columns that the fit didn't use."""
-        tested = self.where_node.columns() if self.where_node else ()
+        tested = (*columns_of(self.where_node), *inputs_of(self.where_node))
         added = {
             name: usable_kind(name, table.schema[name]) for name in tested if name not in self.kinds
         }
@@ -335,9 +381,15 @@ class FormulaDesign:
     def check_expressions(self) -> None:
         """Refuse a response, weights or condition that makes no sense for these columns."""
         require_numbers(self.response_node, self.kinds)
-        if self.weights is not None and self.kinds[self.weights] not in ("number", "logical"):
-            raise GramfitError(f"The weights in column {self.weights!r} must be numbers.")
-        for node in filter(None, (self.response_node, self.where_node)):
+        if weights := self.weights_node:
+            if kind_of(weights, self.kinds) not in ("number", "logical"):
+                source = f"in column {self.weights!r}" if weights.kind == "name" else weights.label
+                raise GramfitError(f"The weights {source} must be numbers.")
+            for node in filter(is_learned, weights.walk()):
+                raise node.error(f"Weights come from each row alone, so can't use {node.value}().")
+        for call in self.offsets:
+            argument_kinds(call, self.kinds)
+        for node in filter(None, (self.response_node, self.where_node, weights, *self.offsets)):
             if not node.columns():
                 raise node.error("This needs a column. A name such as 2024 goes in `backticks`.")
         for node in self.learned_calls().values():
@@ -390,4 +442,6 @@ def _uses_days(node: Node, kinds: Mapping[str, Kind]) -> bool:
         return False
     if (function := function_of(node)) and "dates" in function.takes:
         return False
+    if isinstance(function, AsDate):
+        return True
     return any(_uses_days(arg, kinds) for arg in node.args)

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,9 @@ from gramfit.core.times import days, wall_clock
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.functions import Constants, call_of, function_of
 from gramfit.design.formula.functions.base import Transform
-from gramfit.design.formula.kinds import arguments_of, compared_with, kind_of, leaf, time_literal
+from gramfit.design.formula.functions.shift import Difference, Shift, shifted_name
+from gramfit.design.formula.kinds import arguments_of, compared_with, kind_of, time_literal
+from gramfit.design.formula.shifts import inputs_of
 from gramfit.design.formula.tree import Node
 
 _OPERATIONS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
@@ -29,10 +31,12 @@ _OPERATIONS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "*": operator.mul,
     "/": operator.truediv,
     "^": operator.pow,
+    "%%": operator.mod,
     # One side can settle these although the other is missing.
     "&": lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
     "|": lambda a, b: np.where((a == 1) | (b == 1), 1.0, a + b),
 }
+_EXACT = ("+", "-", "%%")  # on integers
 _COMPARISONS = {
     "==": operator.eq,
     "%in%": operator.eq,
@@ -62,14 +66,15 @@ def evaluate(node: Node, columns: BatchColumns, constants: Constants) -> np.ndar
         return np.array(float(node.value))
     if node.kind == "chain" and node.operators[0] in _COMPARISONS:
         return _compare(node, columns, constants)
-    if isinstance(function := function_of(node), Transform):
-        return function.apply(call_of(node, constants), *argument_values(node, columns, constants))
+    if node.kind == "call":
+        result = _called(node, columns, constants)
+        return days(result) if isinstance(result, pl.Series) else result
     values = evaluate(node.args[0], columns, constants)
     if node.kind == "chain":
         exact = _integers(node.args[0], columns)
         for symbol, arg in zip(node.operators, node.args[1:], strict=True):
             values = _OPERATIONS[symbol](values, evaluate(arg, columns, constants))
-            other = _integers(arg, columns) if exact is not None and symbol in ("+", "-") else None
+            other = _integers(arg, columns) if exact is not None and symbol in _EXACT else None
             exact = None if exact is None or other is None else _OPERATIONS[symbol](exact, other)
             if exact is not None:  # it is exact unless it wrapped around, which the floats show
                 values = np.where(abs(values) < 2.0**62, exact, values)
@@ -82,12 +87,34 @@ def argument_values(
     node: Node, columns: BatchColumns, constants: Constants
 ) -> list[np.ndarray | pl.Series]:
     """The arguments of a call, in the form in which its function takes them."""
-    return [
-        wall_clock(columns.series(leaf(argument).value))
-        if wanted == "dates"
-        else evaluate(argument, columns, constants)
-        for argument, wanted in arguments_of(node)
-    ]
+    values: list[np.ndarray | pl.Series] = []
+    for argument, wanted in arguments_of(node):
+        if wanted == "dates":
+            values.append(wall_clock(series_of(argument, columns, constants)))
+        elif wanted == "anything" and kind_of(argument, columns.kinds) in ("text", "date"):
+            values.append(series_of(argument, columns, constants))
+        else:
+            values.append(evaluate(argument, columns, constants))
+    return values
+
+
+def series_of(node: Node, columns: BatchColumns, constants: Constants) -> pl.Series:
+    """The values of an expression of text or dates. Without a column in it, there is one."""
+    node = node.bare()
+    if node.kind == "call":
+        return cast(pl.Series, _called(node, columns, constants))
+    return columns.series(node.value) if node.kind == "name" else pl.Series([node.value])
+
+
+def _called(node: Node, columns: BatchColumns, constants: Constants) -> np.ndarray | pl.Series:
+    function, call = function_of(node), call_of(node, constants)
+    if not isinstance(function, Shift):
+        return cast(Transform, function).apply(call, *argument_values(node, columns, constants))
+    subject, steps = node.args[0], function.steps(call)
+    then = columns.renamed({name: shifted_name(name, steps) for name in inputs_of(subject)})
+    if isinstance(function, Difference):
+        return evaluate(subject, columns, constants) - evaluate(subject, then, constants)
+    return argument_values(node, then, constants)[0]
 
 
 def _integers(node: Node, columns: BatchColumns) -> np.ndarray | None:
@@ -123,17 +150,20 @@ def _compare(comparison: Node, columns: BatchColumns, constants: Constants) -> n
     compare = _COMPARISONS[comparison.operators[0]]
     kinds = kind_of(left, columns.kinds), kind_of(rights[0], columns.kinds)
     if kinds == ("text", "text"):
-        text = _text(leaf(left), columns)
+        text = series_of(left, columns, constants).cast(pl.String)
         if len(rights) > 1:
             found = text.is_in([right.value for right in rights])
         else:
-            found = compare(text, _text(leaf(rights[0]), columns))
+            found = compare(text, series_of(rights[0], columns, constants).cast(pl.String))
         return found.cast(pl.Float64).to_numpy()
     if kinds == ("date", "text"):
-        pairs = (_dates(columns.series(leaf(left).value), time_literal(right)) for right in rights)
+        pairs = (
+            _dates(series_of(left, columns, constants), time_literal(right)) for right in rights
+        )
     elif kinds == ("text", "date"):
         pairs = (
-            _dates(columns.series(leaf(right).value), time_literal(left))[::-1] for right in rights
+            _dates(series_of(right, columns, constants), time_literal(left))[::-1]
+            for right in rights
         )
     else:
         a = _side(left, columns, constants)
@@ -150,12 +180,6 @@ def _side(node: Node, columns: BatchColumns, constants: Constants) -> _Side:
         return _Side(literal, False)
     values = evaluate(node, columns, constants)
     return _Side(columns.array(node.value) if node.kind == "name" else values, np.isnan(values))
-
-
-def _text(node: Node, columns: BatchColumns) -> pl.Series:
-    if node.kind == "literal":
-        return pl.Series([node.value])
-    return columns.series(node.value).cast(pl.String)
 
 
 def _dates(column: pl.Series, when: datetime) -> tuple[_Side, _Side]:

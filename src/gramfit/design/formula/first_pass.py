@@ -118,7 +118,7 @@ def _read_batch(
 ) -> _Findings:
     columns = design.read(batch)
     used, dropped = design.rows_to_fit(columns)
-    counts = Node("name", design.weights) if frequency and design.weights is not None else None
+    counts = design.weights_node if frequency else None
     rows = float(evaluate(counts, used, {}).sum()) if counts else used.size
     levels = {
         i: design.variables[i].levels_in(used, design.constants, _MAX_LEVELS)
@@ -136,8 +136,8 @@ def _summary(
     """As in R, from each row where the argument has a value, used or not; but none of weight 0."""
     values = evaluate(call.args[0], columns, design.constants)
     usable, weights = np.isfinite(values), None
-    if design.weights is not None:
-        usable &= evaluate(Node("name", design.weights), columns, {}) != 0
+    if design.weights_node:
+        usable &= evaluate(design.weights_node, columns, {}) != 0
     if counts:
         weights = evaluate(counts, columns, {})
         usable &= np.isfinite(weights) & (weights > 0)

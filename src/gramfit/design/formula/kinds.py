@@ -6,6 +6,7 @@ from itertools import chain, repeat
 
 from gramfit.design.formula.functions import FUNCTIONS, call_of
 from gramfit.design.formula.functions.base import Argument, Kind, Transform
+from gramfit.design.formula.functions.shift import Shift
 from gramfit.design.formula.parser import COMPARISONS
 from gramfit.design.formula.tree import Node
 
@@ -32,9 +33,9 @@ def kind_of(node: Node, kinds: Mapping[str, Kind]) -> Kind:
             raise node.error("'.' stands for terms, so it can't be part of an expression.")
         case "call":
             function = FUNCTIONS[node.value]
-            if not isinstance(function, Transform):
+            if not isinstance(function, Transform | Shift):
                 raise node.error(f"{node.value}() makes a whole term, so it can't be used here.")
-            return function.kind(argument_kinds(node, kinds))
+            return function.kind(call_of(node), argument_kinds(node, kinds))
     operator = node.value or node.operators[0]
     if operator in ("=", "~", ":"):
         hint = " To compare, write ==." * (operator == "=")
@@ -108,8 +109,9 @@ def _check_comparison(comparison: Node, kinds: Mapping[str, Kind]) -> None:
 
 
 def leaf(node: Node) -> Node:
-    """The name or literal in an expression of text or dates, which no operation makes."""
-    return leaf(node.args[0]) if node.args else node
+    """The name or literal that an expression of text passes on, or else the call that makes it."""
+    chooses = node.kind == "call" and len(call_of(node).arguments) > 1
+    return leaf(node.args[0]) if node.args and not chooses else node
 
 
 def time_literal(node: Node) -> datetime:

@@ -14,7 +14,9 @@ from gramfit.design.formula.contrasts import SUM
 from gramfit.design.formula.design import FormulaDesign, columns_read_as
 from gramfit.design.formula.first_pass import with_levels_and_constants, with_more_levels
 from gramfit.design.formula.functions.base import Kind
+from gramfit.design.formula.shifts import shifts_of
 from gramfit.design.formula.terms import Formula, expand, fully_coded
+from gramfit.design.formula.timing import IN_ORDER, Timing
 from gramfit.design.formula.tree import Node, columns_of
 from gramfit.design.formula.variables import CodedTerm, variable
 
@@ -27,35 +29,35 @@ def learn(
     keys: Sequence[str] = (),
     frequency: bool = False,
     causal: bool = False,
+    timing: Timing = IN_ORDER,
 ) -> FormulaDesign:
     """Fix a formula's columns for this table, reading it only if there is something to learn.
 
     `keys` are the cluster, group and time columns. With `frequency`, each row stands for as many
-    as its weight. `causal` refuses terms that would let a row see later ones.
+    as its weight. `causal` refuses terms that would let a row see later ones. The table must
+    have the formula's shifted columns, which `timing` describes.
     """
     schema, keys = table.schema, tuple(keys)
-    weight_columns = () if weights is None else (weights,)
-    _require_columns((*weight_columns, *keys), schema)
-    for name in formula.columns:
-        if name not in schema:
-            node = _mention(formula, name)
-            raise node.error(unknown_column(name, schema, node.source))
-
-    response = formula.response.columns()
-    reserved = {*table.index, *weight_columns, *keys}
-    taken = {*response, *columns_of(formula.effects, formula.endogenous, formula.instruments)}
+    formula = bound(formula, schema, weights, keys)
+    response, shifts = formula.response.columns(), shifts_of(*formula.trees)
+    reserved = {*table.index, *columns_of(formula.weights), *keys, *timing.columns}
+    taken = {
+        *response,
+        *shifts,
+        *columns_of(formula.effects, formula.endogenous, formula.instruments),
+    }
     others = [name for name in schema if name not in taken] if formula.has_dot else []
     expansion = expand(formula, [name for name in others if name not in reserved])
-    nodes, exogenous, endogenous, instruments, intercept, notes = expansion
-    in_terms = dict.fromkeys(name for node in nodes for name in node.columns())
+    nodes, exogenous, endogenous, instruments, offsets, intercept, notes = expansion
+    in_terms = dict.fromkeys(columns_of(*nodes))
     if left_out := [name for name in others if name in reserved and name not in in_terms]:
         reason = "row labels, weights and groups are not predictors unless they are named"
         notes += (f"'.' leaves out {listing(left_out)}: {reason}.",)
     if formula.response in nodes:
         raise nodes[nodes.index(formula.response)].error("The response can't also be a predictor.")
 
-    tested = formula.where.columns() if formula.where else ()
-    computed_with = (*response, *in_terms, *tested, *weight_columns)
+    trees = (formula.response, *nodes, *offsets, formula.where, formula.weights)
+    computed_with = [*columns_of(*trees), *(shifts and shifts_of(*trees))]
     kinds = {name: usable_kind(name, schema[name]) for name in computed_with}
     variables = tuple(variable(node, kinds) for node in nodes)
     factors = {i for i, v in enumerate(variables) if v.level_kind}
@@ -77,6 +79,8 @@ def learn(
         kinds=kinds,
         remarks=notes,
         readings=_readings(table, kinds),
+        offsets=offsets,
+        timing=timing,
         absorbed=formula.absorbed,
         endogenous_terms=len(endogenous),
         instrument_terms=coded(exogenous + instruments)[len(exogenous) :] if instruments else (),
@@ -84,18 +88,52 @@ def learn(
     design.check_expressions()
     if not (design.coded_terms or intercept or design.absorbed):
         raise formula.predictors.error("The formula has no terms and no intercept.")
-    for call in design.learned_calls().values() if causal else ():
-        raise call.error(
-            f"{call.label} is learned from all rows, so a window would see later ones. Use the "
-            "column itself, poly(x, 2, raw = TRUE), or cut() with breaks of your own."
-        )
+    if causal:
+        _refuse_foresight(design)
     design = with_levels_and_constants(design, table, frequency)
     design.check_columns()
     return design
 
 
+def bound(
+    formula: Formula, schema: Mapping[str, pl.DataType], weights: str | None, keys: Sequence[str]
+) -> Formula:
+    """The formula with its weights, once all that it and the keys name is found in the table."""
+    _require_columns(keys, schema)
+    try:
+        formula = formula.for_columns(schema, weights)
+    except GramfitError as error:
+        raise GramfitError(
+            f"{unknown_column(str(weights), schema)} Nor are the weights an expression: {error}"
+        ) from None
+    for name in formula.columns:
+        if name not in schema:
+            node = _mention(formula, name)
+            raise node.error(unknown_column(name, schema, node.source))
+    return formula
+
+
+def _refuse_foresight(design: FormulaDesign) -> None:
+    for call in design.learned_calls().values():
+        raise call.error(
+            f"{call.label} is learned from all rows, so a window would see later ones. Use the "
+            "column itself, poly(x, 2, raw = TRUE), cut() with breaks of your own, or a spline "
+            "with knots and Boundary.knots."
+        )
+    for name, shifted in design.shifts.items():
+        if min(shifted.steps) < 0:
+            raise GramfitError(
+                f"With {name}, a window would see later rows. Lag the other terms instead."
+            )
+
+
 def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign, np.ndarray]:
     """The design with this table's new levels too, and where each old column stands in it."""
+    if design.shifts:
+        raise GramfitError(
+            "A model with lag(), lead() or diff() can't be updated: they reach across to the "
+            "earlier rows, which are gone. Fit all the rows at once."
+        )
     _require_columns(design.fit_columns, table.schema)
     wider = with_more_levels(design, table)
     for old, new in zip(design.variables, wider.variables, strict=True):

@@ -12,12 +12,14 @@ MAX_DEPTH = 100
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _LOOSEST_FIRST = (
-    ("~", "="), ("|",), ("&",), COMPARISONS, ("+", "-"), ("*", "/"), ("%in%",), (":",), ("^",),
+    ("~", "="), ("|",), ("&",), COMPARISONS, ("+", "-"), ("*", "/"), ("%in%", "%%"), (":",),
+    ("^",),
 )  # fmt: skip
 _BINDING = {op: power for power, equals in enumerate(_LOOSEST_FIRST, 1) for op in equals}
 _PREFIX = {"!": _BINDING["=="], "+": _BINDING["^"], "-": _BINDING["^"]}
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
 _UNCHAINED = {_BINDING[symbol] for symbol in ("=", "==", "%in%")}
+_REPEATED = ({"~"}, {"%%"})  # but these may follow themselves
 _FLAGS = {"T": True, "F": False}  # R's short forms; elsewhere than after `option =`, columns
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -25,7 +27,7 @@ _TOKEN = (
     rf"(?P<number>{_NUMBER})|(?P<word>{NAME})"
     r"|(?P<quoted>`(?:[^`\\]|\\.)*+`)"
     r"""|(?P<text>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-    r"|(?P<symbol>\*\*|&&|\|\||[=!<>]=|%in%|[-+*/^:~=<>!&|(),.])|(?P<stray>\S)"
+    r"|(?P<symbol>\*\*|&&|\|\||[=!<>]=|%in%|%%|[-+*/^:~=<>!&|(),.])|(?P<stray>\S)"
 )
 _BACKTICKS = "A name with spaces or symbols, or that starts with a digit, goes in `backticks`."
 _HINTS = {"and": "Write & for 'and'.", "or": "Write | for 'or'.", "in": "Write x %in% c(1, 2)."}
@@ -119,7 +121,7 @@ class _Parser:
             args, operators, at = [left], list[str](), self.ahead[-1].at
             while _BINDING.get(self.ahead[-1].kind) == power:
                 token = self.ahead.pop()
-                if operators and power in _UNCHAINED and {token.kind, *operators} != {"~"}:
+                if operators and power in _UNCHAINED and {token.kind, *operators} not in _REPEATED:
                     hint = " Write a < b & b < c." * (token.kind in COMPARISONS)
                     message = f"{token.text!r} can't follow {operators[0]!r}.{hint}"
                     raise error_at(self.text, token.at, message)

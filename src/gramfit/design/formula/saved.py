@@ -8,7 +8,7 @@
                 the factors whose reference level has a column, and is left out when empty
     constants   {call: [numbers]}, as the function's file in functions/ describes them
     where       an expression, or null
-    weights     a column, or null
+    weights     one of the columns, an expression, or null
     keys        [column]
     columns     {column: "number", "logical", "date" or "text"}
     notes       [sentence]
@@ -16,6 +16,10 @@
 
 These are left out where the formula has none:
 
+    offsets     [expression], each a call of offset()
+    time        a column
+    unit        [column]
+    step        [size, scale], what lags go by: "number", "month", "day" or "microsecond"
     absorbed    [[column]], for each absorbed factor the columns that it combines
     endogenous  how many of the last terms are instrumented
     instruments a list like that of the terms; the variables that only they use come last
@@ -38,10 +42,11 @@ from gramfit.design.formula.functions import (
     check_calls,
     function_of,
 )
-from gramfit.design.formula.functions.base import Binning, Kind
+from gramfit.design.formula.functions.base import Binning, Kind, Offset
 from gramfit.design.formula.kinds import KINDS
 from gramfit.design.formula.parser import parse_expression
 from gramfit.design.formula.terms import MAX_ORDER
+from gramfit.design.formula.timing import SCALES, Step, Timing
 from gramfit.design.formula.tree import Node
 from gramfit.design.formula.variables import CodedTerm, Variable, variable
 
@@ -50,6 +55,10 @@ _READING_CHOICES = {"mark": (".", ","), "order": ("dmy", "mdy", "ymd"), "zoned":
 
 def to_json(design: FormulaDesign) -> Json:
     optional = {
+        "offsets": [call.code for call in design.offsets],
+        "time": design.timing.time,
+        "unit": list(design.timing.unit),
+        "step": list(design.timing.step or ()),
         "absorbed": list(map(list, design.absorbed)),
         "endogenous": design.endogenous_terms,
         "instruments": _terms_to_json(design.instrument_terms),
@@ -94,18 +103,20 @@ def from_json(data: Json) -> FormulaDesign:
     design = FormulaDesign(
         **entries(data, intercept=bool, weights=(str, None)),
         text=typed(data["formula"], str),
-        response_node=_expression(data["response"]),
+        response_node=_expression(data["response"], kinds),
         variables=variables,
         coded_terms=tuple(_term(item, variables) for item in items(data["terms"], dict)),
         constants={
-            _expression(code).code: tuple(map(float, items(numbers, float, int)))
+            _expression(code, kinds).code: tuple(map(float, items(numbers, float, int)))
             for code, numbers in typed(data["constants"], dict).items()
         },
-        where_node=None if data["where"] is None else _expression(data["where"]),
+        where_node=None if data["where"] is None else _expression(data["where"], kinds),
         keys=items(data["keys"], str),
         kinds=kinds,
         remarks=items(data["notes"], str),
         readings=_readings(typed(data.get("readings", {}), dict), kinds),
+        offsets=tuple(_expression(code, kinds) for code in items(data.get("offsets", []), str)),
+        timing=_timing(data),
         absorbed=tuple(items(factor, str) for factor in items(data.get("absorbed", []), list)),
         endogenous_terms=typed(data.get("endogenous", 0), int),
         instrument_terms=tuple(
@@ -117,6 +128,8 @@ def from_json(data: Json) -> FormulaDesign:
     require(
         least <= design.endogenous_terms <= len(design.coded_terms), "count of endogenous terms"
     )
+    require(all(isinstance(function_of(n), Offset) for n in design.offsets), "list of offsets")
+    require(design.shifts.keys() <= kinds.keys(), "list of columns")
     design.check_expressions()
     require(kinds.keys() <= set(design.fit_columns), "list of columns")
     calls = design.learned_calls()
@@ -128,6 +141,12 @@ def from_json(data: Json) -> FormulaDesign:
         v.level_labels(v.levels, design.constants)  # overflows for an impossible date
     design.check_columns()
     return design
+
+
+def _timing(data: Json) -> Timing:
+    step = Step(*items(data["step"], int, str)) if "step" in data else None
+    require(step is None or (0 < step.size < 2**63 and step.scale in SCALES), "step of time")
+    return Timing(typed(data.get("time"), str, None), items(data.get("unit", []), str), step)
 
 
 def _readings(data: Json, kinds: Mapping[str, Kind]) -> dict[str, Reading]:
@@ -144,7 +163,7 @@ def _readings(data: Json, kinds: Mapping[str, Kind]) -> dict[str, Reading]:
 
 
 def _variable(data: Json, kinds: Mapping[str, Kind]) -> Variable:
-    found = variable(_expression(data["expression"]), kinds)
+    found = variable(_expression(data["expression"], kinds), kinds)
     what = f"list of levels for {found.node.label}"
     if not found.level_kind:
         require("levels" not in data, what)
@@ -175,7 +194,7 @@ def _term(data: Json, variables: tuple[Variable, ...]) -> CodedTerm:
     return CodedTerm(members, full)
 
 
-def _expression(text: object) -> Node:
+def _expression(text: object, kinds: Mapping[str, Kind]) -> Node:
     node = parse_expression(typed(text, str))
     check_calls(node)
-    return node
+    return node.with_constants(kinds)

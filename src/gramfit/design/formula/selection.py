@@ -10,7 +10,8 @@ import numpy as np
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.design.formula.columns import BatchColumns
-from gramfit.design.formula.evaluation import evaluate
+from gramfit.design.formula.evaluation import evaluate, finite_values
+from gramfit.design.formula.shifts import inputs_of
 from gramfit.design.formula.tree import Node
 
 
@@ -18,7 +19,7 @@ def select_rows(
     columns: BatchColumns,
     needed: Iterable[str],
     where: Node | None = None,
-    weights: str | None = None,
+    weights: Node | None = None,
 ) -> tuple[BatchColumns, Dropped]:
     """The rows that pass `where`, have weight and are complete in the needed columns."""
     keep, _, dropped, infinite = row_masks(columns, needed, where, weights)
@@ -29,11 +30,12 @@ def select_rows(
                 f"Column {name!r} is infinite at {used.locate(rows[0])}. Correct the value, or "
                 "make it missing."
             )
-    if weights is not None and used.size and used.array(weights).min() < 0:
-        row = int((used.array(weights) < 0).argmax())
+    if weights and used.size and (values := finite_values(weights, used, {})).min() < 0:
+        row = int((values < 0).argmax())
+        source = f"in column {weights.value!r}" if weights.kind == "name" else weights.label
         raise GramfitError(
-            f"The weight in column {weights!r} is {used.array(weights)[row]:g} at "
-            f"{used.locate(row)}. Weights can't be negative."
+            f"The weight {source} is {values[row]:g} at {used.locate(row)}. Weights can't be "
+            "negative."
         )
     return used, dropped
 
@@ -46,12 +48,12 @@ class RowMasks(NamedTuple):
 
 
 def row_masks(
-    columns: BatchColumns, needed: Iterable[str], where: Node | None, weights: str | None
+    columns: BatchColumns, needed: Iterable[str], where: Node | None, weights: Node | None
 ) -> RowMasks:
     gaps = {name: gap for name in needed if (gap := columns.missing(name)) is not None}
     infinite, weightless = tuple(columns.infinite), None
-    if weights is not None and not columns.array(weights).all():
-        weightless = evaluate(Node("name", weights), columns, {}) == 0
+    if weights and not (values := evaluate(weights, columns, {})).all():
+        weightless = values == 0
     if not gaps and not where and weightless is None:
         return RowMasks(None, np.zeros(columns.size, dtype=bool), Dropped(), infinite)
     keep = np.ones(columns.size, dtype=bool)
@@ -77,7 +79,7 @@ def _undecided(where: Node, undecided: np.ndarray, columns: BatchColumns) -> dic
     gaps: dict[str, np.ndarray] = {}
     if undecided.any():
         unexplained = undecided.copy()
-        for name in where.columns():
+        for name in inputs_of(where):
             if (gap := columns.missing(name)) is not None:
                 gaps[name] = gap & undecided
                 unexplained &= ~gap

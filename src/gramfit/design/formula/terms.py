@@ -1,20 +1,22 @@
 """A formula, and the algebra that expands its right side into terms in R's order."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.design.formula.functions import check_calls, function_of
-from gramfit.design.formula.functions.base import Factor
+from gramfit.design.formula.functions.base import Factor, Offset
 from gramfit.design.formula.parser import parse_expression
 from gramfit.design.formula.parts import absorbed_factors, parts_of
 from gramfit.design.formula.tree import Node, columns_of
 
 MAX_ORDER = 32  # variables in one interaction
 _MAX_STEPS = 2_000_000  # terms formed on the way, repeats included
+_COMPUTED = ("response", "predictors", "endogenous", "instruments", "where", "weights")
 
 _Term = frozenset[int]
 _Terms = dict[_Term, None]  # a set that keeps its order
@@ -31,12 +33,18 @@ class Formula:
     endogenous: Node | None
     instruments: Node | None
     where: Node | None
+    weights: Node | None = None
+
+    def for_columns(self, columns: Container[str], weights: str | None) -> "Formula":
+        """With its weights, and with `pi` as a constant. In both, a column of that name wins."""
+        whole = replace(self, weights=None if weights is None else weights_tree(weights, columns))
+        trees = {name: tree for name in _COMPUTED if (tree := getattr(whole, name))}
+        return replace(self, **{name: tree.with_constants(columns) for name, tree in trees.items()})
 
     @property
     def trees(self) -> tuple[Node, ...]:
         """The parts whose columns are computed with: all but the absorbed effects."""
-        parts = self.response, self.predictors, self.endogenous, self.instruments, self.where
-        return tuple(filter(None, parts))
+        return tuple(filter(None, (getattr(self, name) for name in _COMPUTED)))
 
     @cached_property
     def absorbed(self) -> tuple[tuple[str, ...], ...]:
@@ -55,8 +63,9 @@ class Formula:
     def factor_columns(self) -> tuple[str, ...]:
         """The columns whose cells are labels, although in a file they may look like numbers.
 
-        They are given straight to factor(), or only ever compared with text. In y ~ age with
-        age != 'unknown', age is not one of them: it would become a factor unasked.
+        They are given straight to factor(), absorbed, or only ever compared with text. In y ~ age
+        or y ~ . with age != 'unknown', age is not one of them: it would become a factor unasked.
+        But after '.', one that is compared with text that has a digit, such as '36 months', is.
         """
         calls = (
             n for tree in self.trees for n in tree.walk() if isinstance(function_of(n), Factor)
@@ -64,22 +73,22 @@ class Formula:
         subjects = (call.args[0].bare() for call in calls)
         names = [node.value for node in subjects if node.kind == "name"]
         names += columns_of(self.effects)
-        if not self.has_dot:
-            used = {name for tree in self.trees for name in _not_compared_with_text(tree)}
-            names += (name for name in self.columns if name not in used)
+        is_label = re.compile(r"\d" if self.has_dot else "").search
+        used = {name for tree in self.trees for name in _not_compared(tree, is_label)}
+        names += (name for name in self.columns if name not in used)
         return tuple(dict.fromkeys(names))
 
 
-def _not_compared_with_text(node: Node) -> list[str]:
+def _not_compared(node: Node, is_label: Callable[[str], object]) -> list[str]:
     """The columns that an expression uses otherwise than in a test of equality with some text."""
     if node.kind == "name":
         return [node.value]
     args = node.args
     if node.operators in (("==",), ("!=",), ("%in%",)):
         values = (part.constant() for arg in args for part in (arg, *arg.args))
-        if any(isinstance(value, str) for value in values):
+        if any(isinstance(value, str) and is_label(value) for value in values):
             args = tuple(arg for arg in args if arg.bare().kind != "name")
-    return [name for arg in args for name in _not_compared_with_text(arg)]
+    return [name for arg in args for name in _not_compared(arg, is_label)]
 
 
 class Expansion(NamedTuple):
@@ -87,6 +96,7 @@ class Expansion(NamedTuple):
     exogenous: tuple[tuple[int, ...], ...]  # terms, as positions among the variables
     endogenous: tuple[tuple[int, ...], ...]
     instruments: tuple[tuple[int, ...], ...]  # without those that are exogenous terms
+    offsets: tuple[Node, ...]  # their calls
     intercept: bool
     notes: tuple[str, ...]
 
@@ -100,10 +110,25 @@ def parse(text: str, where: str | None = None) -> Formula:
     return Formula(text.strip(), *parts, condition)
 
 
+def weights_tree(weights: str, columns: Container[str]) -> Node:
+    """The column of that very name, or else the expression."""
+    if weights in columns:
+        return Node("name", weights, source=weights)
+    tree = parse_expression(weights)
+    check_calls(tree)
+    return tree.with_constants(columns)
+
+
 def expand(formula: Formula, dot: Sequence[str]) -> Expansion:
     """The terms, main effects first, with `dot` as the columns that '.' stands for."""
     algebra = _Algebra(dot)
     found = algebra.terms(formula.predictors, adding=True)
+    offsets = {
+        term: node
+        for term in found
+        if len(term) == 1 and isinstance(function_of(node := algebra.variables[min(term)]), Offset)
+    }
+    found = {term: None for term in found if term not in offsets}
     intercept, endogenous, instruments = algebra.intercept, _Terms(), _Terms()
     if formula.endogenous and formula.instruments:
         endogenous = algebra.terms(formula.endogenous, adding=True)
@@ -129,6 +154,7 @@ def expand(formula: Formula, dot: Sequence[str]) -> Expansion:
         renumbered(found),
         renumbered(endogenous),
         renumbered(instruments),
+        tuple(offsets.values()),
         intercept,
         () if formula.has_dot else tuple(algebra.notes),
     )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gramfit.core.errors import GramfitError
@@ -14,6 +15,7 @@ from gramfit.core.errors import GramfitError
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s\u2010-\u201f\u2212])"
 NAME = rf"(?:{_LETTER}|\.(?={_LETTER}))(?:[A-Za-z0-9_.]+|{_LETTER})*+"
 WORDS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "Inf": float("inf")}
+CONSTANTS = {"pi": math.pi}  # unless the data has a column of that name
 _is_name = re.compile(NAME).fullmatch
 
 NodeKind = Literal["literal", "name", "dot", "group", "unary", "chain", "call"]
@@ -24,7 +26,7 @@ class Node:
     """A piece of an expression.
 
     kind      value                   args
-    literal   number, text or bool
+    literal   number, text or bool    (`keywords` holds the name of a constant)
     name      the column
     dot
     group                             the inside
@@ -61,6 +63,16 @@ class Node:
         if self.kind == "name":
             return (self.value,)
         return tuple(dict.fromkeys(node.value for node in self.walk() if node.kind == "name"))
+
+    def with_constants(self, columns: Container[str]) -> Node:
+        """With each of `CONSTANTS` as a literal, unless it is among the columns."""
+        if self.kind == "name" and self.value in CONSTANTS and self.value not in columns:
+            return replace(
+                self, kind="literal", value=CONSTANTS[self.value], keywords=(self.value,)
+            )
+        if not self.args or not any(name in self.source for name in CONSTANTS):
+            return self
+        return replace(self, args=tuple(arg.with_constants(columns) for arg in self.args))
 
     def bare(self) -> Node:
         """Without enclosing parentheses."""
@@ -126,6 +138,8 @@ def _spell(node: Node, backticks: bool) -> str:
         return quoted_name(node.value) if backticks else node.value
     parts = [_spell(arg, backticks) for arg in node.args]
     match node.kind:
+        case "literal" if node.keywords:
+            return node.keywords[0]
         case "literal":
             is_text = isinstance(node.value, str)
             return _quote(node.value, '"') if is_text else literal_text(node.value)
@@ -134,7 +148,10 @@ def _spell(node: Node, backticks: bool) -> str:
         case "unary":
             return node.value + parts[0]
         case "chain":
-            joins = ["", *(op if op in ("/", "^", ":") else f" {op} " for op in node.operators)]
+            joins = [
+                "",
+                *(op if op in ("/", "^", ":", "%%") else f" {op} " for op in node.operators),
+            ]
             return "".join(join + part for join, part in zip(joins, parts, strict=True))
         case "call":
             pairs = zip(node.keywords, parts, strict=True)

@@ -20,6 +20,7 @@ from gramfit.design.formula.evaluation import (
     evaluate,
     finite_values,
     require_finite,
+    series_of,
 )
 from gramfit.design.formula.functions import Constants, call_of, function_of
 from gramfit.design.formula.functions.base import Basis, Binning, Factor, Kind
@@ -108,7 +109,7 @@ class Variable:
     def levels_in(self, columns: BatchColumns, constants: Constants, most: int) -> frozenset[Level]:
         """The levels of a factor in these rows, cut off somewhere beyond `most`."""
         if self.level_kind == "text":
-            return frozenset(self._text(columns).unique().head(most + 1).to_list())
+            return frozenset(self._text(columns, constants).unique().head(most + 1).to_list())
         found = distinct(pl.Series(self._keys(columns, constants)).to_frame()).head(2 * most)
         return frozenset(map(_level, found.to_series().to_numpy()))
 
@@ -118,7 +119,9 @@ class Variable:
         if codes.min(initial=0) < 0:
             row, is_text = int(codes.argmin()), self.level_kind == "text"
             level = (
-                self._text(columns)[row] if is_text else _level(self._keys(columns, constants)[row])
+                self._text(columns, constants)[row]
+                if is_text
+                else _level(self._keys(columns, constants)[row])
             )
             raise self._unseen(level, columns.locate(row), constants)
         return codes
@@ -126,7 +129,7 @@ class Variable:
     def codes_or_unseen(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """`codes`, with -1 for a level that the factor doesn't have."""
         if self.level_kind == "text":
-            known = self._text(columns).cast(self._enum, strict=False).to_physical()
+            known = self._text(columns, constants).cast(self._enum, strict=False).to_physical()
             if known.has_nulls():
                 known = known.cast(pl.Int32).fill_null(-1)
             return known.to_numpy().astype(np.int32)
@@ -143,7 +146,7 @@ class Variable:
         """These levels and any that the variable has: the reference, then the rest in order."""
         new = sorted(set(levels).difference(self.levels))
         found = [*self.levels, *new]
-        dtype = schema[leaf(self.subject).value] if self.level_kind == "text" else None
+        dtype = schema.get(leaf(self.subject).value) if self.level_kind == "text" else None
         if isinstance(dtype, pl.Enum):
             rank = {level: i for i, level in enumerate(dtype.categories.to_list())}
             if all(level in rank for level in found):
@@ -167,8 +170,11 @@ class Variable:
             node = node.args[0].bare()
         return levels[0]
 
-    def _text(self, columns: BatchColumns) -> pl.Series:
-        return columns.series(leaf(self.subject).value)
+    def _text(self, columns: BatchColumns, constants: Constants) -> pl.Series:
+        text = series_of(self.subject, columns, constants)
+        if self.subject.kind != "name" and text.has_nulls():  # a condition in it is undefined
+            require_finite(np.where(text.is_null(), np.nan, 0), self.subject.label, columns)
+        return text
 
     def _keys(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """The numbers that tell the levels apart."""

@@ -6,29 +6,52 @@ from itertools import takewhile
 import numpy as np
 
 from gramfit.core.errors import listing, suggestion
-from gramfit.design.formula.functions.base import Call, Factor, Function
+from gramfit.design.formula.functions.base import Call, Factor, Function, Offset
 from gramfit.design.formula.functions.cut import Cut
+from gramfit.design.formula.functions.dates import AsDate
 from gramfit.design.formula.functions.poly import Poly
-from gramfit.design.formula.functions.rowwise import DatePart, Elementwise, Identity, ReadAs
+from gramfit.design.formula.functions.rowwise import (
+    DatePart,
+    Elementwise,
+    Extreme,
+    Identity,
+    IfElse,
+    ReadAs,
+    Round,
+)
 from gramfit.design.formula.functions.scale import Center, Scale
+from gramfit.design.formula.functions.shift import Difference, Shift
+from gramfit.design.formula.functions.splines import BasisSpline, NaturalSpline
 from gramfit.design.formula.tree import Node
 
 Constants = Mapping[str, tuple[float, ...]]  # by the code of the call that learned them
 
 FUNCTIONS: dict[str, Function] = {
     "I": Identity(),
-    "log": Elementwise(np.log),
-    "log2": Elementwise(np.log2),
-    "log10": Elementwise(np.log10),
-    "log1p": Elementwise(np.log1p),
-    "exp": Elementwise(np.exp),
-    "sqrt": Elementwise(np.sqrt),
-    "abs": Elementwise(np.abs),
-    "sin": Elementwise(np.sin),
-    "cos": Elementwise(np.cos),
+    "log": Elementwise(np.log, lambda x: 1 / x),
+    "log2": Elementwise(np.log2, lambda x: 1 / (x * np.log(2))),
+    "log10": Elementwise(np.log10, lambda x: 1 / (x * np.log(10))),
+    "log1p": Elementwise(np.log1p, lambda x: 1 / (1 + x)),
+    "exp": Elementwise(np.exp, np.exp),
+    "sqrt": Elementwise(np.sqrt, lambda x: 0.5 / np.sqrt(x)),
+    "abs": Elementwise(np.abs, np.sign),
+    "sin": Elementwise(np.sin, np.cos),
+    "cos": Elementwise(np.cos, lambda x: -np.sin(x)),
+    "asinh": Elementwise(np.arcsinh, lambda x: 1 / np.hypot(x, 1)),
+    "floor": Elementwise(np.floor),
+    "round": Round(),
+    "pmin": Extreme(np.minimum),
+    "pmax": Extreme(np.maximum),
+    "ifelse": IfElse(),
+    "date": AsDate(),
     "year": DatePart("year"),
+    "quarter": DatePart("quarter"),
     "month": DatePart("month"),
     "weekday": DatePart("weekday"),
+    "hour": DatePart("hour"),
+    "lag": Shift(1),
+    "lead": Shift(-1),
+    "diff": Difference(1),
     "center": Center(),
     "number": ReadAs("number"),
     "factor": Factor(),
@@ -38,6 +61,9 @@ FUNCTIONS: dict[str, Function] = {
     "scale": Scale(),
     "poly": Poly(),
     "cut": Cut(),
+    "ns": NaturalSpline(),
+    "bs": BasisSpline(),
+    "offset": Offset(),
 }
 
 

@@ -1,4 +1,4 @@
-"""What a function of the formula language is. Each is a Transform, Basis, Binning or Factor."""
+"""What a function of the formula language is. Most are a Transform, Basis, Binning or Factor."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
+import polars as pl
 
 from gramfit.design.formula.contrasts import CONTRASTS, Contrast
 from gramfit.design.formula.tree import Node
 
 Kind = Literal["number", "logical", "date", "text"]  # of a column, or of an expression's value
 
-# What an argument must be. "dates" arrive as a Polars series of the times on the clock, and the
-# others as float64 arrays, in which a condition is 0 or 1 and a date is a number of days.
+# What an argument must be. "dates" arrive as a Polars series of the times on the clock, and
+# "anything" as a series if it is text or dates. The others are float64 arrays, in which a condition
+# is 0 or 1 and a date is a number of days.
 Argument = Literal["numbers", "dates", "column", "anything"]
 
 
@@ -54,6 +56,10 @@ class Function:
         """If the values are polynomials in the argument, the powers of it that they combine."""
         return None
 
+    def derivatives(self, call: Call, *values: Any) -> Sequence[np.ndarray | float] | None:
+        """A transform's with respect to each argument, or a basis's of each column; or None."""
+        return None
+
     def learns(self, call: Call) -> bool:
         """Whether a row's value depends on other rows. Only then are the next three called."""
         return False
@@ -74,12 +80,12 @@ class Function:
 class Transform(Function, ABC):
     """One value for each row, so it can be part of any expression."""
 
-    def kind(self, arguments: Sequence[Kind]) -> Kind:
+    def kind(self, call: Call, arguments: Sequence[Kind]) -> Kind:
         return "number"
 
     @abstractmethod
-    def apply(self, call: Call, *values: Any) -> np.ndarray:
-        """float64 values, NaN where an argument is missing."""
+    def apply(self, call: Call, *values: Any) -> np.ndarray | pl.Series:
+        """float64 values, NaN where an argument is missing; or a series of text or dates."""
 
 
 class Basis(Function, ABC):
@@ -101,6 +107,16 @@ class Binning(Function, ABC):
     @abstractmethod
     def positions(self, call: Call, values: np.ndarray, locate: Callable[[int], str]) -> np.ndarray:
         """Each value's position among the labels. `locate` names a row, for an error."""
+
+
+class Offset(Function):
+    """A whole term whose coefficient is 1, and is not fitted."""
+
+    def apply(self, call: Call, *values: np.ndarray) -> np.ndarray:
+        return values[0]
+
+    def derivatives(self, call: Call, *values: Any) -> list[float]:
+        return [1.0]
 
 
 class Factor(Function):

@@ -58,3 +58,17 @@ class Poly(Basis):
         for k in range(degree):
             p.append(((x - a[k]) * p[-1] - b[k] * p[-2]) / b[k + 1])
         return p[2:]
+
+    def derivatives(self, call: Call, *values: np.ndarray) -> list[np.ndarray]:
+        """By the derivative of the recurrence."""
+        if call.options["raw"]:
+            return [k * values[0] ** (k - 1) for k in self.powers(call)]
+        origin, count, *recurrence = call.constants
+        degree = self.width(call)
+        a, b = recurrence[:degree], [0.0, *recurrence[degree:]]
+        x = values[0] - origin
+        p = [np.array(1 / math.sqrt(count)), *self.columns(call, *values)]
+        slopes = [np.zeros_like(x)] * 2
+        for k in range(degree):
+            slopes.append((p[k] + (x - a[k]) * slopes[-1] - b[k] * slopes[-2]) / b[k + 1])
+        return slopes[2:]

@@ -31,6 +31,9 @@ class Center(Transform):
         origin, mean, divisor = call.constants
         return (values[0] - origin - mean) / divisor
 
+    def derivatives(self, call: Call, *values: np.ndarray) -> list[float]:
+        return [1 / call.constants[2]]
+
 
 class Scale(Center):
     """As in R, the divisor is sqrt(sum(v^2) / (n - 1)), where v is x after any centring."""

@@ -19,16 +19,28 @@ def fit_by_group(
     data: object,
     by: object,
     *,
-    weights: str | None,
+    weights: object,
     frequency: bool,
     where: str | None,
     read: Mapping[str, object],
+    time: object = None,
+    unit: object = None,
 ) -> pl.DataFrame:
     """The table of `lm_by`."""
     if not (keys := key_names(by)):
         raise GramfitError("by needs the name of a column, or a list of names.")
     refuse_parts(formula, "Groups")
+    unit = keys if unit is None else unit
     design, table = design_and_table(
-        formula, data, where, weights, keys, read_options(read), frequency, keys
+        formula,
+        data,
+        where,
+        weights,
+        keys,
+        read_options(read),
+        frequency,
+        keys,
+        time=time,
+        unit=unit,
     )
     return table_of_groups(table, design, frequency)

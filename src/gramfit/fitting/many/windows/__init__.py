@@ -23,17 +23,30 @@ def fit_rolling(
     by: object,
     min_rows: object,
     std_errors: object,
-    weights: str | None,
+    weights: object,
     frequency: bool,
     where: str | None,
     read: Mapping[str, object],
+    time: object = None,
+    unit: object = None,
 ) -> pl.DataFrame:
     """The table of `lm_rolling`."""
     options = window_options(window, on, by, min_rows, std_errors)
     keys, reading = options.keys, read_options(read)
     refuse_parts(formula, "Windows")
+    time, unit = options.on if time is None else time, options.by if unit is None else unit
     design, table = design_and_table(
-        formula, data, where, weights, keys, reading, frequency, options.by, causal=True
+        formula,
+        data,
+        where,
+        weights,
+        keys,
+        reading,
+        frequency,
+        options.by,
+        causal=True,
+        time=time,
+        unit=unit,
     )
     check_against_data(options, design.width + design.intercept, table.schema)
     return table_of_windows(table, design, options, frequency)

@@ -1,0 +1,217 @@
+"""Which row lies so many steps of time before each row, within its unit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.numbering import distinct, places
+from gramfit.core.tables import frame_of
+from gramfit.core.times import instants, is_time, wall_clock
+from gramfit.design.formula.columns import check_key
+from gramfit.design.formula.functions.dates import compact_dates
+from gramfit.design.formula.shifts import Shifted
+
+Scale = Literal["number", "month", "day", "microsecond"]
+SCALES: tuple[Scale, ...] = ("number", "month", "day", "microsecond")
+
+_SHORTEST_MONTH = 25  # days from one month's last trading day to the next one's
+_MULTIPLES = {
+    "number": {"": 1},
+    "month": {"year": 12, "month": 1},
+    "day": {"week": 7, "day": 1},
+    "microsecond": {"hour": 3600 * 10**6, "minute": 60 * 10**6, "second": 10**6, "microsecond": 1},
+}
+
+
+class Step(NamedTuple):
+    """The time from one period to the next."""
+
+    size: int
+    scale: Scale
+
+    def __str__(self) -> str:
+        word, size = next(m for m in _MULTIPLES[self.scale].items() if self.size % m[1] == 0)
+        count = self.size // size
+        return f"{count:,} {word}{'s' * (count > 1)}".strip()
+
+
+class Timing(NamedTuple):
+    """How the rows follow one another. Without `time`, each is one step after the last."""
+
+    time: str | None = None
+    unit: tuple[str, ...] = ()
+    step: Step | None = None  # learned from the times, if anything is shifted
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.unit if self.time is None else (*self.unit, self.time)
+
+    @property
+    def note(self) -> str:
+        order = "in the order of the rows"
+        if self.time is not None:
+            order = f"by steps of {self.step} in {self.time}"
+        return f"Lags go {order}{', within ' * bool(self.unit)}{' and '.join(self.unit)}."
+
+
+IN_ORDER = Timing()
+
+
+def shifted_columns(
+    frame: pl.DataFrame, shifts: Mapping[str, Shifted], timing: Timing, locate: Callable[[int], str]
+) -> tuple[pl.DataFrame, Timing]:
+    """From all the rows of a table. The timing has learned its step, unless it had one."""
+    units = _units([frame[name] for name in timing.unit], frame.height)
+    if timing.time is None:
+        periods, size = _in_order(units), 1
+    else:
+        times = _times(frame[timing.time], timing.step)
+        step = timing.step or _step(times, units, shifts)
+        periods, size = _periods(times, step.scale), step.size
+        timing = timing._replace(step=step)
+    keys = frame_of([units.alias("unit"), periods.alias("period")])
+    _refuse_repeats(keys, frame, timing, locate)
+
+    @cache
+    def rows_before(steps: int) -> pl.Series:
+        earlier = periods.cast(pl.Int128) - steps * size
+        wanted = keys.with_columns(period=earlier.cast(pl.Int64, strict=False))
+        return _without_negatives(places(wanted, keys))
+
+    columns = []
+    for name, shifted in shifts.items():
+        column = frame[shifted.column].alias("")
+        for steps in shifted.steps:
+            column = column.gather(rows_before(steps))
+        columns.append(column.alias(name))
+    return frame_of(columns), timing
+
+
+def period_numbers(times: pl.Series) -> np.ndarray:
+    """Times, none of them missing, as whole numbers that are 1 apart for one step."""
+    times = _times(times, None)
+    step = _step(times, _units([], len(times)), {})
+    return _periods(times, step.scale).to_numpy() // step.size
+
+
+def _units(keys: list[pl.Series], height: int) -> pl.Series:
+    """A number for each row's unit; null where a key is missing."""
+    if not keys:
+        return pl.Series(np.zeros(height, np.int64))
+    for key in keys:
+        check_key(key.name, key.dtype)
+    keys = [key.alias(str(i)) for i, key in enumerate(keys)]
+    frame = frame_of([key.fill_nan(None) if key.dtype.is_float() else key for key in keys])
+    return _without_negatives(places(frame, distinct(frame)))
+
+
+def _without_negatives(numbers: np.ndarray) -> pl.Series:
+    return pl.Series(numbers).scatter(np.flatnonzero(numbers < 0), None)
+
+
+def _in_order(units: pl.Series) -> pl.Series:
+    return units.to_frame("unit").select(pl.int_range(pl.len()).over("unit")).to_series()
+
+
+def _times(column: pl.Series, step: Step | None) -> pl.Series:
+    """Dates, or whole numbers. Values that all read as dates, such as 202001, are dates."""
+    name, column = column.name, column.alias("")
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    is_number, scale = column.dtype.is_numeric(), step.scale if step else None
+    if scale != "number" and (is_time(column.dtype) or _are_dates(column)):
+        return compact_dates(column).alias(name)
+    if is_number and scale in ("number", None):
+        whole = column.cast(pl.Int64, strict=False)
+        if whole.null_count() == column.null_count() and (whole == column).all():
+            return whole.alias(name)
+    wanted = "whole numbers or dates"
+    if scale:
+        wanted = f"{'whole numbers' if scale == 'number' else 'dates'}, as it did in the fit"
+    raise GramfitError(
+        f"For lags, the time in column {name!r} must hold {wanted}. Convert it, or number the "
+        "periods 1, 2, 3 and so on."
+    )
+
+
+def _are_dates(column: pl.Series) -> bool:
+    if not column.dtype.is_numeric() and column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    return not compact_dates(column.drop_nulls().unique()).has_nulls()
+
+
+def _periods(times: pl.Series, scale: Scale) -> pl.Series:
+    """The times as whole numbers. Months and days follow the clock, across summer time too."""
+    if scale == "number":
+        return times
+    times = times.alias("")
+    if scale == "microsecond":
+        return instants(times).dt.epoch("us")
+    clock = wall_clock(times).dt
+    counts = clock.epoch("d") if scale == "day" else clock.year() * 12 + clock.month()
+    return counts.cast(pl.Int64)
+
+
+def _step(times: pl.Series, units: pl.Series, shifts: Mapping[str, Shifted]) -> Step:
+    """1 for numbers. For dates, the longest step that divides every interval within a unit."""
+    order = frame_of([units.alias("unit"), instants(times).alias("time")]).with_row_index()
+    order = order.drop_nulls().unique(["unit", "time"]).sort("unit", "time")
+    times, same_unit = times.gather(order["index"]), np.diff(order["unit"].to_numpy()) == 0
+
+    def intervals(scale: Scale) -> np.ndarray:
+        return np.diff(_periods(times, scale).to_numpy())[same_unit]
+
+    if not is_time(times.dtype):
+        spacing = int(np.gcd.reduce(intervals("number"))) or 1
+        if any(k % spacing for shifted in shifts.values() for k in shifted.steps):
+            raise GramfitError(
+                f"Lags go by the value of {times.name!r}, and its values are multiples of "
+                f"{spacing:,} apart. For one such period, write lag(x, {spacing}) or "
+                f"diff(x, {spacing})."
+            )
+        return Step(1, "number")
+    if not same_unit.any():
+        return Step(1, "day")
+    scale = _scale(wall_clock(times).alias(""), intervals("day"), intervals("month"))
+    found = intervals(scale)
+    step = Step(int(np.gcd.reduce(found)) or 1, scale)
+    if step.size < found.min():
+        raise GramfitError(
+            f"The times in column {times.name!r} have no regular step, so lags can't go by them. "
+            "Round them, number the periods, or sort the rows and leave out time= (--time)."
+        )
+    return step
+
+
+def _scale(clock: pl.Series, days: np.ndarray, months: np.ndarray) -> Scale:
+    """The scale on which the times are regular, from the intervals between neighbours."""
+    # Times that are always 30 days apart can pass over February, and are not monthly.
+    is_fixed = days.min() and not (days % days.min()).any() and (months != months[0]).any()
+    is_sparse = days.min() >= _SHORTEST_MONTH and months.min() > 0
+    if is_sparse and (not is_fixed or clock.dt.day().n_unique() == 1):
+        return "month"
+    at_one_time = clock.dtype == pl.Date or clock.dt.time().n_unique() == 1
+    return "day" if at_one_time else "microsecond"
+
+
+def _refuse_repeats(
+    keys: pl.DataFrame, frame: pl.DataFrame, timing: Timing, locate: Callable[[int], str]
+) -> None:
+    known = keys.with_row_index().drop_nulls()
+    if timing.time is None or known.n_unique(["unit", "period"]) == known.height:
+        return
+    repeats = known.filter(pl.len().over("unit", "period") > 1)
+    first, second = repeats.filter(unit=repeats["unit"][0], period=repeats["period"][0])["index"][
+        :2
+    ]
+    values = ", ".join(f"{name} is {instants(frame[name])[second]}" for name in timing.columns)
+    advice = "name the column that tells them apart as unit= (--unit)"
+    raise GramfitError(
+        f"Lags need one row for each time{' in each unit' * bool(timing.unit)}, but "
+        f"{locate(second)} repeats {locate(first)}: {values}. Remove one, or {advice}."
+    )

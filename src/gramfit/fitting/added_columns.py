@@ -1,0 +1,95 @@
+"""Columns that a table gains before a design reads it: shifted ones, and weights from an array.
+
+They are held whole, while the table's own columns still stream.
+"""
+
+from bisect import bisect_right
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import accumulate
+
+import polars as pl
+
+from gramfit.core.errors import GramfitError
+from gramfit.core.tables import Batch, Table, frame_of
+from gramfit.data.arrays import numbers
+from gramfit.data.table import LocalTable
+from gramfit.design.formula.shifts import Shifted
+from gramfit.design.formula.timing import Timing, shifted_columns
+
+GIVEN_WEIGHTS = "(weights)"  # the column that an array of weights becomes
+
+
+def with_shifts(
+    table: Table, shifts: Mapping[str, Shifted], timing: Timing
+) -> tuple[Table, Timing]:
+    """The table with these columns too, and the timing with its step. It takes a pass."""
+    if not shifts:
+        return table, timing
+    if not isinstance(table, LocalTable):
+        raise GramfitError(
+            "lag(), lead() and diff() need all the rows in one place, so they can't take a Dask "
+            "frame. Give its files or data.compute(), or shift the column in Dask."
+        )
+    for name in shifts.keys() & table.schema.keys():
+        raise GramfitError(
+            f"The column {name!r} has the name of a shift in the formula. Rename it."
+        )
+    sources = dict.fromkeys([*(shifted.column for shifted in shifts.values()), *timing.columns])
+    batches = list(table.select(list(sources)).batches())
+    starts = [0, *accumulate(batch.frame.height for batch in batches)]
+
+    def locate(row: int) -> str:
+        at = bisect_right(starts, row) - 1
+        return batches[at].locate(row - starts[at])
+
+    frame = pl.concat(batch.frame for batch in batches)
+    columns, timing = shifted_columns(frame, shifts, timing, locate)
+    return _with_columns(table, columns), timing
+
+
+def with_weights(table: Table, weights: object) -> Table:
+    """The table with an array as its column `GIVEN_WEIGHTS`."""
+    if not isinstance(table, LocalTable) or table.from_files:
+        raise GramfitError(
+            "Weights can be an array only for a frame in memory. Give the name of a column, or "
+            "an expression such as '1 / h'."
+        )
+    values = numbers(weights, "weights")
+    if values.ndim != 1:
+        raise _unequal()
+    return _with_columns(table, pl.Series(GIVEN_WEIGHTS, values).to_frame())
+
+
+def _with_columns(table: LocalTable, added: pl.DataFrame) -> LocalTable:
+    def own(names: Sequence[str]) -> list[str]:
+        return [name for name in names if name not in added.columns] or list(table.schema)[:1]
+
+    def joined(batch: Batch, start: int, names: Sequence[str]) -> Batch:
+        more = added.slice(start, batch.frame.height)
+        if more.height < batch.frame.height:
+            raise _unequal()
+        columns = {column.name: column for column in (*batch.frame, *more)}
+        return batch._replace(frame=frame_of([columns[name] for name in names], more.height))
+
+    def read(names: Sequence[str]) -> Generator[Batch]:
+        start = 0
+        with closing(table.read(own(names))) as batches:
+            for batch in batches:
+                yield joined(batch, start, names)
+                start += batch.frame.height
+        if start < added.height:
+            raise _unequal()
+
+    def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        start = 0
+        for batch, cells in table.copy(own(names)):
+            yield joined(batch, start, names), cells
+            start += batch.frame.height
+
+    return replace(table, schema={**table.schema, **added.schema}, read=read, copy=copy)
+
+
+def _unequal() -> GramfitError:
+    return GramfitError("An array of weights needs one number for each row of the data.")
