@@ -11,6 +11,7 @@ from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 from gramfit.design.formula import Formula, FormulaDesign, learn, number_columns
+from gramfit.design.formula.design import columns_read_as
 from gramfit.design.formula.learning import bound
 from gramfit.design.formula.shifts import shifts_of
 from gramfit.design.formula.terms import weights_tree
@@ -87,6 +88,7 @@ def open_as_fitted(
         text=among((*design.text_columns, *levels)),
         factors=among((*design.keys, *design.absorbed_columns, *design.timing.unit)),
         numbers=among(design.number_columns),
+        dates=among(design.date_columns),
         fitted={name: design.readings[name] for name in among(list(design.readings))},
     )
     try:
@@ -119,6 +121,7 @@ def _request(formula: Formula, weights: Any, keys: Sequence[str], timing: Timing
         factors=[*formula.factor_columns, *keys, *timing.unit],
         numbers=number_columns(formula),
         optional=optional,
+        dates=columns_read_as("date", formula.trees),
     )
 
 

@@ -25,7 +25,6 @@ from gramfit.design.formula.encoding import predictors
 from gramfit.design.formula.evaluation import evaluate, finite_values, require_finite
 from gramfit.design.formula.functions import Constants, check_calls, function_of, is_learned
 from gramfit.design.formula.functions.base import Kind
-from gramfit.design.formula.functions.dates import AsDate
 from gramfit.design.formula.kinds import argument_kinds, kind_of, require_numbers
 from gramfit.design.formula.parser import COMPARISONS, parse_expression
 from gramfit.design.formula.selection import RowMasks, row_masks, select_rows
@@ -199,6 +198,11 @@ class FormulaDesign:
     def number_columns(self) -> tuple[str, ...]:
         """The source columns that stand in number()."""
         return columns_read_as("number", (*self._row_trees, self.where_node))
+
+    @property
+    def date_columns(self) -> tuple[str, ...]:
+        """The source columns that stand in date()."""
+        return columns_read_as("date", (*self._row_trees, self.where_node))
 
     @cached_property
     def compared_levels(self) -> dict[int, np.ndarray]:
@@ -442,6 +446,6 @@ def _uses_days(node: Node, kinds: Mapping[str, Kind]) -> bool:
         return False
     if (function := function_of(node)) and "dates" in function.takes:
         return False
-    if isinstance(function, AsDate):
+    if function and function.reads_as == "date":
         return True
     return any(_uses_days(arg, kinds) for arg in node.args)

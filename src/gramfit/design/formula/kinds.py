@@ -1,5 +1,6 @@
 """The kind of value that an expression has, and the refusal of those that have no meaning."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from itertools import chain, repeat
@@ -115,9 +116,10 @@ def leaf(node: Node) -> Node:
 
 
 def time_literal(node: Node) -> datetime:
-    """The date and time that a text literal spells."""
+    """The date and time that a text literal spells. A month is its first day."""
     node = leaf(node)
+    text = node.value if node.kind == "literal" else ""
     try:
-        return datetime.fromisoformat(node.value if node.kind == "literal" else "")
+        return datetime.fromisoformat(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text)
     except ValueError:
         raise node.error("Write a date as '2024-01-31' or '2024-01-31 14:30'.") from None

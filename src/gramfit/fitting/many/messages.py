@@ -15,7 +15,7 @@ from gramfit.linalg.least_squares import OUT_OF_RANGE
 from gramfit.linalg.moments import rounded_integers_message
 
 # These notes restate the manual, and clean data gets them.
-_ROUTINE = ("Dates are days since", "'.' leaves out")
+_ROUTINE = ("Lags go", "R-squared and F", "Dates are days since", "'.' leaves out")
 
 # Causes of refusal. A positive one is the column whose integers float64 has rounded.
 _TINY_WEIGHTS, _OUT_OF_RANGE = -1, -2

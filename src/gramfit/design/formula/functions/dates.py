@@ -11,6 +11,7 @@ from gramfit.design.formula.functions.base import Call, Kind, Transform
 
 class AsDate(Transform):
     takes = ("anything",)
+    reads_as = "date"
 
     def kind(self, call: Call, arguments: Sequence[Kind]) -> Kind:
         return "date"
