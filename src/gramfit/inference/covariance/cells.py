@@ -15,7 +15,7 @@ from gramfit.inference.covariance.scores import Matrix
 if TYPE_CHECKING:
     import polars as pl
 
-_TABLE_ROOM = 8  # for each code: within this a table of all possible codes is quicker than a sort
+_TABLE_ROOM = 24  # for each code: within this, a table of all possible codes beats a sort
 
 
 class Labels(NamedTuple):
@@ -35,8 +35,16 @@ class Cells(NamedTuple):
 
 
 def numbered(column: pl.Series) -> Labels:
-    from gramfit.core.numbering import factorize  # which imports Polars
+    import polars as pl
 
+    from gramfit.core.numbering import factorize
+
+    if column.dtype in (pl.Int32, pl.Int64) and len(column):  # as absorbed factors' codes are
+        values = column.to_numpy()
+        least, most = int(values.min()), int(values.max())
+        if most - least < min(_TABLE_ROOM * len(values), 2**31):
+            distinct, places = _renumbered(values - least if least else values, most - least + 1)
+            return Labels(pl.Series(column.name, distinct + least, column.dtype), places)
     return Labels(*factorize(column))
 
 
@@ -67,7 +75,7 @@ def joined(pieces: Sequence[Labels]) -> Labels:
     """The labels of all the pieces, in order."""
     import polars as pl
 
-    keys, renumbered = numbered(pl.concat([each.keys for each in pieces]))
+    keys, renumbered = numbered(pl.concat([each.keys for each in pieces], rechunk=True))
     starts = np.cumsum([len(each.keys) for each in pieces[:-1]], dtype=np.intp)
     own = zip(np.split(renumbered, starts), pieces, strict=True)
     return Labels(keys, np.concatenate([new[each.places] for new, each in own]))
@@ -78,14 +86,23 @@ def crossed(ways: Sequence[Labels]) -> tuple[np.ndarray, int]:
     groups, count = ways[0].places, len(ways[0].keys)
     for keys, places in ways[1:]:
         codes, span = groups.astype(np.int64) * len(keys) + places, count * len(keys)
-        if span <= _TABLE_ROOM * len(codes):
-            seen = np.zeros(span, bool)
-            seen[codes] = True
-            groups, count = np.cumsum(seen)[codes] - 1, int(np.count_nonzero(seen))
-        else:
-            distinct, groups = np.unique(codes, return_inverse=True)
-            count = len(distinct)
+        distinct, groups = _renumbered(codes, span)
+        count = len(distinct)
     return groups, count
+
+
+def _renumbered(codes: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct codes, which are from 0 to `span`, and each one's place among them."""
+    if span > _TABLE_ROOM * len(codes):
+        return np.unique(codes, return_inverse=True)
+    codes, seen = codes.astype(np.intp, copy=False), np.zeros(span, bool)
+    seen[codes] = True
+    distinct = np.flatnonzero(seen)
+    if len(distinct) == span:
+        return distinct, codes
+    table = np.empty(span, np.min_scalar_type(len(distinct)))
+    table[distinct] = np.arange(len(distinct))
+    return distinct, table.take(codes).astype(np.intp)
 
 
 def sum_by_group(pieces: Iterable[Matrix], groups: np.ndarray, count: int) -> Matrix:
