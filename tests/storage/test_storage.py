@@ -1,7 +1,6 @@
 """Saved models: whole round trips, and damaged files. saved/ has the released formats."""
 
 import hashlib
-import io
 import json
 import pickle
 import random
@@ -81,7 +80,7 @@ def test_a_missing_file_is_reported(tmp_path):
         gf.load(tmp_path / "none.json")
 
 
-@pytest.mark.parametrize("path", [None, io.StringIO(), "a\0b"])
+@pytest.mark.parametrize("path", [None, 3, "a\0b"])
 def test_what_is_no_path_is_refused(path):
     for use in gf.load, MODELS["arrays"]().save:
         with pytest.raises(gf.GramfitError, match="path of a file"):
@@ -143,3 +142,21 @@ def test_forged_files_give_only_our_errors(tmp_path, kind):
         except gf.GramfitError:
             refused += 1
     assert refused > 40
+
+
+@pytest.mark.parametrize(
+    ("option", "row"),
+    [
+        ({"totals": "keep"}, "Total,435,1305"),
+        ({"codes": "keep"}, "z,-999,4"),
+        ({"comments": "keep"}, "#z,7,4"),
+    ],
+)
+def test_a_model_scores_the_file_that_it_was_fitted_to(tmp_path, option, row):
+    file = tmp_path / "rows.csv"
+    file.write_text("\n".join(["id,x,y", *(f"r{i},{i},{7 * i % 30 * 3}" for i in range(30)), row]))
+    gf.lm("y ~ x", file, **option).save(tmp_path / "model.json")
+    model = gf.load(tmp_path / "model.json")
+    assert model.n == 31 and model.update(file).n == 62
+    assert model.score(file).r_squared == pytest.approx(model.r_squared)
+    assert len(model.predict({"x": [1.0]})) == 1  # a frame, which takes no such option
