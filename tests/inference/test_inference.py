@@ -180,7 +180,7 @@ def test_incomplete_rows_keep_their_places(data):
     assert np.flatnonzero(table["residual"].isna()).tolist() == [0, 5, 7]
     expected = smf.ols(FORMULA, data).fit(cov_type="HC3")
     assert_allclose(
-        table["cooks_distance"].drop_nulls(), expected.get_influence().cooks_distance[0]
+        table["cooks_distance"].dropna(), expected.get_influence().cooks_distance[0]
     )
     assert_allclose(model.std_error, expected.bse[their_names(model)])
     arrays = gf.fit(data[["b"]], data.w)

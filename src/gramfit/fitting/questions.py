@@ -15,6 +15,7 @@ from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.distributions import check_level
 from gramfit.inference.effects import curves, means, slopes
 from gramfit.inference.effects.columns import column_named
+from gramfit.inference.effects.means import Question
 from gramfit.inference.result import Result
 
 Names = str | Sequence[str]
@@ -49,7 +50,7 @@ class Questions(NamedTuple):
             raise GramfitError(f"column must be one column's name, not {type(column).__name__}.")
         return curves.effect(self._opened([column]), column, _names("by", by), at)
 
-    def _opened(self, varied: Sequence[str], keys: Sequence[str] = ()) -> "means.Question":
+    def _opened(self, varied: Sequence[str], keys: Sequence[str] = ()) -> Question:
         """The rows, chosen as in the fit; or without a response, all that can be predicted."""
         check_level(self.level)
         design = _design(self.result, varied)
@@ -66,7 +67,7 @@ class Questions(NamedTuple):
                 design, response_node=nothing, where_node=None, weights=weights, keys=keys
             )
             table = TableInputs(self.result, design, self.data, self.read).open(design.fit_columns)
-        return means.Question(self.result, self.covariance, design, table, self.level)
+        return Question(self.result, self.covariance, design, table, self.level)
 
 
 def _design(result: Result, varied: Sequence[str]) -> FormulaDesign:
@@ -89,7 +90,7 @@ def _design(result: Result, varied: Sequence[str]) -> FormulaDesign:
     return design
 
 
-def _names(argument: str, given: object, least: int = 0) -> list[str]:
+def _names(argument: str, given: Any, least: int = 0) -> list[str]:
     names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     if len(names) < least or not all(isinstance(name, str) for name in names):
         raise GramfitError(f"{argument} must be a column's name, or a list of names.")

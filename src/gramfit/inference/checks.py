@@ -90,7 +90,7 @@ def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]
     errors = result.options.covariance
     neighbours, reason = None, _NOT_PLAIN
     if refits:
-        is_whole = refits.neighbours.count == sums.powers[0]
+        is_whole = refits.neighbours.rows == sums.powers[0]
         neighbours, reason = refits.neighbours if is_whole else None, _NOT_WHOLE
     with np.errstate(all="ignore"):  # a statistic that these rows leave undefined is NaN
         findings = {
@@ -150,7 +150,7 @@ def _sums(rows: Rows, errors: np.ndarray, frequency: bool) -> _Sums:
     powers = [copies.sum(), *(copies @ p for p in (errors, squares, squares * errors, squares**2))]
     used = errors if counts is None else errors[counts > 0]
     steps = np.diff(used)
-    return _Sums(np.array(powers), steps @ steps, (*used[:1], *used[-1:]), spread)
+    return _Sums(np.array(powers), float(steps @ steps), (*used[:1], *used[-1:]), spread)
 
 
 def _merge_sums(a: _Sums, b: _Sums) -> _Sums:

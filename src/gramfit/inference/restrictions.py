@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isnan
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def wald_test(
 def flattened(given: Sequence[str | Sequence[str]]) -> list[str]:
     """Texts that were given one by one, or in lists."""
     lists = (item if isinstance(item, list | tuple | np.ndarray) else [item] for item in given)
-    texts = [text for each in lists for text in each]
+    texts: list[Any] = [text for each in lists for text in each]
     for text in texts:
         if not isinstance(text, str):
             raise GramfitError(

@@ -19,7 +19,7 @@ _NO_VARIANCE = 1e-12
 
 
 class Neighbours(NamedTuple):
-    count: int  # of rows, with their copies
+    rows: int  # with their copies
     lagged: np.ndarray  # Σ u[t] u[t-1]ᵀ
     twice_lagged: float  # Σ z[t] · z[t-2]
     head: np.ndarray  # the first rows, as many as the exact test takes
@@ -65,11 +65,11 @@ def _of_chunk(basis: Basis, frequency: bool, sparse: bool, rows: Rows) -> Neighb
 
 
 def merge_neighbours(a: Neighbours, b: Neighbours) -> Neighbours:
-    if not a.count or not b.count:
-        return a if a.count else b
+    if not a.rows or not b.rows:
+        return a if a.rows else b
     seam = np.vstack([a.tail, b.head[:2]])[:, :-1]
     return Neighbours(
-        a.count + b.count,
+        a.rows + b.rows,
         a.lagged + b.lagged + np.outer(b.head[0], a.tail[-1]),
         a.twice_lagged + b.twice_lagged + (seam[2:] * seam[:-2]).sum(),
         np.vstack([a.head, b.head])[:_EXACT_BELOW],
@@ -84,7 +84,7 @@ def durbin_watson_p_value(statistic: float, sums: Neighbours) -> float:
     comes from A's eigenvalues on the residuals' space. With more it is taken as normal, with the
     exact mean and variance (Durbin and Watson's P and Q).
     """
-    n, k = sums.count, len(sums.lagged) - 1
+    n, k = sums.rows, len(sums.lagged) - 1
     if n - k < 2:
         return math.nan
     if n < _EXACT_BELOW:
@@ -106,6 +106,6 @@ def breusch_godfrey(sums: Neighbours, squares: float) -> float:
     """n R² of the residuals on the columns and the residual before, which starts at zero."""
     explained = sums.lagged[:-1, -1]
     left = squares - sums.tail[-1, -1] ** 2 - explained @ explained
-    if sums.count - len(explained) < 2 or left <= _NO_VARIANCE * squares:
+    if sums.rows - len(explained) < 2 or left <= _NO_VARIANCE * squares:
         return math.nan
-    return float(sums.count * sums.lagged[-1, -1] ** 2 / (left * squares))
+    return float(sums.rows * sums.lagged[-1, -1] ** 2 / (left * squares))

@@ -5,6 +5,7 @@ where nothing cancels.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -35,10 +36,10 @@ def estimates(
         known = are_estimable(result, multipliers) & ~np.isnan(values)
         values = np.where(known, values, np.nan)
         if not known.all():
-            warn(not_estimable(result, [labels[row] for row in np.flatnonzero(~known)]))
+            warn(not_estimable(result, list(compress(labels, ~known))))
         if "std_error" not in goodness.absent(result):
             errors[known] = _std_errors(result, covariance, multipliers[known])
-            if lacking := [labels[row] for row in np.flatnonzero(known & np.isnan(errors))]:
+            if lacking := list(compress(labels, known & np.isnan(errors))):
                 warn(f"No standard error for {listing(lacking)}: {existence.reason(result)}.")
     return t_table(values + 0.0, errors, goodness.df_tests(result), level)
 

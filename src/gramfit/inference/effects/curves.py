@@ -37,9 +37,9 @@ def effect(question: means.Question, column: str, by: Sequence[str], at: object)
         return name in seen and is_measured and len(seen[name].values) > 2
 
     for name in filter(has_range, {column, *by} - chosen.keys()):
-        count, total, least, most, _ = seen[name]
+        least, most = seen[name].least, seen[name].most
         along = np.linspace(least, most, _POINTS).tolist()
-        chosen[name] = along if name == column else [least, total / count, most]
+        chosen[name] = along if name == column else [least, seen[name].mean, most]
     if has_range(column):
         chosen[column] = sorted(chosen[column])
     keys, table = means.means_at(question, [column, *by], seen, chosen)

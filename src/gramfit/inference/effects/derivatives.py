@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gramfit.core.errors import GramfitError
 from gramfit.design.formula import Node, Variable
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import argument_values, evaluate, require_finite
@@ -9,6 +10,8 @@ from gramfit.design.formula.functions import Constants, call_of, function_of
 from gramfit.design.formula.functions.base import Basis
 
 Slope = np.ndarray | float
+
+_ARITHMETIC = {"+", "-", "*", "/", "^", "%%"}
 
 
 def derivative_block(
@@ -18,6 +21,7 @@ def derivative_block(
     node = variable.node
     if variable.level_kind:
         raise _in_steps(node, name)
+    slopes: list[Slope]
     if isinstance(function_of(node), Basis):
         inner = _derivative(node.args[0], name, columns, constants)
         slopes = [_times(outer, inner) for outer in _partials(node, name, columns, constants)]
@@ -29,8 +33,7 @@ def derivative_block(
 
 def _derivative(node: Node, name: str, columns: BatchColumns, constants: Constants) -> Slope:
     """A condition counts as constant: the slope is that between its jumps."""
-    is_condition = node.value == "!" if node.kind == "unary" else False
-    is_condition |= not set(node.operators) <= {"+", "-", "*", "/", "^", "%%"}
+    is_condition = (node.kind, node.value) == ("unary", "!") or set(node.operators) - _ARITHMETIC
     if name not in node.columns() or is_condition:
         return 0.0
     if node.kind == "name":
@@ -80,7 +83,7 @@ def _times(a: Slope, b: Slope) -> np.ndarray:
     return np.where((a == 0) | (b == 0), 0.0, a * b)
 
 
-def _in_steps(node: Node, name: str) -> Exception:
+def _in_steps(node: Node, name: str) -> GramfitError:
     return node.error(
         f"{name!r} has no slope, since {node.label} moves in steps. Compare some of its values "
         f"with contrasts(data, {name!r}, at={{{name!r}: [...]}})."

@@ -40,11 +40,15 @@ _PLACE = "a point of the reference grid (see `at`)"
 class Seen(NamedTuple):
     """What the rows hold in one column."""
 
-    count: float
+    rows: float
     total: float
     least: float
     most: float
     values: frozenset[Value]  # cut off just beyond the number that is of use
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.rows
 
 
 class Axis(NamedTuple):
@@ -107,7 +111,7 @@ def _merge(design: FormulaDesign, first: dict[str, Seen], last: dict[str, Seen])
     def merged(a: Seen, b: Seen, limit: int) -> Seen:
         values = a.values if len(a.values) > limit else a.values | b.values
         ends = min(a.least, b.least), max(a.most, b.most)
-        return Seen(a.count + b.count, a.total + b.total, *ends, values)
+        return Seen(a.rows + b.rows, a.total + b.total, *ends, values)
 
     both = {name: merged(first[name], last[name], _limit(design, name)) for name in first if last}
     return both or first or last
@@ -124,7 +128,7 @@ def usual_values(design: FormulaDesign, name: str, seen: Seen) -> Sequence[Value
             f"Column {name!r} makes a factor, and has more than {_MOST_VALUES:,} values to average "
             f"over. Choose some with at={{{name!r}: [...]}}."
         )
-    return [seen.total / seen.count]
+    return [seen.mean]
 
 
 def chosen_values(design: FormulaDesign, at: object) -> dict[str, Sequence[Value]]:
@@ -152,7 +156,7 @@ def _value(design: FormulaDesign, name: str, given: Any) -> Value:
             raise GramfitError(f"In at, write {given!r} as a date such as 2024-01-31.") from None
     for level in levels:
         if value == level or literal_text(value) == literal_text(level):
-            return level  # type: ignore[no-any-return]
+            return level
     if levels:
         raise GramfitError(f"{name!r} has no level {given!r}. Its levels are {listing(levels)}.")
     if kind == "text" and isinstance(value, str):

@@ -130,8 +130,7 @@ def _rows(
     moved = {*chosen, *(axis.column for axis in axes)}
     following = tuple(call for call in design.offsets if moved.intersection(call.columns()))
     rows = grid.marginal_rows(replace(design, offsets=following), values, axes)
-    held = (seen[call.code] for call in design.offsets if call not in following)
-    rows[:, -1] += sum(offset.total / offset.count for offset in held)
+    rows[:, -1] += sum(seen[call.code].mean for call in design.offsets if call not in following)
     return axes, rows
 
 
