@@ -177,7 +177,3 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'gramfit.kernels' has no attribute {name!r}")
     globals()[name] = function = load(name)
     return function
-
-
-def on_first_compile(announce: object) -> None:
-    """Nothing is compiled at run time."""
