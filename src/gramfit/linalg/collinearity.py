@@ -26,12 +26,15 @@ def nearly_redundant(cholesky: Cholesky, names: Sequence[str]) -> list[str]:
     return messages + _others(columns, names, "nearly redundant")
 
 
-def redundant(cholesky: Cholesky, names: Sequence[str]) -> list[str]:
+def redundant(cholesky: Cholesky, names: Sequence[str], absorbed: bool = False) -> list[str]:
     """A note for each dropped predictor, saying what determines it."""
-    constant = "constant" if cholesky.intercept else "zero"
+    alone = "constant in every row" if cholesky.intercept else "zero in every row"
+    if absorbed:
+        alone = "a combination of the absorbed effects"
+    effects = ", given the absorbed effects" * absorbed
     messages = [
         f"{names[column - 1]!r} is "
-        + (f"a combination of {listing(partners)}." if partners else f"{constant} in every row.")
+        + (f"a combination of {listing(partners)}{effects}." if partners else f"{alone}.")
         for column, partners in _partners(cholesky, cholesky.aliased, names)
     ]
     return messages + _others(cholesky.aliased, names, "aliased")
