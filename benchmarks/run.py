@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-ALL = "accuracy arrays descent tables inference penalties groups interfaces scaling".split()  # noqa: SIM905
+ALL = "accuracy", "arrays", "startup", "descent", "tables", "formats", "inference", "penalties"
+ALL += "groups", "panels", "interfaces", "scaling"
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ALL:

@@ -69,9 +69,6 @@ def files(folder):
 
     print("\n| gramfit alone | Time | Peak memory |\n|---|--:|--:|")
     once("`--help`", process(GRAMFIT, "--help"), seconds)
-    empty_cache = str(folder / "cache")
-    first = process(GRAMFIT, "fit", formula, folder / "small.csv", NUMBA_CACHE_DIR=empty_cache)
-    once("The first run after installing", first)
     once("CSV, 300 MB", process(GRAMFIT, "fit", formula, csv))
     with open(folder / "huge.csv", "wb") as file:
         for copy in range(10):
