@@ -101,7 +101,9 @@ def by_group(formula, data, **options):
 
 
 def by_window(formula, data, **options):
-    return Outcome(gf.lm_rolling(formula, data, "expanding", **options).row(-1, named=True), "")
+    table = gf.lm_rolling(formula, data, "expanding", **options)
+    table = pl.from_pandas(table) if isinstance(data, pd.DataFrame) else table
+    return Outcome(table.row(-1, named=True), "")
 
 
 def by_command(formula, path, **options):
