@@ -64,7 +64,12 @@ FORMATS = [
     ("zip", 0.2, write_zip, lambda path: pl.read_csv(zipfile.ZipFile(path).read("data.csv"))),
     ("bz2", 0.03, *compressed(bz2)),
     ("xz", 0.03, *compressed(lzma, preset=0)),
-    ("ods", 0.003, lambda frame, path: frame.to_pandas().to_excel(path, index=False), pl.read_ods),
+    (
+        "ods",
+        0.003,
+        lambda frame, path: frame.to_pandas().to_excel(path, engine="odf", index=False),
+        pl.read_ods,
+    ),
 ]
 
 

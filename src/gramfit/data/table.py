@@ -1,8 +1,10 @@
 """The table that every frame and file on this machine is opened as."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -61,6 +63,16 @@ class LocalTable:
         Of an iterator or a stream, only the columns that were asked for are kept.
         """
         return self.copy(list(self.schema))
+
+
+def ahead(steps: Generator[T]) -> Generator[T]:
+    """Work on the next step while the caller works on this one."""
+    with closing(steps), ThreadPoolExecutor(1) as thread:
+        yield from itertools.islice(steps, 1)  # which is often all that is wanted
+        coming = thread.submit(next, steps, None)
+        while (step := coming.result()) is not None:
+            coming = thread.submit(next, steps, None)
+            yield step
 
 
 def batch_rows(width: int) -> int:

@@ -15,7 +15,7 @@ from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
 from gramfit.data.arrays import numbers
 from gramfit.data.columns import Request
-from gramfit.data.opening import is_files, open_table
+from gramfit.data.opening import is_files, open_table, rereadable
 from gramfit.data.options import ReadOptions
 from gramfit.data.screening import screened
 from gramfit.design.base import Design
@@ -97,7 +97,7 @@ def table_inputs(
             "This model was made from a formula, so give it one table, which holds the response "
             "and any weights."
         )
-    return TableInputs(result, cast(FormulaDesign, result.design), data, read, weights)
+    return TableInputs(result, cast(FormulaDesign, result.design), rereadable(data), read, weights)
 
 
 class TableInputs(NamedTuple):

@@ -22,14 +22,6 @@ def from_arrow(name: str, column: Any) -> pl.Series:
         ) from None
 
 
-def from_stream(data: Any) -> Any:
-    """All of an Arrow stream, as a pyarrow Table."""
-    try:
-        return pa.RecordBatchReader.from_stream(data).read_all()
-    except pa.ArrowException as error:
-        raise GramfitError(f"The Arrow stream can't be read as a table: {error}") from error
-
-
 def stream_batches(data: Any) -> Iterator[Any]:
     """The batches of an Arrow stream. A query that finds nothing gives one without rows."""
     try:

@@ -5,7 +5,6 @@ import itertools
 import operator
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import NamedTuple, TypeVar
 
@@ -22,6 +21,7 @@ from gramfit.data.files.text import decoding
 from gramfit.data.files.text.parsing import Parser, split_rows
 from gramfit.data.files.text.records import Chunk, Syntax, chunks, select_lines
 from gramfit.data.options import ReadOptions, line_range
+from gramfit.data.table import ahead
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
         with ExitStack() as stack:
 
             def stage(steps: Generator[T]) -> Generator[T]:
-                return stack.enter_context(closing(steps if single else _ahead(steps)))
+                return stack.enter_context(closing(steps if single else ahead(steps)))
 
             for raw in stage(parsed(stage(chunks_from(lines[header.last_row + 1])))):
                 yield raw
@@ -163,13 +163,3 @@ def _may_have_row_names(head: Head, lines: Sequence[str]) -> bool:
         return True
     split_number = any(a[-1:].isdigit() and b.isdigit() for a, b in itertools.pairwise(row))
     return len(row) > 2 and not (head.separator == "," and split_number)
-
-
-def _ahead(steps: Generator[T]) -> Generator[T]:
-    """Work on the next step while the caller works on this one."""
-    with closing(steps), ThreadPoolExecutor(1) as thread:
-        yield from itertools.islice(steps, 1)  # which is often all that is wanted
-        coming = thread.submit(next, steps, None)
-        while step := coming.result():
-            coming = thread.submit(next, steps, None)
-            yield step

@@ -14,9 +14,12 @@ from gramfit.data.files.cells.column_types import Dialect
 from gramfit.data.files.file import File
 from gramfit.data.files.layout.header import plain_header
 from gramfit.data.files.raw import RawBatch, RawTable
-from gramfit.data.files.text.decoding import text_blocks
-from gramfit.data.files.text.records import select_lines
+from gramfit.data.files.text.decoding import is_one_block, text_blocks
+from gramfit.data.files.text.records import count, select_lines
 from gramfit.data.options import ReadOptions, line_range
+from gramfit.data.table import ahead
+
+_FEW_LINES = 20
 
 
 def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTable:
@@ -26,30 +29,51 @@ def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTa
     def blocks() -> Generator[bytes]:
         return select_lines(text_blocks(file, options.encoding), allowed, file.name)
 
-    keys: dict[str, None] = {}
     wanted = set(map(fold, [*request.names, *request.optional]))
     every_key = request.everything or request.keep_blank  # predictions come with a copy of the rows
+    keys: dict[str, pl.DataType] = {}  # with their types where they first stand
     with _parsing(file), contextlib.closing(blocks()) as text:
-        for block in filter(bytes.strip, text):
-            keys |= dict.fromkeys(pl.scan_ndjson(block, infer_schema_length=None).collect_schema())
+        for sample in _samples(text):
+            for key, dtype in (
+                pl.scan_ndjson(sample, infer_schema_length=None).collect_schema().items()
+            ):
+                keys.setdefault(key, dtype)
             if not every_key and wanted <= set(map(fold, keys)):
                 break
     labels = list(keys)
     choose(labels, request, file.place)
+    fractional = frozenset(at for at, dtype in enumerate(keys.values()) if dtype == pl.Float64)
 
     def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
         schema = {labels[at]: dtype for at, dtype in types.items()} or {labels[0]: pl.String()}
-        line = allowed.start
-        with _parsing(file), contextlib.closing(blocks()) as text:
-            for block in text:
-                file.check_unchanged()
-                if not block.isspace():
+
+        def parsed() -> Generator[RawBatch]:
+            with _parsing(file), contextlib.closing(ahead(numbered())) as text:
+                for line, block in text:
+                    file.check_unchanged()
                     frame = _read(block, schema)
                     columns = {at: frame[labels[at]] for at in types}
                     yield RawBatch(columns, frame.height, partial(_locate, file, block, line))
-                line += block.count(b"\n")
 
-    return RawTable(file.place, plain_header(labels), Dialect(None, "."), batches, single=False)
+        return ahead(parsed())
+
+    def numbered() -> Generator[tuple[int, bytes]]:
+        line = allowed.start
+        for block in blocks():
+            if not block.isspace():
+                yield line, block
+            line += count(block, "\n")[0]
+
+    dialect, single = Dialect(None, "."), is_one_block(file)
+    return RawTable(file.place, plain_header(labels), dialect, batches, single, tuple, fractional)
+
+
+def _samples(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The first few lines, which as a rule have all the keys; then all the text."""
+    for number, block in enumerate(itertools.filterfalse(bytes.isspace, blocks)):
+        if number == 0:
+            yield b"\n".join(block.lstrip().split(b"\n", _FEW_LINES)[:_FEW_LINES])
+        yield block
 
 
 def _read(block: bytes, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:

@@ -55,7 +55,7 @@ def select_lines(blocks: Iterable[bytes], lines: range, place: str) -> Generator
     line = 1
     for block in _whole_lines(blocks, place):
         if line < lines.start or lines.stop < sys.maxsize:
-            first, line = line, line + _count(block, "\n")[0]
+            first, line = line, line + count(block, "\n")[0]
             if line <= lines.start:
                 continue
             if line > lines.stop:
@@ -88,12 +88,12 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
         if len(rest) > LONGEST_RECORD and b'"' in rest:
             break
         if data:
-            yield (chunk := Chunk(data, line, *_count(data, "\n" + mark)))
+            yield (chunk := Chunk(data, line, *count(data, "\n" + mark)))
             line += chunk.newlines
     if b'"' in rest:
         raise _unclosed(line + rest.count(b"\n", 0, rest.find(b'"')), place)
     if rest.strip(b" \n"):
-        yield Chunk(rest, line, *_count(rest, "\n" + mark))
+        yield Chunk(rest, line, *count(rest, "\n" + mark))
 
 
 def index_records(chunk: Chunk, separator: str) -> RecordIndex:
@@ -188,7 +188,7 @@ def _whole_lines(blocks: Iterable[bytes], place: str) -> Generator[bytes]:
         yield rest + b"\n"
 
 
-def _count(data: bytes, characters: str) -> list[int]:
+def count(data: bytes, characters: str) -> list[int]:
     """Several times as fast as `bytes.count`, in steps that stay in the cache."""
     text, step = np.frombuffer(data, np.uint8), 1 << 18
     parts = [text[start : start + step] for start in range(0, len(text), step)]
@@ -228,7 +228,7 @@ def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> bytes
 
 def _end_of_records(data: bytes) -> int:
     """Where the last line that doesn't end inside quotes ends."""
-    end, (quotes,) = len(data), _count(data, '"')
+    end, (quotes,) = len(data), count(data, '"')
     while quotes % 2:
         start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
         quotes -= data.count(b'"', start, end)
