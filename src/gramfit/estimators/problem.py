@@ -56,7 +56,7 @@ class Problem:
         if moments.weight < MIN_WEIGHT:
             raise GramfitError(f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up.")
         if (column := rounded_integer_column(moments)) is not None:
-            raise GramfitError(rounded_integers_message(self.design.names, column))
+            raise GramfitError(rounded_integers_message(_names(self.design), column))
         self._moments = moments
         return subsets
 
@@ -82,6 +82,11 @@ def _with_columns_of_y(which: int | slice, part: Part) -> Part:
     return part._replace(rows=part.rows._replace(y=part.rows.y[:, which]))
 
 
+def _names(design: Design) -> tuple[str, ...]:
+    """Of the columns in the rows to fit."""
+    return (*design.names, *design.instruments)
+
+
 def _whole(part: Part) -> list[Moments]:
     return [moments_of(part.rows)]
 
@@ -90,7 +95,7 @@ def _sums(split: Split, design: Design, part: Part) -> _Sums:
     try:
         return split(part), part.dropped
     except InvalidRows as invalid:
-        raise find_fault(part, design.names, invalid.start) or invalid from None
+        raise find_fault(part, _names(design), invalid.start) or invalid from None
 
 
 def _merge(first: _Sums, second: _Sums) -> _Sums:
