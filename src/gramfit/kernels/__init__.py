@@ -60,6 +60,18 @@ from gramfit.kernels.constants import (
 from gramfit.kernels.loader import load
 
 if TYPE_CHECKING:
+    from gramfit.kernels.source.absorbing import (
+        connect_levels,
+        group_cells,
+        is_nested,
+        number_keys,
+        peel_singletons,
+        sparse_product,
+        subtract_effects,
+        sum_by_level,
+        sweep_groups,
+        tally,
+    )
     from gramfit.kernels.source.centring import accumulate_centred, mark_off_centre
     from gramfit.kernels.source.combinations import add_sparse_combination, linear_combination
     from gramfit.kernels.source.descent import (
@@ -140,18 +152,23 @@ __all__ = [
     "centre_shifted",
     "chunks",
     "conjugate_gradient_steps",
+    "connect_levels",
     "coordinate_descent",
     "dd_add",
     "eliminate",
     "equilibrate",
     "fill_active_system",
     "gradient_steps",
+    "group_cells",
     "has_rounded_integers",
+    "is_nested",
     "linear_combination",
     "mark_off_centre",
     "measure_influence",
     "merge_into",
+    "number_keys",
     "padded",
+    "peel_singletons",
     "quadratic_forms",
     "read_only",
     "recentre",
@@ -163,6 +180,11 @@ __all__ = [
     "solve_each",
     "solve_response",
     "solve_windows",
+    "sparse_product",
+    "subtract_effects",
+    "sum_by_level",
+    "sweep_groups",
+    "tally",
     "transform_rows",
     "two_sum",
     "unscale_coefficients",
