@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from gramfit import kernels
 from gramfit.core import labels
@@ -42,7 +43,8 @@ class AbsorbedProblem(Problem):
                 "Use HC1 or clustered errors."
             )
         self._projection, moments = within(self._panel)
-        super().__init__(Stream(partial(_parts, self._panel, self._projection, of_rows)), design)
+        parts = partial(_parts, self._panel, self._projection, of_rows, errors.cluster_columns)
+        super().__init__(Stream(parts), design)
         self._moments, self.dropped = moments, self._panel.dropped
 
     def with_effects(self, result: Result) -> Result:
@@ -81,8 +83,14 @@ def fitted_rows(source: Source[Part], result: Result, influence: bool) -> Source
     return Stream(parts)
 
 
-def _parts(panel: Panel, projection: Projection, of_rows: Leverages | None) -> Iterator[Part]:
+def _parts(
+    panel: Panel, projection: Projection, of_rows: Leverages | None, clusters: Sequence[str] = ()
+) -> Iterator[Part]:
+    """The residualised rows. A cluster that is also a factor has its levels' numbers as keys."""
+    factors = {levels.columns: k for k, levels in enumerate(panel.reader.levels)}
     for part, codes in residualised(panel, projection):
+        known = {name: pl.Series(codes[factors[name,]]) for name in clusters if (name,) in factors}
+        part = part._replace(keys={**part.keys, **known})
         yield part if of_rows is None else part._replace(leverage=of_rows(codes))
 
 
