@@ -35,6 +35,7 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
     known = [field.name for field in fields(ReadOptions)]
     for name in given.keys() - known:
         choices = [*known, "weights", "method", "errors", "lags", "cluster", "weight_kind", "where"]
+        choices += ["time", "unit"]
         raise GramfitError(f"There is no option {name!r}.{suggestion(name, choices)}")
     return ReadOptions(**given)
 
@@ -72,14 +73,14 @@ def table_to_predict(
 ) -> tuple[Table, Callable[[Batch], Part]]:
     """A table to predict for, by a model of either kind, and how its batches become parts."""
     design, more = result.design, [weights] if weights else []
-    weigh = partial(_numeric, name=weights) if weights else None
+    weigh: Callable[[Batch], np.ndarray] | None = (
+        partial(_numeric, name=weights) if weights else None
+    )
     if isinstance(design, FormulaDesign):
-        is_own = weights is not None and weights == design.weights  # perhaps an expression
-        names = [
-            *dict.fromkeys([*design.predict_columns, *(design.weight_columns if is_own else more)])
-        ]
+        if weights and weights == design.weights:  # perhaps an expression
+            more, weigh = [*design.weight_columns], design.weights_in
+        names = [*dict.fromkeys([*design.predict_columns, *more])]
         table = TableInputs(result, design, data, read).open(names, keep_blank=True)
-        weigh = design.weights_in if is_own else weigh
         encode = partial(_part_to_predict, design.encode_new, weigh, design.absorbed_columns)
         if result.absorbed:
             return table, partial(composed, encode, partial(with_effects, result.absorbed))

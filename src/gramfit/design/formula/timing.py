@@ -20,6 +20,7 @@ from gramfit.design.formula.shifts import Shifted
 Scale = Literal["number", "month", "day", "microsecond"]
 SCALES: tuple[Scale, ...] = ("number", "month", "day", "microsecond")
 
+_FARTHEST = 2**62  # beyond any time, and within 64 bits
 _SHORTEST_MONTH = 25  # days from one month's last trading day to the next one's
 _MULTIPLES = {
     "number": {"": 1},
@@ -80,9 +81,8 @@ def shifted_columns(
 
     @cache
     def rows_before(steps: int) -> pl.Series:
-        earlier = periods.cast(pl.Int128) - steps * size
-        wanted = keys.with_columns(period=earlier.cast(pl.Int64, strict=False))
-        return _without_negatives(places(wanted, keys))
+        span = max(-_FARTHEST, min(steps * size, _FARTHEST))
+        return _without_negatives(places(keys.with_columns(period=periods - span), keys))
 
     columns = []
     for name, shifted in shifts.items():

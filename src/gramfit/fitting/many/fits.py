@@ -8,6 +8,8 @@ from gramfit import kernels
 from gramfit.inference import definitions
 from gramfit.linalg.least_squares import is_resolved
 
+Workspace = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
 
 class Fits(NamedTuple):
     """Each array's last axis has a place for each fit. Column 0 is the ones."""
@@ -73,7 +75,7 @@ def moments_bytes(width: int) -> int:
     return 8 * size * (2 * size + kernels.SCALING_ROWS)
 
 
-def workspace(predictors: int, responses: int) -> tuple[np.ndarray, ...]:
+def workspace(predictors: int, responses: int) -> Workspace:
     """The scratch arrays in which the kernels solve one fit after another."""
     grams, scalings = stacked_moments(1, 1 + predictors + responses)
     size, zeros = scalings.shape[2], kernels.aligned_zeros

@@ -144,7 +144,7 @@ def _solve(moments: GroupMoments, intercept: bool, left_out: np.ndarray, reread:
 
     def fill(span: tuple[int, int]) -> None:
         space = workspace(predictors, responses)
-        kernels.solve_each(grams, scalings, rows, space, intercept, left_out, tuple(fits), *span)
+        kernels.solve_each(grams, scalings, rows, space, intercept, left_out, fits[:], *span)
 
     list(in_order(fill, row_ranges(len(rows), solving_work(predictors))))
     return fits

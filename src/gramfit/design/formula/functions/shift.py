@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gramfit.design.formula.functions.base import Call, Function, Kind, Option
+from gramfit.design.formula.functions.base import Argument, Call, Function, Kind, Option
 
 _MOST_STEPS = 10**9
 
@@ -14,7 +14,7 @@ class Shift(Function):
     table supplies those, under the names that `shifted_name` gives.
     """
 
-    takes = ("anything",)
+    takes: tuple[Argument, ...] = ("anything",)
     options = {
         "k": Option(1, lambda k: type(k) is int and abs(k) <= _MOST_STEPS, "one whole number")
     }

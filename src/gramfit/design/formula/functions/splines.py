@@ -149,13 +149,17 @@ class NaturalSpline(BasisSpline):
 
     def columns(self, call: Call, *values: np.ndarray) -> list[np.ndarray]:
         splines, x = self._basis(call), values[0]
-        nearest = np.clip(x, *self._knots(call)[:2])
+        nearest = self._within(call, x)
         basis, beyond = splines(nearest), np.flatnonzero(x != nearest)
         basis[beyond] += (x - nearest)[beyond, None] * splines(nearest[beyond], 1)
         return list(basis.T.copy())
 
     def derivatives(self, call: Call, *values: np.ndarray) -> list[np.ndarray]:
-        return super().derivatives(call, np.clip(values[0], *self._knots(call)[:2]))
+        return super().derivatives(call, self._within(call, values[0]))
+
+    def _within(self, call: Call, x: np.ndarray) -> np.ndarray:
+        low, high, *_ = self._knots(call)
+        return x.clip(low, high)
 
     def _basis(self, call: Call) -> BSpline:
         """The null space of the two constraints, from a Householder QR, as R's is."""

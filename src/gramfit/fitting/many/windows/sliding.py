@@ -72,7 +72,7 @@ def _slide(
     rows = dense.description(), np.empty((2, width + 1), np.intp)
     space = workspace(dense.predictors, 1)
     kernels.solve_windows(
-        *rows, *bounds, grams, scalings, depth, space, intercept, left_out, tuple(fits)
+        *rows, *bounds, grams, scalings, depth, space, intercept, left_out, fits[:]
     )
     return fits
 
