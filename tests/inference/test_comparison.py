@@ -1,5 +1,7 @@
 """`compare` gives an F test only for models that are nested."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,3 +73,22 @@ def test_the_order_of_rows_and_the_units_make_no_difference(unit):
     data = DATA.assign(k=DATA.k + 1.7e9, y=DATA.y * unit, c=0.1)
     ours = f_test(gf.lm("y ~ k + c", data), gf.lm("y ~ k + c + a", data[::-1]))
     assert_allclose(ours, [1, theirs], 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "nested"),
+    [
+        ("x", "ns(x, 3)", True),
+        ("g * x", "g * bs(x, 4)", True),
+        ("ns(x, 3)", "ns(x, 3) + z", True),
+        ("0 + x", "0 + ns(x, 3)", False),
+        ("ns(x, 2)", "ns(x, 5)", False),
+        ("poly(x, 2)", "ns(x, 5)", False),
+    ],
+)
+def test_a_spline_holds_a_line(small, large, nested):
+    panel = Path(__file__).parent / "panel.csv"
+    a, b = (gf.lm(f"y ~ {terms}", panel) for terms in (small, large))
+    f_value = gf.compare(a, b)["f_value"][1]
+    extra = (a.sigma / b.sigma) ** 2 * a.df_resid - b.df_resid
+    assert f_value == (pytest.approx(extra / (a.df_resid - b.df_resid)) if nested else None)

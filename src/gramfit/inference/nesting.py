@@ -11,6 +11,8 @@ from collections.abc import Collection, Iterable
 from functools import reduce
 
 from gramfit.design.formula import CodedTerm, FormulaDesign, Node, Variable, powers_of
+from gramfit.design.formula.functions import function_of
+from gramfit.design.formula.functions.splines import BasisSpline
 
 Monomial = frozenset[tuple[Node, float]]  # bases with their powers
 Monomials = set[Monomial]
@@ -77,6 +79,10 @@ def _variable(variable: Variable, full: bool, open_sums: bool) -> tuple[Monomial
     if variable.level_kind:
         levels = _atom(variable.subject, _FACTOR)
         return {levels, _ONE} if full else {levels}, {levels, _ONE}
+    if isinstance(function_of(node), BasisSpline):  # with the ones, it spans any straight line
+        line = _expanded(node.args[0], open_sums)
+        own = {_atom(node), *(line if len(line) == 1 else ())}
+        return own, own | {_ONE}
     powers = powers_of(node)
     base = _expanded(node.args[0] if powers else node, open_sums)
     degree = variable.width(full)
