@@ -59,7 +59,8 @@ class Clustered(SandwichEstimator[list[Cells]]):
     def notes(self) -> tuple[str, ...]:
         note = (
             "The clustered covariance was not positive semi-definite, so it was repaired: in "
-            "orthonormal columns, its negative eigenvalues were set to zero."
+            "orthonormal columns, its negative eigenvalues were set to zero. Joint tests, such as "
+            "F, may then overstate the evidence."
         )
         return (note,) * self.repaired
 

@@ -21,6 +21,11 @@ from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, San
 from gramfit.inference.covariance.scores import Scores, scale_rows
 
 
+def lags_for(periods: float) -> int:
+    """Newey and West's (1994) rule."""
+    return math.floor(4 * (periods / 100) ** (2 / 9))
+
+
 class _Run(NamedTuple):
     """Of consecutive scores."""
 
@@ -43,7 +48,7 @@ class NeweyWest(SandwichEstimator[_Run]):
         return f"Newey-West ({self.lags:,} lags)"
 
     def for_rows(self, n: float) -> "NeweyWest":
-        lags = math.floor(4 * (n / 100) ** (2 / 9)) if self.lags is None else self.lags
+        lags = lags_for(n) if self.lags is None else self.lags
         if lags >= n:
             raise GramfitError(f"lags must be less than the number of rows, {n:,}, not {lags:,}.")
         return NeweyWest(lags)

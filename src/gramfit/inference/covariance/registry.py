@@ -9,9 +9,11 @@ from gramfit.inference.covariance.classical import Classical
 from gramfit.inference.covariance.clustered import Clustered
 from gramfit.inference.covariance.heteroskedastic import HC0, HC1, HC2, HC3
 from gramfit.inference.covariance.newey_west import NeweyWest
+from gramfit.inference.covariance.panel_newey_west import PanelNeweyWest
 
 COVARIANCE_ESTIMATORS: dict[str, type[CovarianceEstimator]] = {
-    kind.name: kind for kind in (Classical, HC0, HC1, HC2, HC3, NeweyWest, Clustered)
+    kind.name: kind
+    for kind in (Classical, HC0, HC1, HC2, HC3, NeweyWest, PanelNeweyWest, Clustered)
 }
 
 Errors = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]  # `cluster=` asks for Clustered
@@ -22,18 +24,32 @@ def covariance_estimator(
     errors: Errors,
     lags: int | None,
     cluster: object,
-    time: str | None = None,
-    unit: str | None = None,
+    time: object = None,
+    unit: object = None,
 ) -> CovarianceEstimator:
     """`cluster` is a key's name, several of them, or None."""
     kind = COVARIANCE_ESTIMATORS[choice("errors", errors, _ERRORS)]
     if lags is not None and kind is not NeweyWest:
         raise GramfitError("lags goes with errors='HAC'.")
-    if cluster is None:
-        return kind() if lags is None else NeweyWest(lags)
-    if kind not in (Classical, HC1):
-        raise GramfitError(f"Clustered errors have their own correction: leave out {errors}.")
-    names = [cluster] if isinstance(cluster, str) else cluster
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        return Clustered()
-    return Clustered(tuple(dict.fromkeys(map(str, names))))
+    if cluster is not None:
+        if kind not in (Classical, HC1):
+            raise GramfitError(f"Clustered errors have their own correction: leave out {errors}.")
+        return Clustered(_names("cluster", cluster))
+    if kind is not NeweyWest:
+        return kind()
+    if time is None and unit is None:
+        return NeweyWest(lags)
+    (column,) = (None,) if time is None else _names("time", [time])
+    return PanelNeweyWest(lags, column, () if unit is None else _names("unit", unit))
+
+
+def _names(option: str, given: object) -> tuple[str, ...]:
+    """Those of one column or several, each once."""
+    names = given if isinstance(given, list | tuple) and given else [given]
+    for name in names:
+        if not isinstance(name, str):
+            raise GramfitError(
+                f"With a formula, {option} is given as the name of a column, not as "
+                f"{type(name).__name__}."
+            )
+    return tuple(dict.fromkeys(map(str, names)))
