@@ -102,7 +102,7 @@ def fit(
 def lm(
     formula: str,
     data: Any,
-    weights: str | None = None,
+    weights: Any = None,
     method: Estimator | None = None,
     *,
     errors: Errors = "classical",
@@ -110,6 +110,8 @@ def lm(
     cluster: str | Sequence[str] | None = None,
     weight_kind: WeightKind = "precision",
     where: str | None = None,
+    time: str | None = None,
+    unit: str | None = None,
     **read: Any,
 ) -> Model:
     """Fit a formula to a table. Incomplete rows are left out, and counted.
@@ -123,14 +125,17 @@ def lm(
         A pandas, Polars, Arrow or Dask frame, a dict of columns, a path, a folder, an open file,
         an Arrow stream, a DuckDB relation, or a list or iterator of frames or paths. The named
         levels of a pandas index count as columns.
-    weights : str, optional
-        The column of weights.
+    weights : str or array, optional
+        A column, an expression such as "1 / h", or for a frame a weight for each row.
     method, errors, lags, weight_kind
         As for `fit`.
     cluster : str or list of str, optional
         The column or columns by which errors are clustered.
     where : str, optional
         A condition on the rows: "age >= 18 & area < 200".
+    time, unit : str, optional
+        The columns by which lag, lead, diff and "HAC" errors go: the time's value, within the
+        unit. Without `time`, rows are taken in order.
     **read
         Options for files: separator, decimal, encoding, sheet, na_values, names, date_order,
         lines, comments, totals and codes.
@@ -148,10 +153,11 @@ def lm(
     from gramfit.fitting.table_inputs import design_and_table, read_options, rows_to_fit
 
     ways = _cluster_columns(cluster)
-    estimator, options = _estimator(method), _options(errors, lags, ways, weights, weight_kind)
+    estimator = _estimator(method)
+    options = _options(errors, lags, ways, weights, weight_kind, time, unit)
     keys, reading = options.covariance.keys, read_options(read)
     design, table = design_and_table(
-        formula, data, where, weights, keys, reading, options.frequency
+        formula, data, where, weights, keys, reading, options.frequency, time=time, unit=unit
     )
     options = options._replace(**{name: getattr(reading, name) for name in REMEMBERED})
     (result,) = estimate(rows_to_fit(table, design), design, options, [estimator])
@@ -164,10 +170,12 @@ def lm_by(
     formula: str,
     data: Any,
     by: str | Sequence[str],
-    weights: str | None = None,
+    weights: Any = None,
     *,
     weight_kind: WeightKind = "precision",
     where: str | None = None,
+    time: str | None = None,
+    unit: str | None = None,
     **read: Any,
 ) -> pl.DataFrame:
     """Fit a formula to each group of rows.
@@ -178,6 +186,8 @@ def lm_by(
         As for `lm`.
     by : str or list of str
         The columns in which a group's rows agree.
+    time, unit : str, optional
+        As for `lm`. The unit is the group by default.
 
     Returns
     -------
@@ -198,7 +208,15 @@ def lm_by(
     _refuse_single_fit_options(read)
     frequency = _is_frequency(weights, weight_kind)
     fits = fit_by_group(
-        formula, data, by, weights=weights, frequency=frequency, where=where, read=read
+        formula,
+        data,
+        by,
+        weights=weights,
+        frequency=frequency,
+        where=where,
+        time=time,
+        unit=unit,
+        read=read,
     )
     return readable(fits)
 
@@ -209,7 +227,7 @@ def lm_rolling(
     formula: str,
     data: Any,
     window: int | str | timedelta,
-    weights: str | None = None,
+    weights: Any = None,
     *,
     on: str | None = None,
     by: str | Sequence[str] | None = None,
@@ -217,6 +235,8 @@ def lm_rolling(
     std_errors: bool = False,
     weight_kind: WeightKind = "precision",
     where: str | None = None,
+    time: str | None = None,
+    unit: str | None = None,
     **read: Any,
 ) -> RowTable:
     """Fit a formula to the window that ends at each row. A row never sees a later one.
@@ -236,6 +256,8 @@ def lm_rolling(
         coefficient, and a window of so many rows must have reached its full length.
     std_errors : bool
         Whether to add a column such as x_std_error for each coefficient.
+    time, unit : str, optional
+        As for `lm`. They are `on` and `by` by default.
 
     Returns
     -------
@@ -261,6 +283,8 @@ def lm_rolling(
         by=by,
         min_rows=min_rows,
         std_errors=std_errors,
+        time=time,
+        unit=unit,
         weights=weights,
         frequency=_is_frequency(weights, weight_kind),
         where=where,
@@ -373,11 +397,17 @@ def _estimator(method: object) -> Estimator:
 
 
 def _options(
-    errors: Errors, lags: int | None, cluster: object, weights: object, weight_kind: WeightKind
+    errors: Errors,
+    lags: int | None,
+    cluster: object,
+    weights: object,
+    weight_kind: WeightKind,
+    time: str | None = None,
+    unit: str | None = None,
 ) -> Options:
     if lags is cluster is weights is None and (errors, weight_kind) == ("classical", "precision"):
         return _DEFAULT_OPTIONS  # the checks below are a tenth of a small fit
-    covariance = covariance_estimator(kind_of_errors(errors), lags, cluster)
+    covariance = covariance_estimator(kind_of_errors(errors), lags, cluster, time, unit)
     return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn, get_args
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from gramfit.data.frames.indexed import RowTable
+    from gramfit.fitting.questions import Names, Questions
+    from gramfit.inference.effects.means import Adjustment
     from gramfit.report import Summary
 
 
@@ -304,14 +307,14 @@ class Model:
         return _frame(instrument_table(self._result))
 
     @with_pointers
-    def anova(self, kind: Literal[1, 2] = 1) -> pl.DataFrame:
+    def anova(self, kind: Literal[1, 2, 3] = 1) -> pl.DataFrame:
         """The analysis of variance, with an F test for each term.
 
         Parameters
         ----------
-        kind : {1, 2}
-            1 adds the terms in order. 2 tests each after all that don't contain it, with the
-            model's own kind of errors.
+        kind : {1, 2, 3}
+            1 adds the terms in order. 2 tests each after all that don't contain it, and 3 after
+            all others, with sum-to-zero coding. Both use the model's own kind of errors.
 
         Returns
         -------
@@ -324,8 +327,9 @@ class Model:
         >>> model.anova(kind=2).select("term", "df").rows()
         [('area', 1), ('district', 2), ('Residuals', 116)]
         """
-        if choice("kind", kind, (1, 2)) == 2:
-            return _frame(anova.marginal(self._result, self._covariance))
+        if choice("kind", kind, (1, 2, 3)) != 1:
+            table = anova.marginal if kind == 2 else anova.partial
+            return _frame(table(self._result, self._covariance))
         if self._result.sandwich is not None:
             warn("Sequential ANOVA is classical. `anova(kind=2)` uses this model's robust errors.")
         return _frame(anova.sequential(self._result))
@@ -346,13 +350,14 @@ class Model:
         """
         return _frame(anova.variance_inflation(self._result))
 
-    def test(self, *restrictions: str) -> wald.FTest:
+    def test(self, *restrictions: str | Sequence[str]) -> wald.FTest:
         """The Wald F test that restrictions all hold, with the model's kind of errors.
 
         Parameters
         ----------
-        *restrictions : str
-            Linear equations in the coefficients: "area = 0", "rooms = 2 * baths".
+        *restrictions : str, or a list of them
+            Linear equations in the coefficients: "area = 0", "rooms = 2 * baths". A term's name,
+            such as "district", sets all its coefficients to zero.
 
         Returns
         -------
@@ -368,6 +373,209 @@ class Model:
         from gramfit.inference.restrictions import wald_test
 
         return wald_test(self._result, self._covariance, restrictions)
+
+    @with_pointers
+    def estimate(self, *expressions: str | Sequence[str], level: float = 0.95) -> pl.DataFrame:
+        """Estimate functions of the coefficients, by the delta method where they aren't linear.
+
+        Parameters
+        ----------
+        *expressions : str, or a list of them
+            Such as "a + 2 * b" or "-a / (2 * b)", with coefficients written as in `names`.
+        level : float
+            What the intervals cover.
+
+        Returns
+        -------
+        polars.DataFrame
+            term, estimate, std_error, t_value, p_value, conf_low, conf_high.
+
+        Examples
+        --------
+        >>> model = gf.lm("price ~ area", "examples/houses.csv")
+        >>> round(model.estimate("10 * area")["estimate"][0], 1)
+        28.8
+        """
+        from gramfit.inference.effects.expressions import estimate
+        from gramfit.inference.restrictions import flattened
+
+        texts = flattened(expressions)
+        return _frame({"term": texts, **estimate(self._result, self._covariance, texts, level)})
+
+    @with_pointers
+    @watched
+    def means(
+        self,
+        data: Any,
+        factor: Names,
+        by: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        level: float = 0.95,
+        **read: Any,
+    ) -> pl.DataFrame:
+        """Marginal means, as R's emmeans gives them.
+
+        Each is the prediction for one level, averaged evenly over the levels of the other
+        factors, with the other columns at their means.
+
+        Parameters
+        ----------
+        data : table
+            The rows, usually those that were fitted.
+        factor : str or list of str
+            The column whose levels get a mean each.
+        by : str or list of str, optional
+            Further columns, for whose levels the means are given separately.
+        at : dict, optional
+            Values for columns, in place of their means or of all their levels: {"age": [10, 50]}.
+        level : float
+            What the intervals cover.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        polars.DataFrame
+            The factor, any `by`, estimate, std_error, t_value, p_value, conf_low, conf_high.
+
+        Examples
+        --------
+        >>> houses = "examples/houses.csv"
+        >>> model = gf.lm("price ~ log(area) + district", houses)
+        >>> model.means(houses, "district").shape
+        (3, 7)
+        """
+        return self._questions(data, read, level).means(factor, by, at)
+
+    @with_pointers
+    @watched
+    def contrasts(
+        self,
+        data: Any,
+        factor: Names,
+        by: Names | None = None,
+        adjust: Adjustment = "tukey",
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        **read: Any,
+    ) -> pl.DataFrame:
+        """The difference between each pair of marginal means.
+
+        Parameters
+        ----------
+        data : table
+            The rows, usually those that were fitted.
+        factor : str or list of str
+            The column whose levels are compared.
+        by : str or list of str, optional
+            Further columns, within whose levels the pairs are compared and adjusted.
+        adjust : {"tukey", "holm", "bonferroni", "none"}
+            How p-values and intervals allow for the number of pairs.
+        at : dict, optional
+            Values for columns, in place of their means or of all their levels: {"age": [10, 50]}.
+        level : float
+            What the intervals cover.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        polars.DataFrame
+            contrast, any `by`, estimate, std_error, t_value, p_value, conf_low, conf_high.
+
+        Examples
+        --------
+        >>> houses = "examples/houses.csv"
+        >>> model = gf.lm("price ~ log(area) + district", houses)
+        >>> model.contrasts(houses, "district")["contrast"][-1]
+        'north - south'
+        """
+        return self._questions(data, read, level).contrasts(factor, by, at, adjust)
+
+    @with_pointers
+    @watched
+    def slopes(
+        self, data: Any, column: str, by: Names | None = None, *, level: float = 0.95, **read: Any
+    ) -> pl.DataFrame:
+        """The average effect of a column, through all the terms that use it.
+
+        Parameters
+        ----------
+        data : table
+            The rows to average over.
+        column : str
+            For numbers, the effect is the derivative of the prediction. For a factor, it is the
+            change from the reference to each other level.
+        by : str or list of str, optional
+            Columns whose groups of rows get an average each.
+        level : float
+            What the intervals cover.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        polars.DataFrame
+            term, any `by`, estimate, std_error, t_value, p_value, conf_low, conf_high.
+
+        Examples
+        --------
+        >>> houses = "examples/houses.csv"
+        >>> model = gf.lm("price ~ log(area) + district", houses)
+        >>> model.slopes(houses, "area")["term"].to_list()
+        ['area']
+        """
+        return self._questions(data, read, level).slopes(column, by)
+
+    @with_pointers
+    @watched
+    def plot_effect(
+        self,
+        data: Any,
+        column: str,
+        by: Names | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        **read: Any,
+    ) -> Figure:
+        """Draw the prediction along a column, with its band. Other columns are held as in `means`.
+
+        Parameters
+        ----------
+        data : table
+            The rows, usually those that were fitted.
+        column : str
+            Numbers or dates give a curve over their range, and a factor a point for each level.
+        by : str or list of str, optional
+            Columns whose levels get a curve each; for numbers, the least, mean and greatest.
+        at : dict, optional
+            Values for columns, in place of their means or of all their levels: {"age": [10, 50]}.
+        level : float
+            What the intervals cover.
+        **read
+            Options for files, as for `lm`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> houses = "examples/houses.csv"
+        >>> model = gf.lm("price ~ log(area) + district", houses)
+        >>> figure = model.plot_effect(houses, "area", by="district")
+        """
+        from gramfit.report.effect_plot import effect_figure
+
+        return effect_figure(self._questions(data, read, level).effect(column, by, at))
+
+    def _questions(self, data: Any, read: Mapping[str, Any], level: float) -> Questions:
+        from gramfit.fitting.questions import Questions
+
+        return Questions(self._result, self._covariance, data, read, level)
 
     @with_pointers
     @watched
@@ -484,7 +692,7 @@ class Model:
         data : table or array
             Any rows that have the response; X for a model made by `fit`.
         y, weights : array, optional
-            For a model made by `fit`.
+            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
         where : str, optional
             Score only the rows that meet this condition. The fit's own doesn't apply.
         **read
@@ -507,14 +715,14 @@ class Model:
     @with_pointers
     @watched
     def check(self, data: Any, y: Any = None, weights: Any = None, **read: Any) -> pl.DataFrame:
-        """Test whether the errors are independent, even in spread, and normal.
+        """Test whether the errors are independent, even and normal, and the fit misses a curve.
 
         Parameters
         ----------
         data : table or array
             The rows that were fitted, in any order; X for a model made by `fit`.
         y, weights : array, optional
-            For a model made by `fit`.
+            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
         **read
             Options for files, as for `lm`.
 
@@ -542,7 +750,7 @@ class Model:
         data : table or array
             The rows that were fitted, in any order; X for a model made by `fit`.
         y, weights : array, optional
-            For a model made by `fit`.
+            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
         **read
             Options for files, as for `lm`.
 
@@ -571,7 +779,7 @@ class Model:
         data : table or array, optional
             The rows that were fitted, in any order; X for a model made by `fit`.
         y, weights : array, optional
-            For a model made by `fit`.
+            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
         **read
             Options for files, as for `lm`.
 
@@ -603,7 +811,7 @@ class Model:
         more : table or array
             The further rows; X for a model made by `fit`.
         y, weights : array, optional
-            For a model made by `fit`.
+            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
         **read
             Options for files, as for `lm`.
 

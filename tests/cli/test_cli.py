@@ -63,6 +63,20 @@ def test_flags_reach_the_fit():
     assert report["statistics"]["n_dropped"] == 1
 
 
+def test_flags_for_panels():
+    rng = np.random.default_rng(0)
+    firm, year = np.divmod(rng.permutation(60), 6)
+    rows = pl.DataFrame(
+        {"firm": firm, "year": year, "x": rng.normal(size=60), "y": rng.normal(size=60)}
+    )
+    rows.write_csv("panel.csv")
+    flags = "--time=year --unit=firm --cluster=firm --cluster=year --format=json"
+    report = strict(run("fit", "y ~ lag(x)", "panel.csv", *flags.split()).stdout)
+    lagged = rows.sort("year").with_columns(pl.col("x").shift().over("firm"))
+    expected = gf.lm("y ~ x", lagged, cluster=["firm", "year"]).std_error
+    assert [row["std_error"] for row in report["coefficients"]] == pytest.approx(expected)
+
+
 def test_standard_input_is_read_as_often_as_needed():
     flags = "--errors=HC3", "--plot=fit.png"
     assert (

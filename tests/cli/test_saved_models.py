@@ -56,6 +56,10 @@ def test_show_answers_questions():
     assert [row["sum_sq"] for row in shown("--anova=2")] == approx([24, 4])
     (test,) = shown("--test", "g[b] = 0")
     assert (test["f_value"], test["df"], test["df_resid"]) == approx((24, 1, 4))
+    assert shown("--test=g")[0]["f_value"] == shown("--anova=3")[0]["f_value"] == approx(24)
+    (mean,) = shown("--estimate", "(Intercept) + g[b]", "--level=0.9")
+    assert (mean["estimate"], mean["std_error"]) == approx((6, 3**-0.5))
+    assert mean["conf_high"] == approx(6 + 2.131847 * 3**-0.5)  # R's qt(0.95, 4)
     text = run("show", "groups.json", "--anova=1", "--test=g[b] = 0").stdout
     assert "Residuals" in text and "g[b] = 0" in text
 

@@ -102,7 +102,7 @@ KEYWORDS = _each(
 _OWN_KEYWORDS = {
     "update": {"formula": _NEW_FORMULA},
     **dict.fromkeys(
-        ("conf_int", "coefficients", "summary", "predict_interval"),
+        ("conf_int", "coefficients", "summary", "predict_interval", "estimate", "means"),
         {"alpha": "Give the coverage: level=0.95 for alpha=0.05."},
     ),
 }
