@@ -111,7 +111,7 @@ def lm(
     weight_kind: WeightKind = "precision",
     where: str | None = None,
     time: str | None = None,
-    unit: str | None = None,
+    unit: str | Sequence[str] | None = None,
     **read: Any,
 ) -> Model:
     """Fit a formula to a table. Incomplete rows are left out, and counted.
@@ -135,7 +135,7 @@ def lm(
         A condition on the rows: "age >= 18 & area < 200".
     time, unit : str, optional
         The columns by which lag, lead, diff and "HAC" errors go: the time's value, within the
-        unit. Without `time`, rows are taken in order.
+        unit, which may be a list of columns. Without `time`, rows are taken in order.
     **read
         Options for files: separator, decimal, encoding, sheet, na_values, names, date_order,
         lines, comments, totals and codes.
@@ -152,9 +152,8 @@ def lm(
     """
     from gramfit.fitting.table_inputs import design_and_table, read_options, rows_to_fit
 
-    ways = _cluster_columns(cluster)
     estimator = _estimator(method)
-    options = _options(errors, lags, ways, weights, weight_kind, time, unit)
+    options = _options(errors, lags, cluster, weights, weight_kind, time, unit)
     keys, reading = options.covariance.keys, read_options(read)
     design, table = design_and_table(
         formula, data, where, weights, keys, reading, options.frequency, time=time, unit=unit
@@ -175,7 +174,7 @@ def lm_by(
     weight_kind: WeightKind = "precision",
     where: str | None = None,
     time: str | None = None,
-    unit: str | None = None,
+    unit: str | Sequence[str] | None = None,
     **read: Any,
 ) -> pl.DataFrame:
     """Fit a formula to each group of rows.
@@ -236,7 +235,7 @@ def lm_rolling(
     weight_kind: WeightKind = "precision",
     where: str | None = None,
     time: str | None = None,
-    unit: str | None = None,
+    unit: str | Sequence[str] | None = None,
     **read: Any,
 ) -> RowTable:
     """Fit a formula to the window that ends at each row. A row never sees a later one.
@@ -403,24 +402,12 @@ def _options(
     weights: object,
     weight_kind: WeightKind,
     time: str | None = None,
-    unit: str | None = None,
+    unit: str | Sequence[str] | None = None,
 ) -> Options:
     if lags is cluster is weights is None and (errors, weight_kind) == ("classical", "precision"):
         return _DEFAULT_OPTIONS  # the checks below are a tenth of a small fit
     covariance = covariance_estimator(kind_of_errors(errors), lags, cluster, time, unit)
     return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))
-
-
-def _cluster_columns(cluster: object) -> tuple[str, ...] | None:
-    if cluster is None:
-        return None
-    names = tuple(cluster) if isinstance(cluster, list | tuple) else (cluster,)
-    if not names or not all(isinstance(name, str) for name in names):
-        raise GramfitError(
-            "With a formula, cluster is the name of a column, or a list of names, "
-            f"not {cluster!r:.40}."
-        )
-    return names
 
 
 def _is_frequency(weights: object, weight_kind: WeightKind) -> bool:

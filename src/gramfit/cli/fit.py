@@ -37,7 +37,7 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--where", metavar="CONDITION", help='Use only such rows: "age >= 18 & area < 200".')
 @click.option("--time", metavar="COL", help="The time, for lag, lead, diff and HAC errors.")
-@click.option("--unit", metavar="COL", help="The firm or person within which time runs.")
+@click.option("--unit", metavar="COL", multiple=True, help="The firm or person that time runs in.")
 @click.option("--weights", metavar="COL", help='The column of weights, or an expression: "1 / h".')
 @click.option(
     "--weight-kind", metavar="KIND", help="precision (the default, as in R) or frequency."
