@@ -49,6 +49,10 @@ def learn_from_data(
         table, weights = with_weights(table, weights), GIVEN_WEIGHTS
     shifts = shifts_of(*bound(formula, table.schema, weights, keys).trees)
     table, timing = with_shifts(table, shifts, timing)
+    if (
+        weights in shifts
+    ):  # "lag(h)" is to stay an expression, although a column has gained its name
+        weights = f"I({weights})"
     design = learn(
         formula,
         table,

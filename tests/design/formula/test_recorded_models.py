@@ -95,6 +95,11 @@ def test_a_column_called_pi_wins(tmp_path):
     assert_allclose(gf.load(tmp_path / "model.json").coef, gf.lm("y ~ I(z * x)", ROWS).coef)
 
 
+def test_pi_in_a_score_is_the_fits():
+    model = gf.lm("y ~ x", FILE, where="x > pi")
+    assert model.score(ROWS, where="x > pi") == model.score(ROWS.filter(pl.col("x") > np.pi))
+
+
 def test_round_goes_by_the_nearer_float():
     x = [0.15, 0.25, 0.35, 0.45, 0.55, 0.65, -2.5, 1e300]
     rounded = [0.1, 0.2, 0.3, 0.4, 0.6, 0.7, -2.5, 1e300]  # R's round(x, 1)

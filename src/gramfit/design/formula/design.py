@@ -370,6 +370,11 @@ class FormulaDesign:
         condition = None if where is None else parse_expression(where)
         if condition:
             check_calls(condition)
+            fitted = (
+                n for tree in (*self._row_trees, self.where_node) if tree for n in tree.walk()
+            )
+            if any(node.kind == "literal" and node.keywords for node in fitted):
+                condition = condition.with_constants(self.kinds)  # `pi` means what it did
         return replace(self.without_instruments(), keys=(), where_node=condition)
 
     def with_kinds_of(self, table: Table) -> FormulaDesign:

@@ -211,6 +211,8 @@ class _Algebra:
             case "literal", value if value in (0, 1):
                 self.intercept = bool(value) == adding
                 return {}
+            case "literal", _ if node.keywords:
+                raise node.error(f"There is no column {node.label!r}, and a constant is no term.")
             case "literal", _:
                 raise node.error(
                     "Only 0 and 1 can stand alone as terms. A column with this name goes in "

@@ -11,7 +11,7 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import distinct, places
-from gramfit.core.tables import frame_of
+from gramfit.core.tables import TEXT_TYPES, frame_of
 from gramfit.core.times import instants, is_time, wall_clock
 from gramfit.design.formula.columns import check_key
 from gramfit.design.formula.functions.dates import compact_dates
@@ -126,9 +126,9 @@ def _times(column: pl.Series, step: Step | None) -> pl.Series:
     is_number, scale = column.dtype.is_numeric(), step.scale if step else None
     if scale != "number" and (is_time(column.dtype) or _are_dates(column)):
         return compact_dates(column).alias(name)
-    if is_number and scale in ("number", None):
-        whole = column.cast(pl.Int64, strict=False)
-        if whole.null_count() == column.null_count() and (whole == column).all():
+    if (is_number or column.dtype in TEXT_TYPES) and scale in ("number", None):
+        whole = (column if is_number else column.cast(pl.String)).cast(pl.Int64, strict=False)
+        if whole.null_count() == column.null_count() and (not is_number or (whole == column).all()):
             return whole.alias(name)
     wanted = "whole numbers or dates"
     if scale:
@@ -140,7 +140,7 @@ def _times(column: pl.Series, step: Step | None) -> pl.Series:
 
 
 def _are_dates(column: pl.Series) -> bool:
-    if not column.dtype.is_numeric() and column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not column.dtype.is_numeric() and column.dtype not in TEXT_TYPES:
         return False
     return not compact_dates(column.drop_nulls().unique()).has_nulls()
 
