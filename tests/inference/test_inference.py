@@ -137,9 +137,7 @@ def test_frequency_weights_equal_the_expanded_rows(data, errors):
     assert_allclose(short.predict_interval(data), long.predict_interval(data), 1e-9)
     assert_allclose(short.check(data)["statistic"], long.check(expanded)["statistic"], 1e-9)
     assert_allclose(short.score(data), long.score(expanded), 1e-9)
-    assert_allclose(
-        short.diagnostics(data).loc[expanded.index], long.diagnostics(expanded), 1e-8
-    )
+    assert_allclose(short.diagnostics(data).loc[expanded.index], long.diagnostics(expanded), 1e-8)
 
 
 @pytest.mark.parametrize("errors", ERRORS)
@@ -179,9 +177,7 @@ def test_incomplete_rows_keep_their_places(data):
     table = model.diagnostics(data)
     assert np.flatnonzero(table["residual"].isna()).tolist() == [0, 5, 7]
     expected = smf.ols(FORMULA, data).fit(cov_type="HC3")
-    assert_allclose(
-        table["cooks_distance"].dropna(), expected.get_influence().cooks_distance[0]
-    )
+    assert_allclose(table["cooks_distance"].dropna(), expected.get_influence().cooks_distance[0])
     assert_allclose(model.std_error, expected.bse[their_names(model)])
     arrays = gf.fit(data[["b"]], data.w)
     assert np.isnan(arrays.predict([[1.0], [np.nan]])).tolist() == [False, True]
