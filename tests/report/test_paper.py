@@ -225,6 +225,7 @@ def test_absorbed_effects_are_reported():
     text, document = str(model), json.loads(model.summary().render("json"))
     assert "Absorbed effects: firm (10 levels)" in text and "uncentred" not in text
     assert re.search(r"Singletons dropped +1 ", text) and f"{r_squared:.6g}" in text
+    assert "'size' is a combination of the absorbed effects." in document["notes"]
     assert document["absorbed"] == {"firm": 10}
     rows = cells(gf.table(model, digits=6))
     assert ["Within R²", f"{r_squared:.6f}"] in rows and ["firm fixed effects", "Yes"] in rows

@@ -125,3 +125,26 @@ def test_a_notebook_gives_pyplot_the_figure_until_it_is_shown(monkeypatch):
     assert pyplot.get_fignums() == [figure.number]
     figure._repr_mimebundle_(include=None, exclude=None)
     assert not pyplot.get_fignums()
+
+
+def test_effects_are_curves_with_bands_or_points_with_intervals():
+    rng = np.random.default_rng(0)
+    x, second = rng.normal(size=40), np.arange(40) % 2
+    data = {"x": x, "g": np.array(["$a^{$", "_b"])[second], "y": x + second + rng.normal(size=40)}
+    model = gf.lm("y ~ x + g", data)
+    fit = sm.OLS(data["y"], np.c_[np.ones(40), x, second]).fit()
+
+    [axes] = draw(model.plot_effect(data, "x", by="g")).values()
+    grid, curve = axes.lines[1].get_data()
+    expected = fit.get_prediction(np.c_[grid**0, grid, grid**0])
+    band = axes.collections[1].get_paths()[0].vertices[:, 1]
+    assert curve == pytest.approx(expected.predicted_mean)
+    assert np.unique(band) == pytest.approx(np.sort(expected.conf_int(), axis=None))
+    assert [text.get_text() for text in axes.get_legend().texts] == ["g = $a^{$", "g = _b"]
+
+    [axes] = draw(model.plot_effect(data, "g")).values()
+    expected = fit.get_prediction([[1, x.mean(), 0], [1, x.mean(), 1]])
+    assert np.array(axes.collections[0].get_segments())[..., 1] == pytest.approx(
+        expected.conf_int()
+    )
+    assert [name.get_text() for name in axes.get_xticklabels()] == ["$a^{$", "_b"]

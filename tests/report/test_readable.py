@@ -27,3 +27,9 @@ def test_short_text_is_shown_as_polars_shows_it():
 def test_a_long_table_shows_its_ends():
     text = str(readable(pl.DataFrame({"row": range(1000), "note": [NOTE] * 1000})))
     assert text.count(NOTE) == 10 and "\n999 " in text and "1,000 rows" in text
+
+
+def test_a_wide_table_has_each_note_once_below_it():
+    columns = {name: [1, 2, 3] for name in "abcdefg"} | {"note": [NOTE, None, NOTE]}
+    text = str(readable(pl.DataFrame(columns)))
+    assert text.count("[1]") == 3 and text.count(NOTE) == 1 and text.endswith(f"[1]  {NOTE}")

@@ -38,6 +38,8 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         *errors.notes,
     ]
     tests, absorbed = instrument_tests(result), result.absorbed
+    if inference:
+        notes += redundant(inference.cholesky, design.names, absorbed is not None)
     return Summary(
         title=design.text,
         method=_method(result),
@@ -64,7 +66,7 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         level=level,
         f_df=(overall.df, overall.df_resid),
         absent=absent,
-        notes=notes + (redundant(inference.cholesky, design.names) if inference else []),
+        notes=notes,
         warnings=result.solution.warnings,
         response=design.response,
         variables={variable for term in design.terms for variable in term.variables},

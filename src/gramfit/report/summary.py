@@ -280,7 +280,8 @@ def _f_df(summary: Summary) -> str:
 def _notes(summary: Summary) -> list[str]:
     notes = list(summary.notes)
     if summary.aliased:
-        notes.append("An aliased term is a combination of the terms above it, so it was left out.")
+        others = "the terms above it" + " and the absorbed effects" * bool(summary.absorbed)
+        notes.append(f"An aliased term is a combination of {others}, so it was left out.")
     if "not estimable" in summary.marks.values():
         notes.append(
             "A term that is not estimable would have another estimate and test if another column "
