@@ -70,6 +70,13 @@ def test_one_row_as_a_series_keeps_its_label(columns, frame):
         assert_frame_equal(found, model.predict_interval(frame.loc[[label]]))
 
 
+def test_a_series_of_one_value_may_be_a_row_or_a_column(frame):
+    row, column = pd.Series({"x": 1.0}, name="loft"), pd.Series({"loft": 1.0})
+    assert list(gf.lm("y ~ x", frame).predict_interval(row).index) == ["loft"]
+    for new in row, column:
+        assert list(gf.fit(frame[["x"]], frame.y).predict_interval(new).index) == ["loft"]
+
+
 def test_windows_keep_the_zone_of_their_times(frame):
     frame["t"] = pd.date_range("2024-03-01", periods=len(frame), tz="Europe/Berlin")
     assert gf.lm_rolling("y ~ x", frame, "9d", on="t")["t"].tolist() == frame["t"].tolist()

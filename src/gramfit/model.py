@@ -645,7 +645,8 @@ class Model:
         array([[191., 138., 244.]])
         """
         kind, result = choice("kind", kind, get_args(Interval)), for_unseen(self._result, unseen)
-        return _row_table(predicting.intervals(result, new, read, kind, level, weights), new)
+        columns = predicting.intervals(result, new, read, kind, level, weights)
+        return _row_table(columns, new, as_row=predicting.takes_as_row(result, new))
 
     @with_pointers
     @watched
@@ -884,7 +885,7 @@ def _frame(columns: dict[str, Any]) -> pl.DataFrame:
     return readable(as_frame(columns))
 
 
-def _row_table(columns: dict[str, Any], *given: Any) -> RowTable:
+def _row_table(columns: dict[str, Any], *given: Any, as_row: bool = False) -> RowTable:
     from gramfit.data.frames.indexed import indexed_like
 
-    return indexed_like(_frame(columns), *given)
+    return indexed_like(_frame(columns), *given, as_row=as_row)

@@ -107,6 +107,34 @@ def test_typed_formats_have_numbers_for_amounts_and_keep_labels(format, read):
     assert read(f"out.{format}").rows() == expected
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["12", "NA", "-3"], [12, None, -3]),
+        (["12", "", "1.5e3"], [12.0, None, 1500.0]),
+        (["12", "1", "01"], ["12", "1", "01"]),
+        (["12", "1", "n/a"], ["12", "1", "n/a"]),
+        (["NA", "NA", "NA"], ["NA", "NA", "NA"]),
+        (["1", "2", "12345678901234567890"], ["1", "2", "12345678901234567890"]),
+        (["0.5", "2", "9007199254740993"], ["0.5", "2", "9007199254740993"]),
+    ],
+)
+def test_an_unused_column_is_numbers_only_if_nothing_is_lost(cells, expected):
+    Path("new.csv").write_text("x,other\n" + "".join(f"1,{cell}\n" for cell in cells))
+    run("predict", "line.json", "new.csv", "--output=out.parquet")
+    assert repr(pl.read_parquet("out.parquet")["other"].to_list()) == repr(expected)
+
+
+def test_typed_formats_with_lags():
+    gf.lm("y ~ lag(x)", "rows.csv").save("lag.json")
+    run("predict", "lag.json", "rows.csv", "--output=out.parquet")
+    table = pl.read_parquet("out.parquet")
+    assert table.columns == ["g", "x", "y", "fit[y]"]
+    assert table["fit[y]"].to_numpy() == approx(
+        gf.load("lag.json").predict("rows.csv"), nan_ok=True
+    )
+
+
 def test_parquet_joins_batches_in_order(monkeypatch):
     monkeypatch.setattr("gramfit.data.table.BATCH_ROWS", 7)
     pl.DataFrame({"x": range(100)}).write_parquet("long.parquet", row_group_size=7)

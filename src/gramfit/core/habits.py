@@ -100,6 +100,7 @@ KEYWORDS = _each(
 )
 # Habits whose meaning depends on the function that they are given to.
 _OWN_KEYWORDS = {
+    "fit": {"where": "Choose the rows of X and y, or use gf.lm(formula, data, where=...)."},
     "update": {"formula": _NEW_FORMULA},
     **dict.fromkeys(
         ("conf_int", "coefficients", "summary", "predict_interval", "estimate", "means"),
@@ -127,7 +128,7 @@ def with_pointers(function: Callable[P, T]) -> Callable[P, T]:
     code = getattr(function, "__wrapped__", function).__code__
     own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     habits = {**KEYWORDS, **_OWN_KEYWORDS.get(function.__name__, {})}
-    takes_rows = own[:2] in (("self", "data"), ("self", "new"), ("self", "more"))
+    takes_rows = own[:2] in (("self", "data"), ("self", "new"))
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:

@@ -10,6 +10,7 @@ import numpy as np
 from gramfit.core.arguments import choice
 from gramfit.core.errors import MissingColumn
 from gramfit.data.arrays import check_indexes
+from gramfit.data.arrays.labels import named_row
 from gramfit.design.arrays import ArrayDesign
 from gramfit.fitting.inputs import inputs_for
 from gramfit.inference import prediction
@@ -40,6 +41,12 @@ def to_read_again(result: Result, data: Any) -> Any:
     from gramfit.data.opening import rereadable
 
     return rereadable(data)
+
+
+def takes_as_row(result: Result, new: Any) -> bool:
+    """Whether, if this is a pandas Series, the model takes it as a row and not as a column."""
+    design = result.design
+    return not isinstance(design, ArrayDesign) or named_row(new, design.labels) is not None
 
 
 def points(result: Result, new: Any, read: Mapping[str, Any]) -> np.ndarray:
@@ -82,12 +89,11 @@ def copy_with_predictions(
 ) -> tuple["LocalTable", Iterator["pl.DataFrame"]]:
     """The file's table, and batches of its cells with `fit` added, or a `kind` of interval too.
 
-    Cells stay as they stood. With `typed`, those that the model takes as amounts are numbers or
-    dates instead. The rest may be labels such as 007, so their text is kept.
+    Cells stay as they stood. With `typed`, they are as `typed_cells` gives them.
     """
     import polars as pl
 
-    from gramfit.core.tables import fold
+    from gramfit.fitting.copied_cells import typed_cells
     from gramfit.fitting.table_inputs import table_to_predict
 
     open_rows = partial(table_to_predict, result, file, read)
@@ -98,18 +104,9 @@ def copy_with_predictions(
     table = cast("LocalTable", opened)  # as every file's is
     design = cast("ArrayDesign | FormulaDesign", result.design)
     measured = design.names if isinstance(design, ArrayDesign) else design.measured_columns
-    amounts = [name for name in table.schema if typed and name in measured]
 
     def frames() -> Iterator[pl.DataFrame]:
-        for batch, cells in table.verbatim():
-            for name in amounts:
-                label = (
-                    name
-                    if name in cells
-                    else next(c for c in cells.columns if fold(c) == fold(name))
-                )
-                if cells.schema[label] == pl.String and not batch.frame.schema[name].is_nested():
-                    cells = cells.with_columns(batch.frame[name].alias(label))
+        for batch, cells in typed_cells(table, measured) if typed else table.verbatim():
             for name, values in predict(encode(batch)).items():
                 name = f"{name}[{result.design.response}]"
                 while name in cells.columns:  # from an earlier prediction, which must survive

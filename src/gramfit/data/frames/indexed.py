@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 RowTable: TypeAlias = "pl.DataFrame | pd.DataFrame"
 
 
-def indexed_like(table: pl.DataFrame, *given: Any, keys: Iterable[str | None] = ()) -> RowTable:
+def indexed_like(
+    table: pl.DataFrame, *given: Any, keys: Iterable[str | None] = (), as_row: bool = False
+) -> RowTable:
     """The table under the index of the first pandas object given; as it is, if there is none.
 
     `keys` are the columns that the table copied from the rows. Those that came from the index
     are left out, since pandas can't group or sort by a name that is both a level and a column.
+    With `as_row`, a Series is one row, which its name labels.
     """
     for rows in given:
         if is_instance(rows, "pandas", "DataFrame") or is_instance(rows, "pandas", "Series"):
@@ -28,19 +31,12 @@ def indexed_like(table: pl.DataFrame, *given: Any, keys: Iterable[str | None] = 
         return table
     import pandas as pd
 
-    is_one_row = rows.ndim == 1 and (len(rows) != table.height or _is_a_row(rows))
+    is_one_row = rows.ndim == 1 and (as_row or len(rows) != table.height)
     index = pd.Index([0 if rows.name is None else rows.name]) if is_one_row else rows.index
     levels = set(index.names).difference(getattr(rows, "columns", ()), [None]).intersection(keys)
     copies = {f"{name}_key" if f"{name}_key" in table else name for name in levels}
     columns = {column.name: _values(column) for column in table if column.name not in copies}
     return pd.DataFrame(columns, index=index, copy=False)
-
-
-def _is_a_row(series: pd.Series) -> bool:
-    """A row of one value is as long as a column of one. Only a column has text for its name."""
-    return (
-        len(series) == 1 and isinstance(series.index[0], str) and not isinstance(series.name, str)
-    )
 
 
 def _values(column: pl.Series) -> Any:
