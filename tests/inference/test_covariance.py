@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from inference.covariance_cases import ERRORS, peer_fit
+from inference.covariance_cases import ERRORS, TABLE_ERRORS, peer_fit
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -34,8 +34,8 @@ X = np.column_stack([DATA.x, np.eye(LEVELS)[DATA.g, 1:]])
 
 
 def fitted(name, form, kind=None):
-    options = ERRORS[name][0] | {"weight_kind": kind or "precision"}
-    if form == "table":
+    options = (ERRORS | TABLE_ERRORS)[name][0] | {"weight_kind": kind or "precision"}
+    if form == "table" or name in TABLE_ERRORS:
         return gf.lm("y ~ x + factor(g)", DATA, kind, **options)
     if "cluster" in options:
         options["cluster"] = DATA[options["cluster"]]
@@ -46,6 +46,12 @@ def fitted(name, form, kind=None):
 def test_it_agrees_with_statsmodels(monkeypatch, name, kind):
     monkeypatch.setattr(tables, "BATCH_ROWS", 150)
     rows = DATA.loc[DATA.index.repeat(DATA.frequency)] if kind == "frequency" else DATA
+    if name in TABLE_ERRORS:
+        if kind == "frequency":
+            with pytest.raises(gf.GramfitError, match="frequency weights"):
+                fitted(name, "table", kind)
+            return
+        rows = rows.sort_values("firm", kind="stable")  # as statsmodels needs them
     weights = rows.precision if kind == "precision" else 1.0
     peer = sm.WLS(rows.y.to_numpy(), sm.add_constant(X[rows.index]), weights)
     peer = peer_fit(peer, name, rows.firm.to_numpy())

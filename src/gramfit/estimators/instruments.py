@@ -135,8 +135,8 @@ def _first_stages(design: Design, moments: Moments, reread: Reread | None) -> li
     """
     own, endogenous = columns(moments), roles(design).endogenous
     stage = own.zeroed(endogenous).take(np.arange(1 + moments.predictors))
-    stage = stage.beside(own.take(endogenous)).moments(len(endogenous))
-    cholesky = factorise(stage, design.intercept)
+    stage = stage.beside(own.take(endogenous))
+    cholesky = factorise(stage.moments(len(endogenous)), design.intercept)
 
     def again(summarise: Callable[[Rows], Moments]) -> Moments:
         assert reread is not None
@@ -179,8 +179,8 @@ def _second_stage(design: Design, moments: Moments, first: list[LinearPredictor]
 
 def _require_identified(design: Design, real: Cholesky, second: Cholesky, moments: Moments) -> None:
     """The order and rank conditions: X̂ must keep every column that X does."""
-    lost = np.flatnonzero(real.kept & ~second.kept[: len(real.kept)])
-    if not len(lost):
+    lost = np.flatnonzero(real.kept & ~second.kept[: len(real.kept)]).tolist()
+    if not lost:
         return
     exogenous, endogenous, instruments = roles(design)
     first = select_predictors(moments, np.concatenate([exogenous[1:], instruments]) - 1)
