@@ -27,7 +27,9 @@ def panel(kind="mixed", workers=60, seed=0):
     x, z, noise = random.standard_normal((3, len(row)))
     x = x + b / 10
     y = x - z / 2 + np.sin(a) + b + t + noise
-    return pl.DataFrame(dict(y=y, x=x, z=z, a=a, b=b, t=t, w=random.uniform(1, 3, len(row))))
+    return pl.DataFrame(
+        {"y": y, "x": x, "z": z, "a": a, "b": b, "t": t, "w": random.uniform(1, 3, len(row))}
+    )
 
 
 def assert_same_slopes(model, dummies, errors=1e-9):
