@@ -74,13 +74,18 @@ FORMATS = [
 
 
 def speed(rows, folder):
-    heading("A whole fit from each format, and the library's read alone")
+    heading("A whole fit from each format, beside its library's read")
     frame, formula = table(rows, COLUMNS)
     for suffix, share, write, read in FORMATS:
         part, path = frame.head(int(rows * share)), folder / f"data.{suffix}"
         write(part, path)
-        rivals = {"its read": partial(partial, read, path)}
-        race(f"{suffix}, {part.height:,} rows", partial(gf.lm, formula, path), rivals, TARGET)
+        rivals = {
+            "its read": partial(read, path),
+            "its read, then lm": lambda read=read, path=path: gf.lm(formula, read(path)),
+        }
+        for name, call in rivals.items():
+            case, ours = f"{suffix}, {part.height:,} rows", partial(gf.lm, formula, path)
+            race(case, ours, {name: lambda call=call: call}, round(TARGET, 2))
 
 
 def memory(rows, folder):

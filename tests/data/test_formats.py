@@ -71,6 +71,8 @@ def test_a_file_that_is_cut_short_is_refused(name, save):
 def test_statistical_files_by_another_library(writer, tmp_path):
     getattr(pytest.importorskip("pyreadstat"), writer)(FRAME.to_pandas(), tmp_path / "data")
     np.testing.assert_allclose(gf.lm("y ~ x", tmp_path / "data").coef, [0.5, 1.5])
+    with pytest.raises(GramfitError, match="damaged"):
+        gf.lm("y ~ x", io.BytesIO((tmp_path / "data").read_bytes()[:-90]))
 
 
 def test_value_labels_and_declared_missing_codes(tmp_path):
@@ -123,6 +125,11 @@ def test_json_values_may_change_their_type_late(save, read, small_blocks):
     for stray in ['"many"', "true", "[1]", '{"a": 1}']:
         with pytest.raises(GramfitError, match="'y' has .* in line 302 of"):
             read(save(early + f'\n{{"x": 1, "y": {stray}}}\n'))
+
+
+def test_nan_in_json_is_missing(save, read):
+    path = save('{"x": NaN, "y": "a \\"NaN\\""}\n{"x": 1.5, "y": "b"}\n')
+    assert read(path) == {"x": [None, 1.5], "y": ['a "NaN"', "b"]}
 
 
 def test_several_tables_in_an_archive_need_a_choice(save):

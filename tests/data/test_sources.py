@@ -14,6 +14,7 @@ from click.testing import CliRunner
 import gramfit as gf
 from gramfit import GramfitError
 from gramfit.cli.fit import fit
+from gramfit.cli.predict import predict
 from gramfit.data.frames import sequences
 
 FRAME = pl.DataFrame({"x": [1, 2, 3, 4, 5], "g": list("aabbb"), "y": [3, 2, 6, 5, 9]})
@@ -84,6 +85,16 @@ def test_partitions_are_typed_as_cells_are(tmp_path, read):
 def test_the_command_line_takes_a_folder(tmp_path):
     result = CliRunner().invoke(fit, ["y ~ g", str(hive(tmp_path)), "--format", "csv"])
     np.testing.assert_allclose(pl.read_csv(result.stdout_bytes)["estimate"], [2.5, 25 / 6])
+
+
+def test_predictions_for_a_folder_keep_each_cell_in_its_column(tmp_path):
+    gf.lm("y ~ x", FRAME).save(model := tmp_path / "model.json")
+    for part, text in [("k=a", "x,id\n1,p\n"), ("k=b", "note,x\nq,3\n")]:
+        (tmp_path / "new" / part).mkdir(parents=True)
+        (tmp_path / "new" / part / "a.csv").write_text(text)
+    result = CliRunner().invoke(predict, [str(model), str(tmp_path / "new")])
+    rows = pl.read_csv(result.stdout_bytes).select("id", "note", "k", "x", "fit[y]").rows()
+    assert rows == [("p", None, "a", 1, 2), (None, "q", "b", 3, 5)]
 
 
 def test_a_total_in_one_file_of_a_folder_is_found(tmp_path):

@@ -152,10 +152,12 @@ class File:
 
     def _spool_open_file(self, stream: IO[Any]) -> None:
         try:
+            if hasattr(stream, "readable") and not stream.readable():
+                raise ValueError("it is open only for writing")
             self._spool(stream)
         except GramfitError:
             raise
-        except ValueError as error:  # it is closed, or its own decoding failed
+        except ValueError as error:  # it may be closed, or its own decoding may fail
             raise GramfitError(
                 f"Can't read {self.name}: {str(error).rstrip('.')}. "
                 "Pass its path, or open it in mode 'rb'."

@@ -68,7 +68,10 @@ def partition_table(
     """A row for each file, of the requested columns that all the paths give, typed as cells are."""
     asked = set(map(fold, [*request.names, *request.optional]))
     keys = [key for key in partitions[0] if all(key in each for each in partitions)]
-    keys = [key for key in keys if request.everything or fold(key) in asked]
+    everything = (
+        request.everything or request.keep_blank
+    )  # predictions come with a copy of the rows
+    keys = [key for key in keys if everything or fold(key) in asked]
     if not keys:
         return None
     cells = {
@@ -81,7 +84,7 @@ def partition_table(
     raw = RawTable("the paths", plain_header(keys), Dialect(None, "."), batches, single=True)
     names = [name for name in request.names if fold(name) in map(fold, keys)]
     options = ReadOptions(na_values=options.na_values, date_order=options.date_order)
-    return typed_tables([raw], request._replace(names=names), options)[0]
+    return typed_tables([raw], request._replace(names=names, everything=True), options)[0]
 
 
 def with_partitions(tables: Sequence[LocalTable], partitions: LocalTable) -> list[LocalTable]:

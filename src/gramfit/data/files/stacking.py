@@ -50,6 +50,20 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
             if own[name] in table.readings:
                 readings.setdefault(name, []).append(table.readings[own[name]])
 
+    def copy(names: Sequence[str]) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        """With the columns of all the files, which may differ beyond those that are read."""
+        found: dict[str, list[pl.DataType]] = {}
+        for number in range(len(tables)):
+            for column in next(pairs(names, True, [number]))[1]:
+                found.setdefault(column.name, []).append(column.dtype)
+        union = {name: _common_type(each) or pl.String() for name, each in found.items()}
+        for batch, cells in pairs(names, copy=True):
+            blank = pl.Series(dtype=pl.Null).clear(cells.height)
+            columns = (
+                _cast(cells.get_column(n, default=blank), t).alias(n) for n, t in union.items()
+            )
+            yield batch, frame_of(list(columns))
+
     def of_file(number: int) -> LocalTable:
         return replace(
             tables[number],
@@ -64,7 +78,7 @@ def stack(tables: Sequence[LocalTable], files: Sequence[str]) -> LocalTable:
         schema=schema,
         readings={name: combined(each) for name, each in readings.items()},
         read=lambda names: (batch for batch, _ in pairs(names, copy=False)),
-        copy=lambda names: pairs(names, copy=True),
+        copy=copy,
         index=tuple(name for name in first.index if name in schema),
         remarks=tuple(dict.fromkeys(remark for table in tables for remark in table.remarks)),
         table_notes=lambda: tuple(note for table in tables for note in table.table_notes()),

@@ -31,7 +31,7 @@ def stream_batches(data: Any) -> Iterator[Any]:
                 yield from reader
             elif not isinstance(data, Iterator):  # which may well have been read already
                 yield reader.schema.empty_table()
-    except (pa.ArrowException, OSError) as error:
+    except Exception as error:  # whoever makes the stream raises errors of their own
         raise GramfitError(f"The Arrow stream can't be read as a table: {error}") from error
 
 

@@ -18,6 +18,7 @@ from gramfit.data.table import LocalTable, batch_rows, level_text
 
 Labels = Mapping[float | str, str]  # a column's value labels, by code
 
+_XPT_RECORD = 80  # bytes
 _STATA_MISSING = 2147483621  # from here on, a label is that of ., .a, .b and so on
 
 
@@ -30,6 +31,8 @@ def open_statistical(
     from polars_readstat import ScanReadstat
 
     file = file.on_disk(suffix)  # the library goes by the extension
+    if suffix == ".xpt" and file.size % _XPT_RECORD:  # it has no count of its rows
+        raise file.damaged(kind, EOFError("it ends within a record"))
     with reading(file, kind, Exception):  # and raises no class of its own
         scan = ScanReadstat(file.path, missing_string_as_null=True, preserve_order=True)
         frame, empty = scan.df, pl.DataFrame(schema=scan.schema)

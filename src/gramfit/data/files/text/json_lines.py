@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Generator, Iterator, Mapping
 from functools import partial
 
@@ -20,6 +21,7 @@ from gramfit.data.options import ReadOptions, line_range
 from gramfit.data.table import ahead
 
 _FEW_LINES = 20
+_NAN = re.compile(rb'("(?:[^"\\\n]|\\.)*+")|NaN')  # Python writes it, though JSON has none
 
 
 def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTable:
@@ -27,7 +29,9 @@ def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTa
     allowed = line_range(options.lines)
 
     def blocks() -> Generator[bytes]:
-        return select_lines(text_blocks(file, options.encoding), allowed, file.name)
+        for block in select_lines(text_blocks(file, options.encoding), allowed, file.name):
+            has_nan = b"N" in block and b"NaN" in block  # one letter is far quicker to rule out
+            yield _NAN.sub(lambda found: found[1] or b"null", block) if has_nan else block
 
     wanted = set(map(fold, [*request.names, *request.optional]))
     every_key = request.everything or request.keep_blank  # predictions come with a copy of the rows
@@ -96,5 +100,5 @@ def _parsing(file: File) -> Iterator[None]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise GramfitError(
             f"Can't read {file.name} as JSON Lines ({first_line(error)[:200]}). Each line must "
-            "hold one whole object, and a missing value is null, not NaN."
+            "hold one whole object."
         ) from None
