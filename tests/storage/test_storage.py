@@ -18,6 +18,9 @@ MODELS = {
     "formula": lambda: gf.lm(RICH, HOUSES[:90], "rooms", where="age > 1"),
     "clustered": lambda: gf.lm(RICH, HOUSES, cluster="rooms"),
     "HAC": lambda: gf.lm(RICH, HOUSES, "rooms", errors="HAC", weight_kind="frequency"),
+    "instruments": lambda: gf.lm(
+        "price ~ district | area ~ rooms + age", HOUSES, cluster=["rooms", "age"]
+    ),
     "arrays": lambda: gf.fit(HOUSES[["area", "age"]], HOUSES["price"], intercept=False),
 }
 
