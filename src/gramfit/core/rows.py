@@ -104,7 +104,6 @@ class Part(NamedTuple):
     size: int  # the number in this batch
     locate: Callable[[int], str]  # a row of the batch -> "row 5" or "line 7 of a.csv"
     kept: np.ndarray | None = None  # the place in the batch of each of `rows`; None for all
-    clusters: Any = None  # a Polars series, with a key for each of `rows`
     dropped: Dropped | None = None
     # The key columns by name (absorbed factors, clusters, time, unit): a Polars series each, with
     # a value for each of `rows`.

@@ -63,9 +63,9 @@ def design_and_table(
     return design, screened(table, design, options, groups).select(design.fit_columns)
 
 
-def rows_to_fit(table: Table, design: FormulaDesign, cluster: str | None = None) -> Source[Part]:
+def rows_to_fit(table: Table, design: FormulaDesign) -> Source[Part]:
     held = not getattr(table, "from_files", True)
-    return (InMemory if held else Mapped)(table, partial(_part_to_fit, design, cluster))
+    return (InMemory if held else Mapped)(table, partial(_part_to_fit, design))
 
 
 def table_to_predict(
@@ -175,11 +175,10 @@ class TableInputs(NamedTuple):
         return read_options(remembered | given)
 
 
-def _part_to_fit(design: FormulaDesign, cluster: str | None, batch: Batch) -> Part:
+def _part_to_fit(design: FormulaDesign, batch: Batch) -> Part:
     rows, kept, dropped = design.encode(batch)
     keys = _keys(batch, design.keys + design.absorbed_columns, kept)
-    clusters = None if cluster is None else keys[cluster]
-    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, clusters, dropped, keys)
+    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, dropped, keys)
 
 
 def _keys(batch: Batch, names: Sequence[str], kept: np.ndarray | None) -> dict[str, pl.Series]:
