@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import accumulate
 
+import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
@@ -22,9 +23,12 @@ GIVEN_WEIGHTS = "(weights)"  # the column that an array of weights becomes
 
 
 def with_shifts(
-    table: Table, shifts: Mapping[str, Shifted], timing: Timing
+    table: Table, shifts: Mapping[str, Shifted], timing: Timing, keep_blank: bool = False
 ) -> tuple[Table, Timing]:
-    """The table with these columns too, and the timing with its step. It takes a pass."""
+    """The table with these columns too, and the timing with its step. It takes a pass.
+
+    With `keep_blank`, a file's blank rows are in the table. As in a fit, they are no periods.
+    """
     if not shifts:
         return table, timing
     if not isinstance(table, LocalTable):
@@ -37,7 +41,14 @@ def with_shifts(
             f"The column {name!r} has the name of a shift in the formula. Rename it."
         )
     sources = dict.fromkeys([*(shifted.column for shifted in shifts.values()), *timing.columns])
-    batches = list(table.select(list(sources)).batches())
+    source, blank = table.select(list(sources)), None
+    if keep_blank and table.from_files and timing.time is None:
+        batches, marks = zip(
+            *((b, _blank_rows(cells)) for b, cells in source.verbatim()), strict=True
+        )
+        blank = np.concatenate(marks)
+    else:
+        batches = tuple(source.batches())
     starts = [0, *accumulate(batch.frame.height for batch in batches)]
 
     def locate(row: int) -> str:
@@ -45,7 +56,7 @@ def with_shifts(
         return batches[at].locate(row - starts[at])
 
     frame = pl.concat(batch.frame for batch in batches)
-    columns, timing = shifted_columns(frame, shifts, timing, locate)
+    columns, timing = shifted_columns(frame, shifts, timing, locate, blank)
     return _with_columns(table, columns), timing
 
 
@@ -60,6 +71,14 @@ def with_weights(table: Table, weights: object) -> Table:
     if values.ndim != 1:
         raise _unequal()
     return _with_columns(table, pl.Series(GIVEN_WEIGHTS, values).to_frame())
+
+
+def _blank_rows(cells: pl.DataFrame) -> np.ndarray:
+    """In a single column, or among typed ones, an empty cell is a missing value instead."""
+    if cells.width == 1 or set(cells.dtypes) != {pl.String}:
+        return np.zeros(cells.height, bool)
+    is_empty = pl.all().str.strip_chars().fill_null("") == ""
+    return cells.select(pl.all_horizontal(is_empty)).to_series().to_numpy()
 
 
 def _with_columns(table: LocalTable, added: pl.DataFrame) -> LocalTable:

@@ -105,7 +105,7 @@ def open_as_fitted(
     if weights is not None:
         check_indexes({"data": data, "weights": weights})
         table = with_weights(table, weights)
-    return with_shifts(table, shifts, design.timing)[0].select(names)
+    return with_shifts(table, shifts, design.timing, keep_blank)[0].select(names)
 
 
 def _request(formula: Formula, weights: Any, keys: Sequence[str], timing: Timing) -> Request:

@@ -98,6 +98,15 @@ def test_without_a_time_rows_are_in_order():
     assert_same_fit(gf.lm("y ~ lag(x)", FILE, unit="firm"), gf.lm("y ~ own", whole))
 
 
+def test_a_blank_row_is_no_period_in_predictions_either(tmp_path):
+    file = tmp_path / "rows.csv"
+    file.write_text("y,x\n1,2\n3,1\n,\n2,5\n5,\n4,9\n8,4\n")
+    model = gf.lm("y ~ lag(x)", file)
+    lags = np.array([np.nan, 2, np.nan, 1, 5, np.nan, 9])
+    assert model.n == 4
+    assert_allclose(model.predict(file), model.coef[0] + model.coef[1] * lags)
+
+
 def month(k, day=1):
     return date(2019 + k // 12, k % 12 + 1, day)
 

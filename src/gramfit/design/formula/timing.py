@@ -65,10 +65,19 @@ IN_ORDER = Timing()
 
 
 def shifted_columns(
-    frame: pl.DataFrame, shifts: Mapping[str, Shifted], timing: Timing, locate: Callable[[int], str]
+    frame: pl.DataFrame,
+    shifts: Mapping[str, Shifted],
+    timing: Timing,
+    locate: Callable[[int], str],
+    blank: np.ndarray | None,
 ) -> tuple[pl.DataFrame, Timing]:
-    """From all the rows of a table. The timing has learned its step, unless it had one."""
+    """From all the rows of a table. The timing has learned its step, unless it had one.
+
+    The rows marked `blank` belong to no unit.
+    """
     units = _units([frame[name] for name in timing.unit], frame.height)
+    if blank is not None:
+        units = units.scatter(np.flatnonzero(blank), None)
     if timing.time is None:
         periods, size = _in_order(units), 1
     else:
