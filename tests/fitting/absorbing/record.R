@@ -33,7 +33,7 @@ kinds <- list(
   list(vcov = ~shift, options = list(cluster = "shift")),
   list(vcov = ~ worker + shift, options = list(cluster = c("worker", "shift"))),
   list(
-    vcov = NW(2) ~ worker + year,
+    vcov = NW(2) ~ worker + year + ssc(K.adj = FALSE, G.adj = FALSE),
     options = list(errors = "HAC", lags = 2, unit = "worker", time = "year")
   )
 )
@@ -44,6 +44,9 @@ for (formula in formulas) for (weighted in c(FALSE, TRUE)) for (kind in kinds) {
     fixef.tol = 1e-11, notes = FALSE
   )
   table <- coeftable(fit)
+  if (!is.null(kind$options$lags)) { # our Newey-West has no correction, and tests on n - k df
+    table[, 4] <- 2 * pt(-abs(table[, 3]), nobs(fit) - fit$nparams)
+  }
   rownames(table) <- sub("^fit_", "", rownames(table))
   shares <- r2(fit, c("r2", "ar2", "wr2"))
   if (isTRUE(fit$is_iv)) { # fixest's R² is the second stage's; ours has the real regressors

@@ -130,12 +130,16 @@ def test_questions_about_rows_are_those_with_dummies():
         model.diagnostics(new)
 
 
-def test_many_columns_and_factors_among_them():
+def test_many_columns_and_factors_among_them(monkeypatch):
+    monkeypatch.setattr(reading, "_VALUES_AT_ONCE", 2000)
     data = panel(workers=150).with_columns(g=pl.int_range(pl.len()).shuffle(0) % 19)
+    data = data.with_columns(x=pl.when(pl.int_range(pl.len()) % 31 > 0).then("x"))
     terms = "y ~ x * z + factor(g)"
     model = gf.lm(f"{terms} | a + b", data)
     dummies = gf.lm(f"{terms} + factor(a) + factor(b)", data)
     assert_allclose(model.coef, [dummies[name] for name in model.names], rtol=1e-12)
+    assert model.n_dropped == 20
+    assert_allclose(model.diagnostics(data), dummies.diagnostics(data), atol=1e-8)
 
 
 def test_singletons_are_dropped_again_and_again():

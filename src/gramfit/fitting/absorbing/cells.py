@@ -20,7 +20,7 @@ class Cells(NamedTuple):
     copies: np.ndarray | None  # how many rows each stands for; None for ones
 
     @property
-    def count(self) -> int:
+    def length(self) -> int:
         return self.codes.shape[1]
 
     @property
@@ -44,7 +44,7 @@ def joined(pieces: Sequence[Cells]) -> Cells:
         if all(array is None for array in arrays):
             return None
         pairs = zip(arrays, pieces, strict=True)
-        return np.concatenate([np.ones(p.count) if a is None else a for a, p in pairs])
+        return np.concatenate([np.ones(p.length) if a is None else a for a, p in pairs])
 
     weights = join([piece.weights for piece in pieces])
     alike = all(piece.copies is piece.weights for piece in pieces)
@@ -55,21 +55,21 @@ def joined(pieces: Sequence[Cells]) -> Cells:
 
 def merged(cells: Cells) -> Cells:
     """With equal cells as one, if that saves enough to be worth the work."""
-    keys, span = np.zeros(cells.count, np.int64), 1
+    keys, span = np.zeros(cells.length, np.int64), 1
     for codes, size in zip(cells.codes, cells.sizes, strict=True):
         if span * size >= 2**63:
-            keys, span = np.unique(keys, return_inverse=True)[1], cells.count
+            keys, span = np.unique(keys, return_inverse=True)[1], cells.length
         keys *= size
         keys += codes
         span *= size
-    if span > cells.count:
+    if span > cells.length:
         ordered = np.sort(keys)
         is_first = np.append(True, ordered[1:] != ordered[:-1])
-        if (span := int(np.count_nonzero(is_first))) > _WORTH_MERGING * cells.count:
+        if (span := int(np.count_nonzero(is_first))) > _WORTH_MERGING * cells.length:
             return cells
         keys = np.unique(keys, return_inverse=True)[1]
     examples = np.full(span, -1)
-    examples[keys] = np.arange(cells.count)
+    examples[keys] = np.arange(cells.length)
     seen = examples >= 0
     weights = np.bincount(keys, cells.weights, span)[seen].astype(float)
     alike = cells.copies is cells.weights
@@ -79,7 +79,7 @@ def merged(cells: Cells) -> Cells:
 
 def must_repeat(cells: Cells) -> bool:
     """Whether the levels are so few that most cells are repeats."""
-    return len(cells.sizes) > 1 and 8 * math.prod(cells.sizes) < cells.count
+    return len(cells.sizes) > 1 and 8 * math.prod(cells.sizes) < cells.length
 
 
 def surviving_levels(cells: Cells) -> np.ndarray:

@@ -1,10 +1,14 @@
 """A source's parts with each row's levels, and without singletons once those are known."""
 
+import operator
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from gramfit.core.rows import InMemory, Part, Rows, Source
+from gramfit.core.dropped import Dropped
+from gramfit.core.rows import InMemory, Part, Rows, Source, composed
 from gramfit.core.threads import in_order
 from gramfit.fitting.absorbing.cells import Cells, joined, merged, must_repeat, renumbered
 from gramfit.fitting.absorbing.levels import Levels
@@ -13,6 +17,7 @@ Coded = tuple[Part, np.ndarray]  # with a row of codes for each factor
 
 HELD_FROM_FILES = 1 << 23  # values; more than these are read again for each pass
 HELD_FROM_MEMORY = 1 << 28
+_VALUES_AT_ONCE = 1 << 24
 _MERGED_FROM = 1 << 21  # cells
 
 
@@ -31,7 +36,7 @@ class Reader:
         """The parts, whose cells are collected on the way."""
         held: list[Coded] | None = []
         values, waiting, limit = 0, 0, _MERGED_FROM
-        for part in self._source.batches():
+        for part in self._parts():
             codes, rows = self._codes(part), part.rows
             weights = None if rows.weights is None else np.ascontiguousarray(rows.weights, float)
             sizes = tuple(map(len, self.levels))
@@ -44,7 +49,7 @@ class Reader:
             ):  # at each doubling, so the work stays in proportion
                 self._pieces = [self.cells()]
                 self._pieces = [merged(self._pieces[0])]
-                waiting = self._pieces[0].count
+                waiting = self._pieces[0].length
                 limit = max(2 * waiting, _MERGED_FROM)
             yield part
         self.held = held
@@ -64,9 +69,12 @@ class Reader:
         if self.held is not None:
             yield from self.held
             return
-        for part in self._source.batches():
+        for part in self._parts():
             codes = self._codes(part)
             yield (part, codes) if self._numbers is None else _kept(part, codes, self._numbers)
+
+    def _parts(self) -> Iterator[Part]:
+        return (piece for part in self._source.batches() for piece in _pieces(part))
 
     def _codes(self, part: Part) -> np.ndarray:
         codes = np.empty((len(self.levels), part.rows.size), np.int32)
@@ -78,6 +86,26 @@ class Reader:
         if part.rows.size:  # an empty batch's keys may be of any type
             list(in_order(fill, range(len(codes))))
         return codes
+
+
+def _pieces(part: Part) -> Iterator[Part]:
+    """The part, as those of smaller batches if it is wide: residuals are never sparse."""
+    rows, step = part.rows, max(1, _VALUES_AT_ONCE // (part.rows.width + 1))
+    if rows.size <= step:
+        yield part
+        return
+    kept = np.arange(rows.size) if part.kept is None else part.kept
+    edges = pairwise([0, *kept[step::step].tolist(), part.size])
+    for first, (start, stop) in zip(range(0, rows.size, step), edges, strict=True):
+        yield Part(
+            rows=rows.between(first, first + step),
+            start=part.start + start,
+            size=stop - start,
+            locate=partial(composed, partial(operator.add, start), part.locate),
+            kept=kept[first : first + step] - start,
+            dropped=Dropped() if first else part.dropped,
+            keys={name: key.slice(first, step) for name, key in part.keys.items()},
+        )
 
 
 def columns_of(rows: Rows) -> list[np.ndarray]:

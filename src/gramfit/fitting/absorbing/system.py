@@ -51,8 +51,8 @@ def system_of(cells: Cells, largest: int, counts: np.ndarray, totals: np.ndarray
     """`counts` and `totals` are the cells and the weight in each level of the `largest` factor."""
     sizes = cells.sizes[:largest] + cells.sizes[largest + 1 :]
     starts = np.append(0, counts.astype(np.int64).cumsum())
-    others = np.empty((cells.count, len(sizes)), np.int32)
-    weights = np.empty(0 if cells.weights is None else cells.count)
+    others = np.empty((cells.length, len(sizes)), np.int32)
+    weights = np.empty(0 if cells.weights is None else cells.length)
     offsets = np.cumsum([0, *sizes], dtype=np.int64)
     kernels.group_cells(
         cells.codes, largest, offsets, cells.weights, starts.copy(), others, weights

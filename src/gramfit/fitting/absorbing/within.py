@@ -154,7 +154,9 @@ def _level_sums(
     scales, high = panel.moments.scales[1:], np.zeros((len(shifts), len(panel.totals)))
     low = np.zeros_like(high) if compensated else None
 
-    def add(columns: list[np.ndarray], weights: np.ndarray, codes: np.ndarray, j: int) -> None:
+    def add(
+        columns: list[np.ndarray], weights: np.ndarray | None, codes: np.ndarray, j: int
+    ) -> None:
         values, errors = np.ascontiguousarray(columns[j], float), None if low is None else low[j]
         kernels.sum_by_level(
             values, shifts[j], scales[j], weights, codes, panel.offsets, high[j], errors
