@@ -103,11 +103,16 @@ def _by_ranges(summarise: Callable[[Rows, tuple[int, int]], Moments], rows: Rows
 
 def empty_moments(predictors: int, responses: int) -> Moments:
     """The moments of no rows."""
-    size = kernels.padded(1 + predictors + responses)
+    return Moments(predictors, responses, 0, 0.0, *_zeros(1 + predictors + responses))
+
+
+def _zeros(width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `gram` and `scaling` of no rows."""
+    size = kernels.padded(width)
     gram = (
         kernels.aligned_zeros(2, size, size) if size > _CACHED_SIZE else np.zeros((2, size, size))
     )
-    return Moments(predictors, responses, 0, 0.0, gram, np.zeros((kernels.SCALING_ROWS, size)))
+    return gram, np.zeros((kernels.SCALING_ROWS, size))
 
 
 def merge(first: Moments, second: Moments) -> Moments:
@@ -126,7 +131,7 @@ def embed_predictors(
     moments: Moments, predictors: int, positions: Sequence[int] | np.ndarray
 ) -> Moments:
     """Spread the predictors to `positions` among more of them, the others being all zero."""
-    *_, gram, scaling = empty_moments(predictors, moments.responses)
+    gram, scaling = _zeros(1 + predictors + moments.responses)
     at, width = _gram_columns(positions, predictors, moments.responses), moments.width
     rows, columns = np.triu_indices(width)
     low, high = np.minimum(at[rows], at[columns]), np.maximum(at[rows], at[columns])
@@ -138,7 +143,7 @@ def embed_predictors(
 def select_predictors(moments: Moments, positions: Sequence[int] | np.ndarray) -> Moments:
     """The moments of only the predictors at `positions`, which ascend."""
     at = _gram_columns(positions, moments.predictors, moments.responses)
-    *_, gram, scaling = empty_moments(len(positions), moments.responses)
+    gram, scaling = _zeros(len(at))
     gram[:, : len(at), : len(at)] = moments.gram[:, at[:, None], at]
     scaling[:, : len(at)] = moments.scaling[:, at]
     return moments._replace(predictors=len(positions), gram=gram, scaling=scaling)
@@ -225,7 +230,7 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
     responses, weighted = rows.responses, rows.weights is not None
     predictors = rows.width if rows.dense_at is None else len(rows.dense_at)
     width = 1 + predictors + responses
-    *_, gram, scaling = empty_moments(predictors, responses)
+    gram, scaling = _zeros(width)
     arrays = [*rows.dense] if rows.y is None else [*rows.dense, rows.y]
     if rows.weights is not None:
         arrays.append(rows.weights)
