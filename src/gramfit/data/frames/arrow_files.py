@@ -33,6 +33,7 @@ def open_arrow(file: File, request: Request, options: ReadOptions) -> LocalTable
     levels = _declared_levels(file, coded, indexed) if coded and find_spec("pyarrow") else {}
 
     def frames(labels: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        rows = max(rows // 4, 1)  # a slice is held twice: as the file has it, and as arrays
         return map(partial(with_levels, levels), slices(frame, empty, height, labels, rows))
 
     return file_table(file, _KIND, with_levels(levels, empty), frames, positions, height)
