@@ -62,7 +62,7 @@ def _describers() -> dict[int, Callable[..., None]]:
 
 def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     """The array as a kernel takes one that it only reads: contiguous, aligned and of one type."""
-    converted: np.ndarray = np.require(array, dtype, "CA")
+    converted: np.ndarray = np.require(array, dtype, ["C", "A"])
     return converted
 
 
