@@ -37,7 +37,7 @@ if (arguments[4] == "text") keys <- lapply(keys, function(key) paste0("k", key))
 panel <- setNames(data.frame(numbers, keys), c("y", "x1", "x2", "x3", "worker", "firm", "year"))
 fit <- function() se(feols(as.formula(arguments[2]), panel, vcov = "iid", notes = FALSE))
 for (i in 1:3) {
-  cat(system.time(fit())[["elapsed"]], "\\n")
+  cat("took", system.time(fit())[["elapsed"]], "\\n")
   flush(stdout())
 }
 """
@@ -92,7 +92,7 @@ def run_peer(name, path, model):
     for _ in range(3):
         start = time.perf_counter()
         fit(vcov="iid")
-        print(time.perf_counter() - start, flush=True)
+        print("took", time.perf_counter() - start, flush=True)
 
 
 def peer_seconds(command, limit):
@@ -104,7 +104,7 @@ def peer_seconds(command, limit):
         printed, otherwise, reason = late.stdout or b"", math.inf, ""
     except OSError as error:
         printed, otherwise, reason = b"", math.nan, str(error)
-    times = [float(word) for word in printed.split() if word.replace(b".", b"").isdigit()]
+    times = [float(line[4:]) for line in printed.splitlines() if line.startswith(b"took ")]
     if not times and reason:
         print(f"Skipped a peer: {reason.strip().splitlines()[-1][:100]}", file=sys.stderr)
     return min(times, default=otherwise)
