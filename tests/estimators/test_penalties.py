@@ -313,7 +313,7 @@ def test_the_summary_shows_the_choice_and_the_plot_the_curve():
     A, y, _ = sample()
     model = gf.fit(A, y, method=gf.Lasso())
     assert f"5-fold cross-validation chose alpha = {model.alpha:.4g}" in str(model)
-    (axes,) = model.plot().axes
+    axes, _ = model.plot().axes
     curve, choice = axes.lines
     np.testing.assert_array_equal(curve.get_ydata(), curve_of(model).errors)
     assert choice.get_xdata()[0] == model.alpha

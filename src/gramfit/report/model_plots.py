@@ -10,7 +10,9 @@ import numpy as np
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Source
-from gramfit.estimators.base import CrossValidation
+from gramfit.estimators.base import Solution
+from gramfit.estimators.penalised.cross_validation import standardised_path
+from gramfit.estimators.penalised.penalties import Penalty
 from gramfit.inference import goodness, prediction
 from gramfit.inference.covariance_matrix import covariance
 from gramfit.inference.prediction import SolePredictor
@@ -34,12 +36,13 @@ def figure(
 ) -> Figure:
     """Every picture that the model and the rows, if any are given, allow."""
     solution, residuals, line = result.solution, None, None
+    path = _coefficient_path(result)
     if source is not None:
         inference, columns = result.inference, prediction.diagnostics(result, source)
         rank, df = (inference.parameters, goodness.df_resid(result)) if inference else (0, 0)
         residuals = plots.Residuals(**columns, rank=rank, df_resid=df, index=index)
         line = _line(result, predictor, columns["fitted"] + columns["residual"])
-    elif solution.loss_history is None and solution.cross_validation is None:
+    elif solution.loss_history is None and solution.cross_validation is None and path is None:
         raise GramfitError("A model holds no rows, so give `plot` the data.")
     return plots.plot(
         result.design.text,
@@ -47,9 +50,8 @@ def figure(
         line=line,
         loss_history=solution.loss_history,
         least_loss=math.nan if solution.loss_history is None else _least_loss(result),
-        cross_validation=None
-        if solution.cross_validation is None
-        else _cross_validation(solution.cross_validation),
+        cross_validation=_cross_validation(solution),
+        path=path,
     )
 
 
@@ -66,9 +68,22 @@ def _least_loss(result: Result) -> float:
     return exact.residual_norm / result.moments.weight * exact.residual_norm
 
 
-def _cross_validation(curve: CrossValidation) -> plots.CrossValidation:
-    chosen = float(curve.alphas[curve.chosen])
-    return plots.CrossValidation(curve.alphas, curve.errors, chosen, curve.std_errors)
+def _cross_validation(solution: Solution) -> plots.CrossValidation | None:
+    if (curve := solution.cross_validation) is None:
+        return None
+    chosen, least = curve.alphas[[curve.chosen, curve.errors.argmin()]].tolist()
+    one_se = getattr(solution.estimator, "one_se", False)
+    return plots.CrossValidation(
+        curve.alphas, curve.errors, chosen, curve.std_errors, least if one_se else None
+    )
+
+
+def _coefficient_path(result: Result) -> plots.CoefficientPath | None:
+    penalty, design = result.solution.estimator, result.design
+    if not (isinstance(penalty, Penalty) and penalty.alpha and design.names):
+        return None
+    alphas, coef = standardised_path(result.moments, design.intercept, penalty.form, penalty.alpha)
+    return plots.CoefficientPath(alphas, coef, design.names, penalty.alpha)
 
 
 def _line(result: Result, predictor: SolePredictor | None, y: np.ndarray) -> plots.Line | None:

@@ -109,11 +109,19 @@ def _chosen_alpha(result: Result) -> list[str]:
         return []
     alphas, errors, std_errors, chosen, folds, rows = result.solution.cross_validation
     earlier = f" on the first {rows:,} rows" if rows < result.moments.rows else ""
+    one_se, least = getattr(result.solution.estimator, "one_se", False), errors.argmin()
+    rule = "the one-standard-error rule" if one_se else "the least error"
     note = (
         f"{folds}-fold cross-validation{earlier} chose alpha = {alphas[chosen]:.4g} among "
-        f"{len(alphas)} values from {alphas[-1]:.3g} to {alphas[0]:.3g}. Its held-out mean "
-        f"squared error is {errors[chosen]:.4g}, with standard error {std_errors[chosen]:.2g}."
+        f"{len(alphas)} values from {alphas[-1]:.3g} to {alphas[0]:.3g}, by {rule}. "
+        f"Its held-out mean squared error is {errors[chosen]:.4g}, with standard error "
+        f"{std_errors[chosen]:.2g}."
     )
+    if one_se:
+        note += (
+            f" The least is {errors[least]:.4g}, with standard error {std_errors[least]:.2g}, "
+            f"at alpha = {alphas[least]:.4g}."
+        )
     if chosen == 0:
         note += " That is the largest alpha: the predictors don't help on held-out rows."
     elif chosen == len(alphas) - 1:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from gramfit.report.canvas import (
     BLUE,
     GREY,
+    LITERAL,
     MOST_MARKERS,
     RED,
     Panel,
@@ -16,10 +17,13 @@ from gramfit.report.canvas import (
     complete,
     label_rows,
     name_axes,
+    shortened,
     trend,
     worst_rows,
 )
-from gramfit.report.plot_data import CrossValidation, Line, Residuals
+from gramfit.report.plot_data import CoefficientPath, CrossValidation, Line, Residuals
+
+_MOST_NAMES = 8  # in the legend of a coefficient path
 
 
 def choose(
@@ -28,6 +32,7 @@ def choose(
     loss_history: np.ndarray | None,
     least_loss: float,
     cross_validation: CrossValidation | None,
+    path: CoefficientPath | None,
 ) -> list[Panel]:
     """The panels for which there is something to draw."""
     panels: list[Panel] = [partial(fitted_line, line)] if line else []
@@ -45,6 +50,8 @@ def choose(
         panels.append(partial(loss_curve, np.asarray(loss_history, dtype=float), least_loss))
     if cross_validation:
         panels.append(partial(cross_validation_curve, cross_validation))
+    if path:
+        panels.append(partial(coefficient_path, path))
     return panels
 
 
@@ -152,11 +159,32 @@ def cross_validation_curve(data: CrossValidation, axes: Axes) -> None:
         low, high = data.errors - data.std_errors, data.errors + data.std_errors
         label = "± 1 standard error"
         axes.fill_between(data.alphas, low, high, color=BLUE, alpha=0.18, linewidth=0, label=label)
-    axes.axvline(data.chosen, color=RED, linestyle="--", label=f"chosen: {data.chosen:.4g}")
+    rule = "chosen" if data.least is None else "one-standard-error rule"
+    axes.axvline(data.chosen, color=RED, linestyle="--", label=f"{rule}: {data.chosen:.4g}")
+    if data.least is not None:
+        axes.axvline(data.least, color=GREY, linestyle=":", label=f"least error: {data.least:.4g}")
     if (data.alphas > 0).all():
         axes.set_xscale("log")
     _log_if_wide(axes, complete(data.errors)[0])
-    axes.legend(fontsize=8, frameon=False, loc="best")
+    axes.legend(fontsize=8, framealpha=0.9, edgecolor="none", loc="best")
+
+
+def coefficient_path(path: CoefficientPath, axes: Axes) -> None:
+    """The curves with the most area under them are coloured and named, and the others grey."""
+    name_axes(axes, "Coefficient path", "alpha", "Coefficient per standard deviation")
+    order = np.argsort(-abs(path.coef).sum(axis=0), kind="stable")
+    named, others = order[:_MOST_NAMES], order[_MOST_NAMES:]
+    axes.plot(path.alphas, path.coef[:, others], color="#c4c4c4", linewidth=0.7)
+    lines = axes.plot(path.alphas, path.coef[:, named], linewidth=1.4)
+    axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+    axes.axvline(path.alpha, color=RED, linestyle="--")
+    axes.set_xscale("log")
+    names = [shortened(path.names[j], 20) for j in named]
+    legend = axes.legend(
+        lines, names, fontsize=8, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5)
+    )
+    for text in legend.get_texts():
+        text.set(**LITERAL)
 
 
 def _log_if_wide(axes: Axes, values: np.ndarray) -> None:

@@ -47,3 +47,14 @@ class CrossValidation:
     errors: np.ndarray
     chosen: float
     std_errors: np.ndarray | None = None
+    least: float | None = None  # the alpha of the least error, if another rule chose
+
+
+@dataclass(frozen=True, eq=False)
+class CoefficientPath:
+    """Each slope times its column's standard deviation, at each alpha."""
+
+    alphas: np.ndarray  # descending
+    coef: np.ndarray  # a row for each alpha
+    names: Sequence[str]
+    alpha: float  # the model's own

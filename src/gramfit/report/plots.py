@@ -9,13 +9,21 @@ from typing import TYPE_CHECKING
 
 from gramfit.core.atomic import replacing
 from gramfit.core.errors import GramfitError, listing, missing_extra
-from gramfit.report.plot_data import CrossValidation, Line, Residuals
+from gramfit.report.plot_data import CoefficientPath, CrossValidation, Line, Residuals
 
 if TYPE_CHECKING:
     import numpy as np
     from matplotlib.figure import Figure
 
-__all__ = ["CrossValidation", "Line", "Residuals", "check_image_path", "plot", "save_figure"]
+__all__ = [
+    "CoefficientPath",
+    "CrossValidation",
+    "Line",
+    "Residuals",
+    "check_image_path",
+    "plot",
+    "save_figure",
+]
 
 
 def plot(
@@ -26,6 +34,7 @@ def plot(
     loss_history: np.ndarray | None = None,
     least_loss: float = math.nan,
     cross_validation: CrossValidation | None = None,
+    path: CoefficientPath | None = None,
 ) -> Figure:
     """A figure with a panel for each picture that the given data allow.
 
@@ -34,7 +43,7 @@ def plot(
     require_matplotlib()
     from gramfit.report import canvas, panels
 
-    chosen = panels.choose(residuals, line, loss_history, least_loss, cross_validation)
+    chosen = panels.choose(residuals, line, loss_history, least_loss, cross_validation, path)
     if not chosen:
         raise GramfitError("There is nothing to plot. Give the data that the model was fitted to.")
     return canvas.lay_out(title, chosen)

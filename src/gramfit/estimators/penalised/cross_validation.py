@@ -50,6 +50,28 @@ def cross_validate(folds: Sequence[Moments], intercept: bool, form: PenaltyForm)
     return CrossValidation(alphas, curve[0], curve[1], int(mean.argmin()), len(folds), rows)
 
 
+def within_one_std_error(curve: CrossValidation) -> CrossValidation:
+    """Choose the largest alpha whose error is within one standard error of the least.
+
+    The least is that of the alpha chosen so far.
+    """
+    limit = float(curve.errors[curve.chosen]) + float(curve.std_errors[curve.chosen])
+    if not 0 < limit < np.finfo(float).max:  # the errors are beyond the range of float64
+        return curve
+    return curve._replace(chosen=int(np.argmax(curve.errors <= limit)))
+
+
+def standardised_path(
+    moments: Moments, intercept: bool, form: PenaltyForm, alpha: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Alphas that span `alpha`, and at each the slopes times their columns' standard deviations."""
+    data = centred_products(moments, intercept)
+    alphas = _alpha_path(data, form)
+    alphas = np.geomspace(max(alphas[0], alpha), min(alphas[-1], alpha), len(alphas))
+    path = _coefficient_path(objectives(data, 0, form, alphas), alphas)
+    return alphas, path * np.sqrt(data.squares / data.weight) / data.units[-1]
+
+
 def _complements(folds: Sequence[Moments]) -> list[Moments]:
     """All but each one. They are merged, as subtracting from the whole would lose digits."""
     before, after = list(accumulate(folds[:-1], merge)), list(accumulate(folds[:0:-1], merge))[::-1]

@@ -15,7 +15,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.estimators.base import Estimator, Solution, setting
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.penalised.active_set import Optimum, minimise, smooth_optima
-from gramfit.estimators.penalised.cross_validation import cross_validate
+from gramfit.estimators.penalised.cross_validation import cross_validate, within_one_std_error
 from gramfit.estimators.penalised.folds import fold_moments
 from gramfit.estimators.penalised.objective import (
     CentredProducts,
@@ -85,12 +85,17 @@ class Penalty(Estimator):
 
 @dataclass(frozen=True)
 class _Tunable(Penalty):
-    """Without `alpha`, cross-validation chooses it, for each response."""
+    """Without `alpha`, cross-validation chooses it, for each response.
+
+    It takes the alpha of the least held-out error or, with `one_se`, the largest alpha whose error
+    is within one standard error of that.
+    """
 
     _: KW_ONLY
     standardize: bool = setting(True, flag)
     folds: int = setting(5, partial(whole_number, least=2, most=1000))
     seed: int = setting(0, partial(whole_number, least=0, most=2**63 - 1))
+    one_se: bool = setting(False, flag)
 
     def fit(self, problem: Problem) -> list[Solution]:
         if self.alpha is not None:
@@ -99,6 +104,8 @@ class _Tunable(Penalty):
         if (count := problem.moments.responses) > 1:
             return [self.fit(problem.only(response))[0] for response in range(count)]
         curve = cross_validate(folds, problem.intercept, self.form)
+        if self.one_se:
+            curve = within_one_std_error(curve)
         (solution,) = replace(self, alpha=float(curve.alphas[curve.chosen])).fit(problem)
         return [solution._replace(cross_validation=curve)]
 
