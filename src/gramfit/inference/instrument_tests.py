@@ -33,7 +33,7 @@ _WEAK = 10  # Staiger and Stock's rule of thumb for a first stage's F
 
 def with_instrument_tests(result: Result, source: Source[Part]) -> Result:
     """The result with its tests, and a warning of weak instruments. Robust ones take passes."""
-    inference, design = result.inference, result.design
+    inference, design = result.solutions[0].inference, result.design
     if not isinstance(inference, Instrumented):
         return result
     own, (exogenous, endogenous, instruments) = columns(inference.columns.of), roles(design)
