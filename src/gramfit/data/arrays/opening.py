@@ -34,7 +34,7 @@ def cluster_ways(cluster: Any) -> dict[str, Any]:
     if isinstance(cluster, list | tuple):
         several = cluster and hasattr(cluster[0], "__len__")
         ways = list(cluster) if several and not isinstance(cluster[0], str | bytes) else ways
-    elif is_frame(cluster):
+    elif is_frame(cluster) and getattr(cluster, "ndim", 2) == 2:  # Dask series have columns too
         ways = columns_of(cluster) or ways
     elif getattr(cluster, "ndim", 1) == 2:
         ways = list(cluster.T) or ways
