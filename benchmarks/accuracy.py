@@ -32,16 +32,27 @@ def made_problems():
     yield "Condition 1e8", X, X.sum(axis=1) + 1e-3 * noise
 
 
+def from_arrays(X, y):
+    return lambda: gf.fit(X, y).coef
+
+
+def from_formula(X, y):
+    """For an X of powers, which the formula then takes without rounding."""
+    formula = f"y ~ poly(x, {X.shape[1]}, raw = TRUE)"
+    return lambda: gf.lm(formula, {"x": X[:, 0], "y": y}).coef
+
+
 def problems():
-    """Each one's name, X, y and right coefficients."""
+    """Each one's name, X, y and right coefficients, and gramfit's fit to it."""
     for name, X, y in made_problems():
-        yield name, X, y, exact_fit(X, y).coef
+        yield name, X, y, exact_fit(X, y).coef, from_arrays
     folder = Path(os.environ.get("GRAMFIT_DATA", ROOT.parent / "shared"))
     if not (folder / "nist").is_dir():
         print("Skipped NIST: set GRAMFIT_DATA.", file=sys.stderr)
         return
     for name in NIST:
-        yield f"NIST {name}", *nist(folder, name)[:3]
+        yield f"NIST {name}", *nist(folder, name)[:3], from_arrays
+    yield "NIST Filip, gramfit by formula", *nist(folder, "Filip")[:3], from_formula
 
 
 def score(prepare, X, y, right):
@@ -67,11 +78,10 @@ def cell(solvers, X, y, right):
 
 
 def main():
-    libraries = {"gramfit": [lambda X, y: lambda: gf.fit(X, y).coef]} | peers.SOLVERS
-    print(f"\n## Correct digits\n\n| Data | {' | '.join(libraries)} |")
-    print("|---|" + "--:|" * len(libraries))
-    for name, *problem in problems():
-        cells = (cell(solvers, *problem) for solvers in libraries.values())
+    print(f"\n## Correct digits\n\n| Data | gramfit | {' | '.join(peers.SOLVERS)} |")
+    print("|---|" + "--:|" * (1 + len(peers.SOLVERS)))
+    for name, *problem, ours in problems():
+        cells = (cell(solvers, *problem) for solvers in [[ours], *peers.SOLVERS.values()])
         print(f"| {name} | {' | '.join(cells)} |")
 
 

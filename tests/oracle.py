@@ -27,8 +27,8 @@ def root(value):
 
 def _integers(values):
     """Whole numbers and their common denominator: far quicker to sum than Fractions."""
-    ratios = [float(value).as_integer_ratio() for value in values]
-    denominator = max(d for _, d in ratios)
+    ratios = [(v if isinstance(v, Fraction) else float(v)).as_integer_ratio() for v in values]
+    denominator = math.lcm(*(d for _, d in ratios))
     return np.array([n * (denominator // d) for n, d in ratios], dtype=object), denominator
 
 

@@ -26,6 +26,13 @@ class Sparse(NamedTuple):
     values: np.ndarray
 
 
+class Rounding(NamedTuple):
+    """What float64 rounded off some computed predictors. Moments and fitted values add it back."""
+
+    at: np.ndarray  # the positions of those predictors
+    errors: "Rows"  # with a column for each, which is sparse if the predictor is
+
+
 class Rows(NamedTuple):
     """Predictors, response and weights, as views of the caller's memory. No intercept column."""
 
@@ -37,6 +44,7 @@ class Rows(NamedTuple):
     sparse: Sparse | None = None
     dense_at: np.ndarray | None = None  # the dense columns' positions, given with a sparse part
     offset: np.ndarray | None = None  # predictions add it; `y` is already less it
+    rounding: Rounding | None = None
 
     @property
     def responses(self) -> int:
@@ -51,7 +59,8 @@ class Rows(NamedTuple):
             sparse = Sparse(starts - starts[0], sparse.columns[stored], sparse.values[stored])
         y, weights, offset = self._values_at(cut)
         dense, size = tuple(array[cut] for array in self.dense), min(stop, self.size) - start
-        return Rows(size, self.width, dense, y, weights, sparse, self.dense_at, offset)
+        rounding = self._rounding_of(lambda errors: errors.between(start, stop))
+        return Rows(size, self.width, dense, y, weights, sparse, self.dense_at, offset, rounding)
 
     def all_dense(self) -> list[np.ndarray]:
         """The predictors in order, with the sparse ones written out."""
@@ -86,11 +95,15 @@ class Rows(NamedTuple):
         """The rows at these positions, with any sparse predictors written out."""
         y, weights, offset = self._values_at(at)
         dense = tuple(block[at] for block in self.all_dense())
-        return Rows(len(at), self.width, dense, y, weights, offset=offset)
+        rounding = self._rounding_of(lambda errors: errors.take(at))
+        return Rows(len(at), self.width, dense, y, weights, offset=offset, rounding=rounding)
 
     def plus_offset(self, values: np.ndarray) -> np.ndarray:
         """From a fit to `y`, to the scale of the response."""
         return values if self.offset is None else values + self.offset
+
+    def _rounding_of(self, some: Callable[["Rows"], "Rows"]) -> Rounding | None:
+        return self.rounding and Rounding(self.rounding.at, some(self.rounding.errors))
 
     def _values_at(self, at: np.ndarray | slice) -> list[np.ndarray | None]:
         return [None if each is None else each[at] for each in (self.y, self.weights, self.offset)]

@@ -21,13 +21,15 @@ from gramfit.data.screening import screened
 from gramfit.design.base import Design
 from gramfit.design.formula import FormulaDesign, parse, with_new_levels
 from gramfit.design.formula.columns import check_key
+from gramfit.estimators.base import Estimator
 from gramfit.estimators.instruments import without_instruments
 from gramfit.fitting.added_columns import GIVEN_WEIGHTS
 from gramfit.fitting.formula_tables import learn_from_data, open_as_fitted, timing_of
-from gramfit.fitting.pipeline import extend
+from gramfit.fitting.pipeline import estimate, extend
+from gramfit.fitting.rounding import exact_if_needed, fit_exactly
 from gramfit.inference.absorbed import with_effects
 from gramfit.inference.prediction import SolePredictor
-from gramfit.inference.result import REMEMBERED, Result
+from gramfit.inference.result import REMEMBERED, Options, Result
 from gramfit.linalg.moments import embed_predictors
 
 
@@ -63,6 +65,15 @@ def design_and_table(
     return design, screened(table, design, options, groups).select(design.fit_columns)
 
 
+def fit_table(
+    table: Table, design: FormulaDesign, options: Options, estimator: Estimator
+) -> Result:
+    return fit_exactly(
+        lambda encoding: estimate(rows_to_fit(table, encoding), design, options, [estimator])[0],
+        design,
+    )
+
+
 def rows_to_fit(table: Table, design: FormulaDesign) -> Source[Part]:
     held = not getattr(table, "from_files", True)
     return (InMemory if held else Mapped)(table, partial(_part_to_fit, design))
@@ -81,6 +92,7 @@ def table_to_predict(
             more, weigh = [*design.weight_columns], design.weights_in
         names = [*dict.fromkeys([*design.predict_columns, *more])]
         table = TableInputs(result, design, data, read).open(names, keep_blank=True)
+        design = exact_if_needed(design, result)
         encode = partial(_part_to_predict, design.encode_new, weigh, design.absorbed_columns)
         if result.absorbed:
             return table, partial(composed, encode, partial(with_effects, result.absorbed))
@@ -116,12 +128,12 @@ class TableInputs(NamedTuple):
     def to_score(self, where: str | None) -> Source[Part]:
         design = self.design.for_scoring(where)
         table = self._replace(design=design).open(design.fit_columns)
-        design = design.with_kinds_of(table)
+        design = exact_if_needed(design.with_kinds_of(table), self.result)
         source, absorbed = rows_to_fit(self._screened(table, design), design), self.result.absorbed
         return Mapped(source, partial(with_effects, absorbed)) if absorbed else source
 
     def as_fitted(self) -> Source[Part]:
-        design = self.design
+        design = exact_if_needed(self.design, self.result)
         source = rows_to_fit(self.open(design.fit_columns), design)
         if design.absorbed:
             from gramfit.fitting.absorbing.stage import fitted_rows
@@ -137,7 +149,7 @@ class TableInputs(NamedTuple):
         design, positions = with_new_levels(self.design, table)
         moments = embed_predictors(self.result.moments, design.width, positions)
         earlier = self.result._replace(design=design, moments=moments)
-        result = extend(earlier, rows_to_fit(table, design))
+        result = fit_exactly(lambda encoding: extend(earlier, rows_to_fit(table, encoding)), design)
         # Notes on a whole file are complete only after a pass over it.
         return result._replace(notes=tuple(dict.fromkeys(earlier.notes + table.notes)))
 

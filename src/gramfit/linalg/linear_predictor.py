@@ -71,4 +71,11 @@ def _combine(
                 )
 
     list(in_order(fill, row_ranges(rows.size, 6 * len(dense) + 20)))
-    return high, low
+    if rows.rounding is None:
+        return high, low
+    at, errors = rows.rounding
+    slopes = np.pad(coef[:, 1 + at], ((0, 0), (1, 1)))
+    with np.errstate(invalid="ignore"):  # the value stays not finite
+        return kernels.dd_add(
+            (high, low), _combine(LinearPredictor(np.zeros(1 + len(at)), slopes), errors, None)
+        )

@@ -21,7 +21,7 @@ from gramfit.core.times import is_time, is_zoned
 from gramfit.design.base import INTERCEPT, Term
 from gramfit.design.formula.columns import BatchColumns, UnseenLevel, usable_kind
 from gramfit.design.formula.contrasts import SUM
-from gramfit.design.formula.encoding import predictors
+from gramfit.design.formula.encoding import predictors, rounded_columns
 from gramfit.design.formula.evaluation import evaluate, finite_values, require_finite
 from gramfit.design.formula.functions import Constants, check_calls, function_of, is_learned
 from gramfit.design.formula.functions.base import Kind
@@ -63,6 +63,7 @@ class FormulaDesign:
     endogenous_terms: int = 0  # how many of the last `coded_terms` are instrumented
     instrument_terms: tuple[CodedTerm, ...] = ()  # variables that only these use come last
     unseen: Literal["error", "missing"] = "error"  # what `encode_new` makes of a new level
+    exact: bool = False  # whether rows carry the rounding errors of the `rounded_columns`
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -94,6 +95,11 @@ class FormulaDesign:
     def widths(self) -> tuple[int, ...]:
         """The number of columns of each term."""
         return tuple(map(self._width, self.coded_terms))
+
+    @cached_property
+    def rounded_columns(self) -> np.ndarray:
+        """The positions of the predictors that are products or powers."""
+        return rounded_columns(self.variables, self.coded_terms, self.widths)
 
     def _width(self, term: CodedTerm) -> int:
         return math.prod(v.width(full) for v, full in self.parts(term))
@@ -307,7 +313,7 @@ class FormulaDesign:
                 is_known = factor.codes_or_unseen(columns, self.constants) >= 0
                 columns = columns if is_known.all() else columns.take(np.flatnonzero(is_known))
         try:
-            rows = predictors(variables, terms, self.widths, self.constants, columns)
+            rows = predictors(variables, terms, self.widths, self.constants, columns, self.exact)
         except UnseenLevel as error:
             advice = "To predict NaN for such rows, pass unseen='missing' (--unseen missing)."
             raise UnseenLevel(f"{error} {advice}") from None
@@ -330,7 +336,7 @@ class FormulaDesign:
         weights = finite_values(self.weights_node, columns, {}) if self.weights_node else None
         terms = self.coded_terms + self.instrument_terms
         widths = self.widths + self._instrument_widths
-        rows = predictors(self.variables, terms, widths, self.constants, columns)
+        rows = predictors(self.variables, terms, widths, self.constants, columns, self.exact)
         return Encoded(rows._replace(y=y, weights=weights, offset=offset), columns.kept, dropped)
 
     def read(self, batch: Batch) -> BatchColumns:

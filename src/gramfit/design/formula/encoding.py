@@ -6,14 +6,15 @@ the product of the widths of the variables before it.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from gramfit.core.rows import Rows, Sparse
+from gramfit.core.rows import Rounding, Rows, Sparse
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import require_finite
 from gramfit.design.formula.functions import Constants
+from gramfit.design.formula.products import exact_numbers, is_product, multiply, rounding_error
 from gramfit.design.formula.variables import CodedTerm, Variable
 
 _Entry = tuple[np.ndarray, np.ndarray | float]  # for each row, a column and a value
@@ -34,14 +35,27 @@ class _Cell(NamedTuple):
     value: np.ndarray | None  # None for ones
 
 
+class _Block(NamedTuple):
+    """A term's columns: each product in each cell."""
+
+    term: CodedTerm
+    width: int
+    products: list[_Product]
+    cells: list[_Cell]
+
+
 def predictors(
     variables: Sequence[Variable],
     terms: Sequence[CodedTerm],
     widths: Sequence[int],
     constants: Constants,
     columns: BatchColumns,
+    exact: bool = False,
 ) -> Rows:
-    """Terms of numbers alone are dense, and terms with a factor sparse."""
+    """Terms of numbers alone are dense, and terms with a factor sparse.
+
+    If `exact`, the rows also carry the rounding errors of their `rounded_columns`.
+    """
     width = sum(widths)
     if not columns.size:
         return Rows(0, width, (np.empty(0),) * width)
@@ -53,21 +67,67 @@ def predictors(
         numbers[i] = variable.numbers(columns, constants)
         if numbers[i][0].dtype == np.float32 and _is_operand(variables, terms, i):
             numbers[i] = [numbers[i][0].astype(np.float64)]
+    blocks = [
+        _Block(
+            term,
+            count,
+            _products(term, variables, numbers, columns),
+            _cells(term, variables, codes),
+        )
+        for term, count in zip(terms, widths, strict=True)
+        if count
+    ]
+    rows = _rows(blocks, columns.size)
+    if not exact:
+        return rows
+    errors = [
+        _errors(b, variables, constants, columns) for b in blocks if is_rounded(b.term, variables)
+    ]
+    at = rounded_columns(variables, terms, widths)
+    return rows._replace(rounding=Rounding(at, _rows(errors, columns.size)))
+
+
+def is_rounded(term: CodedTerm, variables: Sequence[Variable]) -> bool:
+    """Whether a term's columns are products or powers of numbers."""
+    nodes = [variables[i].node for i in term.variables if not variables[i].level_kind]
+    return len(nodes) > 1 or any(map(is_product, nodes))
+
+
+def rounded_columns(
+    variables: Sequence[Variable], terms: Sequence[CodedTerm], widths: Sequence[int]
+) -> np.ndarray:
+    """The positions of the columns of such terms."""
+    return np.flatnonzero(np.repeat([is_rounded(term, variables) for term in terms], widths))
+
+
+def _rows(blocks: Sequence[_Block], size: int) -> Rows:
     dense, dense_at, entries, start = list[np.ndarray](), list[int](), list[_Entry](), 0
-    for term, count in zip(terms, widths, strict=True):
-        if not count:
-            continue
-        products = _products(term, variables, numbers, columns)
-        if cells := _cells(term, variables, codes):
+    for _, count, products, cells in blocks:
+        if cells:
             entries += _entries(products, cells, start)
         else:
             dense += [value for _, value in products if value is not None]
             dense_at += range(start, start + count)
         start += count
     if not entries:
-        return Rows(columns.size, width, tuple(dense))
-    sparse, at = _compressed(entries, columns.size), np.array(dense_at, dtype=np.intp)
-    return Rows(columns.size, width, tuple(dense), sparse=sparse, dense_at=at)
+        return Rows(size, start, tuple(dense))
+    sparse, at = _compressed(entries, size), np.array(dense_at, dtype=np.intp)
+    return Rows(size, start, tuple(dense), sparse=sparse, dense_at=at)
+
+
+def _errors(
+    block: _Block, variables: Sequence[Variable], constants: Constants, columns: BatchColumns
+) -> _Block:
+    """The block with each product's rounding error in its place."""
+    numeric = (variables[i] for i in block.term.variables if not variables[i].level_kind)
+    exact, *others = (exact_numbers(variable, columns, constants) for variable in numeric)
+    for numbers in others:
+        exact = [multiply(value, x) for x in numbers for value in exact]
+    errors = [
+        _Product(at, rounding_error(value, cast(np.ndarray, rounded)))
+        for value, (at, rounded) in zip(exact, block.products, strict=True)
+    ]
+    return block._replace(products=errors)
 
 
 def _is_operand(variables: Sequence[Variable], terms: Sequence[CodedTerm], i: int) -> bool:
