@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gramfit.core.errors import GramfitError, listing, warn
+from gramfit.estimators.constrained.inference import Restricted
 from gramfit.inference import existence, goodness
 from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.effects.combinations import not_estimable
@@ -28,7 +29,7 @@ def sequential(result: Result) -> Table:
             "(--anova 2), whose F tests are Wald tests."
         )
     result = result._replace(sandwich=None)
-    cholesky = goodness.require_cholesky(result, "analysis of variance")
+    cholesky = _unrestricted_cholesky(result, "analysis of variance")
     found, kept, sigma, rows = effects(cholesky)[1:], cholesky.kept[1:], _sigma(result), []
     for label, columns, _ in result.design.terms:
         if df := int(kept[list(columns)].sum()):
@@ -39,7 +40,7 @@ def sequential(result: Result) -> Table:
 
 def marginal(result: Result, covariance: Covariance) -> Table:
     """Type II: what each term adds to all the others that don't contain it."""
-    goodness.require_cholesky(result, "analysis of variance")
+    _unrestricted_cholesky(result, "analysis of variance")
     terms, sigma, rows = result.design.terms, _sigma(result), []
     for label, columns, variables in terms:
         above = [j for term in terms if variables < term.variables for j in term.columns]
@@ -61,7 +62,7 @@ def partial(result: Result, covariance: Covariance) -> Table:
     """Type III: what each term adds to all the others, were every factor coded to sum to zero."""
     from gramfit.inference.effects.sum_coding import averaged_hypotheses  # it imports Polars
 
-    cholesky = goodness.require_cholesky(result, "analysis of variance")
+    cholesky = _unrestricted_cholesky(result, "analysis of variance")
     sigma, rows, unknown = _sigma(result), [], []
     averaged = averaged_hypotheses(result.design)
     for position, (label, columns, _) in enumerate(result.design.terms):
@@ -83,6 +84,15 @@ def partial(result: Result, covariance: Covariance) -> Table:
     return _table(result, rows)
 
 
+def _unrestricted_cholesky(result: Result, wanted: str) -> Cholesky:
+    if isinstance(result.inference, Restricted):
+        raise GramfitError(
+            f"This model has no {wanted}: its restrictions tie its terms together. Use `test` "
+            "(--test), or fit it without the restrictions."
+        )
+    return goodness.require_cholesky(result, wanted)
+
+
 def _warn_of_untested(result: Result, rows: list[tuple[str, float, FTest]]) -> None:
     untested = [label for label, _, test in rows if test.df and math.isnan(test.f_value)]
     if untested and result.sandwich:
@@ -95,7 +105,7 @@ def variance_inflation(result: Result) -> Table:
 
     For one column that is 1 / (1 - R²) on the others. A term that isn't estimable has infinity.
     """
-    cholesky = goodness.require_cholesky(result, "variance inflation factors")
+    cholesky = _unrestricted_cholesky(result, "variance inflation factors")
     estimable = goodness.estimable_coefficients(result)[cholesky.intercept :]
     cholesky = _with_implied_intercept(result, cholesky)
     centred_root, inverse = root(cholesky)[cholesky.intercept :], inverse_root(cholesky)[0]

@@ -26,7 +26,7 @@ _NO_ROWS = "None of these rows is complete and has weight."
 _Finding = tuple[float, float, str]
 _UNDEFINED = math.nan, math.nan, "Undefined: these rows vary too little."
 _INDEPENDENT = "No sign that neighbouring rows' errors are correlated."
-_NOT_PLAIN = "No test: it needs plain least squares, without absorbed effects."
+_NOT_PLAIN = "No test: it needs plain least squares, without absorbed effects or restrictions."
 _NOT_WHOLE = "No test: rows have no order of copies unless their frequency weights are whole."
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gramfit.design.formula import FormulaDesign
+from gramfit.estimators.constrained.inference import Restricted
 from gramfit.inference import existence, goodness
 from gramfit.inference.agreement import AGREEMENT, difference
 from gramfit.inference.covariance_matrix import covariance
@@ -66,7 +67,8 @@ def _nested_test(first: Result, second: Result, results: Sequence[Result]) -> FT
     if not df:
         return "No F test: neither model has more coefficients than the other."
     shared = _namesakes(small.design.names, large.design.names)
-    if len(shared) == len(small.design.names) and small.design.intercept == large.design.intercept:
+    omits = len(shared) == len(small.design.names) and not isinstance(small.inference, Restricted)
+    if omits and small.design.intercept == large.design.intercept:
         extra = sorted(set(range(large.moments.predictors)) - set(shared.values()))
         directions, effects = omitting(large, covariance(large), extra)
         statistic = chi_square(large, directions, effects / goodness.sigma(large))
@@ -76,7 +78,7 @@ def _nested_test(first: Result, second: Result, results: Sequence[Result]) -> FT
     else:
         return (
             "No F test: with robust errors, the larger model must repeat the other's terms and "
-            "intercept. Or use `test`."
+            "intercept, and neither may have restrictions. Or use `test`."
         )
     if large.sandwich is None:
         largest = _largest_around(large, results)
@@ -100,6 +102,8 @@ def _largest_around(model: Result, results: Sequence[Result]) -> Result:
 
 def _why_not_nested(small: Result, large: Result) -> str:
     """A clause; empty if `large` is seen to span every column of `small`."""
+    if isinstance(large.inference, Restricted):
+        return "the larger model has restrictions. Use `test` on it"
     shared = _namesakes(small.design.names, large.design.names)
     if not _same_columns(small, list(shared), large, list(shared.values())):
         return "columns of the same name hold different data"

@@ -8,8 +8,9 @@ in double-double, by the inverse of that QR's triangle, which leaves them nearly
 import numpy as np
 
 from gramfit.core.rows import Rows
+from gramfit.estimators.constrained.inference import Restricted
 from gramfit.inference.result import Result
-from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions
+from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_root
 from gramfit.linalg.collinearity import estimable
 from gramfit.linalg.linear_predictor import fitted_in_parts, predictor_through
 
@@ -25,9 +26,31 @@ def values_of(result: Result, multipliers: np.ndarray) -> np.ndarray:
 def are_estimable(result: Result, multipliers: np.ndarray) -> np.ndarray:
     """Whether the data settle each row of `multipliers` times the coefficients."""
     assert result.inference is not None
+    return estimable(result.inference.cholesky, _with_ones(result, multipliers))
+
+
+def in_free_coefficients(
+    result: Result, root: np.ndarray, multipliers: np.ndarray
+) -> tuple[Cholesky, np.ndarray, np.ndarray]:
+    """The leading arguments of `coordinates` and `orthonormalised`.
+
+    Where a fit imposed equalities, its factor is that of the coefficients that they leave free.
+    """
+    assert result.inference is not None
+    cholesky = result.inference.cholesky
+    if not isinstance(result.inference, Restricted):
+        return cholesky, root, multipliers
+    root, root[0] = inverse_root(cholesky)
+    shown = slice(1 - cholesky.intercept, None)
+    return cholesky, root[shown], _with_ones(result, multipliers)[:, shown]
+
+
+def _with_ones(result: Result, multipliers: np.ndarray) -> np.ndarray:
+    """The multipliers of each of the factor's columns."""
     with_ones = np.zeros((len(multipliers), result.moments.predictors + 1))
     with_ones[:, result.shown] = multipliers
-    return estimable(result.inference.cholesky, with_ones)
+    inference = result.inference
+    return inference.of_free(with_ones) if isinstance(inference, Restricted) else with_ones
 
 
 def coordinates(

@@ -1,7 +1,6 @@
 """Tests of linear restrictions written as text, such as "rooms = 2 * baths", and of whole terms."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import isnan
 from typing import Any
 
@@ -10,10 +9,12 @@ import numpy as np
 from gramfit.core.errors import GramfitError, listing
 from gramfit.design.formula import parse_expression
 from gramfit.design.formula.tree import quoted_name
+from gramfit.estimators.constrained.inference import Restricted
+from gramfit.estimators.expressions import Tangent, linear_gap
 from gramfit.inference import existence, goodness
 from gramfit.inference.covariance_matrix import Covariance
-from gramfit.inference.effects.expressions import Tangent, as_arrays, is_linear, tangent
-from gramfit.inference.hypotheses import are_estimable, orthonormalised
+from gramfit.inference.effects.expressions import as_arrays, fitted_tangent
+from gramfit.inference.hypotheses import are_estimable, in_free_coefficients, orthonormalised
 from gramfit.inference.result import Result
 from gramfit.inference.wald import FTest, chi_square, f_test, omitting
 
@@ -27,7 +28,7 @@ def wald_test(
     if not texts:
         raise GramfitError("Give one restriction or more, such as test('area = 0').")
     terms = [_term_columns(result, text) for text in texts]
-    if all(terms):
+    if all(terms) and not isinstance(result.inference, Restricted):
         directions, distances = omitting(result, covariance, sorted(set().union(*terms)))
         if not len(distances):
             raise GramfitError(
@@ -80,10 +81,13 @@ def _departures(
     """The restrictions as `orthonormalised` gives them."""
     gaps = [_gap(result, text) for text in texts]
     multipliers, values = as_arrays(gaps, texts, len(result.names))
-    lengths = abs(multipliers).max(axis=1, keepdims=True)
-    if not lengths.all() or np.linalg.matrix_rank(multipliers / lengths) < len(texts):
+    cholesky, root, free = in_free_coefficients(result, covariance.root, multipliers)
+    lengths = abs(free).max(axis=1, keepdims=True, initial=0.0)
+    if not lengths.all() or np.linalg.matrix_rank(free / lengths) < len(texts):
+        imposed = " and of those that the fit imposed" * isinstance(result.inference, Restricted)
         raise GramfitError(
-            "Each restriction must involve a coefficient, and be independent of the others."
+            "Each restriction must involve a coefficient, and be independent of the "
+            f"others{imposed}."
         )
     for row in np.flatnonzero(~are_estimable(result, multipliers)).tolist():
         raise GramfitError(
@@ -91,18 +95,15 @@ def _departures(
             f"as aliased, here {listing(result.aliased)}. Test a combination that doesn't, or "
             "take the redundant terms out of the model."
         )
-    cholesky = goodness.require_cholesky(result, "tests")
-    return orthonormalised(cholesky, covariance.root, multipliers, values)
+    return orthonormalised(cholesky, root, free, values)
 
 
 def _gap(result: Result, text: str) -> Tangent:
     """The left side less the right."""
     node = parse_expression(text, result.names)
-    if node.operators in (("=",), ("==",)):
-        node = replace(node, operators=("-",))
-    if not is_linear(node) or not {op for n in node.walk() for op in n.operators} <= set("+-*/^"):
+    if (gap := linear_gap(node, ("=", "=="))) is None:
         raise node.error(
             "A restriction is a linear equation in the coefficients, named as in `model.names`, "
             "such as rooms = 2 * baths; or it is a term. For other functions, use `estimate`."
         )
-    return tangent(node, result)
+    return fitted_tangent(gap, result)

@@ -10,10 +10,11 @@ from itertools import compress
 import numpy as np
 
 from gramfit.core.errors import listing, warn
+from gramfit.estimators.constrained.inference import FIXED, Restricted
 from gramfit.inference import existence, goodness
 from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.definitions import t_table
-from gramfit.inference.hypotheses import are_estimable, coordinates, values_of
+from gramfit.inference.hypotheses import are_estimable, coordinates, in_free_coefficients, values_of
 from gramfit.inference.result import Result
 
 Estimates = dict[str, np.ndarray]  # the columns of `t_table`
@@ -38,6 +39,13 @@ def estimates(
         if not known.all():
             warn(not_estimable(result, list(compress(labels, ~known))))
         if "std_error" not in goodness.absent(result):
+            if isinstance(result.inference, Restricted):
+                fixed = known & ~in_free_coefficients(result, covariance.root, multipliers)[2].any(
+                    1
+                )
+                if fixed.any():
+                    warn(f"No standard error for {listing(compress(labels, fixed))}: {FIXED}.")
+                known &= ~fixed
             errors[known] = _std_errors(result, covariance, multipliers[known])
             if lacking := list(compress(labels, known & np.isnan(errors))):
                 warn(f"No standard error for {listing(lacking)}: {existence.reason(result)}.")
@@ -62,8 +70,7 @@ def not_estimable(result: Result, labels: Sequence[str]) -> str:
 
 
 def _std_errors(result: Result, covariance: Covariance, multipliers: np.ndarray) -> np.ndarray:
-    cholesky = goodness.require_cholesky(result, "standard errors")
-    z, exponents = coordinates(cholesky, covariance.root, multipliers)
+    z, exponents = coordinates(*in_free_coefficients(result, covariance.root, multipliers))
     forms = existence.forms_of(z)
     if covariance.meat is None:
         variances = (z * z).sum(axis=1)

@@ -1,0 +1,157 @@
+"""Which inequalities bind, by a dual active-set method (Goldfarb and Idnani).
+
+With restrictions aᵢᵀb ≥ cᵢ, the optimality (KKT) conditions are
+
+    XᵀW(Xb - y) = Σ λᵢ aᵢ,    λᵢ ≥ 0,    and λᵢ = 0 unless aᵢᵀb = cᵢ.
+
+Each step fits with the active restrictions as equalities. It then drops one whose multiplier λ has
+turned negative, or adds those that the fit breaks. The multipliers play the part that the
+coefficients have in `penalised.active_set`. No feasible start is needed, nor independent columns.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit import kernels
+from gramfit.core.errors import GramfitError
+from gramfit.estimators.constrained.equalities import (
+    Coefficients,
+    Reduced,
+    coefficients_of,
+    constant_beyond_rounding,
+    eliminated,
+    expanded,
+    predictor_of,
+    reduced,
+)
+from gramfit.estimators.constrained.restrictions import Restriction, contradiction
+from gramfit.linalg.cholesky import Cholesky
+from gramfit.linalg.combinations import columns, product
+from gramfit.linalg.echelon import CONSTANT, Echelon, Row
+from gramfit.linalg.least_squares import least_squares
+from gramfit.linalg.moments import Moments
+from gramfit.linalg.substitution import as_fractions, magnitudes
+
+_NOISE = 1e-27  # relative to its terms, what our rounding leaves in a coefficient or a gradient
+_INPUT_NOISE = 1e-14  # and what the data's own rounding does
+
+Restrictions = Mapping[int, Restriction]  # by label
+Multipliers = dict[int, float]  # of the active inequalities, by label
+
+
+class Optimum(NamedTuple):
+    problem: Reduced  # with the equalities and the binding inequalities
+    binding: list[int]
+    is_unique: bool
+
+
+def minimise(full: Cholesky, moments: Moments, restrictions: Restrictions) -> Optimum:
+    """Each move raises the dual objective or only adds restrictions, so the search ends."""
+    equalities = {k: each for k, each in restrictions.items() if each.is_equality}
+    units, visits = magnitudes(moments), Counter[frozenset[int]]()
+
+    def imposed(active: Multipliers) -> Echelon:
+        return eliminated(equalities | {k: restrictions[k] for k in active}, moments)
+
+    active: Multipliers = {}
+    while True:
+        echelon = imposed(active)
+        problem = reduced(full, moments, echelon.rows)
+        free = coefficients_of(least_squares(problem.cholesky, None).linear_predictor)
+        coef = expanded(echelon.rows, free)
+        best, sizes = _multipliers(moments, echelon, coef, active)
+        if wrong := [k for k in active if best[k] < -_NOISE * sizes[k]]:
+            if stuck := {k for k in wrong if not active[k]}:
+                active = {k: value for k, value in active.items() if k not in stuck}
+            else:
+                active = _step_to_boundary(active, {k: best[k] - active[k] for k in active})[0]
+            continue
+        active = {k: max(value, 0.0) for k, value in best.items()}
+        violators = _violators(restrictions, echelon, coef, units[-1] / units)
+        if not violators:
+            firm = {k: value for k, value in active.items() if value > _INPUT_NOISE * sizes[k]}
+            loose = problem if firm == active else reduced(full, moments, imposed(firm).rows)
+            return Optimum(problem, sorted(active), not len(loose.aliased))
+        # Many enter at once. Should rounding lead back here they enter singly, the worst first.
+        visit = visits[pattern := frozenset(active)]
+        visits[pattern] += 1
+        if visit > len(violators):
+            raise GramfitError(
+                "The columns are too nearly dependent to tell which restrictions bind. "
+                "Take the redundant terms out of the model."
+            )
+        entering = violators[visit - 1 : visit] if visit else violators
+        active = _entered(restrictions, echelon, active, entering)
+
+
+def _multipliers(
+    moments: Moments, echelon: Echelon, coef: Coefficients, active: Multipliers
+) -> tuple[Multipliers, Multipliers]:
+    """λ, from the gradient at the pivots; and the size of the terms that cancel in each."""
+    found, sizes = dict.fromkeys(active, Fraction(0)), dict.fromkeys(active, 0.0)
+    if not active:
+        return {}, {}
+    own, shifts, scales = columns(moments), moments.shifts, moments.scales
+    residual = own.residual(predictor_of(coef, shifts[:-1])).multipliers
+    upper = np.triu(kernels.two_sum(*moments.gram[:, : moments.width, : moments.width]))
+    products = as_fractions(product(upper + np.triu(upper, 1).swapaxes(1, 2), residual)[:, :, 0])
+    noise = own.noise
+    noise = (noise / scales + abs(shifts) * noise[0]) * (abs(residual[0, :, 0]) @ noise)
+    for j, (_, origins) in echelon.rows.items():
+        gradient = -products[j] / Fraction(scales[j]) - products[0] * Fraction(shifts[j])
+        for k in origins.keys() & active.keys():
+            found[k] += gradient * origins[k]
+            sizes[k] += noise[j] * abs(origins[k])
+    return {k: float(value) for k, value in found.items()}, sizes
+
+
+def _violators(
+    restrictions: Restrictions, echelon: Echelon, coef: Coefficients, units: np.ndarray
+) -> list[int]:
+    """The inequalities that the fit breaks by more than rounding, the worst first.
+
+    `units` are the sizes that the coefficients would have if each explained all of y.
+    """
+    values, excess = [*coef, Fraction(1)], {}
+    for k, (_, form, is_equality) in restrictions.items():
+        if is_equality or (slack := sum(value * values[j] for j, value in form.items())) >= 0:
+            continue
+        size = sum(abs(value) * units[j] for j, value in form.items() if j != CONSTANT)
+        left = echelon.remainder(form)
+        if left.form.keys() - {CONSTANT}:
+            is_broken = -slack > _NOISE * size
+        else:
+            left.origins[k] = Fraction(1)
+            is_broken = constant_beyond_rounding(left, restrictions) < 0
+        if is_broken:
+            excess[k] = slack / size if size else -np.inf
+    return sorted(excess, key=excess.__getitem__)
+
+
+def _entered(
+    restrictions: Restrictions, echelon: Echelon, active: Multipliers, entering: list[int]
+) -> Multipliers:
+    """With those that are independent of the active ones. If none is, the first replaces one."""
+    left: dict[int, Row | None] = {k: echelon.add(k, restrictions[k].form) for k in entering}
+    if added := [k for k, row in left.items() if row is None]:
+        return active | dict.fromkeys(added, 0.0)
+    row = left[entering[0]]
+    assert row is not None
+    # Σ mᵢ aᵢ = 0, so λ + tm has the same gradient. If no λ falls with t, the dual is unbounded.
+    direction = {k: float(row.origins.get(k, 0)) for k in active}
+    if min(direction.values(), default=0.0) >= 0:
+        raise contradiction(restrictions[k] for k in sorted(row.origins))
+    moved, distance = _step_to_boundary(active, direction)
+    return moved | {entering[0]: distance}
+
+
+def _step_to_boundary(active: Multipliers, direction: Multipliers) -> tuple[Multipliers, float]:
+    """Move until a multiplier reaches zero, and drop it. Also returns how far that was."""
+    distance, first = min((active[k] / -step, k) for k, step in direction.items() if step < 0)
+    moved = {k: max(value + distance * direction[k], 0.0) for k, value in active.items()}
+    del moved[first]
+    return moved, distance

@@ -1,0 +1,143 @@
+"""Least squares under equalities, by substitution.
+
+Elimination solves each equality for one coefficient, which leaves b = b₀ + Nt with t free. The fit
+is then the ordinary regression of y - Xb₀ on XN. A free coefficient keeps its column's place, and
+an eliminated one leaves a column of zeros.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit import kernels
+from gramfit.core.rows import Rows
+from gramfit.estimators.constrained.restrictions import Restriction, contradiction
+from gramfit.linalg.cholesky import Cholesky, factorise
+from gramfit.linalg.combinations import Combinations
+from gramfit.linalg.echelon import CONSTANT, ROUNDING, Echelon, Form, Row
+from gramfit.linalg.least_squares import (
+    LeastSquaresFit,
+    Reread,
+    least_squares,
+    refinement_passes,
+    rounding_zeros,
+)
+from gramfit.linalg.linear_predictor import LinearPredictor, residuals
+from gramfit.linalg.moments import Moments, moments_of
+from gramfit.linalg.substitution import as_fractions, in_parts, magnitudes, substituted
+
+Coefficients = list[Fraction]  # of [ones, predictors]
+Solved = Mapping[int, Row]  # the equalities, by the coefficient that each is solved for
+
+
+def eliminated(restrictions: Mapping[int, Restriction], moments: Moments) -> Echelon:
+    """The restrictions as equalities, without the redundant ones.
+
+    The intercept goes first, so that the ones stay ones. Otherwise the pivot is the largest entry
+    relative to its column's size, so that no column is swamped by a multiple of another.
+    """
+    units = [*map(Fraction, magnitudes(moments).tolist())]
+    echelon = Echelon(lambda j, value: (j == 0, abs(value) / units[j], j))
+    for label in sorted(restrictions, key=lambda label: len(restrictions[label].form)):
+        left = echelon.add(label, restrictions[label].form)
+        if left and constant_beyond_rounding(left, restrictions):
+            raise contradiction(restrictions[origin] for origin in sorted(left.origins))
+    return echelon
+
+
+def constant_beyond_rounding(left: Row, restrictions: Mapping[int, Restriction]) -> Fraction:
+    """What is left of a dependent restriction. Ten weights of 0.1 add up to 1, say."""
+    constant = left.form.get(CONSTANT, Fraction(0))
+    terms = (abs(m * restrictions[k].form.get(CONSTANT, 0)) for k, m in left.origins.items())
+    return constant if abs(constant) > Fraction(ROUNDING) * sum(terms) else Fraction(0)
+
+
+class Reduced(NamedTuple):
+    """The regression on the free coefficients."""
+
+    solved: Solved
+    cholesky: Cholesky
+    columns: Combinations
+
+    @property
+    def aliased(self) -> np.ndarray:
+        """The free coefficients that the data don't settle."""
+        return np.setdiff1d(self.cholesky.aliased, list(self.solved))
+
+
+def reduced(full: Cholesky, moments: Moments, solved: Solved, with_b0: bool = True) -> Reduced:
+    """`full` is the factor of the model's own columns, which knows their rounding."""
+    count, intercept = moments.predictors + 1, full.intercept and 0 not in solved
+    forms: list[Form] = [
+        {} if j and j in solved else {j: Fraction(1)} for j in range(moments.width)
+    ]
+    for pivot, (form, _) in solved.items():
+        for j, value in form.items():
+            if j == CONSTANT and with_b0:
+                forms[-1][pivot] = value
+            elif j not in (pivot, CONSTANT):
+                forms[j][pivot] = -value
+    new, columns = substituted(moments, forms, intercept)
+    # A difference of columns has the rounding errors of both, however small it is itself.
+    gram, scaling = new.gram, new.scaling
+    if sums := [j for j in range(1, count) if len(forms[j]) > 1]:
+        rounding = full.rounding @ abs(columns.multipliers[0][:count, sums])
+        means = (new.means * new.scales)[sums]
+        squares = abs(gram[0, sums, sums] - gram[0, 0, sums] ** 2 / new.weight)
+        squares += kernels.residual_share(gram, scaling, intercept) * new.weight * means**2
+        scaling[kernels.EPSILON, sums] = rounding / (4 * np.sqrt(squares) + rounding + 1e-300)
+    return Reduced(solved, factorise(new, intercept), columns)
+
+
+def expanded(solved: Solved, free: Sequence[Fraction], with_b0: bool = True) -> Coefficients:
+    """b₀ + Nt, or Nt alone."""
+    known, coef = [*free, Fraction(with_b0)], list(free)
+    for pivot, (form, _) in solved.items():
+        coef[pivot] = -sum((v * known[j] for j, v in form.items() if j != pivot), Fraction(0))
+    return coef
+
+
+def coefficients_of(linear_predictor: LinearPredictor) -> Coefficients:
+    return as_fractions(linear_predictor.coef[:, :-1])
+
+
+def predictor_of(coef: Coefficients, centre: np.ndarray) -> LinearPredictor:
+    at_centre = sum((b * Fraction(c) for b, c in zip(coef, centre.tolist(), strict=True)), coef[0])
+    return LinearPredictor(centre, np.array([*map(in_parts, [*coef, at_centre])]).T.copy())
+
+
+def solve(full: Cholesky, problem: Reduced, reread: Reread | None) -> LeastSquaresFit:
+    """The fit, in the model's own columns. It is refined as any least squares is, along N."""
+    solved, centre = problem.solved, full.upper.shifts[:-1].copy()
+    fit, norm, doubts = least_squares(problem.cholesky, None)
+    free = coefficients_of(fit)
+    if not doubts or reread is None:
+        return LeastSquaresFit(predictor_of(expanded(solved, free), centre), norm, doubts)
+    for _ in range(refinement_passes(problem.cholesky.rcond)):
+        errors = reread(partial(_residual_moments, predictor_of(expanded(solved, free), centre)))
+        again = reduced(full, errors, solved, with_b0=False).cholesky
+        high, low = (least_squares(again, None, part) for part in (0, 1))
+        steps = (coefficients_of(each.linear_predictor) for each in (high, low))
+        free, norm = [t + a + b for t, a, b in zip(free, *steps, strict=True)], high.residual_norm
+    fit, upper = predictor_of(expanded(solved, free), centre), full.upper
+    root_weight = math.sqrt(upper.weight)
+    spreads = full.pivots[kernels.COLUMN_NOISE, : upper.width] / upper.scales / root_weight
+    size = spreads[-1] + abs(fit.coef[0, -1])
+    zeros, perfect = rounding_zeros(
+        fit.coef[0, :-1], norm / root_weight, centre, spreads[:-1], size
+    )
+    zeros[[j for j, row in solved.items() if row.form.keys() <= {j, CONSTANT}]] = False
+    fit.coef[:, :-1][:, zeros] = 0.0
+    return LeastSquaresFit(fit, 0.0 if perfect or math.isnan(norm) else norm)
+
+
+def _residual_moments(linear_predictor: LinearPredictor, rows: Rows) -> Moments:
+    assert rows.y is not None
+    parts = np.array(residuals(linear_predictor, rows._replace(y=rows.y.reshape(rows.size))))
+    if rows.weights is not None:
+        parts[:, rows.weights == 0] = 0.0
+    return moments_of(rows._replace(y=parts.T))
