@@ -35,6 +35,7 @@ CASES = {
     "elastic-net": Case(
         {"alpha": 0.2, "standardize": False}, linear_model.ElasticNet(0.2, **TIGHT)
     ),
+    "constrained": Case({"lower": 0}, linear_model.LinearRegression(positive=True)),
     "non-negative": Case({}, linear_model.LinearRegression(positive=True)),
 }
 

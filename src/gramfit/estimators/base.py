@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramfit.core.rows import Rows
+from gramfit.design.base import Design
 from gramfit.estimators.problem import Problem
 from gramfit.linalg.cholesky import Cholesky, effects
+from gramfit.linalg.collinearity import estimability_test
+from gramfit.linalg.combinations import Combinations
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
+from gramfit.linalg.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Estimator(Settings):
     def require_inference(self) -> None:
         """Raise if no fit of this kind has standard errors, before any row is read."""
 
+    def restored(self, solution: "Solution", design: Design, moments: Moments) -> "Solution":
+        """A loaded solution, whose inference is that of least squares, with its own instead."""
+        return solution
+
 
 @dataclass(frozen=True, eq=False)
 class Inference:
@@ -50,6 +58,20 @@ class Inference:
     cholesky: Cholesky  # of XᵀWX, whose inverse is the bread
     parameters: int  # the degrees of freedom that the fit used up
     nested: int = 0  # those of them in absorbed effects that are nested in the clusters
+
+    @property
+    def aliased(self) -> np.ndarray:
+        """The positions of the predictors that were dropped."""
+        return self.cholesky.aliased
+
+    @property
+    def row_columns(self) -> Combinations | None:
+        """The factor's columns, if a row to predict for has to be turned into them."""
+        return None
+
+    def estimability_test(self) -> LinearPredictor:
+        """A function within ±1 on the rows whose prediction the data settle."""
+        return estimability_test(self.cholesky)
 
     def scores(self, linear_predictor: LinearPredictor, rows: Rows) -> tuple[Rows, np.ndarray]:
         """x and e, where a row's score is w e x. If the rows are sparse, so is x."""

@@ -28,6 +28,7 @@ ESTIMATORS = {
     "ridge": Entry("penalised.penalties", "Ridge", "ridge"),
     "lasso": Entry("penalised.penalties", "Lasso", "lasso"),
     "elastic-net": Entry("penalised.penalties", "ElasticNet", "elastic-net"),
+    "constrained": Entry("constrained.estimator", "Constrained", "constrained"),
     "non-negative": Entry("penalised.penalties", "NonNegative"),
 }
 

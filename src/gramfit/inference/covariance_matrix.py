@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit.estimators.constrained.inference import Restricted
 from gramfit.inference import existence, goodness
+from gramfit.inference.hypotheses import coordinates, in_free_coefficients
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import inverse_root
 
@@ -38,6 +40,10 @@ def covariance(result: Result) -> Covariance:
     root[0] = origin  # the intercept's row, for columns that aren't shifted
     sigma = np.nan if sandwich and sandwich.undefined else goodness.sigma(result)
     units = np.where(cholesky.kept, sigma * cholesky.upper.scales[: len(root)], np.nan)
+    root, units = root[shown], units[shown]
+    if isinstance(result.inference, Restricted):  # each coefficient is a sum of free ones
+        root, exponents = coordinates(*in_free_coefficients(result, root, np.eye(len(root))))
+        units = np.where(root.any(axis=1), np.ldexp(sigma, -exponents), np.nan)
     if sandwich:
         units[existence.undefined(result, existence.forms_of(root))] = np.nan
-    return Covariance(units[shown], root[shown], sandwich.meat if sandwich else None)
+    return Covariance(units, root, sandwich.meat if sandwich else None)

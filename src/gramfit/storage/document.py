@@ -85,6 +85,7 @@ def _decode(model: Json) -> Result:
         design, dropped = saved.from_json(model["formula"]), _dropped(model["dropped"])
     moments = decode_moments(model["moments"], design.width, len(model["solutions"]))
     solutions = decode_solutions(model["solutions"], moments, design.intercept)
+    solutions = tuple(each.estimator.restored(each, design, moments) for each in solutions)
     if model["formula"] and design.endogenous:
         (solution,) = solutions
         solutions = (decode_instruments(model["instruments"], design, solution),)

@@ -97,7 +97,6 @@ class Constrained(Estimator):
             raise GramfitError(f"{OUT_OF_RANGE} Or those of the restrictions.") from None
 
     def restored(self, solution: Solution, design: Design, moments: Moments) -> Solution:
-        """A loaded solution, with the inference that its equalities give."""
         equalities = {k: each for k, each in self._on(design).items() if each.is_equality}
         if solution.inference is None or not (rows := eliminated(equalities, moments).rows):
             return solution

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from gramfit.estimators.base import Inference
 from gramfit.estimators.constrained.equalities import (
     Reduced,
     coefficients_of,
@@ -13,8 +12,7 @@ from gramfit.estimators.constrained.equalities import (
     predictor_of,
 )
 from gramfit.estimators.instruments import Derived
-from gramfit.linalg.collinearity import estimability_test
-from gramfit.linalg.combinations import columns
+from gramfit.linalg.combinations import Combinations, columns
 from gramfit.linalg.echelon import CONSTANT, ROUNDING
 from gramfit.linalg.linear_predictor import LinearPredictor
 from gramfit.linalg.moments import recentred
@@ -27,6 +25,14 @@ class Restricted(Derived):
     """That of the regression on the free coefficients, t, whose columns are XN."""
 
     reduced: Reduced
+
+    @property
+    def aliased(self) -> np.ndarray:
+        return self.reduced.aliased
+
+    @property
+    def row_columns(self) -> Combinations:
+        return self.columns
 
     @cached_property
     def null_space(self) -> np.ndarray:
@@ -58,7 +64,7 @@ class Restricted(Derived):
 
     def estimability_test(self) -> LinearPredictor:
         """That of the reduced regression, as a function of the model's own columns."""
-        free = coefficients_of(estimability_test(self.cholesky))
+        free = coefficients_of(super().estimability_test())
         coef = expanded(self.reduced.solved, free, with_b0=False)
         return predictor_of(coef, self.columns.of.shifts[:-1])
 
@@ -69,8 +75,3 @@ def restricted(problem: Reduced, fit: LinearPredictor) -> Restricted:
     return Restricted(
         cholesky, cholesky.rank, columns=problem.columns, residual=residual, reduced=problem
     )
-
-
-def aliased_columns(inference: Inference) -> np.ndarray:
-    """The positions of the predictors that were dropped, which an eliminated one was not."""
-    return (inference.reduced if isinstance(inference, Restricted) else inference.cholesky).aliased
