@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
 from gramfit.core.errors import GramfitError
+from gramfit.core.rows import Rows
 from gramfit.data.arrays import (
     Arrays,
     as_array,
@@ -48,6 +49,12 @@ def response_and_weights(X: Any, y: Any, weights: Any) -> tuple[np.ndarray, Any]
     if weights is not None and not isinstance(weights, Number):
         weights = _numbers(weights, "sample_weight")
     return _numbers(y, "y"), weights
+
+
+def float_type(rows: Rows) -> type[np.floating]:
+    """That of the results: float32 if all the predictors are, as in scikit-learn."""
+    arrays = rows.dense if rows.sparse is None else (*rows.dense, rows.sparse.values)
+    return np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
 
 
 def as_ours(check: Callable[..., Any], *args: Any, **options: Any) -> Any:
