@@ -180,6 +180,11 @@ class FormulaDesign:
         names = inputs_of(*(v.node for v in self.predictor_variables), *self.offsets)
         return tuple(dict.fromkeys((*names, *self.absorbed_columns)))
 
+    @property
+    def response_columns(self) -> tuple[str, ...]:
+        """The columns that `responses_in` reads."""
+        return tuple(inputs_of(self.response_node))
+
     @cached_property
     def fit_columns(self) -> tuple[str, ...]:
         """The columns that `encode` reads."""
@@ -324,6 +329,17 @@ class FormulaDesign:
         """For all the rows of a batch that has the `weight_columns`; NaN where missing."""
         assert self.weights_node
         return evaluate(self.weights_node, self._read(batch, self.weight_columns), {})
+
+    @np.errstate(all="ignore")
+    def responses_in(self, batch: Batch, kept: np.ndarray | None) -> np.ndarray:
+        """For the rows at these positions, or for all; NaN where missing."""
+        columns = self._read(batch, self.response_columns)
+        columns = columns if kept is None else columns.take(kept)
+        known, _ = select_rows(columns, self.response_columns)
+        values = np.full(batch.frame.height, np.nan)
+        at = slice(None) if known.kept is None else known.kept
+        values[at] = finite_values(self.response_node, known, self.constants)
+        return values if kept is None else values[kept]
 
     def _offset(self, columns: BatchColumns) -> np.ndarray | None:
         values = [finite_values(call, columns, self.constants) for call in self.offsets]
