@@ -122,6 +122,7 @@ __all__ = [
     "FIT_WEIGHT",
     "FRACTION",
     "FULL_LEVERAGE",
+    "FRACTION",
     "INPUT_ROUNDING",
     "INVALID",
     "INVERSE_PIVOT",

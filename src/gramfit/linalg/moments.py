@@ -10,6 +10,7 @@ from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS, InvalidRows, Rows
 from gramfit.core.threads import in_order, row_ranges
+from gramfit.linalg.rounding import fold_errors, with_errors_as_columns
 
 _EPSILONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype character: float16 and float32
 _CACHED_SIZE = 48  # a smaller Gram matrix stays in the cache, and isn't worth aligning
@@ -71,6 +72,14 @@ def moments_of(rows: Rows) -> Moments:
             f"X has {rows.width:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "It should have a row for each observation: is it transposed?"
         )
+    if rows.rounding is None:
+        return _exact_moments(rows)
+    moments = _exact_moments(with_errors_as_columns(rows))
+    fold_errors(moments.gram, moments.scaling, rows.width, rows.rounding.at)
+    return select_predictors(moments, range(rows.width))
+
+
+def _exact_moments(rows: Rows) -> Moments:
     moments = _by_ranges(_range_moments, rows)
     if rows.weights is None and rows.sparse is None:
         return moments
