@@ -8,6 +8,7 @@ import numpy as np
 
 from gramfit.core.errors import listing
 from gramfit.design.base import Design
+from gramfit.estimators.constrained.inference import FIXED, Restricted
 from gramfit.inference import existence, goodness
 from gramfit.inference.instrument_tests import instrument_table, instrument_tests
 from gramfit.inference.result import Result
@@ -26,10 +27,12 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
     absent, errors = goodness.absent(result), result.options.covariance
     if math.isnan(overall.f_value) and "f_value" not in absent:
         absent |= dict.fromkeys(("f_value", "f_p_value"), existence.reason(result))
-    lacking = np.flatnonzero(np.isnan(table["std_error"]) & ~np.isnan(table["estimate"]))
-    if len(lacking) and "std_error" not in absent:
-        terms = listing(table["term"][j] for j in lacking)
-        absent[f"std_error for {terms}"] = existence.reason(result)
+    lacking = np.isnan(table["std_error"]) & ~np.isnan(table["estimate"])
+    fixed = lacking & (isinstance(inference, Restricted) and inference.fixed[result.shown])
+    for some in fixed, lacking & ~fixed:
+        if some.any() and "std_error" not in absent:
+            terms = listing(table["term"][j] for j in np.flatnonzero(some))
+            absent[f"std_error for {terms}"] = FIXED if some is fixed else existence.reason(result)
     notes = [
         *design.notes,
         *result.notes,
@@ -38,7 +41,11 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         *errors.notes,
     ]
     tests, absorbed = instrument_tests(result), result.absorbed
-    if inference:
+    if isinstance(inference, Restricted):
+        notes += [
+            f"The data and the restrictions don't settle {name!r}." for name in result.aliased
+        ]
+    elif inference:
         notes += redundant(inference.cholesky, design.names, absorbed is not None)
     return Summary(
         title=design.text,
