@@ -10,21 +10,26 @@ from typing import TYPE_CHECKING, Any
 from gramfit.core.errors import GramfitError, GramfitWarning
 
 if TYPE_CHECKING:
-    from gramfit.api import compare, fit, lm, lm_by, lm_rolling, load, table
+    from gramfit.api import compare, fit, lm, lm_by, lm_rolling, load, merge, table
     from gramfit.data.simulation import simulate
+    from gramfit.estimators.constrained.estimator import Constrained
     from gramfit.estimators.descent.estimator import GradientDescent
     from gramfit.estimators.penalised.penalties import ElasticNet, Lasso, Ridge
     from gramfit.model import Model
 
 _HOMES = {
-    **dict.fromkeys(("compare", "fit", "lm", "lm_by", "lm_rolling", "load", "table"), "api"),
+    **dict.fromkeys(
+        ("compare", "fit", "lm", "lm_by", "lm_rolling", "load", "merge", "table"), "api"
+    ),
     **dict.fromkeys(("ElasticNet", "Lasso", "Ridge"), "estimators.penalised.penalties"),
+    "Constrained": "estimators.constrained.estimator",
     "GradientDescent": "estimators.descent.estimator",
     "Model": "model",
     "simulate": "data.simulation",
 }
 
 __all__ = [
+    "Constrained",
     "ElasticNet",
     "GradientDescent",
     "GramfitError",
@@ -38,6 +43,7 @@ __all__ = [
     "lm_by",
     "lm_rolling",
     "load",
+    "merge",
     "simulate",
     "table",
 ]

@@ -150,7 +150,7 @@ def lm(
     >>> model.names
     ['(Intercept)', 'area', 'district[north]', 'district[south]']
     """
-    from gramfit.fitting.table_inputs import design_and_table, read_options, rows_to_fit
+    from gramfit.fitting.table_inputs import design_and_table, fit_table, read_options
 
     estimator = _estimator(method)
     options = _options(errors, lags, cluster, weights, weight_kind, time, unit)
@@ -159,7 +159,7 @@ def lm(
         formula, data, where, weights, keys, reading, options.frequency, time=time, unit=unit
     )
     options = options._replace(**{name: getattr(reading, name) for name in REMEMBERED})
-    (result,) = estimate(rows_to_fit(table, design), design, options, [estimator])
+    result = fit_table(table, design, options, estimator)
     return Model(announced(result._replace(notes=(*table.notes, *result.notes))))
 
 
@@ -290,6 +290,33 @@ def lm_rolling(
         read=read,
     )
     return indexed_like(fits, data, keys=[*key_names(by), on])
+
+
+def merge(*models: Model) -> Model:
+    """The model of all the rows that these models were fitted to, without reading any again.
+
+    Parameters
+    ----------
+    *models : Model
+        Fits of one formula, or of the same columns, to separate rows. Their factors may have
+        different levels. Models that a merge would get wrong are refused, with the reason.
+
+    Returns
+    -------
+    Model
+        What one fit of all the rows gives.
+
+    Examples
+    --------
+    >>> first, second = gf.fit([1, 2, 3], [2, 4, 5]), gf.fit([4, 5, 6], [9, 9, 13])
+    >>> gf.merge(first, second).n
+    6
+    """
+    from gramfit.fitting.merging import merged
+
+    if not models or not all(isinstance(model, Model) for model in models):
+        raise GramfitError("Give one fitted model or more: merge(a, b), or merge(*models).")
+    return Model(announced(merged([model._result for model in models])))
 
 
 def compare(*models: Model) -> pl.DataFrame:

@@ -27,7 +27,20 @@ if TYPE_CHECKING:
     from gramfit.report.tables import Format
 
 _METHODS = {entry.flag: entry for entry in ESTIMATORS.values() if entry.flag}
-_METHOD_FLAGS = ("learning_rate", "iterations", "alpha", "l1_ratio", "standardize", "folds", "seed")
+_METHOD_FLAGS = (
+    "learning_rate",
+    "iterations",
+    "alpha",
+    "l1_ratio",
+    "standardize",
+    "folds",
+    "seed",
+    "one_se",
+    "restrictions",
+    "lower",
+    "upper",
+    "total",
+)
 _WINDOW_FLAGS = ("on", "min_rows", "std_errors")
 _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot")
 
@@ -65,6 +78,19 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 )
 @click.option("--folds", type=int, help="For cross-validation.")
 @click.option("--seed", type=int, help="For the choice of folds.")
+@click.option(
+    "--one-se", is_flag=True, default=None, help="Choose alpha by the one-standard-error rule."
+)
+@click.option(
+    "--restrictions",
+    "--restrict",
+    metavar="TEXT",
+    multiple=True,
+    help='For --method constrained: "a + b = 1" or "a >= 0". May be repeated.',
+)
+@click.option("--lower", type=float, help="A lower bound on every slope.")
+@click.option("--upper", type=float, help="An upper bound on every slope.")
+@click.option("--total", type=float, help="What the slopes add up to.")
 @format_option
 @click.option("--save", metavar="MODEL", help="Save the model, for `show` and `predict`.")
 @click.option("--plot", metavar="IMAGE", help="Draw diagnostics in a .png, .svg or .pdf file.")
