@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramfit.core.errors import GramfitError, warn
 from gramfit.core.faults import find_fault
-from gramfit.data.arrays import check_zones
+from gramfit.data.arrays import Arrays, check_zones
 from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.minimum_norm import minimum_norm
@@ -18,7 +18,13 @@ from gramfit.inference.result import Options, Result
 from gramfit.linalg.least_squares import NEARLY_PERFECT
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
 from gramfit.model import Model
-from gramfit.sklearn.checking import as_ours, response_and_weights, rows_to_fit, rows_to_predict
+from gramfit.sklearn.checking import (
+    as_ours,
+    float_type,
+    response_and_weights,
+    rows_to_fit,
+    rows_to_predict,
+)
 from gramfit.storage.document import from_document, to_document
 
 
@@ -100,8 +106,9 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
                     f"{len(self._shortest)}. Give the same ones, or start again with `fit`."
                 )
         options = Options(weighted=weighted)
-        self._hold(estimate(source, design, options, self._estimators(responses), earlier))
+        self._hold(self._estimate(source, design, options, earlier))
         coef = np.array([each.coef[0, :-1] for each in self._shortest]) + 0.0
+        coef = coef.astype(float_type(source.part.rows), copy=False)
         is_flat = responses == 1 and (dimensions == 1 or not self._keeps_column_shape)
         self.coef_ = coef[0, 1:] if is_flat else coef[:, 1:]
         self.intercept_ = coef[0, 0] if dimensions == 1 else coef[:, 0]
@@ -113,6 +120,12 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if not message.startswith(NEARLY_PERFECT):  # that concerns only `model_`
                 warn(message)
         return self
+
+    def _estimate(
+        self, source: Arrays, design: ArrayDesign, options: Options, earlier: list[Result]
+    ) -> list[Result]:
+        estimators = self._estimators(source.part.rows.responses)
+        return estimate(source, design, options, estimators, earlier)
 
     def _hold(self, results: list[Result]) -> None:
         self._results = results
@@ -155,7 +168,8 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
             names = getattr(self, "feature_names_in_", ArrayDesign(rows.width, True, None).names)
             if fault := find_fault(source.part, names):
                 raise fault
-        return columns[0] if np.ndim(self.coef_) == 1 else np.column_stack(columns)
+        values = columns[0] if np.ndim(self.coef_) == 1 else np.column_stack(columns)
+        return values.astype(np.result_type(float_type(rows), np.asarray(self.coef_)), copy=False)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on these rows.
@@ -186,7 +200,8 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         coef = np.empty((len(slopes), 1 + width))
         coef[:, 0], coef[:, 1:] = self.intercept_, slopes
         own = getattr(self, "_shortest", [])
-        if np.array_equal(coef, [each.coef[0, :-1] for each in own]):
+        stored = np.result_type(np.float32, slopes)
+        if np.array_equal(coef, np.array([each.coef[0, :-1] for each in own], stored)):
             return own
         return [predictor_through(np.zeros(1 + width), row) for row in coef]
 

@@ -79,6 +79,10 @@ class LinearRegression(LinearModel):
         return inference.cholesky if inference else factorise(first.moments, intercept)
 
 
+# RANSACRegressor chooses its sample size only for an instance of scikit-learn's class.
+linear_model.LinearRegression.register(LinearRegression)
+
+
 class Ridge(LinearModel):
     """Minimise RSS + alpha Σ coef², exactly.
 

@@ -37,7 +37,7 @@ def cross_validate(folds: Sequence[Moments], intercept: bool, form: PenaltyForm)
         )
     whole = centred_products(reduce(merge, folds), intercept)
     alphas, unit = _alpha_path(whole, form), whole.units[-1]
-    task = partial(_held_out_errors, intercept, form, alphas, unit)
+    task = partial(held_out_errors, intercept, form, alphas, unit)
     splits = list(zip(_complements(folds), folds, strict=True))
     at_once = len(folds) if whole.predictors >= _THREADED else 1
     errors = np.array(list(in_order(task, splits, at_once)))
@@ -105,7 +105,7 @@ def _alpha_path(data: CentredProducts, form: PenaltyForm) -> np.ndarray:
     return np.geomspace(top, bottom, count)
 
 
-def _held_out_errors(
+def held_out_errors(
     intercept: bool,
     form: PenaltyForm,
     alphas: np.ndarray,
@@ -126,14 +126,17 @@ def _held_out_errors(
 
 
 def _coefficient_path(path: list[Objective], alphas: np.ndarray) -> np.ndarray:
-    """Coefficients along a geometric path: by descent, or exactly where that is slow."""
-    smooth = path[0].form.is_smooth
+    """Coefficients along descending alphas: by descent, or exactly where that is slow."""
+    smooth = path[0].form.is_smooth and alphas[-1] > 0
     guesses = _ridge_guesses(path[-1], alphas / alphas[-1]) if smooth else None
+    steps = np.diff(alphas)
+    ratios = np.zeros(len(alphas))  # of each step to the one before
+    np.divide(steps[1:], steps[:-1], out=ratios[2:], where=steps[:-1] != 0)
     last = before = np.zeros(path[0].data.predictors)
     found = []
     for at, objective in enumerate(path):
         if guesses is None:  # while no sign changes, the lasso is linear in alpha
-            coef = last + (last - before) * (alphas[1] / alphas[0])
+            coef = last + (last - before) * ratios[at]
             coef[coef * last <= 0] = 0.0
         else:
             coef = guesses[at]

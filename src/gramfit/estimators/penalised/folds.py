@@ -44,12 +44,12 @@ def _piece_moments(part: Part, count: int, seed: int, step: int, start: int) -> 
     places = np.arange(start, stop) if part.kept is None else part.kept[start:stop]
     folds = folds_of(places.astype(np.int64, copy=False) + part.start, count, seed)
     try:
-        return [moments_of(_gather(rows, np.flatnonzero(folds == k))) for k in range(count)]
+        return [moments_of(gather(rows, np.flatnonzero(folds == k))) for k in range(count)]
     except InvalidRows:
         raise InvalidRows(start) from None
 
 
-def _gather(rows: Rows, at: np.ndarray) -> Rows:
+def gather(rows: Rows, at: np.ndarray) -> Rows:
     def take(array: np.ndarray) -> np.ndarray:
         # `take` is the quicker, but would first copy an array that isn't in C order.
         return array.take(at, axis=0) if array.flags.c_contiguous else array[at]
