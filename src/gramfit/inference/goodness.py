@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from gramfit.core.errors import GramfitError
+from gramfit.estimators.constrained.inference import Restricted
 from gramfit.inference import definitions
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import Cholesky
@@ -114,7 +115,7 @@ def coefficients(result: Result) -> np.ndarray:
     """NaN where aliased."""
     coef = result.solution.linear_predictor.coef[0, result.shown] + 0.0  # a copy, without -0.0
     if result.inference and result.inference.cholesky.rank < len(coef):
-        coef[~result.inference.cholesky.kept[result.shown]] = np.nan
+        coef[result.inference.aliased - result.shown.start] = np.nan
     return coef
 
 
@@ -122,8 +123,9 @@ def estimable_coefficients(result: Result) -> np.ndarray:
     """False for each coefficient that was dropped, or that depends on which column was."""
     if result.inference is None or not result.aliased:
         return np.ones(len(result.names), bool)
-    cholesky = result.inference.cholesky
-    return estimable(cholesky, np.eye(len(cholesky.kept))[result.shown])
+    inference, cholesky = result.inference, result.inference.cholesky
+    own = inference.null_space if isinstance(inference, Restricted) else np.eye(len(cholesky.kept))
+    return estimable(cholesky, own[result.shown])
 
 
 def absent(result: Result) -> dict[str, str]:
@@ -150,6 +152,8 @@ def absent(result: Result) -> dict[str, str]:
         reasons.append((_LIKELIHOOD, "two-stage least squares maximises no likelihood"))
     if result.sandwich and result.sandwich.undefined:
         reasons.append((_ERRORS, result.sandwich.undefined))
+    if isinstance(inference, Restricted) and not inference.allows_null_model:
+        reasons.append((("f_value", "f_p_value"), "the restrictions rule out the null model"))
     if inference and inference.cholesky.rank == result.design.intercept:
         reasons.append((("f_value", "f_p_value"), "the model has no predictors"))
     found: dict[str, str] = {}

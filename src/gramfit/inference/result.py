@@ -38,7 +38,7 @@ class Result(NamedTuple):
 
     design: Design
     options: Options
-    moments: Moments
+    moments: Moments  # of the responses alone, unless it `has_moments`
     solutions: tuple[Solution, ...]  # one for each response
     dropped: Dropped | None = None
     sandwich: Sandwich | None = None
@@ -65,6 +65,11 @@ class Result(NamedTuple):
         return self._replace(solutions=(solution,), absorbed=absorbed)
 
     @property
+    def has_moments(self) -> bool:
+        """Whether the moments include the predictors'. Those of a wide fit don't."""
+        return self.moments.predictors == self.design.width
+
+    @property
     def has_constant(self) -> bool:
         """Whether the fit spans the ones, so that R² is about the mean."""
         return self.design.intercept or self.absorbed is not None
@@ -83,7 +88,7 @@ class Result(NamedTuple):
     @property
     def shown(self) -> slice:
         """The model's coefficients among [ones, predictors]."""
-        return slice(0 if self.design.intercept else 1, self.moments.predictors + 1)
+        return slice(0 if self.design.intercept else 1, self.design.width + 1)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -92,7 +97,7 @@ class Result(NamedTuple):
     @property
     def aliased(self) -> tuple[str, ...]:
         inference, names = self.inference, self.design.names
-        return tuple(names[j - 1] for j in inference.cholesky.aliased) if inference else ()
+        return tuple(names[j - 1] for j in inference.aliased) if inference else ()
 
     @property
     def alpha(self) -> float | None:
