@@ -97,9 +97,11 @@ if TYPE_CHECKING:
         residual_products,
         unscale_coefficients,
     )
+    from gramfit.kernels.source.quick import accumulate_quickly, add_residual_products
     from gramfit.kernels.source.row_sums import add_by_group, quadratic_forms
     from gramfit.kernels.source.scaling import centre_shifted, merge_into, recentre
     from gramfit.kernels.source.sparse_gram import accumulate_sparse
+    from gramfit.kernels.source.triangular import solve_roughly
     from gramfit.kernels.source.windows import solve_windows, window_starts
 
 __all__ = [
@@ -122,7 +124,6 @@ __all__ = [
     "FIT_WEIGHT",
     "FRACTION",
     "FULL_LEVERAGE",
-    "FRACTION",
     "INPUT_ROUNDING",
     "INVALID",
     "INVERSE_PIVOT",
@@ -144,8 +145,10 @@ __all__ = [
     "accumulate",
     "accumulate_centred",
     "accumulate_groups",
+    "accumulate_quickly",
     "accumulate_sparse",
     "add_by_group",
+    "add_residual_products",
     "add_sparse_combination",
     "aligned_zeros",
     "assign_folds",
@@ -180,6 +183,7 @@ __all__ = [
     "scale_for",
     "solve_each",
     "solve_response",
+    "solve_roughly",
     "solve_windows",
     "sparse_product",
     "subtract_effects",

@@ -54,7 +54,7 @@ def least_squares(cholesky: Cholesky, reread: Reread | None, response: int = 0) 
 
     Without `reread`, such a fit has warnings about the figures that are unresolved.
     """
-    linear_predictor, norm, noise = _solve(cholesky, response)
+    linear_predictor, norm, noise = solve(cholesky, response)
     if cholesky.rank == cholesky.upper.rows:
         norm = noise = 0.0
     if is_resolved(cholesky.rcond, norm, noise):
@@ -63,7 +63,7 @@ def least_squares(cholesky: Cholesky, reread: Reread | None, response: int = 0) 
         return _unrefined(linear_predictor, cholesky, norm, noise)
     for _ in range(refinement_passes(cholesky.rcond)):
         linear_predictor, norm = _refine(linear_predictor, cholesky, reread, response)
-    return _without_rounding(linear_predictor, norm if noise else 0.0, cholesky, response)
+    return without_rounding(linear_predictor, norm if noise else 0.0, cholesky, response)
 
 
 def is_resolved(rcond: Value, norm: Value, noise: Value | float) -> bool | np.ndarray:
@@ -96,7 +96,7 @@ def rounding_zeros(
     return np.concatenate([intercept, slopes]), rms <= error
 
 
-def _solve(cholesky: Cholesky, response: int) -> tuple[LinearPredictor, float, float]:
+def solve(cholesky: Cholesky, response: int) -> tuple[LinearPredictor, float, float]:
     """The fit by back substitution, the norm of its residuals, and their noise."""
     upper, count = cholesky.upper, cholesky.upper.predictors + 1
     coef, multipliers = np.empty((2, count + 1)), np.empty((2, upper.gram.shape[1], kernels.LANES))
@@ -116,7 +116,7 @@ def _refine(
         reread(partial(_residual_moments, linear_predictor, response)), linear_predictor.centre
     )
     again = factorise(moments, cholesky.intercept)
-    (high, norm, _), (low, _, _) = _solve(again, 0), _solve(again, 1)
+    (high, norm, _), (low, _, _) = solve(again, 0), solve(again, 1)
     coef = kernels.dd_add(
         tuple(linear_predictor.coef), kernels.dd_add(tuple(high.coef), tuple(low.coef))
     )
@@ -132,7 +132,7 @@ def _residual_moments(linear_predictor: LinearPredictor, response: int, rows: Ro
     return moments_of(rows._replace(y=parts.T))
 
 
-def _without_rounding(
+def without_rounding(
     linear_predictor: LinearPredictor, norm: float, cholesky: Cholesky, response: int
 ) -> LeastSquaresFit:
     """Set to zero what is only our own rounding, so that a perfect fit shows as one."""

@@ -16,6 +16,8 @@ _EPSILONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype character: float16 and fl
 _CACHED_SIZE = 48  # a smaller Gram matrix stays in the cache, and isn't worth aligning
 _BYTES_AT_ONCE = 2 << 30  # of unmerged moments
 
+PRECISION = kernels.EPSILON, 0  # in `scaling`. The ones bring no rounding, so their place is free
+
 
 class Moments(NamedTuple):
     """Weighted sums of products of the columns [ones, predictors, responses]. Never changed.
@@ -38,6 +40,11 @@ class Moments(NamedTuple):
     def weight(self) -> float:
         """The sum of the weights."""
         return float(self.gram[0, 0, 0])
+
+    @property
+    def precision(self) -> float:
+        """The relative error that sums in float64 may have left; 0 if none. See `linalg.quick`."""
+        return float(self.scaling[PRECISION])
 
     @property
     def shifts(self) -> np.ndarray:
@@ -196,6 +203,17 @@ def epsilon_of(array: np.ndarray, peak: float | None = None) -> float | np.ndarr
     return kernels.ROUNDED_INTEGERS * np.asarray(rounded.any(axis=0))
 
 
+def note_epsilons(scaling: np.ndarray, arrays: Sequence[np.ndarray], span: tuple[int, int]) -> None:
+    """Enter `epsilon_of` a span of each array's rows in `scaling`, which has their peaks."""
+    column = 1
+    for array in arrays:
+        stop = column + (array.shape[1] if array.ndim == 2 else 1)
+        if array.dtype.char != "d":
+            peak = scaling[kernels.PEAK, column:stop].max(initial=0)
+            scaling[kernels.EPSILON, column:stop] = epsilon_of(array[slice(*span)], peak)
+        column = stop
+
+
 def rounded_integer_column(moments: Moments) -> int | None:
     """The first column of long integers whose rounding to float64 would show in the fit."""
     gram, scaling = moments.gram, moments.scaling
@@ -249,13 +267,7 @@ def _range_moments(rows: Rows, span: tuple[int, int]) -> Moments:
         if used == kernels.INVALID:
             raise InvalidRows(first)
         count, log_weight = count + used, log_weight + logs
-    column = 1
-    for array in arrays[: len(arrays) - weighted]:
-        stop = column + (array.shape[1] if array.ndim == 2 else 1)
-        if array.dtype.char != "d":
-            peak = scaling[kernels.PEAK, column:stop].max(initial=0)
-            scaling[kernels.EPSILON, column:stop] = epsilon_of(array[slice(*span)], peak)
-        column = stop
+    note_epsilons(scaling, arrays[: len(arrays) - weighted], span)
     moments = Moments(predictors, responses, count, log_weight, gram, scaling)
     if rows.sparse is not None:
         moments = _with_sparse(moments, rows, arrays, span)

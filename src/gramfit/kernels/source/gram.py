@@ -43,7 +43,7 @@ def accumulate(
     _clear_padding(panels, norms, width, rows)
     ahead = np.empty((2, _MOST_LINES if rows > 16 * BLOCK_ROWS else 1), np.intp)
     ahead[ADDRESS, 0] = description[0]  # without a plan, tiles fetch what is in the cache
-    lines = _plan_prefetch(layout, described, ahead)
+    lines = plan_prefetch(layout, described, BLOCK_ROWS, ahead)
     count, log_weight = 0, 0.0
     for start in range(0, rows, BLOCK_ROWS):
         block = min(BLOCK_ROWS, rows - start)
@@ -158,7 +158,7 @@ def _add_tiles(
 
 
 @subroutine
-def _plan_prefetch(layout: np.ndarray, width: int, ahead: np.ndarray) -> int:
+def plan_prefetch(layout: np.ndarray, width: int, rows: int, ahead: np.ndarray) -> int:
     """List the cache lines of the first block, each with its step to the next. Returns how many.
 
     Each tile fetches a few of the next block's, so that memory works while the tiles do.
@@ -168,12 +168,12 @@ def _plan_prefetch(layout: np.ndarray, width: int, ahead: np.ndarray) -> int:
         address, stride, span = layout[ADDRESS, j], layout[STRIDE, j], 0
         while j < width and layout[ADDRESS, j] == address + span and layout[STRIDE, j] == stride:
             j, span = j + 1, span + 8
-        runs, length = (1, BLOCK_ROWS * stride) if 0 < stride < span + _LINE else (BLOCK_ROWS, span)
+        runs, length = (1, rows * stride) if 0 < stride < span + _LINE else (rows, span)
         for run in range(runs):
             for offset in range(0, length, _LINE):
                 if lines == ahead.shape[1]:
                     return 0
                 ahead[ADDRESS, lines] = address + run * stride + offset
-                ahead[STRIDE, lines] = BLOCK_ROWS * stride
+                ahead[STRIDE, lines] = rows * stride
                 lines += 1
     return lines
