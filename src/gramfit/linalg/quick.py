@@ -148,7 +148,7 @@ def _quick_moments(rows: Rows, shifts: np.ndarray) -> tuple[Moments, np.ndarray]
     spreads = np.sqrt(gram[0].diagonal()[:width] / moments.weight)
     suits = (
         moments.weight >= MIN_WEIGHT
-        and ((1 / _SAFE_SIZE <= spreads) & (spreads < math.inf) & (peaks <= _SAFE_SIZE)).all()
+        and ((spreads >= 1 / _SAFE_SIZE) & (spreads < math.inf) & (peaks <= _SAFE_SIZE)).all()
         and (abs(moments.shifts - centre) <= _MOST_OFFSET * spreads).all()
         and rounded_integer_column(moments) is None
     )
