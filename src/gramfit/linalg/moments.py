@@ -77,7 +77,8 @@ def moments_of(rows: Rows) -> Moments:
     if rows.width > MAX_COLUMNS:
         raise GramfitError(
             f"X has {rows.width:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "It should have a row for each observation: is it transposed?"
+            "It should have a row for each observation: is it transposed? If not, use a "
+            "penalty, such as method=gf.Ridge(), or gramfit.sklearn's `fit`: those take any width."
         )
     if rows.rounding is None:
         return _exact_moments(rows)
