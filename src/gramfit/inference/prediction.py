@@ -16,7 +16,6 @@ from gramfit.inference.basis import basis_of
 from gramfit.inference.distributions import check_level
 from gramfit.inference.result import Result
 from gramfit.inference.rowwise import influence, margins
-from gramfit.linalg.collinearity import estimability_test
 from gramfit.linalg.linear_predictor import fitted
 
 Interval = Literal["prediction", "confidence"]
@@ -35,7 +34,7 @@ def point_predictor(result: Result) -> Predictor:
     """`fit` for each row of a part's batch. It warns once, of rows that the data can't settle."""
     inference, design = result.inference, result.design
     testable = result.aliased and not result.absorbed  # new rows aren't residualised
-    unwarned = [estimability_test(inference.cholesky)] if inference and testable else []
+    unwarned = [inference.estimability_test()] if inference and testable else []
 
     def predict(part: Part) -> dict[str, np.ndarray]:
         values = fitted(result.solution.linear_predictor, part.rows)
@@ -89,7 +88,8 @@ def interval_predictor(result: Result, kind: Interval, level: float, weights: An
             "have no standard errors. Predict without one, or add the factors as terms, as in "
             "y ~ x + factor(g)."
         )
-    basis = basis_of(goodness.require(result, "std_error", "intervals"))
+    cholesky = goodness.require(result, "std_error", "intervals")
+    basis = basis_of(cholesky, result.inference and result.inference.row_columns)
     point = point_predictor(result)
     given = None if weights is None or isinstance(weights, str) else numbers(weights, "weights")
     unwarned = result.sandwich is not None
@@ -112,7 +112,7 @@ def interval_predictor(result: Result, kind: Interval, level: float, weights: An
 
 def diagnostics(result: Result, source: Source[Part]) -> dict[str, np.ndarray]:
     inference = None if result.design.endogenous else result.inference
-    basis = basis_of(inference.cholesky) if inference else None
+    basis = basis_of(inference.cholesky, inference.row_columns) if inference else None
     table = joined(influence(result, basis, part) for part in FittedRows(source, result).batches())
     if basis and result.absorbed and np.isnan(table["leverage"]).all():
         warn(f"Leverage, and what rests on it, is NaN: {TOO_MANY_LEVELS}.")
