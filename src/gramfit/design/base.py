@@ -59,5 +59,9 @@ class Design(Protocol):
         """The condition that rows must meet."""
 
     @property
+    def selection(self) -> str:
+        """How `select` came to these terms, as sentences. Empty if it didn't choose them."""
+
+    @property
     def notes(self) -> Sequence[str]:
         """Sentences for the summary."""

@@ -1,5 +1,6 @@
 """Tables as rows of numbers: for a formula that is to be learned, or for a fitted model."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.days import from_days
-from gramfit.core.errors import GramfitError, suggestion
+from gramfit.core.errors import GramfitError, MissingColumn, suggestion
 from gramfit.core.rows import InMemory, Mapped, Part, Rows, Source, composed
 from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
@@ -21,6 +22,7 @@ from gramfit.data.screening import screened
 from gramfit.design.base import Design
 from gramfit.design.formula import FormulaDesign, parse, with_new_levels
 from gramfit.design.formula.columns import check_key
+from gramfit.design.formula.subsets import with_removed_of, without_removed
 from gramfit.estimators.base import Estimator
 from gramfit.estimators.instruments import without_instruments
 from gramfit.fitting.added_columns import GIVEN_WEIGHTS
@@ -133,7 +135,7 @@ class TableInputs(NamedTuple):
         return Mapped(source, partial(with_effects, absorbed)) if absorbed else source
 
     def as_fitted(self) -> Source[Part]:
-        design = exact_if_needed(self.design, self.result)
+        design = exact_if_needed(self.fitted_design(), self.result)
         source = rows_to_fit(self.open(design.fit_columns), design)
         if design.absorbed:
             from gramfit.fitting.absorbing.stage import fitted_rows
@@ -141,15 +143,31 @@ class TableInputs(NamedTuple):
             source = fitted_rows(source, self.result, not design.endogenous)
         return Mapped(source, partial(_regressors, design.width)) if design.endogenous else source
 
+    def fitted_design(self) -> FormulaDesign:
+        """The design that finds the fitted rows here.
+
+        After `select`, those may be the rows that are complete in the variables that it dropped.
+        """
+        design = self.design
+        if not design.removed:
+            return design
+        try:
+            count = rows_to_fit(self.open(design.fit_columns), design).reduce(_size, operator.add)
+        except MissingColumn:
+            count = None
+        return design if count == self.result.moments.rows else without_removed(design)
+
     def added(self) -> Result:
         if self.design.absorbed or self.design.endogenous:
             what = "absorbed effects" if self.design.absorbed else "instruments"
             raise GramfitError(f"A model with {what} can't be updated. Fit all the rows at once.")
-        table = self._screened(self.open(self.design.fit_columns), self.design)
-        design, positions = with_new_levels(self.design, table)
+        design = without_removed(self.design)
+        table = self._screened(self.open(design.fit_columns), design)
+        design, positions = with_new_levels(design, table)
         moments = embed_predictors(self.result.moments, design.width, positions)
         earlier = self.result._replace(design=design, moments=moments)
         result = fit_exactly(lambda encoding: extend(earlier, rows_to_fit(table, encoding)), design)
+        result = result._replace(design=with_removed_of(self.design, design))
         # Notes on a whole file are complete only after a pass over it.
         return result._replace(notes=tuple(dict.fromkeys(earlier.notes + table.notes)))
 
@@ -191,6 +209,10 @@ def _part_to_fit(design: FormulaDesign, batch: Batch) -> Part:
     rows, kept, dropped = design.encode(batch)
     keys = _keys(batch, design.keys + design.absorbed_columns, kept)
     return Part(rows, batch.start, batch.frame.height, batch.locate, kept, dropped, keys)
+
+
+def _size(part: Part) -> int:
+    return part.rows.size
 
 
 def _keys(batch: Batch, names: Sequence[str], kept: np.ndarray | None) -> dict[str, pl.Series]:

@@ -63,6 +63,8 @@ class FormulaDesign:
     endogenous_terms: int = 0  # how many of the last `coded_terms` are instrumented
     instrument_terms: tuple[CodedTerm, ...] = ()  # variables that only these use come last
     unseen: Literal["error", "missing"] = "error"  # what `encode_new` makes of a new level
+    selection: str = ""
+    removed: tuple[Node, ...] = ()  # variables that `select` dropped, but whose gaps had cost rows
     exact: bool = False  # whether rows carry the rounding errors of the `rounded_columns`
 
     @cached_property
@@ -163,7 +165,7 @@ class FormulaDesign:
     def _row_trees(self) -> tuple[Node | None, ...]:
         """The expressions that a usable row needs a value of."""
         variables = (v.node for v in self.variables)
-        return self.response_node, *variables, *self.offsets, self.weights_node
+        return self.response_node, *variables, *self.offsets, self.weights_node, *self.removed
 
     @cached_property
     def shifts(self) -> dict[str, Shifted]:
@@ -397,7 +399,7 @@ class FormulaDesign:
             )
             if any(node.kind == "literal" and node.keywords for node in fitted):
                 condition = condition.with_constants(self.kinds)  # `pi` means what it did
-        return replace(self.without_instruments(), keys=(), where_node=condition)
+        return replace(self.without_instruments(), keys=(), where_node=condition, removed=())
 
     def with_kinds_of(self, table: Table) -> FormulaDesign:
         """The design, ready for a condition on columns that the fit didn't use."""

@@ -23,6 +23,8 @@ These are left out where the formula has none:
     absorbed    [[column]], for each absorbed factor the columns that it combines
     endogenous  how many of the last terms are instrumented
     instruments a list like that of the terms; the variables that only they use come last
+    selection   sentences on how the terms were selected
+    removed     [expression], variables that selection dropped, whose missing values had cost rows
 
 Terms are stored expanded, so reading depends only on the grammar of single expressions.
 """
@@ -62,6 +64,8 @@ def to_json(design: FormulaDesign) -> Json:
         "absorbed": list(map(list, design.absorbed)),
         "endogenous": design.endogenous_terms,
         "instruments": _terms_to_json(design.instrument_terms),
+        "selection": design.selection,
+        "removed": [node.code for node in design.removed],
     }
     return {
         "formula": design.text,
@@ -117,6 +121,8 @@ def from_json(data: Json) -> FormulaDesign:
         readings=_readings(typed(data.get("readings", {}), dict), kinds),
         offsets=tuple(_expression(code, kinds) for code in items(data.get("offsets", []), str)),
         timing=_timing(data),
+        selection=typed(data.get("selection", ""), str),
+        removed=tuple(_expression(code, kinds) for code in items(data.get("removed", []), str)),
         absorbed=tuple(items(factor, str) for factor in items(data.get("absorbed", []), list)),
         endogenous_terms=typed(data.get("endogenous", 0), int),
         instrument_terms=tuple(
