@@ -80,7 +80,7 @@ def _cross_validation(solution: Solution) -> plots.CrossValidation | None:
 
 def _coefficient_path(result: Result) -> plots.CoefficientPath | None:
     penalty, design = result.solution.estimator, result.design
-    if not (isinstance(penalty, Penalty) and penalty.alpha and design.names):
+    if not (isinstance(penalty, Penalty) and penalty.alpha and design.width and result.has_moments):
         return None
     alphas, coef = standardised_path(result.moments, design.intercept, penalty.form, penalty.alpha)
     return plots.CoefficientPath(alphas, coef, design.names, penalty.alpha)
