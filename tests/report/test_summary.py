@@ -1,11 +1,14 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import gramfit as gf
 from gramfit.report import Summary
 
 BASE = Summary(
@@ -118,3 +121,24 @@ def test_many_terms_and_a_long_name_fit_the_page():
 def test_printing_imports_nothing_heavy():
     code = "import sys, gramfit.report; print({'polars', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_keeps_within_the_line_of_an_article(tmp_path):
+    houses = Path(__file__).parents[2] / "examples" / "houses.csv"
+    formulas = [
+        "price ~ area",
+        "price ~ area + rooms + age + district",
+        "log(price) ~ log(area) * district + poly(age, 2)",
+        "price ~ I(area * 1e7) + poly(age, 2, raw = TRUE) * district",
+    ]
+    pages = [gf.lm(formula, houses).summary().render("latex") for formula in formulas]
+    assert [page.count(r"conf\_high") for page in pages] == [1] * 4
+    assert pages[0].count(r"\begin{tabular}") == 2  # the coefficients stay together if they fit
+    body = "\n\n".join(pages)
+    (tmp_path / "a.tex").write_text(
+        rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}", "utf-8"
+    )
+    command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "a.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert run.returncode == 0 and "Overfull" not in run.stdout, run.stdout

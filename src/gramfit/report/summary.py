@@ -1,5 +1,6 @@
 """The report on a fitted model."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -36,6 +37,7 @@ _LABELS = (
     {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC"},
 )
 _OTHER_LABELS = {"f_value": "F", "f_p_value": "p-value of F"}
+_LATEX_WIDTH = 80  # the characters of \footnotesize that the line of class article has room for
 
 Statistics = list[tuple[str, str]]  # labels and rounded values
 
@@ -208,7 +210,9 @@ def _html(summary: Summary) -> str:
 
 
 def _tables(summary: Summary, format: Format) -> Iterator[str]:
-    yield render_table(_coefficients(summary), format)
+    table = _coefficients(summary)
+    for part in _within_latex_line(table) if format == "latex" else [table]:
+        yield render_table(part, format)
     pairs = [pair for group in _statistics(summary) for pair in group]
     labels = [f"F{_f_df(summary)}" if label == "F" else label for label, _ in pairs]
     values = [value for _, value in pairs]
@@ -217,6 +221,28 @@ def _tables(summary: Summary, format: Format) -> Iterator[str]:
     )
     if summary.instrument_tests:
         yield render_table(summary.instrument_tests, format)
+
+
+def _within_latex_line(table: dict[str, list[Value]]) -> Iterator[Columns]:
+    """The table; or if it is too wide, a few of its columns at a time, each time with the terms."""
+
+    def part(names: Sequence[str]) -> Columns:
+        return {name: table[name] for name in ("term", *names)}
+
+    def fits(names: Sequence[str]) -> bool:
+        lines = render_table(part(names)).splitlines()
+        # A power of ten takes about two more characters than e does.
+        sizes = (width(line) + 2 * len(re.findall(r"\de[-+]", line)) for line in lines)
+        return max(sizes) <= _LATEX_WIDTH
+
+    groups: list[list[str]] = []
+    for group in ("estimate", "std_error"), ("t_value", "p_value"), ("conf_low", "conf_high"):
+        names = [name for name in group if name in table]
+        if groups and (not names or fits(groups[-1] + names)):
+            groups[-1] += names
+        else:
+            groups.append(names)
+    return map(part, groups)
 
 
 def _has(summary: Summary, column: str) -> bool:
