@@ -30,6 +30,8 @@ from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 from gramfit.linalg.moments import Moments, moments_of
 from gramfit.linalg.substitution import as_fractions, in_parts, magnitudes, substituted
 
+_DIGITS_OF_A_ROUND = 15  # the least that the passes of one refinement gain
+
 Coefficients = list[Fraction]  # of [ones, predictors]
 Solved = Mapping[int, Row]  # the equalities, by the coefficient that each is solved for
 
@@ -117,20 +119,33 @@ def solve(full: Cholesky, problem: Reduced, reread: Reread | None) -> LeastSquar
     free = coefficients_of(fit)
     if not doubts or reread is None:
         return LeastSquaresFit(predictor_of(expanded(solved, free), centre), norm, doubts)
-    for _ in range(refinement_passes(problem.cholesky.rcond)):
+    # Where Xb₀ dwarfs y, the digits that cancel between b₀ and Nt have to be won back too.
+    sizes = [magnitudes(each.upper)[-1] for each in (problem.cholesky, full)]
+    rounds = 1 + int(max(math.log10(sizes[0]) - math.log10(sizes[1]), 0) / _DIGITS_OF_A_ROUND)
+    for _ in range(rounds * refinement_passes(problem.cholesky.rcond)):
         errors = reread(partial(_residual_moments, predictor_of(expanded(solved, free), centre)))
         again = reduced(full, errors, solved, with_b0=False).cholesky
         high, low = (least_squares(again, None, part) for part in (0, 1))
         steps = (coefficients_of(each.linear_predictor) for each in (high, low))
         free, norm = [t + a + b for t, a, b in zip(free, *steps, strict=True)], high.residual_norm
-    fit, upper = predictor_of(expanded(solved, free), centre), full.upper
+    return _without_rounding(full, solved, predictor_of(expanded(solved, free), centre), norm)
+
+
+def _without_rounding(
+    full: Cholesky, solved: Solved, fit: LinearPredictor, norm: float
+) -> LeastSquaresFit:
+    """Set to zero what is only our own rounding, unless an equality would miss it."""
+    upper, centre = full.upper, fit.centre
     root_weight = math.sqrt(upper.weight)
     spreads = full.pivots[kernels.COLUMN_NOISE, : upper.width] / upper.scales / root_weight
     size = spreads[-1] + abs(fit.coef[0, -1])
     zeros, perfect = rounding_zeros(
         fit.coef[0, :-1], norm / root_weight, centre, spreads[:-1], size
     )
-    zeros[[j for j, row in solved.items() if row.form.keys() <= {j, CONSTANT}]] = False
+    for form, _ in solved.values():
+        terms = {j: abs(value * fit.coef[0, j]) for j, value in form.items() if j != CONSTANT}
+        kept = abs(form.get(CONSTANT, 0)) + sum(terms[j] for j in terms if not zeros[j])
+        zeros[[j for j in terms if terms[j] > ROUNDING**1.5 * kept > 0]] = False
     fit.coef[:, :-1][:, zeros] = 0.0
     return LeastSquaresFit(fit, 0.0 if perfect or math.isnan(norm) else norm)
 

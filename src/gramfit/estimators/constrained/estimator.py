@@ -90,9 +90,10 @@ class Constrained(Estimator):
 
     def fit(self, problem: Problem) -> list[Solution]:
         restrictions = self._on(problem.design)  # a slip in one shows before any row is summed
-        responses = range(problem.moments.responses)
+        count = problem.moments.responses
+        problems = map(problem.only, range(count)) if count > 1 else [problem]
         try:
-            return [self._fit_one(problem.only(at), restrictions) for at in responses]
+            return [self._fit_one(each, restrictions) for each in problems]
         except OverflowError:
             raise GramfitError(f"{OUT_OF_RANGE} Or those of the restrictions.") from None
 
