@@ -107,3 +107,4 @@ class Solution(NamedTuple):
     linear_systems: int = 1  # how many were solved on the way
     loss_history: np.ndarray | None = None
     cross_validation: CrossValidation | None = None
+    singular_values: np.ndarray | None = None  # of the predictors, if a wide fit found them

@@ -39,6 +39,7 @@ def to_document(result: Result) -> Json:
         "formula": None,
         "options": options._asdict() | {"covariance": covariance},
         "moments": encode_moments(result.moments),
+        "responses_only": not result.has_moments,
         "solutions": [encode_solution(solution) for solution in result.solutions],
         "instruments": encode_instruments(result.solutions[0].inference),
         "absorbed": result.absorbed and encode_absorbed(result.absorbed),
@@ -83,8 +84,9 @@ def _decode(model: Json) -> Result:
         from gramfit.design.formula import saved
 
         design, dropped = saved.from_json(model["formula"]), _dropped(model["dropped"])
-    moments = decode_moments(model["moments"], design.width, len(model["solutions"]))
-    solutions = decode_solutions(model["solutions"], moments, design.intercept)
+    summed = 0 if typed(model.get("responses_only", False), bool) else design.width
+    moments = decode_moments(model["moments"], summed, len(model["solutions"]))
+    solutions = decode_solutions(model["solutions"], moments, design)
     solutions = tuple(each.estimator.restored(each, design, moments) for each in solutions)
     if model["formula"] and design.endogenous:
         (solution,) = solutions

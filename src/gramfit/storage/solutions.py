@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from gramfit.core.documents import Json, array, entries, items, require
+from gramfit.design.base import Design
 from gramfit.estimators.base import CrossValidation, Estimator, Inference, Solution
+from gramfit.estimators.least_squares import LeastSquares
+from gramfit.estimators.penalised.penalties import Penalty
 from gramfit.estimators.registry import ESTIMATORS, name_of
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.linear_predictor import LinearPredictor
@@ -29,13 +32,20 @@ def encode_solution(solution: Solution) -> Json:
     }
 
 
-def decode_solutions(saved: list[Json], moments: Moments, intercept: bool) -> tuple[Solution, ...]:
-    inference = None
+def decode_solutions(saved: list[Json], moments: Moments, design: Design) -> tuple[Solution, ...]:
+    inference, intercept = None, design.intercept
+    if moments.predictors != design.width:
+        wide = Penalty | LeastSquares
+        fits = (
+            each["no_inference"] and isinstance(_estimator(each["method"]), wide)
+            for each in items(saved, dict)
+        )
+        require(all(fits), "method")
     if not all(each["no_inference"] for each in items(saved, dict)):
         cholesky = factorise(moments, intercept)
         require(cholesky.kept[0] == intercept, "column of ones")
         inference = Inference(cholesky, cholesky.rank)
-    return tuple(_solution(each, moments.predictors + 1, inference) for each in saved)
+    return tuple(_solution(each, design.width + 1, inference) for each in saved)
 
 
 def _solution(data: Json, count: int, inference: Inference | None) -> Solution:
