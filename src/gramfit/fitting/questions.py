@@ -10,6 +10,7 @@ from gramfit.core.arguments import choice
 from gramfit.core.errors import GramfitError, MissingColumn
 from gramfit.core.tables import as_frame, frame_of
 from gramfit.design.formula import FormulaDesign, Node
+from gramfit.design.formula.subsets import without_removed
 from gramfit.fitting.table_inputs import TableInputs
 from gramfit.inference.covariance_matrix import Covariance
 from gramfit.inference.distributions import check_level
@@ -54,6 +55,7 @@ class Questions(NamedTuple):
         """The rows, chosen as in the fit; or without a response, all that can be predicted."""
         check_level(self.level)
         design = _design(self.result, varied)
+        design = TableInputs(self.result, design, self.data, self.read).fitted_design()
         keys = tuple(name for name in keys if name not in design.for_grid().predict_columns)
         # An absorbed factor or an instrument is no part of a term, but its gaps drop rows.
         unused = tuple(c for c in design.fit_columns if c not in design.for_grid().fit_columns)
@@ -77,7 +79,7 @@ def _design(result: Result, varied: Sequence[str]) -> FormulaDesign:
             "A model made by `fit` doesn't know which of its columns belong together. Its slopes "
             "are `coefficients()`, and `estimate` combines them; or fit a formula with `lm`."
         )
-    if design.has_shifts:
+    if without_removed(design).has_shifts:
         raise GramfitError(
             "With lag(), lead() or diff(), a column's effect is spread over several rows. Combine "
             "the coefficients with `estimate`, as in estimate('x + lag(x)')."
