@@ -157,6 +157,16 @@ def test_a_portfolio_of_more_assets_than_days():
     assert_allclose(gradient[b > 0], gradient.min(), 0, 1e-12)
 
 
+def test_a_capped_portfolio_that_many_weights_track_perfectly():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(15, 1)) + random.normal(size=(15, 40))
+    method = gf.Constrained(lower=0, upper=0.05, total=1)
+    with pytest.warns(gf.GramfitWarning, match="other coefficients may"):
+        b = gf.fit(X, X.mean(axis=1), intercept=False, method=method).coef
+    assert (b.min(), b.max()) == (0, 0.05)
+    assert_allclose([b.sum(), *X @ b], [1, *X.mean(axis=1)], 0, 1e-14)
+
+
 def exact(X, y, A, c):
     """The solution of Lagrange's equations, in fractions."""
     X, y, A, c = (np.vectorize(Fraction, [object])(np.array(a, float)) for a in (X, y, A, c))

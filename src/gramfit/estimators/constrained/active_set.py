@@ -6,11 +6,14 @@ With restrictions aᵢᵀb ≥ cᵢ, the optimality (KKT) conditions are
 
 Each step fits with the active restrictions as equalities. It then drops one whose multiplier λ has
 turned negative, or adds those that the fit breaks. The multipliers play the part that the
-coefficients have in `penalised.active_set`. No feasible start is needed, nor independent columns.
+coefficients have in `penalised.active_set`. No feasible start is needed.
+
+The method needs a single optimum. So where columns are dependent, it first runs with a slight ridge
+penalty on those, and then goes on from there without it.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -38,6 +41,8 @@ from gramfit.linalg.substitution import as_fractions, magnitudes
 
 _NOISE = 1e-27  # relative to its terms, what our rounding leaves in a coefficient or a gradient
 _INPUT_NOISE = 1e-14  # and what the data's own rounding does
+_RIDGE = 1e-7  # of a column's norm. Its square shows in the moments, but hardly in the fit
+_MOST_ROUNDS = 100
 
 Restrictions = Mapping[int, Restriction]  # by label
 Multipliers = dict[int, float]  # of the active inequalities, by label
@@ -49,37 +54,81 @@ class Optimum(NamedTuple):
     is_unique: bool
 
 
+class _Point(NamedTuple):
+    """Where a search ended."""
+
+    problem: Reduced
+    coef: Coefficients
+    active: Multipliers
+    firm: list[int]  # the active inequalities whose multipliers are more than rounding
+
+
 def minimise(full: Cholesky, moments: Moments, restrictions: Restrictions) -> Optimum:
-    """Each move raises the dual objective or only adds restrictions, so the search ends."""
-    equalities = {k: each for k, each in restrictions.items() if each.is_equality}
-    units, visits = magnitudes(moments), Counter[frozenset[int]]()
+    echelon = _imposed(moments, restrictions, ())
+    start = reduced(full, moments, echelon.rows)
+    if not _violators(moments, restrictions, echelon, _coefficients(start)):
+        return Optimum(start, [], True)
+    if not len(start.aliased):
+        found = _search(full, moments, restrictions)
+        return Optimum(found.problem, sorted(found.active), True)
+    near = _search(full, _with_ridge(full, moments, start.aliased), restrictions)
+    found = _search(full, moments, restrictions, near)
+    loose = reduced(full, moments, _imposed(moments, restrictions, found.firm).rows)
+    return Optimum(found.problem, sorted(found.active or near.active), not len(loose.aliased))
 
-    def imposed(active: Multipliers) -> Echelon:
-        return eliminated(equalities | {k: restrictions[k] for k in active}, moments)
 
-    active: Multipliers = {}
+def _with_ridge(full: Cholesky, moments: Moments, aliased: np.ndarray) -> Moments:
+    """With a slight penalty on these columns, as if from a further row for each."""
+    norms = np.maximum(_RIDGE * full.noise, 100 * full.rounding)[aliased]
+    gram = moments.gram.copy()
+    squares = np.where(norms > 0, norms**2, _RIDGE**2 * moments.weight)
+    gram[:, aliased, aliased] = kernels.dd_add(tuple(gram[:, aliased, aliased]), (squares, 0.0))
+    return moments._replace(gram=gram, rows=moments.rows + len(aliased))
+
+
+def _imposed(moments: Moments, restrictions: Restrictions, active: Collection[int]) -> Echelon:
+    chosen = {k: each for k, each in restrictions.items() if each.is_equality or k in active}
+    return eliminated(chosen, moments)
+
+
+def _coefficients(problem: Reduced) -> Coefficients:
+    fit = least_squares(problem.cholesky, None).linear_predictor
+    return expanded(problem.solved, coefficients_of(fit))
+
+
+def _search(
+    full: Cholesky, moments: Moments, restrictions: Restrictions, near: _Point | None = None
+) -> _Point:
+    """Each move raises the dual objective, and there are finitely many active sets.
+
+    A search from `near` holds each coefficient that the data don't settle at its value there.
+    """
+    active, noise = (near.active, _INPUT_NOISE) if near else ({}, _NOISE)
+    visits = Counter[frozenset[int]]()
     while True:
-        echelon = imposed(active)
+        echelon = _imposed(moments, restrictions, active)
         problem = reduced(full, moments, echelon.rows)
-        free = coefficients_of(least_squares(problem.cholesky, None).linear_predictor)
-        coef = expanded(echelon.rows, free)
+        if near and len(problem.aliased):
+            held = _imposed(moments, restrictions, active)
+            for j in problem.aliased.tolist():
+                held.add(-j, {j: Fraction(1), CONSTANT: -near.coef[j]})
+            problem = reduced(full, moments, held.rows)
+        coef = _coefficients(problem)
         best, sizes = _multipliers(moments, echelon, coef, active)
-        if wrong := [k for k in active if best[k] < -_NOISE * sizes[k]]:
+        if wrong := [k for k in active if best[k] < -noise * sizes[k]]:
             if stuck := {k for k in wrong if not active[k]}:
                 active = {k: value for k, value in active.items() if k not in stuck}
             else:
                 active = _step_to_boundary(active, {k: best[k] - active[k] for k in active})[0]
             continue
         active = {k: max(value, 0.0) for k, value in best.items()}
-        violators = _violators(restrictions, echelon, coef, units[-1] / units)
-        if not violators:
-            firm = {k: value for k, value in active.items() if value > _INPUT_NOISE * sizes[k]}
-            loose = problem if firm == active else reduced(full, moments, imposed(firm).rows)
-            return Optimum(problem, sorted(active), not len(loose.aliased))
+        if not (violators := _violators(moments, restrictions, echelon, coef)):
+            firm = [k for k in active if active[k] > _INPUT_NOISE * sizes[k]]
+            return _Point(problem, coef, active, firm)
         # Many enter at once. Should rounding lead back here they enter singly, the worst first.
         visit = visits[pattern := frozenset(active)]
         visits[pattern] += 1
-        if visit > len(violators):
+        if visit > len(violators) or visits.total() > _MOST_ROUNDS + 3 * len(restrictions):
             raise GramfitError(
                 "The columns are too nearly dependent to tell which restrictions bind. "
                 "Take the redundant terms out of the model."
@@ -110,12 +159,11 @@ def _multipliers(
 
 
 def _violators(
-    restrictions: Restrictions, echelon: Echelon, coef: Coefficients, units: np.ndarray
+    moments: Moments, restrictions: Restrictions, echelon: Echelon, coef: Coefficients
 ) -> list[int]:
-    """The inequalities that the fit breaks by more than rounding, the worst first.
-
-    `units` are the sizes that the coefficients would have if each explained all of y.
-    """
+    """The inequalities that the fit breaks by more than rounding, the worst first."""
+    sizes = magnitudes(moments)
+    units = sizes[-1] / sizes  # what each coefficient would be, if it explained all of y
     values, excess = [*coef, Fraction(1)], {}
     for k, (_, form, is_equality) in restrictions.items():
         if is_equality or (slack := sum(value * values[j] for j, value in form.items())) >= 0:
