@@ -1,8 +1,9 @@
 """The design of a fit to arrays: the columns as they are."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from gramfit.core.documents import Json, entries, items, require
+from gramfit.core.documents import Json, entries, items, require, typed
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.design.base import Term
 
@@ -13,10 +14,24 @@ class ArrayDesign(NamedTuple):
     labels: tuple[str, ...] | None
     response: str = "y"
     zoned: tuple[bool | None, ...] = ()  # by predictor, None unless times; () if none is
+    selection: str = ""
+    among: int | None = None  # after `select`, the width of the X that was fitted,
+    chosen: tuple[int, ...] = ()  # and the predictors' places in it
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.labels or tuple(f"x{j + 1}" for j in range(self.width))
+        return self.labels or tuple(f"x{j + 1}" for j in self.chosen or range(self.width))
+
+    def with_columns(self, columns: Sequence[int]) -> "ArrayDesign":
+        """Only these predictors, under the names that they have."""
+        places = self.chosen or range(self.width)
+        return self._replace(
+            width=len(columns),
+            labels=tuple(self.labels[j] for j in columns) if self.labels and columns else None,
+            zoned=tuple(self.zoned[j] for j in columns if self.zoned),
+            among=self.among or self.width,
+            chosen=tuple(places[j] for j in columns),
+        )
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -60,7 +75,13 @@ class ArrayDesign(NamedTuple):
             **entries(data, width=int, intercept=bool, response=str),
             labels=None if data["labels"] is None else items(data["labels"], str),
             zoned=items(data["zoned"], bool, None),
+            selection=typed(data.get("selection", ""), str),
+            among=typed(data.get("among"), int, None),
+            chosen=items(data.get("chosen", []), int),
         )
+        places = sorted({j for j in design.chosen if 0 <= j < (design.among or 0)})
+        expected = 0 if design.among is None else design.width
+        require(tuple(places) == design.chosen and len(places) == expected, "choice of columns")
         require(0 <= design.width <= MAX_COLUMNS and len(design.names) == design.width, "width")
         require(len(design.zoned) in (0, design.width), "list of zones")
         return design
