@@ -229,3 +229,11 @@ def test_absorbed_effects_are_reported():
     assert document["absorbed"] == {"firm": 10}
     rows = cells(gf.table(model, digits=6))
     assert ["Within R²", f"{r_squared:.6f}"] in rows and ["firm fixed effects", "Yes"] in rows
+
+
+def test_a_repaired_covariance_is_a_footnote():
+    random = np.random.default_rng(0)
+    X, y, row = random.normal(size=(120, 5)), random.normal(size=120), np.arange(120)
+    repaired, plain = gf.fit(X, y, cluster=[row % 4, row % 3]), gf.fit(X, y)
+    notes = json.loads(gf.table(plain, repaired).render("json"))["notes"]
+    assert [note[:10] for note in notes if "repaired" in note] == ["Column (2)"]

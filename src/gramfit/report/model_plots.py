@@ -71,7 +71,7 @@ def _least_loss(result: Result) -> float:
 def _cross_validation(solution: Solution) -> plots.CrossValidation | None:
     if (curve := solution.cross_validation) is None:
         return None
-    chosen, least = curve.alphas[[curve.chosen, curve.errors.argmin()]].tolist()
+    chosen, least = float(curve.alphas[curve.chosen]), float(curve.alphas[curve.errors.argmin()])
     one_se = getattr(solution.estimator, "one_se", False)
     return plots.CrossValidation(
         curve.alphas, curve.errors, chosen, curve.std_errors, least if one_se else None

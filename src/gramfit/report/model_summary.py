@@ -18,6 +18,10 @@ from gramfit.report.cells import Value
 from gramfit.report.summary import LongTerm, Summary
 
 _FIRST_STAGE = "First stage: "  # and the regressor, in the name of its test
+_SELECTED = (
+    "The same rows chose the terms and test them, so p-values after selection are optimistic, and "
+    "intervals too narrow."
+)
 _MOST_LEVELS = 50  # that the text report lists
 
 
@@ -38,7 +42,7 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         *result.notes,
         *_rows_left_out(result),
         *_chosen_alpha(result),
-        *errors.notes,
+        *filter(None, [design.selection]),
     ]
     tests, absorbed = instrument_tests(result), result.absorbed
     if isinstance(inference, Restricted):
@@ -74,6 +78,7 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         f_df=(overall.df, overall.df_resid),
         absent=absent,
         notes=notes,
+        caveats=[*errors.notes, *[_SELECTED] * bool(design.selection)],
         warnings=result.solution.warnings,
         response=design.response,
         variables={variable for term in design.terms for variable in term.variables},

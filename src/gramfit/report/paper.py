@@ -222,7 +222,7 @@ def _notes(table: PaperTable, models: Sequence[Mapping[str, _Coefficient]]) -> l
     marks = {coefficient.mark for coefficient in _all(models)}
     notes = [note for mark, note in _MARKS.items() if mark in marks]
     for name, summary, model in zip(table.names, table.summaries, models, strict=True):
-        notes += [f"Column {name}: {warning}" for warning in summary.warnings]
+        notes += [f"Column {name}: {text}" for text in (*summary.caveats, *summary.warnings)]
         if any(c.std_error is None and not c.mark for c in model.values()):
             reasons = (why for key, why in summary.absent.items() if key.startswith("std_error"))
             notes += [f"Column {name} lacks standard errors: {why.rstrip('.')}." for why in reasons]

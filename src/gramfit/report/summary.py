@@ -69,6 +69,7 @@ class Summary:
     f_df: tuple[float, float] | None = None
     absent: Mapping[str, str] = field(default_factory=dict)  # statistic or column -> the reason
     notes: Sequence[str] = ()
+    caveats: Sequence[str] = ()  # notes that a paper's table carries too
     warnings: Sequence[str] = ()
     response: str = ""
     variables: Collection[str] = ()  # those that the terms are products of
@@ -230,14 +231,14 @@ def _within_latex_line(table: dict[str, list[Value]]) -> Iterator[Columns]:
         return {name: table[name] for name in ("term", *names)}
 
     def fits(names: Sequence[str]) -> bool:
-        lines = render_table(part(names)).splitlines()
+        lines = render_table({name: table[name] for name in names}).splitlines()
         # A power of ten takes about two more characters than e does.
         sizes = (width(line) + 2 * len(re.findall(r"\de[-+]", line)) for line in lines)
-        return max(sizes) <= _LATEX_WIDTH
+        return max(width(str(term)) for term in table["term"]) + 2 + max(sizes) <= _LATEX_WIDTH
 
     groups: list[list[str]] = []
     for group in ("estimate", "std_error"), ("t_value", "p_value"), ("conf_low", "conf_high"):
-        names = [name for name in group if name in table]
+        names: list[str] = [name for name in group if name in table]
         if groups and (not names or fits(groups[-1] + names)):
             groups[-1] += names
         else:
@@ -304,7 +305,7 @@ def _f_df(summary: Summary) -> str:
 
 
 def _notes(summary: Summary) -> list[str]:
-    notes = list(summary.notes)
+    notes = [*summary.notes, *summary.caveats]
     if summary.aliased:
         others = "the terms above it" + " and the absorbed effects" * bool(summary.absorbed)
         notes.append(f"An aliased term is a combination of {others}, so it was left out.")
