@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from gramfit.data.frames.indexed import RowTable
     from gramfit.fitting.questions import Names, Questions
+    from gramfit.fitting.selecting import Criterion, Search
     from gramfit.inference.effects.means import Adjustment
     from gramfit.report import Summary
 
@@ -829,6 +830,36 @@ class Model:
         """
         refuse_formula(more)
         return Model(announced(inputs_for(self._result, more, read, y, weights).added()))
+
+    @with_pointers
+    def select(self, criterion: Criterion = "aic", search: Search = "stepwise") -> Model:
+        """The model of the terms that AIC or BIC chooses, found without reading the rows again.
+
+        A factor stays or goes whole, and a term stays while an interaction with it does. Every
+        candidate has this model's rows. P-values after selection are optimistic.
+
+        Parameters
+        ----------
+        criterion : {"aic", "bic"}
+            What to minimise. BIC charges log(n) for a coefficient where AIC charges 2.
+        search : {"stepwise", "exhaustive"}
+            From all the terms, drop or add one at a time, as R's `step` does; or find the best
+            subset of all, among 40 terms at most.
+
+        Returns
+        -------
+        Model
+            That of the smaller formula.
+
+        Examples
+        --------
+        >>> model = gf.lm("log(price) ~ log(area) + rooms + age", "examples/houses.csv")
+        >>> model.select("bic").names
+        ['(Intercept)', 'log(area)', 'age']
+        """
+        from gramfit.fitting.selecting import select
+
+        return Model(announced(select(self._result, criterion, search)))
 
     @with_pointers
     def summary(self, level: float = 0.95) -> Summary:

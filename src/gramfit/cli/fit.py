@@ -42,7 +42,7 @@ _METHOD_FLAGS = (
     "total",
 )
 _WINDOW_FLAGS = ("on", "min_rows", "std_errors")
-_SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot")
+_SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot", "select")
 
 
 @click.command(cls=Command)
@@ -91,6 +91,12 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 @click.option("--lower", type=float, help="A lower bound on every slope.")
 @click.option("--upper", type=float, help="An upper bound on every slope.")
 @click.option("--total", type=float, help="What the slopes add up to.")
+@click.option("--select", type=click.Choice(["aic", "bic"]), help="Keep the terms that it chooses.")
+@click.option(
+    "--search",
+    type=click.Choice(["stepwise", "exhaustive"]),
+    help="For --select; stepwise by default.",
+)
 @format_option
 @click.option("--save", metavar="MODEL", help="Save the model, for `show` and `predict`.")
 @click.option("--plot", metavar="IMAGE", help="Draw diagnostics in a .png, .svg or .pdf file.")
@@ -107,6 +113,8 @@ def fit(formula: str, files: tuple[str, ...], format: "Format", **flags: Any) ->
     options = given(flags)
     if "method" not in options:
         refuse_flags(options, _METHOD_FLAGS, "goes with --method")
+    if "select" not in options:
+        refuse_flags(options, ("search",), "goes with --select")
     if "window" not in options:
         refuse_flags(options, _WINDOW_FLAGS, "goes with --window")
     if "by" in options or "window" in options:
@@ -125,6 +133,7 @@ def _fit_one(formula: str, files: list[str], format: "Format", options: dict[str
         options.pop("save", None),
         options.pop("plot", None),
     )
+    criterion, search = options.pop("select", None), options.pop("search", "stepwise")
     refuse_overwriting(save, files)
     refuse_overwriting(plot, files)
     if save == "-":
@@ -141,6 +150,8 @@ def _fit_one(formula: str, files: list[str], format: "Format", options: dict[str
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GramfitWarning)  # the summary has them
         model = gf.lm(formula, data, **options)
+        if criterion:
+            model = model.select(criterion, search)
     summary = model.summary(level)
     if save:
         model.save(save)
