@@ -853,9 +853,9 @@ class Model:
 
         Examples
         --------
-        >>> model = gf.lm("log(price) ~ log(area) + rooms + age", "examples/houses.csv")
+        >>> model = gf.lm("price ~ area + rooms", "examples/houses.csv")
         >>> model.select("bic").names
-        ['(Intercept)', 'log(area)', 'age']
+        ['(Intercept)', 'area']
         """
         from gramfit.fitting.selecting import select
 
