@@ -138,13 +138,15 @@ def test_other_columns_units_and_zones(tmp_path):
     with pytest.raises(gf.GramfitError, match="columns differ"):
         gf.merge(*(gf.fit(DATA[names], DATA["y"]) for names in (["x", "k"], ["k", "x"])))
     models = []
-    for at, unit in enumerate(["", "$", "€"]):
+    for at, unit in enumerate(["", "$", "€", "%"]):
         (path := tmp_path / f"{at}.csv").write_text(
-            f"x,y\n1,{unit}3\n2,{unit}5\n3,{unit}4\n", "utf8"
+            f"x,y\n1,3{unit}\n2,5{unit}\n3,4{unit}\n", "utf8"
         )
         models.append(gf.lm("y ~ x", path))
     with pytest.raises(gf.GramfitError, match=r"Models 2 and 3 .* one unit"):
-        gf.merge(*models)
+        gf.merge(*models[:3])
+    with pytest.raises(gf.GramfitError, match="plain numbers in one and '%'"):
+        gf.merge(models[0], models[3])
     times = ([datetime(2020, 1, day, tzinfo=zone) for day in (1, 2, 3)] for zone in (None, UTC))
     with pytest.raises(gf.GramfitError, match="time zone"):
         gf.merge(*(gf.lm("y ~ t", {"t": t, "y": [1, 3, 2]}) for t in times))

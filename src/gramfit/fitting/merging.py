@@ -57,6 +57,9 @@ def _needs_rows(result: Result) -> str:
         "its robust errors depend on each row's residual from the whole fit": result.options.robust,
         "its absorbed effects were taken out of its own rows alone": design.absorbed,
         "it has so many columns that it was fitted without their moments": not result.has_moments,
+        "its terms were selected on its own rows. Merge first, and then select": getattr(
+            design, "selection", ""
+        ),
         "it has instruments": design.endogenous,
         "its lag(), lead() or diff() would reach across to the other models' rows": getattr(
             design, "has_shifts", False

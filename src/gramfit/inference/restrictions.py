@@ -18,6 +18,8 @@ from gramfit.inference.hypotheses import are_estimable, in_free_coefficients, or
 from gramfit.inference.result import Result
 from gramfit.inference.wald import FTest, chi_square, f_test, omitting
 
+_IMPLIED = 1e-13  # of its terms: what rounding leaves of a restriction that others imply
+
 
 def wald_test(
     result: Result, covariance: Covariance, restrictions: Sequence[str | Sequence[str]]
@@ -82,8 +84,11 @@ def _departures(
     gaps = [_gap(result, text) for text in texts]
     multipliers, values = as_arrays(gaps, texts, len(result.names))
     cholesky, root, free = in_free_coefficients(result, covariance.root, multipliers)
+    if isinstance(result.inference, Restricted):
+        needed = _not_implied(free, values[0])
+        free, values = free[needed], values[:, needed]
     lengths = abs(free).max(axis=1, keepdims=True, initial=0.0)
-    if not lengths.all() or np.linalg.matrix_rank(free / lengths) < len(texts):
+    if not lengths.all() or np.linalg.matrix_rank(free / lengths) < len(free):
         imposed = " and of those that the fit imposed" * isinstance(result.inference, Restricted)
         raise GramfitError(
             "Each restriction must involve a coefficient, and be independent of the "
@@ -96,6 +101,23 @@ def _departures(
             "take the redundant terms out of the model."
         )
     return orthonormalised(cholesky, root, free, values)
+
+
+def _not_implied(free: np.ndarray, gaps: np.ndarray) -> list[int]:
+    """The restrictions that the earlier ones and the fit's own don't imply; all if none is left.
+
+    Of a factor's effects that were made to sum to zero, the last is zero if the others are.
+    """
+    needed: list[int] = []
+    both = np.column_stack([free, gaps])
+    for row, whole in enumerate(both):
+        earlier = both[needed]
+        shares = np.linalg.lstsq(free[needed].T, free[row], rcond=None)[0]
+        if (
+            abs(whole - shares @ earlier) > _IMPLIED * abs(shares).sum() * abs(earlier).sum(0)
+        ).any():
+            needed.append(row)
+    return needed or list(range(len(free)))
 
 
 def _gap(result: Result, text: str) -> Tangent:

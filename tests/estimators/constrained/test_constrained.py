@@ -207,6 +207,9 @@ def test_restrictions_identify_collinear_columns():
     assert model.aliased == []
     assert_allclose(model.coef[:3], coded.coef, 1e-14)
     assert_allclose(model.cov[:3, :3], coded.cov, 1e-12, 1e-16)
+    assert_allclose(model.test("x1", "x2", "x3"), coded.test(coded.names[1:]), 1e-12)
+    with pytest.raises(gf.GramfitError, match="that the fit imposed"):
+        model.test("x1", "x2", "x3 = 1")
 
 
 def test_what_stays_unsettled_is_said():

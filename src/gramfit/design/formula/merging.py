@@ -49,11 +49,11 @@ def reading_difference(first: FormulaDesign, other: FormulaDesign) -> str:
     """As `difference`, for what the numbers in a column stand for."""
     for name, ours in first.readings.items():
         theirs = other.readings[name]
-        if ours.unit and theirs.unit and ours.unit != theirs.unit:
-            return (
-                f"column {name!r} is in {ours.unit!r} in one and {theirs.unit!r} in the other. "
-                "Convert it to one unit"
-            )
+        # Plain numbers pass for any unit but percent, which was divided by 100.
+        units = ours.unit, theirs.unit
+        if ours.unit != theirs.unit and (all(units) or "%" in units):
+            a, b = (repr(unit) if unit else "plain numbers" for unit in units)
+            return f"column {name!r} is in {a} in one and {b} in the other. Convert it to one unit"
         if {ours.zoned, theirs.zoned} == {True, False}:
             return f"the times in {name!r} have a time zone in only one. Give both their zone"
     return ""

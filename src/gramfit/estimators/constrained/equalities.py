@@ -24,12 +24,13 @@ from gramfit.linalg.least_squares import (
     Reread,
     least_squares,
     refinement_passes,
-    rounding_zeros,
+    without_rounding,
 )
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 from gramfit.linalg.moments import Moments, moments_of
 from gramfit.linalg.substitution import as_fractions, in_parts, magnitudes, substituted
 
+_NEGLIGIBLE = 1e-22  # a term this far below the rest of an equality
 _DIGITS_OF_A_ROUND = 15  # the least that the passes of one refinement gain
 
 Coefficients = list[Fraction]  # of [ones, predictors]
@@ -135,19 +136,15 @@ def _without_rounding(
     full: Cholesky, solved: Solved, fit: LinearPredictor, norm: float
 ) -> LeastSquaresFit:
     """Set to zero what is only our own rounding, unless an equality would miss it."""
-    upper, centre = full.upper, fit.centre
-    root_weight = math.sqrt(upper.weight)
-    spreads = full.pivots[kernels.COLUMN_NOISE, : upper.width] / upper.scales / root_weight
-    size = spreads[-1] + abs(fit.coef[0, -1])
-    zeros, perfect = rounding_zeros(
-        fit.coef[0, :-1], norm / root_weight, centre, spreads[:-1], size
-    )
+    coef, norm = fit.coef.copy(), 0.0 if math.isnan(norm) else norm
+    rounded = without_rounding(fit, norm, full, 0)
+    left = rounded.linear_predictor.coef
     for form, _ in solved.values():
-        terms = {j: abs(value * fit.coef[0, j]) for j, value in form.items() if j != CONSTANT}
-        kept = abs(form.get(CONSTANT, 0)) + sum(terms[j] for j in terms if not zeros[j])
-        zeros[[j for j in terms if terms[j] > ROUNDING**1.5 * kept > 0]] = False
-    fit.coef[:, :-1][:, zeros] = 0.0
-    return LeastSquaresFit(fit, 0.0 if perfect or math.isnan(norm) else norm)
+        terms = {j: abs(float(v) * coef[0, j]) for j, v in form.items() if j != CONSTANT}
+        kept = abs(float(form.get(CONSTANT, 0))) + sum(terms[j] for j in terms if left[0, j])
+        needed = [j for j in terms if terms[j] > _NEGLIGIBLE * kept > 0]
+        left[:, needed] = coef[:, needed]
+    return rounded
 
 
 def _residual_moments(linear_predictor: LinearPredictor, rows: Rows) -> Moments:
