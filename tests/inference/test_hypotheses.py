@@ -27,7 +27,8 @@ def test_powers_far_from_zero(start, span, degree):
     rng = np.random.default_rng(0)
     t, z = start + np.linspace(0, span, 30), rng.normal(size=30)
     y = np.sin(np.linspace(0, 3, 30)) + z + rng.normal(size=30) / 9
-    powers, ones, data = [t**k for k in range(1, degree + 1)], np.ones(30), {"t": t, "z": z, "y": y}
+    powers = [[Fraction(value) ** k for value in t] for k in range(1, degree + 1)]
+    ones, data = np.ones(30), {"t": t, "z": z, "y": y}
     rss = exact_rss([ones, *powers, z], y)
 
     def f_without(df, *kept):

@@ -37,7 +37,7 @@ def _limit(name: str, value: object) -> float | None:
     if isinstance(value, Real) and not isinstance(value, bool):
         if value == {"lower": -math.inf, "upper": math.inf}.get(name):
             return None
-        number = float(value) if value < 1e308 and not value <= -1e308 else math.nan
+        number = float(value) if abs(value) < 1e308 else math.nan  # type: ignore[operator]
     if math.isnan(number):
         raise GramfitError(
             f"{name} must be one finite number, for all the slopes, not {value!r:.80}. "
