@@ -1,0 +1,1 @@
+"""Fits from the rows themselves, where their moments would be larger than they are."""

@@ -1,0 +1,126 @@
+"""Ridge and the minimum-norm fit in their dual form: β = Aᵀa, where (AAᵀ + l2) a = y.
+
+That system has an unknown for each row. It is solved in float64, by a factorisation for an array
+and by iteration for a sparse matrix. Then it is solved again for what the exact residuals leave,
+until the slopes stop changing.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from gramfit import kernels
+from gramfit.estimators.wide.centred import Centred
+from gramfit.estimators.wide.krylov import conjugate_residuals
+from gramfit.estimators.wide.sample import Sample
+
+Solver = Callable[[np.ndarray], tuple[np.ndarray, bool]]  # y -> a, and whether it got there
+
+_SAFE_FOR_CHOLESKY = 1e-11  # l2 over the trace of AAᵀ
+_SAFE_TO_SQUARE = 1e-4  # the least eigenvalue of AAᵀ over the largest
+_STEP_TOLERANCE = 3e-8  # of each iterative solution; two of them give every digit
+_PATH_TOLERANCE = 1e-9
+_SETTLED = 1e-13  # the error that is left in the slopes, relative to their norm
+_OPTIMAL = 1e-10  # a column's product with the dual residuals, over its norm and the response's
+_MOST_ROUNDS = 12
+_ALPHAS_AT_ONCE = 20
+
+
+class Slopes(NamedTuple):
+    """A solver's answer."""
+
+    coef: np.ndarray  # in the data's units; high and low parts
+    converged: bool
+    linear_systems: int
+
+
+class Spectrum(NamedTuple):
+    """A's left singular vectors and its singular values, which are zero below their rounding."""
+
+    vectors: np.ndarray
+    values: np.ndarray
+
+    def solve(self, l2: float, target: np.ndarray) -> tuple[np.ndarray, bool]:
+        kept = self.values > 0
+        gains = np.divide(1.0, self.values**2 + l2, out=np.zeros(len(kept)), where=kept)
+        return self.vectors @ (gains * (target @ self.vectors)), True
+
+
+def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
+    """Of an array, for penalties from l2 up. `epsilon` is that of the data's type, if coarse."""
+    size, width = A.matrix.shape
+    if size <= width:
+        squares, vectors = (each[..., ::-1] for each in np.linalg.eigh(A.matrix @ A.matrix.T))
+        rank = size - A.intercept
+        if rank and squares[rank - 1] + l2 > _SAFE_TO_SQUARE * squares[0]:
+            squares[rank:] = 0.0
+            return Spectrum(np.ascontiguousarray(vectors), np.sqrt(np.maximum(squares, 0.0)))
+    # Aᵀ = QR, so Rᵀ has A's singular values, with no digits lost to squaring.
+    small = np.linalg.qr(A.matrix.T, mode="r").T if size < width else A.matrix
+    vectors, values, _ = np.linalg.svd(small, full_matrices=False)
+    # Rounding to a coarse type is a matrix of independent errors, whose norm is about this.
+    entries = math.sqrt((A.squares.sum() + A.weight * np.square(A.means * A.scales).sum()) / size)
+    rounding = max(1e-15 * math.sqrt(size) * values[0], epsilon * entries)
+    values[values <= rounding] = 0.0
+    values[size - A.intercept :] = 0.0
+    return Spectrum(vectors, values)
+
+
+def solver_for(A: Centred, l2: float, epsilon: float) -> tuple[Solver, Spectrum | None]:
+    """With the spectrum, if it was needed."""
+    size, width = A.matrix.shape
+    if A.is_sparse or size > 2 * width:
+        return partial(_iterate, A, l2), None
+    if l2 > _SAFE_FOR_CHOLESKY * A.squares.sum():
+        system = A.matrix @ A.matrix.T
+        system[np.diag_indices(size)] += l2
+        factor = np.linalg.cholesky(system).T
+        return lambda target: (cho_solve((factor, False), target, check_finite=False), True), None
+    found = spectrum(A, 0.0 if l2 else epsilon)
+    return partial(found.solve, l2), found
+
+
+def _iterate(A: Centred, l2: float, target: np.ndarray) -> tuple[np.ndarray, bool]:
+    duals, converged = conjugate_residuals(A, target, np.array([l2]), _STEP_TOLERANCE)
+    return duals[0], converged
+
+
+def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver) -> Slopes:
+    """Iterative refinement. The slopes stay a combination of the rows, so their norm is least."""
+    left = A.target(sample.y[:, response])
+    coef, dual = np.zeros((2, len(A.scales))), np.zeros(len(left))
+    allowed = _OPTIMAL * np.sqrt(A.squares * np.square(left).sum())
+    last = 0.0
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        step, converged = solve(left)
+        dual += step
+        weighted = A.roots * step
+        high, low = sample.column_products(weighted)
+        change = (high + (low - A.means * math.fsum(weighted.tolist()))) * A.scales * A.scales
+        coef = np.array(kernels.dd_add(tuple(coef), (change, 0.0)))
+        high, low = sample.residuals(response, coef)
+        left = A.target((high - A.mean(high)) + low - l2 * dual / A.roots)
+        # Each round shrinks the error by about the same factor.
+        size = math.sqrt(np.square(change).sum() / (np.square(coef[0]).sum() or 1.0))
+        error, last = size * min(1.0, size / last) if last else size, size
+        if error <= _SETTLED and (abs(A.products(left)) <= allowed).all():
+            return Slopes(coef, True, rounds)
+        if not converged:
+            break
+    return Slopes(coef, False, rounds)
+
+
+def ridge_path(A: Centred, target: np.ndarray, l2: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+    """β at each penalty, in float64, and whether it converged."""
+    if A.is_sparse or len(target) > 2 * len(A.scales):
+        duals, converged = conjugate_residuals(A, target, l2, _PATH_TOLERANCE)
+        yield from ((A.products(dual), converged) for dual in duals)
+        return
+    found = spectrum(A, l2=1e5 * l2.min())  # a path needs fewer digits than a fit
+    for start in range(0, len(l2), _ALPHAS_AT_ONCE):
+        some = [found.solve(each, target)[0] for each in l2[start : start + _ALPHAS_AT_ONCE]]
+        yield from ((coef, True) for coef in np.array(some) @ A.matrix)

@@ -1,0 +1,50 @@
+"""The last step of a lasso: the exact solver, on the few columns that it needs."""
+
+import numpy as np
+
+from gramfit.estimators.penalised.active_set import minimise
+from gramfit.estimators.penalised.objective import PenaltyForm, centred_products, objectives
+from gramfit.estimators.wide.centred import Centred
+from gramfit.estimators.wide.dual import Slopes
+from gramfit.estimators.wide.newton import Strength
+from gramfit.estimators.wide.sample import Sample
+from gramfit.linalg.moments import moments_of
+
+MOST_COLUMNS = 500  # beyond them it would take longer than all that came before
+_ROUNDING = 1e-14  # of a product with the residuals, relative to the two norms
+
+
+def strength_of(form: PenaltyForm, alpha: float, weight: float) -> Strength:
+    alpha *= weight if form.per_row else 1.0
+    l1, l2 = (alpha * share if share else 0.0 for share in (form.l1_ratio, 1 - form.l1_ratio))
+    return Strength(min(l1, 1e200), min(l2, 1e200), form.positive)
+
+
+def polished(
+    sample: Sample, A: Centred, response: int, form: PenaltyForm, alpha: float, guess: np.ndarray
+) -> Slopes | None:
+    """The optimum, from a guess at the slopes. None if that takes too many columns.
+
+    The columns left out are checked against its residuals, and any that may belong are added.
+    """
+    l1, columns = strength_of(form, alpha, A.weight).l1, np.flatnonzero(guess)
+    coef, linear_systems = np.array([guess, 0 * guess]), 0
+    floor = _ROUNDING**2 * np.square(A.target(sample.y[:, response])).sum()  # a perfect fit's RSS
+    while len(columns) <= MOST_COLUMNS:
+        if len(columns):
+            data = centred_products(moments_of(sample.rows_of(columns, response)), A.intercept)
+            (objective,) = objectives(data, 0, form, np.array([alpha]))
+            start = coef[0, columns] * data.units[-1] / data.units[:-1]
+            best = minimise(objective, np.where(objective.l1 < np.inf, start, 0.0))
+            coef[:, columns] = data.linear_predictor(0, best.coef).coef[:, 1:-1]
+            linear_systems += best.linear_systems
+        high, low = sample.residuals(response, coef)
+        residuals = A.target((high - A.mean(high)) + low)
+        products = A.products(residuals)
+        rounding = _ROUNDING * np.sqrt(A.squares * (np.square(residuals).sum() + floor))
+        excess = (products if form.positive else abs(products)) - l1 - rounding
+        excess[columns] = 0.0
+        if not len(entering := np.flatnonzero(excess > 0)):
+            return Slopes(coef, True, max(linear_systems, 1))
+        columns = np.union1d(columns, entering[np.argsort(-excess[entering])[:50]])
+    return None

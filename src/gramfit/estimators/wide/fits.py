@@ -1,0 +1,72 @@
+"""The fit at one alpha, by whichever solver suits the penalty and the matrix."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gramfit import kernels
+from gramfit.estimators.base import Solution
+from gramfit.estimators.penalised.objective import PenaltyForm
+from gramfit.estimators.wide.centred import Centred, centred
+from gramfit.estimators.wide.dual import Slopes, refined, solver_for
+from gramfit.estimators.wide.exact import polished, strength_of
+from gramfit.estimators.wide.sample import Sample
+from gramfit.estimators.wide.working_sets import lasso_path
+from gramfit.linalg.linear_predictor import LinearPredictor
+
+STOPPED_SHORT = (
+    "The iteration stopped short of the optimality conditions, so the coefficients may have few "
+    "correct digits. Use a stronger penalty, or put the columns on one scale."
+)
+_SMALL = 1 << 23  # cells: least squares writes out so small a sparse matrix, and learns its rank
+_AFFORDABLE = 1 << 26  # and any fit writes out this many rather than stop short
+
+
+def solutions(
+    sample: Sample, intercept: bool, form: PenaltyForm, alpha: float, blank: Solution
+) -> list[Solution]:
+    """One for each response. `blank` has the estimator, the title and the like."""
+    cells = math.prod(sample.X.shape)
+    if form.is_smooth and not alpha and cells <= _SMALL:
+        sample = sample.written_out()
+    A = centred(sample, intercept, form.standardize)
+    if not form.is_smooth:
+        found = _by_working_sets(sample, A, form, alpha)
+        return [_solution(sample, A, *each, blank) for each in enumerate(found)]
+    l2 = strength_of(form, alpha, A.weight).l2
+    solve, spectrum = solver_for(A, l2, float(sample.epsilons.min()))
+    fits = [refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
+    if sample.is_sparse and cells <= _AFFORDABLE and not all(fit.converged for fit in fits):
+        return solutions(sample.written_out(), intercept, form, alpha, blank)
+    blank = blank._replace(singular_values=spectrum.values if spectrum and not alpha else None)
+    return [_solution(sample, A, *each, blank) for each in enumerate(fits)]
+
+
+def _by_working_sets(
+    sample: Sample, A: Centred, form: PenaltyForm, alpha: float
+) -> Iterator[Slopes]:
+    strength = strength_of(form, alpha, A.weight)
+    for response, y in enumerate(sample.y.T):
+        ((coef, converged),) = lasso_path(A, A.target(y), [strength], 0.0)
+        guess = coef * A.scales
+        exact = polished(sample, A, response, form, alpha, guess)
+        yield exact or Slopes(np.array([guess, 0 * guess]), converged, 1)
+
+
+def _solution(
+    sample: Sample, A: Centred, response: int, slopes: Slopes, blank: Solution
+) -> Solution:
+    """With the intercept that makes the residuals' mean zero."""
+    high, low = sample.residuals(response, slopes.coef)
+    mean = A.mean(high)
+    left = (high - mean) + low
+    intercept = np.array(kernels.two_sum(mean, A.mean(left)))[:, None]
+    coef = np.hstack((intercept, slopes.coef, intercept))
+    return blank._replace(
+        linear_predictor=LinearPredictor(np.zeros(len(A.scales) + 1), coef),
+        residual_norm=math.sqrt(np.square(A.target(left)).sum()),
+        warnings=() if slopes.converged else (STOPPED_SHORT,),
+        converged=slopes.converged,
+        linear_systems=slopes.linear_systems,
+    )

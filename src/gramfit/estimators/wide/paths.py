@@ -1,0 +1,99 @@
+"""Fits along a path of alphas, and cross-validation by them, from the rows."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.core.errors import warn
+from gramfit.core.threads import in_order
+from gramfit.estimators.base import CrossValidation
+from gramfit.estimators.penalised.cross_validation import (
+    alphas_between,
+    curve_of,
+    path_ends,
+    require_folds,
+)
+from gramfit.estimators.penalised.folds import folds_of
+from gramfit.estimators.penalised.objective import PenaltyForm
+from gramfit.estimators.wide.centred import Centred, centred
+from gramfit.estimators.wide.dual import ridge_path
+from gramfit.estimators.wide.exact import strength_of
+from gramfit.estimators.wide.sample import Sample
+from gramfit.estimators.wide.working_sets import lasso_path
+
+TOLERANCE = 1e-7  # the held-out errors then have about 6 digits
+
+
+class Step(NamedTuple):
+    """The fit at one alpha, in the data's units."""
+
+    intercept: float
+    slopes: np.ndarray
+    converged: bool
+
+
+def steps(
+    sample: Sample,
+    intercept: bool,
+    form: PenaltyForm,
+    alphas: np.ndarray,
+    tolerance: float = TOLERANCE,
+) -> Iterator[Step]:
+    """For the first response, one at a time, since together they may outweigh the data."""
+    A, y = centred(sample, intercept, form.standardize), sample.y[:, 0]
+    strengths = [strength_of(form, alpha, A.weight) for alpha in alphas.tolist()]
+    if form.is_smooth:
+        path = ridge_path(A, A.target(y), np.array([each.l2 for each in strengths]))
+    else:
+        path = lasso_path(A, A.target(y), strengths, tolerance)
+    mean = A.mean(y)
+    for coef, converged in path:
+        slopes = coef * A.scales
+        yield Step(mean - float(np.einsum("i,i", A.means, slopes)), slopes, converged)
+
+
+def cross_validate(
+    sample: Sample, intercept: bool, form: PenaltyForm, count: int, seed: int
+) -> CrossValidation:
+    """With the same folds as the moments would have."""
+    labels = folds_of(sample.positions, count, seed)
+    folds = [labels == label for label in np.unique(labels)]
+    require_folds(len(folds))
+    alphas = _alpha_path(centred(sample, intercept, form.standardize), sample.y[:, 0], form)
+    task = partial(_held_out_errors, sample, intercept, form, alphas)
+    # An array's products have threads of their own.
+    errors, converged = zip(*in_order(task, folds, count if sample.is_sparse else 1), strict=True)
+    if not all(converged):
+        warn(
+            "In cross-validation, the iteration stopped short at some alphas, so their held-out "
+            "errors are rough. Give alpha, or put the columns on one scale."
+        )
+    shares = np.array([sample.weights[fold].sum() for fold in folds]) / sample.weights.sum()
+    return curve_of(alphas, np.array(errors), shares, 1.0, len(labels))
+
+
+def _alpha_path(A: Centred, y: np.ndarray, form: PenaltyForm) -> np.ndarray:
+    l1, l2, _ = strength_of(form, 1.0, A.weight)
+    largest = abs(A.products(A.target(y))).max()
+    if not largest:  # every alpha gives the same fit
+        return alphas_between(1.0, 1e-3)
+    all_zero = largest / l1 if l1 else math.inf
+    top, bottom = path_ends(all_zero, A.squares.max() / l2 if l2 else math.inf)
+    if l2:  # many columns together outweigh a penalty that would stop any one
+        top = max(top, min(all_zero, 100 * A.squares.sum() / len(y) / l2))
+    return alphas_between(top, bottom)
+
+
+def _held_out_errors(
+    sample: Sample, intercept: bool, form: PenaltyForm, alphas: np.ndarray, held_out: np.ndarray
+) -> tuple[list[float], bool]:
+    train, test = (sample.take(np.flatnonzero(rows)) for rows in (~held_out, held_out))
+    errors, converged = [], True
+    for step in steps(train, intercept, form, alphas):
+        residuals = test.y[:, 0] - step.intercept - test.X @ step.slopes
+        errors.append(float(np.average(residuals**2, weights=test.weights)))
+        converged &= step.converged
+    return errors, converged

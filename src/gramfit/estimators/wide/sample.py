@@ -1,0 +1,115 @@
+"""The rows of a wide problem as one matrix, and products with it in double-double."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from gramfit import kernels
+from gramfit.core.rows import Part, Rows, Sparse
+from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts
+from gramfit.linalg.moments import epsilon_of
+
+Matrix = Any  # float64: a NumPy array in C order, or SciPy's compressed columns
+
+
+class Sample(NamedTuple):
+    """Rows of positive weight."""
+
+    X: Matrix
+    y: np.ndarray  # a column for each response
+    weights: np.ndarray
+    positions: np.ndarray  # of the rows in the data, which decide their folds
+    epsilons: np.ndarray  # for each predictor, the spacing of its type if coarser than float64
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    def take(self, at: np.ndarray) -> "Sample":
+        return Sample(self.X[at], self.y[at], self.weights[at], self.positions[at], self.epsilons)
+
+    def written_out(self) -> "Sample":
+        return self._replace(X=self.X.toarray(order="C")) if self.is_sparse else self
+
+    def rows_of(self, columns: np.ndarray, response: int) -> Rows:
+        """Some predictors and one response, as the exact solver takes them."""
+        weights = None if (self.weights == 1).all() else self.weights
+        some = self.X[:, columns]
+        rows = _as_rows(some.tocsr() if self.is_sparse else some)
+        return rows._replace(y=self.y[:, response], weights=weights)
+
+    def residuals(self, response: int, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """y - Xb. Like b, it has high and low parts."""
+        fit = np.zeros((2, len(self.y)))
+        if self.is_sparse:
+            kernels.add_sparse_columns(*compressed(self.X), slopes, fit)
+        else:
+            kernels.long_row_products(self.X, slopes, fit)
+        return kernels.dd_add((self.y[:, response], 0.0), (-fit[0], -fit[1]))
+
+    def column_products(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Xᵀv, in high and low parts."""
+        coef = np.zeros((2, len(vector) + 2))
+        coef[0, 1:-1] = vector
+        return fitted_in_parts(LinearPredictor(np.zeros(len(vector) + 1), coef), _as_rows(self.X.T))
+
+
+def sample_of(parts: Sequence[Part]) -> Sample:
+    """Of parts whose values have been checked. One array of float64 in C order isn't copied."""
+    pieces = [_piece(part) for part in parts if part.rows.size]
+    whole = pieces[0]
+    if len(pieces) > 1:
+        matrices, y, weights, positions, epsilons = zip(*pieces, strict=True)
+        is_sparse = any(piece.is_sparse for piece in pieces)
+        X = sparse.vstack([*map(sparse.csc_array, matrices)], "csc") if is_sparse else None
+        whole = Sample(
+            np.concatenate(matrices) if X is None else X,
+            *(np.concatenate(each) for each in (y, weights, positions)),
+            epsilons=np.max(epsilons, axis=0),
+        )
+    return whole if whole.weights.all() else whole.take(np.flatnonzero(whole.weights))
+
+
+def compressed(matrix: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sparse columns, in the types that the kernels take."""
+    return (
+        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indices.astype(np.int32, copy=False),
+        matrix.data,
+    )
+
+
+def _as_rows(matrix: Matrix) -> Rows:
+    """From an array, or compressed rows."""
+    size, width = matrix.shape
+    if isinstance(matrix, np.ndarray):
+        return Rows(size, width, (matrix,))
+    stored = Sparse(matrix.indptr, matrix.indices, matrix.data)
+    return Rows(size, width, (), sparse=stored, dense_at=np.empty(0, np.intp))
+
+
+def _piece(part: Part) -> Sample:
+    rows = part.rows
+    assert rows.y is not None
+    blocks = [block.reshape(rows.size, -1) for block in rows.dense] or [np.empty((rows.size, 0))]
+    X: Matrix = np.ascontiguousarray(blocks[0] if len(blocks) == 1 else np.hstack(blocks), float)
+    epsilons = np.concatenate([np.full(block.shape[1], epsilon_of(block)) for block in blocks])
+    if rows.sparse is not None and rows.dense_at is not None:
+        starts, columns, values = rows.sparse
+        dense, of_dense, shape = sparse.csr_array(X), epsilons, (rows.size, rows.width)
+        X = sparse.csr_array((values.astype(float, copy=False), columns, starts), shape)
+        if dense.nnz:
+            X = X + sparse.csr_array(
+                (dense.data, rows.dense_at[dense.indices], dense.indptr), shape
+            )
+        X, epsilons = X.tocsc(), np.full(rows.width, epsilon_of(values))
+        epsilons[rows.dense_at] = of_dense
+    return Sample(
+        X,
+        np.asarray(rows.y, float).reshape(rows.size, -1),
+        np.ones(rows.size) if rows.weights is None else np.array(rows.weights, float),
+        part.start + (np.arange(rows.size) if part.kept is None else part.kept.astype(np.int64)),
+        epsilons,
+    )
