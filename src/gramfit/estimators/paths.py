@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gramfit.core.rows import Part, Rows, row_name
+from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.penalised.active_set import minimise
 from gramfit.estimators.penalised.objective import PenaltyForm, centred_products, objectives
 from gramfit.estimators.wide.choice import cells_of, is_wide
@@ -21,7 +22,9 @@ def coefficient_path(
     It is quickest if the alphas descend. `tolerance` is that of `lasso_path`, for wide rows.
     """
     if is_wide(rows.width, cells_of(rows)):
-        sample = sample_of([Part(rows, 0, rows.size, row_name)])
+        sample = sample_of(
+            [Part(rows, 0, rows.size, row_name)], ArrayDesign(rows.width, intercept, None)
+        )
         yield from steps(sample, intercept, form, alphas, tolerance)
         return
     data, start = centred_products(moments_of(rows), intercept), None

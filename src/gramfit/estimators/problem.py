@@ -1,13 +1,16 @@
 """What an estimator is given: the rows' moments when it asks for them, and passes over the rows."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
+from typing import TYPE_CHECKING, NamedTuple
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.core.faults import find_fault
-from gramfit.core.rows import MIN_WEIGHT, InvalidRows, Mapped, Part, Rows, Source
+from gramfit.core.rows import MIN_WEIGHT, InvalidRows, Mapped, Part, Rows, Source, Stream
+from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
+from gramfit.estimators.wide.choice import MOST_KEPT, held_parts
 from gramfit.linalg.least_squares import Reread
 from gramfit.linalg.moments import (
     Moments,
@@ -18,8 +21,18 @@ from gramfit.linalg.moments import (
     select_responses,
 )
 
+if TYPE_CHECKING:
+    from gramfit.estimators.wide.sample import Sample
+
 Split = Callable[[Part], list[Moments]]
 _Sums = tuple[list[Moments], Dropped | None]
+
+
+class Aims(NamedTuple):
+    """What the caller wants, where that bears on how wide rows are fitted."""
+
+    updatable: bool = False  # rows will be added, so the result must have the moments
+    minimum_norm: bool = False  # least squares is for the slopes of least norm
 
 
 class Problem:
@@ -29,9 +42,14 @@ class Problem:
     """
 
     def __init__(
-        self, source: Source[Part], design: Design, earlier: Moments | None = None
+        self,
+        source: Source[Part],
+        design: Design,
+        earlier: Moments | None = None,
+        aims: Aims = Aims(),  # noqa: B008
     ) -> None:
-        self.source, self.design, self.earlier = source, design, earlier
+        self.source, self.design, self.earlier, self.aims = source, design, earlier, aims
+        self._of_responses: Moments | None = None
         self.dropped: Dropped | None = None  # of the source's rows; known once they are summed
         self._moments: Moments | None = None
 
@@ -46,6 +64,27 @@ class Problem:
             self.split_moments(_whole)
         assert self._moments is not None
         return self._moments
+
+    @property
+    def kept_moments(self) -> Moments:
+        """Those for the result: of the responses alone, if the rows were too wide to be summed."""
+        if self._moments is None and self._of_responses and self.design.width > MOST_KEPT:
+            return self._of_responses
+        return self.moments
+
+    @cached_property
+    def sample(self) -> "Sample | None":
+        """All the rows in memory, if they are wide. Only then is there a way round the moments."""
+        if self.earlier is not None or self._moments is not None or self.aims.updatable:
+            return None
+        if (parts := held_parts(self.source, self.design.width)) is None:
+            return None
+        from gramfit.estimators.wide.sample import sample_of  # which imports SciPy
+
+        held = Stream(partial(iter, parts))
+        responses = Problem(Mapped(held, without_predictors), ArrayDesign(0, True, None))
+        self._of_responses, self.dropped = responses.moments, responses.dropped
+        return sample_of(parts, self.design)
 
     def split_moments(self, split: Split) -> list[Moments]:
         """One pass that sums each subset of the rows apart, such as folds. It sets `moments`."""
@@ -67,8 +106,11 @@ class Problem:
 
     def only(self, response: int) -> "Problem":
         """The problem for one of the responses, with no further pass."""
-        one = Problem(some_responses(self.source, response), self.design, self.earlier)
-        one._moments = select_responses(self.moments, [response])
+        one = Problem(some_responses(self.source, response), self.design, self.earlier, self.aims)
+        if self._moments is None and (sample := self.sample):
+            one.sample = sample._replace(y=sample.y[:, [response]])
+        else:
+            one._moments = select_responses(self.moments, [response])
         return one
 
 
@@ -80,6 +122,10 @@ def some_responses(source: Source[Part], which: int | slice) -> Source[Part]:
 def _with_columns_of_y(which: int | slice, part: Part) -> Part:
     assert part.rows.y is not None
     return part._replace(rows=part.rows._replace(y=part.rows.y[:, which]))
+
+
+def without_predictors(part: Part) -> Part:
+    return part._replace(rows=part.rows._replace(width=0, dense=(), sparse=None, dense_at=None))
 
 
 def _names(design: Design) -> tuple[str, ...]:

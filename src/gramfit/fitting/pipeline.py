@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from gramfit import kernels
 from gramfit.core.errors import GramfitError, warn
-from gramfit.core.rows import Part, Source
+from gramfit.core.rows import MAX_COLUMNS, Part, Source
 from gramfit.design.base import Design
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.instruments import two_stage
-from gramfit.estimators.problem import Problem, some_responses
+from gramfit.estimators.problem import Aims, Problem, some_responses
 from gramfit.inference.instrument_tests import with_instrument_tests
 from gramfit.inference.result import Options, Result
 from gramfit.inference.sandwich import with_sandwich
@@ -23,6 +23,7 @@ def estimate(
     options: Options,
     estimators: Sequence[Estimator],
     earlier: Sequence[Result] = (),
+    aims: Aims = Aims(),  # noqa: B008
 ) -> list[Result]:
     """Fit each response by its estimator. `earlier` are the results for rows that count too.
 
@@ -30,13 +31,20 @@ def estimate(
     than the predictors. Time and memory are then in proportion to their number. There is a result
     for each block.
     """
+    for result in earlier:
+        require_moments(result)
     size = max(_LEAST_BLOCK, design.width)
     if len(estimators) <= size:
-        return [_estimate_block(source, design, options, estimators, *earlier)]
+        return [_estimate_block(source, design, options, estimators, aims, *earlier)]
     blocks = [slice(start, start + size) for start in range(0, len(estimators), size)]
     return [
         _estimate_block(
-            some_responses(source, block), design, options, estimators[block], *earlier[at : at + 1]
+            some_responses(source, block),
+            design,
+            options,
+            estimators[block],
+            aims,
+            *earlier[at : at + 1],
         )
         for at, block in enumerate(blocks)
     ]
@@ -53,6 +61,17 @@ def extend(earlier: Result, source: Source[Part]) -> Result:
     return estimate(source, earlier.design, earlier.options, estimators, [earlier])[0]
 
 
+def require_moments(earlier: Result) -> None:
+    """Rows can be added only to the moments of the earlier ones."""
+    if not earlier.has_moments:
+        raise GramfitError(
+            f"Rows can't be added to this fit: with {earlier.design.width:,} columns it was found "
+            "without their moments, and a model holds no rows. Fit all the rows at once; or, with "
+            f"up to {MAX_COLUMNS:,} columns, use gramfit.sklearn's `partial_fit` from the first "
+            "rows on."
+        )
+
+
 def announced(result: Result) -> Result:
     """The result, once its warnings are raised."""
     for message in result.solution.warnings:
@@ -65,6 +84,7 @@ def _estimate_block(
     design: Design,
     options: Options,
     estimators: Sequence[Estimator],
+    aims: Aims,
     earlier: Result | None = None,
 ) -> Result:
     first = estimators[0]
@@ -76,7 +96,7 @@ def _estimate_block(
         absorbed = AbsorbedProblem(source, design, options, first)
         result, source = absorbed.with_effects(_solve(absorbed, options, [first])), absorbed.source
     else:
-        problem = Problem(source, design, earlier and earlier.moments)
+        problem = Problem(source, design, earlier and earlier.moments, aims)
         result = _solve(problem, options, estimators, earlier)
     return with_instrument_tests(with_sandwich(result, source), source)
 
@@ -102,7 +122,7 @@ def _solve(
             new._replace(cross_validation=old.cross_validation)
             for new, old in zip(solutions, earlier.solutions, strict=True)
         ]
-    return Result(design, options, problem.moments, _with_doubts(solutions, design), dropped)
+    return Result(design, options, problem.kept_moments, _with_doubts(solutions, design), dropped)
 
 
 def _with_doubts(solutions: list[Solution], design: Design) -> tuple[Solution, ...]:

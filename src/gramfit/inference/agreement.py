@@ -10,6 +10,7 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Source
+from gramfit.estimators.problem import without_predictors
 from gramfit.inference import goodness
 from gramfit.inference.result import Result
 from gramfit.linalg.moments import Moments, centred, merge, moments_of
@@ -29,20 +30,22 @@ class FittedRows(NamedTuple):
     def batches(self) -> Iterator[Part]:
         total = None
         for part in self.source.batches():
-            moments = moments_of(part.rows)
+            moments = _moments(self.result.has_moments, part)
             total = moments if total is None else merge(total, moments)
             yield part
         assert total is not None
         self._require_same(total)
 
     def reduce(self, summarise: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
-        value, moments = self.source.reduce(partial(_both, summarise), partial(_merge_both, merge))
+        both = partial(_both, summarise, self.result.has_moments)
+        value, moments = self.source.reduce(both, partial(_merge_both, merge))
         self._require_same(moments)
         return value
 
     def _require_same(self, given: Moments) -> None:
         result, design = self.result, self.result.design
-        names = [*map(repr, design.names), f"the response {design.response!r}"]
+        predictors = design.names if result.has_moments else ()
+        names = [*map(repr, predictors), f"the response {design.response!r}"]
         columns = range(len(names))
         ours, theirs = map(goodness.observations, (result, result._replace(moments=given)))
         if not math.isclose(ours, theirs, rel_tol=AGREEMENT):
@@ -56,8 +59,12 @@ class FittedRows(NamedTuple):
         )
 
 
-def _both(summarise: Callable[[Part], T], part: Part) -> tuple[T, Moments]:
-    return summarise(part), moments_of(part.rows)
+def _moments(of_predictors: bool, part: Part) -> Moments:
+    return moments_of((part if of_predictors else without_predictors(part)).rows)
+
+
+def _both(summarise: Callable[[Part], T], of_predictors: bool, part: Part) -> tuple[T, Moments]:
+    return summarise(part), _moments(of_predictors, part)
 
 
 def _merge_both(

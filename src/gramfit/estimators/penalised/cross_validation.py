@@ -31,10 +31,7 @@ _THREADED = 100  # with fewer predictors a step is mostly Python, which threads 
 def cross_validate(folds: Sequence[Moments], intercept: bool, form: PenaltyForm) -> CrossValidation:
     """Each fold is predicted from the others, which are standardised without it."""
     folds = [fold for fold in folds if fold.rows]
-    if len(folds) < 2:
-        raise GramfitError(
-            "There are too few rows to choose alpha by cross-validation. Give alpha."
-        )
+    require_folds(len(folds))
     whole = centred_products(reduce(merge, folds), intercept)
     alphas, unit = _alpha_path(whole, form), whole.units[-1]
     task = partial(held_out_errors, intercept, form, alphas, unit)
@@ -42,12 +39,25 @@ def cross_validate(folds: Sequence[Moments], intercept: bool, form: PenaltyForm)
     at_once = len(folds) if whole.predictors >= _THREADED else 1
     errors = np.array(list(in_order(task, splits, at_once)))
     shares = np.array([fold.weight for fold in folds]) / whole.weight
+    return curve_of(alphas, errors, shares, unit, sum(fold.rows for fold in folds))
+
+
+def require_folds(count: int) -> None:
+    if count < 2:
+        raise GramfitError(
+            "There are too few rows to choose alpha by cross-validation. Give alpha."
+        )
+
+
+def curve_of(
+    alphas: np.ndarray, errors: np.ndarray, shares: np.ndarray, unit: float, rows: int
+) -> CrossValidation:
+    """From each fold's mean of (unit · e)² at each alpha, and its share of the weight."""
     with np.errstate(over="ignore", invalid="ignore"):
         mean = np.nan_to_num(shares @ errors, nan=np.inf)
-        std_error = np.sqrt(shares @ (errors - mean) ** 2 / (len(folds) - 1))
+        std_error = np.sqrt(shares @ (errors - mean) ** 2 / (len(shares) - 1))
         curve = np.nan_to_num(np.array([mean, std_error]) / unit / unit)
-    rows = sum(fold.rows for fold in folds)
-    return CrossValidation(alphas, curve[0], curve[1], int(mean.argmin()), len(folds), rows)
+    return CrossValidation(alphas, curve[0], curve[1], int(mean.argmin()), len(shares), rows)
 
 
 def within_one_std_error(curve: CrossValidation) -> CrossValidation:
@@ -88,17 +98,25 @@ def _alpha_path(data: CentredProducts, form: PenaltyForm) -> np.ndarray:
     usable = unit.l1 < np.inf
     l1, l2, products = unit.l1[usable], unit.l2[usable], abs(data.gram[0, -1, :-1][usable])
     if not products.any():  # every alpha gives the same fit
-        return np.geomspace(1.0, 1e-3, _ALPHAS)
+        return alphas_between(1.0, 1e-3)
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-        all_zero = np.nanmax(products / l1) * (1 + 1e-9)
-        halving = np.max(data.squares[usable] / l2)
-        top, bottom = min(all_zero, 1e3 * halving), min(1e-3 * all_zero, 1e-4 * halving)
+        top, bottom = path_ends(np.nanmax(products / l1), np.max(data.squares[usable] / l2))
         # At the optimum, RSS exceeds the least by at most twice the penalty on least squares.
         coef = minimise(free._replace(form=form._replace(l1_ratio=0.0))).coef
         if np.count_nonzero(coef[0]) < data.max_rank:
             squares = max(data.residuals(0, coef)[0], 1e-12 * data.gram[0, -1, -1])
             sizes = abs(coef[0, usable])
             bottom = min(bottom, _NEGLIGIBLE * squares / (2 * l1 @ sizes + l2 @ sizes**2))
+    return alphas_between(top, bottom)
+
+
+def path_ends(all_zero: float, halving: float) -> tuple[float, float]:
+    """From the alpha that makes every slope zero, and the one that halves a lone slope."""
+    all_zero *= 1 + 1e-9
+    return min(all_zero, 1e3 * halving), min(1e-3 * all_zero, 1e-4 * halving)
+
+
+def alphas_between(top: float, bottom: float) -> np.ndarray:
     top = float(np.clip(top, 1e-260, 1e300))
     bottom = float(np.clip(bottom, top / 10.0**_MOST_DECADES, top / 1e3))
     count = max(_ALPHAS, math.ceil(_PER_DECADE * math.log10(top / bottom)))

@@ -7,12 +7,13 @@ penalised. With `standardize`, b is the coefficient of a column divided by its s
 import math
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gramfit.core.arguments import flag, fraction, non_negative, whole_number
 from gramfit.core.errors import GramfitError
-from gramfit.estimators.base import Estimator, Solution, setting
+from gramfit.estimators.base import CrossValidation, Estimator, Solution, setting
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.penalised.active_set import Optimum, minimise, smooth_optima
 from gramfit.estimators.penalised.cross_validation import cross_validate, within_one_std_error
@@ -24,6 +25,10 @@ from gramfit.estimators.penalised.objective import (
     objectives,
 )
 from gramfit.estimators.problem import Problem
+from gramfit.linalg.moments import Moments
+
+if TYPE_CHECKING:
+    from gramfit.estimators.wide.sample import Sample
 
 _ILL_CONDITIONED = 1e-11  # below this rcond, the coefficients may have fewer than 8 digits
 _TOO_WEAK = (
@@ -57,6 +62,12 @@ class Penalty(Estimator):
         form, alphas = self.form, np.array([self.alpha])
         if not self.alpha and not form.positive:
             return [each._replace(estimator=self) for each in LeastSquares().fit(problem)]
+        if sample := problem.sample:
+            from gramfit.estimators.wide.fits import blank_solution, wide_fit  # which imports SciPy
+
+            blank = blank_solution(self, self._full_title, self._no_inference)
+            if found := wide_fit(sample, problem.intercept, form, self.alpha or 0.0, blank):
+                return found
         data, responses = (
             centred_products(problem.moments, problem.intercept),
             range(problem.moments.responses),
@@ -67,17 +78,25 @@ class Penalty(Estimator):
             optima = [minimise(objectives(data, each, form, alphas)[0]) for each in responses]
         return [self._solution(data, *each) for each in enumerate(optima)]
 
+    @property
+    def _full_title(self) -> str:
+        return self.title + " on standardised columns" * self.form.standardize
+
+    @property
+    def _no_inference(self) -> str:
+        cause = "a penalty" if self.alpha else "a bound"
+        return f"{cause} biases the estimates, so the usual formulas don't hold"
+
     def _solution(self, data: CentredProducts, response: int, best: Optimum) -> Solution:
         squares = data.residuals(response, best.coef)[0]
-        cause = "a penalty" if self.alpha else "a bound"
         return Solution(
             estimator=self,
             linear_predictor=data.linear_predictor(response, best.coef),
             residual_norm=math.sqrt(squares) / float(data.units[data.predictors + response]),
             inference=None,
-            no_inference=f"{cause} biases the estimates, so the usual formulas don't hold",
+            no_inference=self._no_inference,
             warnings=(_TOO_WEAK,) if self.alpha and best.rcond < _ILL_CONDITIONED else (),
-            title=self.title + " on standardised columns" * self.form.standardize,
+            title=self._full_title,
             converged=None if self.form.is_smooth else True,
             linear_systems=best.linear_systems,
         )
@@ -100,14 +119,27 @@ class _Tunable(Penalty):
     def fit(self, problem: Problem) -> list[Solution]:
         if self.alpha is not None:
             return super().fit(problem)
-        folds = problem.split_moments(partial(fold_moments, count=self.folds, seed=self.seed))
-        if (count := problem.moments.responses) > 1:
+        sample = problem.sample
+        folds = None if sample else self._fold_moments(problem)
+        if (count := sample.y.shape[1] if sample else problem.moments.responses) > 1:
             return [self.fit(problem.only(response))[0] for response in range(count)]
-        curve = cross_validate(folds, problem.intercept, self.form)
+        curve = self._wide_curve(sample, problem.intercept) if sample else None
+        if curve is None:
+            folds = folds or self._fold_moments(problem)
+            curve = cross_validate(folds, problem.intercept, self.form)
         if self.one_se:
             curve = within_one_std_error(curve)
         (solution,) = replace(self, alpha=float(curve.alphas[curve.chosen])).fit(problem)
         return [solution._replace(cross_validation=curve)]
+
+    def _fold_moments(self, problem: Problem) -> list[Moments]:
+        return problem.split_moments(partial(fold_moments, count=self.folds, seed=self.seed))
+
+    def _wide_curve(self, sample: "Sample", intercept: bool) -> CrossValidation | None:
+        from gramfit.estimators.wide import fits, paths
+
+        task = partial(paths.cross_validate, sample, intercept, self.form, self.folds, self.seed)
+        return fits.within_range(sample, task)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Whether a problem is wide: whether its rows take less room than their moments would."""
 
-
-
 from gramfit.core.rows import MAX_COLUMNS, Part, Rows, Source
 
 LEAST_WIDTH = 300  # up to this, the moments are quick at any shape

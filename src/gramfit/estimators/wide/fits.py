@@ -1,19 +1,24 @@
 """The fit at one alpha, by whichever solver suits the penalty and the matrix."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from gramfit import kernels
-from gramfit.estimators.base import Solution
+from gramfit.core.rows import MAX_COLUMNS
+from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.penalised.objective import PenaltyForm
-from gramfit.estimators.wide.centred import Centred, centred
+from gramfit.estimators.wide.centred import Centred, OutOfRange, centred
 from gramfit.estimators.wide.dual import Slopes, refined, solver_for
 from gramfit.estimators.wide.exact import polished, strength_of
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.working_sets import lasso_path
 from gramfit.linalg.linear_predictor import LinearPredictor
+
+T = TypeVar("T")
 
 STOPPED_SHORT = (
     "The iteration stopped short of the optimality conditions, so the coefficients may have few "
@@ -23,10 +28,37 @@ _SMALL = 1 << 23  # cells: least squares writes out so small a sparse matrix, an
 _AFFORDABLE = 1 << 26  # and any fit writes out this many rather than stop short
 
 
-def solutions(
+def wide_fit(
+    sample: Sample, intercept: bool, form: PenaltyForm, alpha: float, blank: Solution
+) -> list[Solution] | None:
+    """One for each response. None where the moments would do better, and there is room for them.
+
+    `blank` has the estimator, the title and the like.
+    """
+    found = within_range(sample, partial(_solutions, sample, intercept, form, alpha, blank))
+    if found and (sample.X.shape[1] > MAX_COLUMNS or all(each.converged for each in found)):
+        return found
+    return None
+
+
+def within_range(sample: Sample, solve: Callable[[], T]) -> T | None:
+    """None if the values are out of range, and the moments can take over."""
+    try:
+        return solve()
+    except OutOfRange:
+        if sample.X.shape[1] > MAX_COLUMNS:
+            raise
+        return None
+
+
+def blank_solution(estimator: Estimator, title: str, no_inference: str) -> Solution:
+    nothing = LinearPredictor(np.empty(0), np.empty(0))
+    return Solution(estimator, nothing, math.nan, None, no_inference, title=title)
+
+
+def _solutions(
     sample: Sample, intercept: bool, form: PenaltyForm, alpha: float, blank: Solution
 ) -> list[Solution]:
-    """One for each response. `blank` has the estimator, the title and the like."""
     cells = math.prod(sample.X.shape)
     if form.is_smooth and not alpha and cells <= _SMALL:
         sample = sample.written_out()
@@ -38,7 +70,7 @@ def solutions(
     solve, spectrum = solver_for(A, l2, float(sample.epsilons.min()))
     fits = [refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
     if sample.is_sparse and cells <= _AFFORDABLE and not all(fit.converged for fit in fits):
-        return solutions(sample.written_out(), intercept, form, alpha, blank)
+        return _solutions(sample.written_out(), intercept, form, alpha, blank)
     blank = blank._replace(singular_values=spectrum.values if spectrum and not alpha else None)
     return [_solution(sample, A, *each, blank) for each in enumerate(fits)]
 

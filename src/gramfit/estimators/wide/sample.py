@@ -7,9 +7,17 @@ import numpy as np
 from scipy import sparse
 
 from gramfit import kernels
+from gramfit.core.errors import GramfitError
+from gramfit.core.faults import find_fault
 from gramfit.core.rows import Part, Rows, Sparse
+from gramfit.design.base import Design
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts
-from gramfit.linalg.moments import epsilon_of
+from gramfit.linalg.moments import (
+    epsilon_of,
+    moments_of,
+    rounded_integer_column,
+    rounded_integers_message,
+)
 
 Matrix = Any  # float64: a NumPy array in C order, or SciPy's compressed columns
 
@@ -56,9 +64,9 @@ class Sample(NamedTuple):
         return fitted_in_parts(LinearPredictor(np.zeros(len(vector) + 1), coef), _as_rows(self.X.T))
 
 
-def sample_of(parts: Sequence[Part]) -> Sample:
-    """Of parts whose values have been checked. One array of float64 in C order isn't copied."""
-    pieces = [_piece(part) for part in parts if part.rows.size]
+def sample_of(parts: Sequence[Part], design: Design) -> Sample:
+    """It checks the predictors' values. One array of float64 in C order isn't copied."""
+    pieces = [_checked(_piece(part), part, design) for part in parts if part.rows.size]
     whole = pieces[0]
     if len(pieces) > 1:
         matrices, y, weights, positions, epsilons = zip(*pieces, strict=True)
@@ -90,6 +98,21 @@ def _as_rows(matrix: Matrix) -> Rows:
     return Rows(size, width, (), sparse=stored, dense_at=np.empty(0, np.intp))
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def _checked(piece: Sample, part: Part, design: Design) -> Sample:
+    """The names are made only for a message, as there may be millions."""
+    values = piece.X.data if piece.is_sparse else piece.X
+    if not np.isfinite(values.sum()) and (fault := find_fault(part, design.names)):
+        raise fault
+    for j in np.flatnonzero(piece.epsilons == kernels.ROUNDED_INTEGERS):
+        moments = moments_of(piece.rows_of(np.array([j]), 0))
+        moments.scaling[kernels.EPSILON, 1] = kernels.ROUNDED_INTEGERS
+        if rounded_integer_column(moments):
+            raise GramfitError(rounded_integers_message(design.names, j + 1))
+    return piece
+
+
+@np.errstate(over="ignore")
 def _piece(part: Part) -> Sample:
     rows = part.rows
     assert rows.y is not None
