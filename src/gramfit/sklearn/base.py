@@ -13,6 +13,7 @@ from gramfit.data.arrays import Arrays, check_zones
 from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.minimum_norm import minimum_norm
+from gramfit.estimators.problem import Aims
 from gramfit.fitting.pipeline import estimate
 from gramfit.inference.result import Options, Result
 from gramfit.linalg.least_squares import NEARLY_PERFECT
@@ -64,10 +65,12 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         >>> LinearRegression().fit([[0], [1], [2]], [1, 3, 5]).coef_
         array([2.])
         """
-        return self._fit_rows(X, y, sample_weight, [])
+        return self._fit_rows(X, y, sample_weight, [], updatable=False)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of one fit to all the rows so far.
+
+        It takes up to 10,000 columns. With over 1,000 and few rows, it can't follow `fit`.
 
         Parameters
         ----------
@@ -88,9 +91,11 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         >>> LinearRegression().fit([[0], [1]], [1, 3]).partial_fit([[2]], [7]).coef_
         array([3.])
         """
-        return self._fit_rows(X, y, sample_weight, getattr(self, "_results", []))
+        return self._fit_rows(X, y, sample_weight, getattr(self, "_results", []), updatable=True)
 
-    def _fit_rows(self, X: Any, y: Any, weights: Any, earlier: list[Result]) -> Self:
+    def _fit_rows(
+        self, X: Any, y: Any, weights: Any, earlier: list[Result], *, updatable: bool
+    ) -> Self:
         self._validate_params()
         source, dimensions = rows_to_fit(self, X, y, weights, reset=not earlier)
         names, responses = getattr(self, "feature_names_in_", None), source.part.rows.responses
@@ -105,8 +110,8 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
                     f"y has {responses} targets, but the earlier rows had "
                     f"{len(self._shortest)}. Give the same ones, or start again with `fit`."
                 )
-        options = Options(weighted=weighted)
-        self._hold(self._estimate(source, design, options, earlier))
+        options, aims = Options(weighted=weighted), Aims(updatable, minimum_norm=True)
+        self._hold(self._estimate(source, design, options, earlier, aims))
         coef = np.array([each.coef[0, :-1] for each in self._shortest]) + 0.0
         coef = coef.astype(float_type(source.part.rows), copy=False)
         is_flat = responses == 1 and (dimensions == 1 or not self._keeps_column_shape)
@@ -122,10 +127,15 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self
 
     def _estimate(
-        self, source: Arrays, design: ArrayDesign, options: Options, earlier: list[Result]
+        self,
+        source: Arrays,
+        design: ArrayDesign,
+        options: Options,
+        earlier: list[Result],
+        aims: Aims,
     ) -> list[Result]:
         estimators = self._estimators(source.part.rows.responses)
-        return estimate(source, design, options, estimators, earlier)
+        return estimate(source, design, options, estimators, earlier, aims)
 
     def _hold(self, results: list[Result]) -> None:
         self._results = results

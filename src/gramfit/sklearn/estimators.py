@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted
 
 from gramfit.core.errors import GramfitError
 from gramfit.estimators.base import Estimator, Solution
@@ -19,6 +20,10 @@ from gramfit.estimators.minimum_norm import singular_values
 from gramfit.estimators.penalised import penalties
 from gramfit.linalg.cholesky import Cholesky, factorise
 from gramfit.sklearn.base import LinearModel
+
+
+class _NoSpectrum(GramfitError, AttributeError):
+    """An AttributeError too, so that `hasattr` is false, as it is in scikit-learn."""
 
 
 class LinearRegression(LinearModel):
@@ -65,13 +70,30 @@ class LinearRegression(LinearModel):
     @property
     def rank_(self) -> int:
         """The rank of X, after centring if there is an intercept."""
+        if not self._has_moments:
+            return int(np.count_nonzero(self.singular_))
         cholesky = self._cholesky()
         return cholesky.rank - cholesky.intercept
 
     @property
     def singular_(self) -> np.ndarray:
         """The singular values of X, after centring if there is an intercept."""
-        return singular_values(self._cholesky())
+        if self._has_moments:
+            return singular_values(self._cholesky())
+        if self._singular is None:
+            raise _NoSpectrum(
+                "This fit was found by iteration, which gives neither rank_ nor singular_. Fit a "
+                "dense X without `positive`; or, with up to 10,000 columns, use `partial_fit`."
+            )
+        return self._singular
+
+    def _describe(self, solutions: list[Solution]) -> None:
+        self._singular = solutions[0].singular_values
+
+    @property
+    def _has_moments(self) -> bool:
+        check_is_fitted(self, "_results")
+        return self._results[0].has_moments
 
     def _cholesky(self) -> Cholesky:
         intercept, first = self._design.intercept, self._results[0]
@@ -144,6 +166,8 @@ class Ridge(LinearModel):
     def _describe(self, solutions: list[Solution]) -> None:
         self.n_iter_ = np.array([solution.linear_systems for solution in solutions])
         self.solver_ = "active-set" if self.positive else "cholesky"
+        if not self.positive and solutions[0].converged is not None:
+            self.solver_ = "dual"
 
 
 class ElasticNet(LinearModel):

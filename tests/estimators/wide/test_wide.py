@@ -1,0 +1,256 @@
+"""More columns than rows, and sparse: against fractions, scikit-learn and the moments."""
+
+import pickle
+import tracemalloc
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn import linear_model
+
+import gramfit as gf
+import gramfit.sklearn as ours
+from gramfit.core.rows import Rows
+from gramfit.estimators.paths import coefficient_path
+from gramfit.estimators.penalised.objective import PenaltyForm
+from gramfit.estimators.wide import choice, exact, fits, krylov, working_sets
+
+WIDE = 10_050  # too many columns for the moments to take over
+
+
+def dense(rows, columns, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns)) * rng.uniform(0.5, 2, columns) + rng.normal(size=columns)
+    return X, X[:, :5] @ [3, -2, 1, 2, -1] + rng.normal(size=rows) + 4, rng.uniform(0.2, 3, rows)
+
+
+def text(rows, columns, words=20, seed=0):
+    rng = np.random.default_rng(seed)
+    at = np.repeat(np.arange(rows), words), (columns ** rng.random(rows * words)).astype(int) - 1
+    X = sparse.csr_array((rng.uniform(0.1, 1, rows * words), at), (rows, columns))
+    X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+    y = X[:, :20] @ rng.normal(size=20) + 0.3 * rng.normal(size=rows) + 2
+    return X, y, rng.uniform(0.2, 3, rows)
+
+
+def assert_near(found, expected, tolerance):
+    assert np.abs(found - expected).max() <= tolerance * np.abs(expected).max()
+
+
+def assert_optimal(model, X, y, weights, tolerance=1e-11):
+    """The elastic net's conditions."""
+    b, l1, l2 = model.coef_, model.alpha * model.l1_ratio, model.alpha * (1 - model.l1_ratio)
+    scores = weights * (y - X @ b - model.intercept_) / weights.sum()
+    gradient = X.T @ scores - l2 * b
+    assert b.any() and abs(gradient - l1 * np.sign(b))[b != 0].max() < tolerance
+    assert (gradient if model.positive else abs(gradient))[b == 0].max() < l1 + tolerance
+    assert not model.positive or b.min() >= 0
+    assert not model.fit_intercept or abs(scores.sum()) < tolerance
+
+
+def exact_ridge(X, y, weights, alpha):
+    """The intercept and slopes, from the bordered system for the duals, in fractions."""
+    X, y, weights = (np.vectorize(Fraction)(each) for each in (X, y, weights))
+    n, one = len(y), Fraction(1)
+    system = np.full((n + 1, n + 2), one)
+    system[:n, :n], system[:n, -1] = X @ X.T + np.diag(Fraction(alpha) / weights), y
+    system[n, n:] = 0 * one
+    for i in range(n + 1):
+        system[i] /= system[i, i]
+        for k in set(range(n + 1)) - {i}:
+            system[k] -= system[k, i] * system[i]
+    return float(system[n, -1]), (system[:n, -1] @ X).astype(float)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("alpha", [0, 1e-9, 3.0])
+@pytest.mark.parametrize("hard", [False, True])
+def test_ridge_and_least_norm_have_the_digits_of_fractions(form, alpha, hard):
+    X, y, weights = dense(6, 40)
+    if hard:
+        X[:, 0] += 1e9
+        X[:, 1] *= 1e7
+    padded = np.pad(X, ((0, 0), (0, WIDE)))
+    model = ours.Ridge(alpha).fit(form(padded), y, weights)
+    intercept, slopes = exact_ridge(X, y, weights, alpha)
+    assert_near(model.coef_[:40], slopes, 1e-14)
+    assert model.intercept_ == pytest.approx(intercept, rel=1e-13)
+    assert not model.coef_[40:].any()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("data", [dense(30, WIDE), text(150, WIDE), text(1500, 1100, 8)])
+def test_ridge_agrees_with_scikit_learn_for_each_target(data, intercept):
+    X, y, weights = data
+    Y, options = np.column_stack([y, y[::-1]]), {"fit_intercept": intercept}
+    for alpha in 0.5, np.array([0.5, 20]):
+        model = ours.Ridge(alpha, **options).fit(X, Y, weights)
+        full = X.toarray() if sparse.issparse(X) else X
+        theirs = linear_model.Ridge(alpha, **options).fit(full, Y, weights)
+        assert not model._results[0].has_moments
+        assert_near(model.coef_, theirs.coef_, 1e-10)
+        assert_near(model.predict(X), theirs.predict(X), 1e-10)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("iterate", [True, False])
+def test_least_norm_with_rows_that_contradict_each_other(intercept, iterate, monkeypatch):
+    X, y, weights = text(60, WIDE)
+    X, y = X[np.r_[:57, 0, 1, 1]], y
+    if iterate:
+        monkeypatch.setattr(fits, "_SMALL", 0)
+        monkeypatch.setattr(fits, "_AFFORDABLE", 0)
+    model = ours.LinearRegression(fit_intercept=intercept).fit(X, y, weights)
+    theirs = linear_model.LinearRegression(fit_intercept=intercept).fit(X.toarray(), y, weights)
+    assert_near(model.coef_, theirs.coef_, 1e-11)
+    assert hasattr(model, "rank_") != iterate
+    if not iterate:
+        model = pickle.loads(pickle.dumps(model))
+        assert model.rank_ == 57 - intercept
+        assert_near(model.singular_, theirs.singular_, 1e-12)
+
+
+@pytest.mark.parametrize("data", [dense(40, WIDE), text(200, WIDE)])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5, 0.01])
+@pytest.mark.parametrize(("intercept", "positive"), [(True, False), (False, False), (True, True)])
+def test_the_elastic_net_is_optimal(data, l1_ratio, intercept, positive):
+    X, y, weights = data
+    model = ours.ElasticNet(0.002, l1_ratio=l1_ratio, fit_intercept=intercept, positive=positive)
+    assert_optimal(model.fit(X, y, weights), X, y, weights)
+
+
+@pytest.mark.parametrize("most", [0, exact.MOST_COLUMNS])
+def test_the_lasso_agrees_with_scikit_learn_with_or_without_the_exact_step(most, monkeypatch):
+    monkeypatch.setattr(exact, "MOST_COLUMNS", most)
+    X, y, weights = dense(50, 1200)
+    theirs = linear_model.Lasso(0.2, tol=1e-15, max_iter=100_000).fit(X, y, weights)
+    model = ours.Lasso(0.2).fit(X, y, weights)
+    assert_near(model.coef_, theirs.coef_, 1e-10)
+    assert np.array_equal(model.coef_ != 0, theirs.coef_ != 0)
+
+
+def test_bounds_alone():
+    X, y, _ = dense(20, WIDE)
+    model = ours.LinearRegression(positive=True).fit(X, y)
+    assert model.coef_.min() == 0
+    assert_near(model.predict(X), y, 1e-13)
+    model = ours.Ridge(2.0, positive=True).fit(X, y)
+    assert_near(model.coef_, np.maximum(X.T @ (y - model.predict(X)) / 2, 0), 1e-8)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    "method", [gf.Ridge(5.0), gf.Lasso(0.1), gf.ElasticNet(0.1), gf.Ridge(), gf.Lasso(folds=3)]
+)
+def test_both_sides_of_the_switch_agree(form, intercept, method, monkeypatch):
+    X, y, weights = dense(24, 60)
+    X[abs(X) < 1] = 0.0
+    X[:, 7], X[:, 8], weights[3] = 0.1, X[:, 8] + 1e8 * intercept, 0.0
+    options = {"weights": weights, "intercept": intercept, "method": method}
+    by_moments = gf.fit(form(X), y, **options)
+    monkeypatch.setattr(choice, "LEAST_WIDTH", 10)
+    by_rows = gf.fit(form(X), y, **options)
+    assert by_rows._result.solution.converged
+    assert by_rows.alpha == pytest.approx(by_moments.alpha, rel=1e-9)
+    assert_near(by_rows.predict(X), by_moments.predict(X), 1e-11)
+    assert by_rows.r_squared == pytest.approx(by_moments.r_squared, rel=1e-11)
+    if method.alpha is None:
+        found, expected = (each._result.solution.cross_validation for each in (by_rows, by_moments))
+        assert found.errors == pytest.approx(expected.errors, rel=1e-4)
+
+
+@pytest.mark.parametrize("columns", [40, 400])
+@pytest.mark.parametrize("l1_ratio", [0.0, 0.7])
+def test_a_path_at_either_shape(columns, l1_ratio):
+    (X, y, _), alphas = dense(30, columns), np.array([2.0, 0.7, 0.3])
+    form = PenaltyForm(l1_ratio, bool(l1_ratio), False)
+    path = coefficient_path(Rows(30, columns, (X,), y), True, form, alphas, 1e-12)
+    for alpha, step in zip(alphas, path, strict=True):
+        net = linear_model.ElasticNet(alpha, l1_ratio=l1_ratio, tol=1e-14, max_iter=100_000)
+        theirs = (net if l1_ratio else linear_model.Ridge(alpha)).fit(X, y)
+        assert_near(step.slopes, theirs.coef_, 1e-9)
+        assert step.intercept == pytest.approx(theirs.intercept_)
+
+
+def test_a_model_without_moments(tmp_path):
+    X, y, _ = dense(30, WIDE)
+    model = gf.fit(X, y, method=gf.Lasso(0.3))
+    residuals = y - model.predict(X)
+    assert model.r_squared == pytest.approx(1 - residuals.var() / y.var(), rel=1e-12)
+    model.save(tmp_path / "model.json")
+    for copy in gf.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
+        assert np.array_equal(copy.predict(X), model.predict(X))
+        assert str(copy.summary()) == str(model.summary())
+        assert str(copy.score(X, y)) == str(model.score(X, y))
+    with pytest.raises(gf.GramfitError, match="Fit all the rows at once"):
+        model.update(X, y)
+    with pytest.raises(gf.GramfitError, match="limit is 10,000"):
+        gf.fit(X, y)
+
+
+def test_rows_can_be_added_where_there_are_moments():
+    X, y, _ = dense(20, choice.MOST_KEPT + 1)
+    expected = linear_model.Ridge().fit(X, y).coef_
+    model = ours.Ridge().partial_fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
+    assert_near(model.coef_, expected, 1e-11)
+    with pytest.raises(gf.GramfitError, match="from the first rows on"):
+        ours.Ridge().fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
+    X = X[:, :320]
+    model = ours.Ridge().fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
+    assert_near(model.coef_, linear_model.Ridge().fit(X, y).coef_, 1e-11)
+
+
+def test_a_formula_with_a_factor_of_many_levels():
+    rng = np.random.default_rng(0)
+    levels = {name: [f"{name}{k:03}" for k in rng.permutation(400)] for name in "abc"}
+    x = rng.normal(size=400)
+    table = pl.DataFrame({**levels, "x": x, "y": 2 * x + rng.normal(size=400)})
+    gappy = pl.concat([table, table[:1].with_columns(y=None)], how="vertical_relaxed")
+    model = gf.lm("y ~ a + x + b + c", gappy, method=gf.Ridge(2.0, standardize=False))
+    dummies = table.sort("a").to_dummies(["a", "b", "c"]).drop("a_a000", "b_b000", "c_c000")
+    X, y = dummies.drop("y").to_numpy(), dummies["y"].to_numpy()
+    assert not model._result.has_moments and model.n_dropped == 1
+    assert_near(model.predict(table.sort("a")), linear_model.Ridge(2.0).fit(X, y).predict(X), 1e-11)
+    with pytest.raises(gf.GramfitError, match="Fit all the rows at once"):
+        model.update(table)
+
+
+def test_memory_goes_with_the_data():
+    X, y, _ = text(60, 1_000_000)
+    tracemalloc.start()
+    model = gf.fit(X, y, method=gf.Ridge(1.0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300 * X.shape[1] and model.r_squared > 0.9
+
+
+def test_an_iteration_that_stops_short_says_so(monkeypatch):
+    X, y, _ = text(100, WIDE)
+    monkeypatch.setattr(krylov, "MOST_STEPS", 2)
+    monkeypatch.setattr(working_sets, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(exact, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(fits, "_AFFORDABLE", 0)
+    for method in gf.Ridge(1.0), gf.Lasso(0.01):
+        with pytest.warns(gf.GramfitWarning, match="stopped short"):
+            gf.fit(X, y, method=method)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_bad_values_are_named(form):
+    X, y, weights = dense(8, WIDE)
+    with pytest.raises(gf.GramfitError, match="Change their units"):
+        gf.fit(form(X * 1e200), y, method=gf.Ridge(1.0))
+    with pytest.raises(gf.GramfitError, match="can't be negative"):
+        gf.fit(form(X), y, weights=-weights, method=gf.Ridge(1.0))
+    X[5, 9000] = np.nan
+    with pytest.raises(gf.GramfitError, match="row 5 of column 'x9001'"):
+        gf.fit(form(X), y, method=gf.Lasso(1.0))
+
+
+def test_the_moments_take_over_values_out_of_range():
+    X, y, _ = dense(8, 310)
+    plain, tiny = (gf.fit(X * unit, y, method=gf.Ridge(1.0)) for unit in (1.0, 2.0**-700))
+    assert_near(tiny.predict(X * 2.0**-700), plain.predict(X), 1e-13)
