@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gramfit.core.documents import Json, entries, items, require
+from gramfit.core.documents import Json, entries, items, require, typed
 from gramfit.design.base import Term
 
 
@@ -78,6 +78,9 @@ class ArrayDesign(NamedTuple):
             among=typed(data.get("among"), int, None),
             chosen=items(data.get("chosen", []), int),
         )
+        places = sorted({j for j in design.chosen if 0 <= j < (design.among or 0)})
+        expected = 0 if design.among is None else design.width
+        require(tuple(places) == design.chosen and len(places) == expected, "choice of columns")
         require(design.width >= 0 and len(design.labels or ()) in (0, design.width), "width")
         require(len(design.zoned) in (0, design.width), "list of zones")
         return design
