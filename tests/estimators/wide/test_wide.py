@@ -205,15 +205,15 @@ def test_rows_can_be_added_where_there_are_moments():
 
 def test_a_formula_with_a_factor_of_many_levels():
     rng = np.random.default_rng(0)
-    levels = {name: [f"{name}{k:03}" for k in rng.permutation(400)] for name in "abc"}
+    levels = {name: [f"{name}{k % 200:03}" for k in rng.permutation(400)] for name in "abcdef"}
     x = rng.normal(size=400)
     table = pl.DataFrame({**levels, "x": x, "y": 2 * x + rng.normal(size=400)})
     gappy = pl.concat([table, table[:1].with_columns(y=None)], how="vertical_relaxed")
-    model = gf.lm("y ~ a + x + b + c", gappy, method=gf.Ridge(2.0, standardize=False))
-    dummies = table.sort("a").to_dummies(["a", "b", "c"]).drop("a_a000", "b_b000", "c_c000")
+    model = gf.lm("y ~ a + x + b + c + d + e + f", gappy, method=gf.Ridge(2.0, standardize=False))
+    dummies = table.to_dummies([*levels]).drop(f"{name}_{name}000" for name in levels)
     X, y = dummies.drop("y").to_numpy(), dummies["y"].to_numpy()
     assert not model._result.has_moments and model.n_dropped == 1
-    assert_near(model.predict(table.sort("a")), linear_model.Ridge(2.0).fit(X, y).predict(X), 1e-11)
+    assert_near(model.predict(table), linear_model.Ridge(2.0).fit(X, y).predict(X), 1e-11)
     with pytest.raises(gf.GramfitError, match="Fit all the rows at once"):
         model.update(table)
 

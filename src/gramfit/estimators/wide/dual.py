@@ -94,7 +94,7 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
     left = A.target(sample.y[:, response])
     coef, dual = np.zeros((2, len(A.scales))), np.zeros(len(left))
     allowed = _OPTIMAL * np.sqrt(A.squares * np.square(left).sum())
-    last = 0.0
+    last = math.inf
     for rounds in range(1, _MOST_ROUNDS + 1):
         step, converged = solve(left)
         dual += step
@@ -104,10 +104,11 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
         coef = np.array(kernels.dd_add(tuple(coef), (change, 0.0)))
         high, low = sample.residuals(response, coef)
         left = A.target((high - A.mean(high)) + low - l2 * dual / A.roots)
-        # Each round shrinks the error by about the same factor.
         size = math.sqrt(np.square(change).sum() / (np.square(coef[0]).sum() or 1.0))
-        error, last = size * min(1.0, size / last) if last else size, size
-        if error <= _SETTLED and (abs(A.products(left)) <= allowed).all():
+        # A first round that left so small an error shows how little the second has left.
+        is_settled = size ** (2 if rounds == 2 else 1) <= _SETTLED or last / 2 < size < _OPTIMAL
+        last = size
+        if is_settled and (abs(A.products(left)) <= allowed).all():
             return Slopes(coef, True, rounds)
         if not converged:
             break

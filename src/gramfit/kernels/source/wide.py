@@ -125,8 +125,8 @@ def sweep_dense(
     for j in range(len(coef)):
         sums = splat(0.0)
         for i in range(0, whole, LANES):
-            sums = fma(load(columns, (j, i)), load(residuals, (i,)), sums)
-        store(lanes, (0,), sums)
+            sums = fma(load(columns, (j, i)), load(residuals, i), sums)
+        store(lanes, 0, sums)
         product = 0.0
         for lane in range(LANES):
             product += lanes[lane]
