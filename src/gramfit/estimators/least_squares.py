@@ -17,6 +17,9 @@ class LeastSquares(Estimator):
     def fit(self, problem: Problem) -> list[Solution]:
         if problem.aims.minimum_norm and (shortest := self._wide_fit(problem)):
             return shortest
+        if quick := problem.fit_quickly():
+            inference = Inference(quick.cholesky, quick.cholesky.rank)
+            return [Solution(self, quick.fit.linear_predictor, quick.fit.residual_norm, inference)]
         cholesky = factorise(problem.moments, problem.intercept)
         inference, solutions = Inference(cholesky, cholesky.rank), []
         for response in range(problem.moments.responses):

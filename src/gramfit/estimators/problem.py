@@ -8,6 +8,7 @@ from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.core.faults import find_fault
 from gramfit.core.rows import MIN_WEIGHT, InvalidRows, Mapped, Part, Rows, Source, Stream
+from gramfit.data.arrays import Arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
 from gramfit.estimators.wide.choice import MOST_KEPT, held_parts
@@ -20,6 +21,7 @@ from gramfit.linalg.moments import (
     rounded_integers_message,
     select_responses,
 )
+from gramfit.linalg.quick import QuickFit, quick_fit
 
 if TYPE_CHECKING:
     from gramfit.estimators.wide.sample import Sample
@@ -85,6 +87,19 @@ class Problem:
         responses = Problem(Mapped(held, without_predictors), ArrayDesign(0, True, None))
         self._of_responses, self.dropped = responses.moments, responses.dropped
         return sample_of(parts, self.design)
+
+    def fit_quickly(self) -> QuickFit | None:
+        """Least squares by `quick_fit`, where a second pass is cheap. It sets `moments`.
+
+        An estimator that has asked for the moments has exact ones, and keeps them.
+        """
+        if self._moments is not None or self.earlier is not None or self.aims.updatable:
+            return None
+        if not (self.intercept and isinstance(self.source, Arrays)):
+            return None
+        if quick := quick_fit(self.source.part.rows):
+            self._moments = quick.moments
+        return quick
 
     def split_moments(self, split: Split) -> list[Moments]:
         """One pass that sums each subset of the rows apart, such as folds. It sets `moments`."""

@@ -13,7 +13,6 @@ from gramfit.inference.covariance.classical import Classical
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.moments import Moments, select_responses
 
-
 REMEMBERED = ("na_values", "comments", "totals", "codes")
 
 
