@@ -22,6 +22,7 @@ from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Rows
 from gramfit.linalg.cholesky import Cholesky, factorise
+from gramfit.linalg.correction import WORST_PRECISION, Correction, corrected, float64_precision
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 from gramfit.linalg.moments import Moments, moments_of, recentred
 
@@ -49,10 +50,13 @@ class LeastSquaresFit(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def least_squares(cholesky: Cholesky, reread: Reread | None, response: int = 0) -> LeastSquaresFit:
+def least_squares(
+    cholesky: Cholesky, reread: Reread | None, response: int = 0, rows: Rows | None = None
+) -> LeastSquaresFit:
     """Solve for one response. The rows are read again only for a fit that needs it.
 
-    Without `reread`, such a fit has warnings about the figures that are unresolved.
+    Without `reread`, such a fit has warnings about the figures that are unresolved. All the
+    `rows`, if they are at hand, can make the second reading quicker.
     """
     linear_predictor, norm, noise = solve(cholesky, response)
     if cholesky.rank == cholesky.upper.rows:
@@ -61,8 +65,11 @@ def least_squares(cholesky: Cholesky, reread: Reread | None, response: int = 0) 
         return LeastSquaresFit(linear_predictor, norm)
     if reread is None:
         return _unrefined(linear_predictor, cholesky, norm, noise)
-    for _ in range(refinement_passes(cholesky.rcond)):
-        linear_predictor, norm = _refine(linear_predictor, cholesky, reread, response)
+    if rows and (correction := _corrected_if_plain(rows, linear_predictor, cholesky)):
+        linear_predictor, norm = correction.linear_predictor, math.sqrt(correction.rss)
+    else:
+        for _ in range(refinement_passes(cholesky.rcond)):
+            linear_predictor, norm = _refine(linear_predictor, cholesky, reread, response)
     return without_rounding(linear_predictor, norm if noise else 0.0, cholesky, response)
 
 
@@ -106,6 +113,20 @@ def solve(cholesky: Cholesky, response: int) -> tuple[LinearPredictor, float, fl
     if math.isnan(noise):
         raise GramfitError(OUT_OF_RANGE)
     return LinearPredictor(upper.scaling[0, :count], coef), norm, noise
+
+
+def _corrected_if_plain(
+    rows: Rows, linear_predictor: LinearPredictor, cholesky: Cholesky
+) -> Correction | None:
+    """The quicker step, for well-conditioned dense columns with neither shifts nor scales."""
+    upper = cholesky.upper
+    if rows.sparse is not None or rows.rounding is not None or rows.responses > 1:
+        return None
+    if upper.shifts.any() or (upper.scales != 1).any() or cholesky.rcond < kernels.ONE_PASS_RCOND:
+        return None
+    if not cholesky.rank or not float64_precision(cholesky) <= WORST_PRECISION:
+        return None
+    return corrected(rows, linear_predictor, cholesky, upper.shifts)
 
 
 def _refine(

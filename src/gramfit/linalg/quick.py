@@ -12,7 +12,6 @@ Whatever doesn't suit this gets None, and is left to the exact moments.
 """
 
 import math
-from collections.abc import Iterator
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -22,8 +21,16 @@ from gramfit import kernels
 from gramfit.core.rows import MAX_COLUMNS, MIN_WEIGHT, InvalidRows, Rows
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.linalg.cholesky import Cholesky, factorise
+from gramfit.linalg.correction import (
+    WORST_PRECISION,
+    Correction,
+    corrected,
+    described,
+    float64_precision,
+    is_settled,
+)
 from gramfit.linalg.least_squares import LeastSquaresFit, is_resolved, solve, without_rounding
-from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts
+from gramfit.linalg.linear_predictor import LinearPredictor
 from gramfit.linalg.moments import (
     PRECISION,
     Moments,
@@ -34,16 +41,11 @@ from gramfit.linalg.moments import (
 )
 
 # Below any of these, the exact pass is as quick.
-_LEAST_COLUMNS = 8 * kernels.LANES
+_LEAST_COLUMNS = 48 if kernels.LANES == 8 else 32
 _LEAST_ROWS_PER_COLUMN = 8
 _LEAST_PRODUCTS = 1e8
 
-# ‖Δ‖₂ / √columns, with each column of length one. Values that repeat round the same way for a whole
-# block of rows, and come nearest to this. Others stay a hundred times below it.
-_SUM_ERROR = 2e-15
-_WORST_PRECISION = 1e-11  # of a variance, and so half that of a standard error
 _SAMPLE_ALLOWANCE = 10  # twice as many rows as columns make the condition about so much worse
-_INVERSE_ITERATIONS = 6
 _MOST_OFFSET = 1e3  # of a column that the exact residuals can't centre, in units of its spread
 _SAFE_SIZE = 2.0**100  # up to this, and down to its inverse, a column needs no scale
 
@@ -104,22 +106,8 @@ def _factored(
     cholesky = factorise(moments, True)
     if cholesky.rank <= rows.width or cholesky.rcond < kernels.ONE_PASS_RCOND:
         return None
-    moments.scaling[PRECISION] = precision = _sum_error(moments) * _inverse_norm(cholesky)
-    return (moments, centre, cholesky) if precision <= allowance * _WORST_PRECISION else None
-
-
-def _sum_error(moments: Moments) -> float:
-    return _SUM_ERROR * math.sqrt(moments.width)
-
-
-def _arrays(rows: Rows) -> list[np.ndarray]:
-    return [each for each in (*rows.dense, rows.y, rows.weights) if each is not None]
-
-
-def _chunks(rows: Rows, span: tuple[int, int]) -> Iterator[tuple[np.ndarray, int, bool]]:
-    """The last arguments of either pass's kernel."""
-    for _, size, description in kernels.chunks(_arrays(rows), *span, rows.width + 2):
-        yield description, size, rows.weights is not None
+    moments.scaling[PRECISION] = precision = float64_precision(cholesky)
+    return (moments, centre, cholesky) if precision <= allowance * WORST_PRECISION else None
 
 
 def _quick_moments(rows: Rows, shifts: np.ndarray) -> tuple[Moments, np.ndarray] | None:
@@ -142,7 +130,8 @@ def _quick_moments(rows: Rows, shifts: np.ndarray) -> tuple[Moments, np.ndarray]
         moments = moments._replace(rows=alone.rows, log_weight=alone.log_weight)
     reach, offsets = scaling[kernels.PEAK, :width].copy(), abs(moments.shifts)
     scaling[kernels.PEAK, :width] = peaks = reach + offsets
-    note_epsilons(scaling, _arrays(rows)[: len(rows.dense) + 1], (0, rows.size))
+    assert rows.y is not None
+    note_epsilons(scaling, [*rows.dense, rows.y], (0, rows.size))
     # Subtraction is exact between numbers within a factor of two.
     centre = np.where(reach < 0.5 * offsets, moments.shifts, 0.0)
     spreads = np.sqrt(gram[0].diagonal()[:width] / moments.weight)
@@ -158,8 +147,8 @@ def _quick_moments(rows: Rows, shifts: np.ndarray) -> tuple[Moments, np.ndarray]
 def _range_moments(rows: Rows, shifts: np.ndarray, span: tuple[int, int]) -> Moments:
     moments = empty_moments(rows.width, 1)
     moments.scaling[kernels.SHIFT, 1 : moments.width] = shifts
-    for arguments in _chunks(rows, span):
-        kernels.accumulate_quickly(moments.gram, moments.scaling, *arguments)
+    for chunk in described(rows, span):
+        kernels.accumulate_quickly(moments.gram, moments.scaling, *chunk)
     return moments
 
 
@@ -168,97 +157,36 @@ def _merge_into(total: Moments, part: Moments) -> Moments:
     return total
 
 
-def _solve_roughly(cholesky: Cholesky, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What elimination makes of `vector` as one more column of G̃, and G̃⁻¹ times it."""
-    upper, count = cholesky.upper.gram, len(vector)
-    eliminated, solution = np.zeros((2, upper.shape[1]))
-    eliminated[:count] = vector
-    kernels.solve_roughly(upper, cholesky.pivots, count, eliminated, solution)
-    return eliminated[:count], solution[:count]
-
-
-def _inverse_norm(cholesky: Cholesky) -> float:
-    """‖G̃⁻¹‖₂ with each column of length one, by inverse iteration from a patternless start."""
-    lengths, growth = cholesky.noise, 1.0
-    vector = np.sin(np.arange(1.0, len(lengths) + 1) ** 2)
-    for _ in range(_INVERSE_ITERATIONS):
-        vector = lengths * _solve_roughly(cholesky, lengths * vector / growth)[1]
-        growth = math.sqrt((vector * vector).sum())
-    return growth
-
-
 def _refined(
     rows: Rows, moments: Moments, centre: np.ndarray, cholesky: Cholesky
 ) -> QuickFit | None:
     """Refine once, or twice for a coefficient or residuals near zero. It corrects its arguments."""
     linear_predictor, _, noise = solve(cholesky, 0)
     for _ in range(2):
-        gradient, squares = _residual_products(rows, linear_predictor, centre)
-        eliminated, step = _solve_roughly(cholesky, gradient)
-        gain = float((gradient * step).sum())  # the fall in RSS
-        if not math.isfinite(gain + squares):
+        if (correction := corrected(rows, linear_predictor, cholesky, centre)) is None:
             return None
-        rss = max(squares - gain, 0.0)
-        # The response's products become those of Xb + r. By the normal equations, Xb has its own.
-        high, upper, y = linear_predictor.coef[0], cholesky.upper.gram, len(step)
-        fit = np.append(high[-1] - moments.shifts[-1], high[1:-1])
-        change = squares - upper[0, y, y] + 2 * (gradient * fit).sum()
-        _add_to_response(moments.gram, np.append(gradient, change))
-        _add_to_response(upper, np.append(eliminated, 0.0))
-        upper[:, y, y] = rss, 0.0
-        linear_predictor = _moved(linear_predictor, step)
-        if _is_settled(moments, cholesky, linear_predictor, abs(gain), rss):
+        _correct_response(moments, cholesky, linear_predictor, correction)
+        linear_predictor, norm = correction.linear_predictor, math.sqrt(correction.rss)
+        if is_settled(correction, cholesky, moments.precision):
             break
-    norm = math.sqrt(rss)
     if is_resolved(cholesky.rcond, norm, noise):
         return QuickFit(moments, cholesky, LeastSquaresFit(linear_predictor, norm))
     return QuickFit(moments, cholesky, without_rounding(linear_predictor, norm, cholesky, 0))
 
 
-def _residual_products(
-    rows: Rows, linear_predictor: LinearPredictor, centre: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """XᵀWr for the shifted [ones, predictors], and rᵀWr. The pass measures from `centre`."""
-    width, size = len(centre), kernels.padded(len(centre))
-    high, low = fitted_in_parts(linear_predictor, Rows(1, rows.width, (centre[None, 1:-1],)))
-    multipliers, padded_centre = np.zeros((2, 1, size)), np.append(centre, [0.0] * (size - width))
-    multipliers[:, 0, :width] = -linear_predictor.coef
-    multipliers[:, 0, 0] = kernels.dd_add((centre[-1], 0.0), (-high[0], -low[0]))
-    multipliers[:, 0, width - 1] = 1.0, 0.0
+def _correct_response(
+    moments: Moments, cholesky: Cholesky, before: LinearPredictor, correction: Correction
+) -> None:
+    """Make Xᵀy = G̃b + g and yᵀy = bᵀG̃b + 2bᵀg + rᵀr, in the moments and their factor.
 
-    def of_range(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        products = np.zeros((2, 2, size))
-        for arguments in _chunks(rows, span):
-            kernels.add_residual_products(products, multipliers, padded_centre, *arguments)
-        return products[0], products[1]
-
-    parts = in_order(of_range, row_ranges(rows.size, 4 * width))
-    products, squares = reduce(kernels.dd_add, parts)[0]
-    gradient = products[: width - 1] - (linear_predictor.centre - centre[:-1]) * products[0]
-    return gradient, float(squares.sum())
-
-
-def _add_to_response(gram: np.ndarray, change: np.ndarray) -> None:
-    column = gram[:, : len(change), len(change) - 1]
-    column[:] = kernels.dd_add(tuple(column), (change, 0.0))
-
-
-def _moved(linear_predictor: LinearPredictor, step: np.ndarray) -> LinearPredictor:
-    """Plus a step in [f(centre), slopes]."""
-    centre, coef = linear_predictor
-    change = np.concatenate([[step[0] - (step * centre).sum()], step[1:], step[:1]])
-    return LinearPredictor(centre, np.array(kernels.dd_add(tuple(coef), (change, 0.0))))
-
-
-def _is_settled(
-    moments: Moments, cholesky: Cholesky, linear_predictor: LinearPredictor, gain: float, rss: float
-) -> bool:
-    """Whether every coefficient and RSS has its digits, after a step that lowered RSS by `gain`.
-
-    The fitted values err by ρ √gain at most, and coefficient j by that times √(G⁻¹)ⱼⱼ.
+    By the normal equations, they are G̃b and bᵀG̃b + RSS so far, with RSS the last pivot.
     """
-    inverse_norm = moments.precision / _sum_error(moments)
-    errors = moments.precision * math.sqrt(gain * inverse_norm) / cholesky.noise
-    errors[0] = math.hypot(errors[0], *(errors * linear_predictor.centre))
-    settled = (errors <= 1e-15 * abs(linear_predictor.coef[0, :-1])).all()
-    return bool(settled and moments.precision * gain <= _WORST_PRECISION * rss)
+    upper, y, gradient = cholesky.upper.gram, moments.width - 1, correction.gradient
+    b = np.append(before.coef[0, -1] - moments.shifts[y], before.coef[0, 1:-1])
+    change = correction.squares - upper[0, y, y] + 2 * (b * gradient).sum()
+    for column, terms in (
+        (moments.gram[:, : y + 1, y], np.append(gradient, change)),
+        (upper[:, :y, y], correction.eliminated),
+    ):
+        column[:] = kernels.dd_add(tuple(column), (terms, 0.0))
+    upper[:, y, y] = correction.rss, 0.0

@@ -25,9 +25,13 @@ from gramfit.kernels.source.vector import (
     prefetch,
     splat,
     store,
+    total,
 )
 
-_ROWS = 128  # summed in float64, before the sum is added to a double-double
+_ROWS = 128  # in a block, whose sums are added to the low parts of the Gram matrix
+_CARRY_ROWS = 16 * _ROWS  # after so many, those are carried to the high parts, without error
+_STRIP = 384  # columns whose panels stay in the cache while all those to their right pass by
+_UNROLLED = 4  # rows
 _RESIDUAL_ROWS = 32
 _SPAN = 3 * LANES  # a tile is LANES x _SPAN sums, which fill three quarters of the registers
 
@@ -65,9 +69,7 @@ def _steps(sums: Any, left: np.ndarray, at: int, right: Any) -> Any:
 
 @inline
 def _add_vector(gram: np.ndarray, i: int, j: int, sums: Any) -> None:
-    high, error = dd.two_sum(load(gram, (0, i, j)), sums)
-    store(gram, (0, i, j), high)
-    store(gram, (1, i, j), load(gram, (1, i, j)) + error)
+    store(gram, (1, i, j), load(gram, (1, i, j)) + sums)
 
 
 @inline
@@ -94,16 +96,19 @@ def _add_tile(
     """Add a block's sums to the tile at gram[i, j], but for its first `skip` vectors of columns.
 
     `skip` is a constant, so the compiler drops those sums, as it does `bottom` with four lanes.
-    Meanwhile it fetches the addresses in `ahead`, and the tile's own place in `gram`.
+    Meanwhile it fetches the addresses in `ahead`, at an even pace.
     """
     zeros = splat(0.0), splat(0.0), splat(0.0)
     top = bottom = zeros, zeros, zeros, zeros
     left = panels[i * _ROWS :]
-    for pair in range(_ROWS // 2):
-        prefetch(ahead[np.uintp(pair * len(ahead)) // np.uintp(_ROWS // 2)])
-        prefetch(address_of(gram, (pair & 1, i + (pair >> 1 & LANES - 1), j + (pair >> 4) * 7)))
-        for row in range(2):
-            at = (2 * pair + row) * LANES
+    for row in range(i, i + LANES):  # a wide Gram matrix doesn't stay in the cache
+        for column in range(j, j + _SPAN, 8):
+            prefetch(address_of(gram, (1, row, column)))
+    for first in range(0, _ROWS, _UNROLLED):
+        prefetch(ahead[np.uintp(first * len(ahead)) // np.uintp(_ROWS)])
+        prefetch(ahead[np.uintp((first + _UNROLLED // 2) * len(ahead)) // np.uintp(_ROWS)])
+        for row in range(_UNROLLED):
+            at = (first + row) * LANES
             right = (
                 load(panels, j * _ROWS + at) if skip < 1 else zeros[0],
                 load(panels, (j + LANES) * _ROWS + at) if skip < 2 else zeros[0],
@@ -120,17 +125,27 @@ def _add_tiles(gram: np.ndarray, panels: np.ndarray, width: int, ahead: np.ndarr
     """gram += ZᵀZ, on and above the diagonal. The tiles take even shares of `ahead`."""
     sides = (width + LANES - 1) // LANES
     share, fetched = min(len(ahead), 6 * len(ahead) // (sides * (sides + 3)) + 1), 0
-    for stop in range(sides * LANES, 0, -_SPAN):
-        j = stop - _SPAN
-        for i in range(0, stop, LANES):
-            addresses = ahead[fetched : fetched + share]
-            fetched = min(fetched + share, len(ahead) - share)
-            if i <= j:
-                _add_tile(gram, panels, i, j, 0, addresses)
-            elif i == j + LANES:
-                _add_tile(gram, panels, i, j, 1, addresses)
-            else:
-                _add_tile(gram, panels, i, j, 2, addresses)
+    for strip in range(0, width, _STRIP):
+        for stop in range(sides * LANES, strip, -_SPAN):
+            j = stop - _SPAN
+            for i in range(strip, min(strip + _STRIP, stop), LANES):
+                addresses = ahead[fetched : fetched + share]
+                fetched = min(fetched + share, len(ahead) - share)
+                if i <= j:
+                    _add_tile(gram, panels, i, j, 0, addresses)
+                elif i == j + LANES:
+                    _add_tile(gram, panels, i, j, 1, addresses)
+                else:
+                    _add_tile(gram, panels, i, j, 2, addresses)
+
+
+@inline
+def _carry(gram: np.ndarray, width: int) -> None:
+    for i in range(width):
+        for j in range(i - i % LANES, width, LANES):
+            high, low = dd.two_sum(load(gram, (0, i, j)), load(gram, (1, i, j)))
+            store(gram, (0, i, j), high)
+            store(gram, (1, i, j), low)
 
 
 @inline
@@ -174,6 +189,8 @@ def accumulate_quickly(
             _centre(scaling, j, roots, block, panels[j * _ROWS :])
         _advance(ahead, lines)
         _add_tiles(gram, panels, width, ahead[ADDRESS, :lines])
+        if (start + block) % _CARRY_ROWS == 0 or start + block == rows:
+            _carry(gram, width)
 
 
 @inline
@@ -207,20 +224,24 @@ def _sum_lanes(terms: np.ndarray, row: int) -> Any:
     """The total of each of LANES rows' terms, as one vector."""
     transpose(address_of(terms, (0, row, 0)))
     transpose(address_of(terms, (1, row, 0)))
-    total = dd.entries(terms, row, 0)
+    sums = dd.entries(terms, row, 0)
     for lane in range(1, LANES):
-        total = dd.add_term(total, dd.entries(terms, row + lane, 0))
-    return dd.two_sum(total[0], total[1])
+        sums = dd.add_term(sums, dd.entries(terms, row + lane, 0))
+    return dd.two_sum(sums[0], sums[1])
 
 
 @inline
-def _panel_products(panel: np.ndarray, rows: int, residuals: np.ndarray, ahead: np.ndarray) -> Any:
-    total = splat(0.0), splat(0.0)
+def _panel_products(
+    panel: np.ndarray, rows: int, residuals: np.ndarray, bias: Any, ahead: np.ndarray
+) -> Any:
+    """Each column's sum of products with the residuals, from a `bias` as in `tile`."""
+    high, low = bias, splat(0.0)
     for row in range(rows):
         prefetch(ahead[np.uintp(row * len(ahead)) // np.uintp(_RESIDUAL_ROWS)])
-        residual = splat(residuals[0, row]), splat(residuals[1, row])
-        total = dd.add_term(total, _times(residual, load(panel, row * LANES)))
-    return total
+        z, residual = load(panel, row * LANES), residuals[0, row]
+        new = fma(z, residual, high)
+        high, low = new, low + fma(z, residuals[1, row], fma(z, residual, high - new))
+    return high - bias, low
 
 
 @kernel
@@ -228,13 +249,15 @@ def add_residual_products(
     products: Out[Floats3D],
     multipliers: Floats3D,
     centre: Floats1D,
+    bounds: Floats1D,
     description: Ints1D,
     rows: int,
     weighted: bool,
 ) -> None:
     """With Z the columns less `centre`, and r = Z multipliers[:, 0], all in double-double:
 
-    products[:, 0] += ZᵀWr, and the sum of products[:, 1] gains rᵀWr. Z must need no rounding.
+    products[:, 0] += ZᵀWr, and the sum of products[:, 1] gains rᵀWr. Z must need no rounding,
+    and lie within `bounds` on rows of positive weight.
     """
     size = len(centre)
     layout = np.zeros((2, size + 1), np.intp)
@@ -258,13 +281,17 @@ def add_residual_products(
         if weighted:
             for row in range(block):
                 weights[row] = cell(layout, start + row, width)
+        sizes = splat(0.0)
         for row in range(0, block, LANES):
             residual = _sum_lanes(terms, row)
             high, low = _times(residual, load(weights, row))
+            sizes = sizes + abs(high)
             store(residuals, (0, row), high)
             store(residuals, (1, row), low)
             dd.add_to_entries(products, 1, 0, dd.multiply((high, low), residual))
         for j in range(0, width, LANES):
             panel, addresses = panels[j * _RESIDUAL_ROWS :], ahead[ADDRESS, fetched:][:share]
             fetched = min(fetched + share, lines - share)
-            dd.add_to_entries(products, 0, j, _panel_products(panel, block, residuals, addresses))
+            bias = 4.0 * total(sizes) * load(bounds, j)
+            gain = _panel_products(panel, block, residuals, bias, addresses)
+            dd.add_to_entries(products, 0, j, gain)
