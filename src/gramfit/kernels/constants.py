@@ -51,6 +51,7 @@ FIGURE_ROWS = 8
 ROLE_NOT_ESTIMABLE = 1  # its coefficient depends on which column was dropped
 ROLE_NEARLY_COLLINEAR = 2  # it is nearly a combination of earlier columns
 ROLE_PARTNER = 4  # it is one of those earlier columns
+ROLE_UNSURE = 8  # it was dropped, but was measured from too far away to tell
 
 # The rows of gradient descent's `work`, for the loss vᵀGv. The rest are scratch space.
 DESCENT_POINT = 0  # v

@@ -10,7 +10,7 @@ import numpy as np
 from gramfit.kernels.arithmetic import centred_squares, scale_for
 from gramfit.kernels.constants import EARLIER_SQUARES, FRACTION, LANES, PEAK, SHIFT, SQUARED_WEIGHTS
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import kernel, subroutine
+from gramfit.kernels.source.compiling import inline, kernel
 from gramfit.kernels.source.layout import cell, lay_out
 from gramfit.kernels.source.scaling import raise_peak
 from gramfit.kernels.source.signatures import Bools2D, Floats3D, Floats4D, Ints1D, Out
@@ -33,11 +33,11 @@ def mark_off_centre(grams: Floats4D, scalings: Floats3D, marks: Out[Bools2D]) ->
     return found
 
 
-@subroutine
-def add_row(
+@inline
+def centre_row(
     gram: np.ndarray, scaling: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
 ) -> None:
-    """Add one row, whose weight follows its columns. `z` is scratch space, zero past `width`."""
+    """Put a row in z[:, 1], shifted and scaled as the moments are. `z` is zero past `width`."""
     for j in range(width):
         z[0, 0, j] = x = cell(layout, row, j)
         if j and abs(x) > scaling[PEAK, j]:
@@ -47,13 +47,17 @@ def add_row(
         values, scales = dd.entries(z, 0, j)
         fraction = abs(values - nearest_whole(values))
         store(scaling, (FRACTION, j), larger(load(scaling, (FRACTION, j)), fraction))
-        high, low = dd.two_sum(values * scales, -load(scaling, (SHIFT, j)) * scales)
-        store(z, (0, 1, j), high)
-        store(z, (1, 1, j), low)
-    weight = cell(layout, row, width), 0.0
-    scaling[SQUARED_WEIGHTS] += weight[0] * weight[0]
+        dd.set_entries(z, 1, j, dd.two_sum(values * scales, -load(scaling, (SHIFT, j)) * scales))
+
+
+@inline
+def add_products(
+    gram: np.ndarray, scaling: np.ndarray, width: int, weight: float, z: np.ndarray
+) -> None:
+    """Add the row in z[:, 1] to the moments."""
+    scaling[SQUARED_WEIGHTS] += weight * weight
     for j in range(0, width, LANES):
-        weighted = dd.multiply(weight, dd.entries(z, 1, j))
+        weighted = dd.multiply((weight, 0.0), dd.entries(z, 1, j))
         for i in range(min(j + LANES, width)):
             dd.add_to_entries(gram, i, j, dd.multiply(dd.entry(z, 1, i), weighted))
 
@@ -68,4 +72,6 @@ def accumulate_centred(
     width = lay_out(description, layout) - 1
     for row in range(len(labels)):
         if labels[row] >= 0 and cell(layout, row, width) > 0.0:
-            add_row(grams[labels[row]], scalings[labels[row]], layout, width, row, z)
+            gram, scaling = grams[labels[row]], scalings[labels[row]]
+            centre_row(gram, scaling, layout, width, row, z)
+            add_products(gram, scaling, width, cell(layout, row, width), z)

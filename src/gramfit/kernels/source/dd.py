@@ -37,12 +37,24 @@ def reciprocal(a: DD) -> DD:
 
 @inline
 def entry(matrix: np.ndarray, i: int, j: int) -> DD:
+    """One number; or a vector, if the matrix has a last axis with a place for each lane."""
+    if matrix.ndim == 4:
+        return load(matrix, (0, i, j, 0)), load(matrix, (1, i, j, 0))
     return matrix[0, i, j], matrix[1, i, j]
 
 
 @inline
+def set_entry(matrix: np.ndarray, i: int, j: int, value: DD) -> None:
+    if matrix.ndim == 4:
+        store(matrix, (0, i, j, 0), value[0])
+        store(matrix, (1, i, j, 0), value[1])
+    else:
+        matrix[0, i, j], matrix[1, i, j] = value
+
+
+@inline
 def add_to_entry(matrix: np.ndarray, i: int, j: int, term: DD) -> None:
-    matrix[0, i, j], matrix[1, i, j] = add(entry(matrix, i, j), term)
+    set_entry(matrix, i, j, add(entry(matrix, i, j), term))
 
 
 @inline
@@ -52,7 +64,11 @@ def entries(matrix: np.ndarray, i: int, j: int) -> DD:
 
 
 @inline
+def set_entries(matrix: np.ndarray, i: int, j: int, value: DD) -> None:
+    store(matrix, (0, i, j), value[0])
+    store(matrix, (1, i, j), value[1])
+
+
+@inline
 def add_to_entries(matrix: np.ndarray, i: int, j: int, term: DD) -> None:
-    high, low = add(entries(matrix, i, j), term)
-    store(matrix, (0, i, j), high)
-    store(matrix, (1, i, j), low)
+    set_entries(matrix, i, j, add(entries(matrix, i, j), term))

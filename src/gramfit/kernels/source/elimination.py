@@ -30,14 +30,14 @@ from gramfit.kernels.constants import (
     SINGULAR_RCOND,
 )
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import kernel, nonallocating_kernel, subroutine
+from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
 from gramfit.kernels.source.scaling import reshift
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Ints1D, Out
 from gramfit.kernels.source.tile import SIDE, add_tile, column_start
 from gramfit.kernels.source.vector import address_of, load, load_column, prefetch, splat, store
 
 _CACHED_ROWS = 256  # a smaller factor stays in the cache
-_TINY = 1e-270  # a smaller pivot has lost its low part to underflow
+TINY = 1e-270  # a smaller pivot has lost its low part to underflow
 
 
 @subroutine
@@ -62,6 +62,19 @@ def _initial_pivots(
         pivots[SAFE_NORM, j] = pivots[INPUT_ROUNDING, j] + ONE_PASS_RCOND * pivots[COLUMN_NOISE, j]
 
 
+@inline
+def multiplier(upper: np.ndarray, inverse: DD, k: int, stop: int, auxiliary: np.ndarray) -> DD:
+    """A step of back substitution: a[k] = -Σ U[k, j] a[j] / U[k, k], over k < j < stop."""
+    total = splat(0.0), splat(0.0)
+    for j in range(stop - 1, k, -1):
+        if upper.ndim == 3:  # noqa: SIM102 (the compiler settles this test, if it stands alone)
+            if stop > _CACHED_ROWS:  # the next row's turn comes soon
+                prefetch(address_of(upper, (j % 2, k - 1, j)))
+        total = dd.add_term(total, dd.multiply(dd.entry(upper, k, j), dd.entries(auxiliary, j, 0)))
+    total = dd.multiply((-inverse[0], -inverse[1]), dd.two_sum(total[0], total[1]))
+    return dd.two_sum(total[0], total[1])
+
+
 @subroutine
 def back_substitute(
     upper: np.ndarray, pivots: np.ndarray, first: int, stop: int, auxiliary: np.ndarray
@@ -69,21 +82,14 @@ def back_substitute(
     """Regress columns [first, stop), LANES at most, each on the kept columns before it.
 
     auxiliary[:, k, lane] becomes column k's multiplier in the residual of column c = first + lane:
-    a[c] = 1, and a[k] = -Σ U[k, j] a[j] / U[k, k] over j > k.
+    a[c] = 1, and the rest follow from it.
     """
     for k in range(stop - 1, -1, -1):
         total = splat(0.0), splat(0.0)
         if pivots[INVERSE_PIVOT, k] != 0.0:
-            for j in range(stop - 1, k, -1):
-                if stop > _CACHED_ROWS:  # the next row's turn comes soon
-                    prefetch(address_of(upper, (j % 2, k - 1, j)))
-                term = dd.multiply(dd.entry(upper, k, j), dd.entries(auxiliary, j, 0))
-                total = dd.add_term(total, term)
-            inverse = -pivots[INVERSE_PIVOT, k], -pivots[INVERSE_PIVOT + 1, k]
-            total = dd.multiply(inverse, dd.two_sum(total[0], total[1]))
-            total = dd.two_sum(total[0], total[1])
-        store(auxiliary, (0, k, 0), total[0])
-        store(auxiliary, (1, k, 0), total[1])
+            inverse = pivots[INVERSE_PIVOT, k], pivots[INVERSE_PIVOT + 1, k]
+            total = multiplier(upper, inverse, k, stop, auxiliary)
+        dd.set_entries(auxiliary, k, 0, total)
         if k >= first:
             auxiliary[0, k, k - first] = 1.0
 
@@ -95,7 +101,7 @@ def _is_independent(upper: np.ndarray, pivots: np.ndarray, k: int, auxiliary: np
     With its multipliers a, that is √pivot > ‖a · rounding‖₂ + SINGULAR_RCOND ‖a · noise‖₁.
     Two bounds settle nearly every column without finding a.
     """
-    if not upper[0, k, k] > _TINY:
+    if not upper[0, k, k] > TINY:
         return False
     left = math.sqrt(upper[0, k, k])
     if left > pivots[SAFE_NORM, k]:
@@ -230,9 +236,7 @@ def solve_response(
             noise = math.nan
     centred = dd.add((coef[0, 0], coef[1, 0]), (scaling[SHIFT, response], 0.0))
     coef[0, predictors + 1], coef[1, predictors + 1] = centred
-    high, low = _at_origin(scaling, auxiliary, response + 1)
-    store(auxiliary, (0, 0, 0), high)
-    store(auxiliary, (1, 0, 0), low)
+    dd.set_entries(auxiliary, 0, 0, _at_origin(scaling, auxiliary, response + 1))
     coef[0, 0], coef[1, 0] = 0.0 - unit * auxiliary[0, 0, 0], 0.0 - unit * auxiliary[1, 0, 0]
     return unit * math.sqrt(max(upper[0, response, response], 0.0)), unit * noise
 

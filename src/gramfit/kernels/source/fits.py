@@ -30,11 +30,13 @@ from gramfit.kernels.constants import (
     ROLE_NEARLY_COLLINEAR,
     ROLE_NOT_ESTIMABLE,
     ROLE_PARTNER,
+    ROLE_UNSURE,
     SCALING_ROWS,
     SINGULAR_RCOND,
 )
-from gramfit.kernels.source.compiling import inline, nonallocating_kernel, subroutine
+from gramfit.kernels.source.compiling import inline, kernel, subroutine
 from gramfit.kernels.source.elimination import eliminate, regress_on_earlier, solve_response
+from gramfit.kernels.source.lanes import Lanes, lane_space, solve_lanes
 from gramfit.kernels.source.signatures import (
     Bools2D,
     Bytes2D,
@@ -78,8 +80,8 @@ def solve_one(
     roles. Rows that a single fit would refuse leave them as they were. FIT_ROUNDED_COLUMN is then
     the column at fault, unless the weights are.
     """
-    upper, scaling, pivots, auxiliary, coef = space[0], space[1], space[2], space[3], space[4]
-    estimates, errors, figures = results[0], results[1], results[2]
+    upper, scaling, pivots, auxiliary = space[0], space[1], space[2], space[3]
+    estimates, figures = results[0], results[2]
     responses, count = estimates.shape[0], estimates.shape[1]
     width = count + responses
     for k in range(1, len(left_out) and count):
@@ -96,22 +98,35 @@ def solve_one(
         upper, scaling, pivots, auxiliary, intercept, count - 1, width, 0, width, rows
     )
     figures[FIT_RANK, fit] = rank
-    for response in range(responses - 1, -1, -1):
+    write_estimates(space, rank < rows, results, fit)
+    is_doubtful = rank < count - 1 + intercept or figures[FIT_TOLERANCE, fit] < NEARLY_COLLINEAR
+    if len(results[1]) or is_doubtful:
+        write_errors(space, results, fit)
+    if is_doubtful and _mark_roles(space, space[4][0], left_out, results[3], fit) and intercept:
+        figures[FIT_RCOND, fit] = min(figures[FIT_RCOND, fit], ONE_PASS_RCOND / 2)
+
+
+@subroutine
+def write_estimates(space: Space, has_residuals: bool, results: Results, fit: int) -> None:
+    """The coefficients and the residuals' norm, from the factor in `space`."""
+    upper, scaling, pivots, auxiliary, coef = space[0], space[1], space[2], space[3], space[4]
+    estimates, figures = results[0], results[2]
+    count = estimates.shape[1]
+    for response in range(len(estimates) - 1, -1, -1):
         norm, noise = solve_response(upper, scaling, pivots, auxiliary, count + response, coef)
-        figures[FIT_RESIDUAL_NORM, fit], figures[FIT_NOISE, fit] = (
-            norm * (rank < rows),
-            noise * (rank < rows),
-        )
+        figures[FIT_RESIDUAL_NORM, fit] = norm * has_residuals
+        figures[FIT_NOISE, fit] = noise * has_residuals
         for k in range(count):
             is_known = pivots[INVERSE_PIVOT, k] != 0.0 and not math.isnan(noise)
             estimates[response, k, fit] = coef[0, k] if is_known else math.nan
-    is_doubtful = rank < count - 1 + intercept or figures[FIT_TOLERANCE, fit] < NEARLY_COLLINEAR
-    if not (len(errors) or is_doubtful):
-        return
-    variances = coef[0]
+
+
+@subroutine
+def write_errors(space: Space, results: Results, fit: int) -> None:
+    """The unit errors and the explained norm. The variances take the place of coef[0]."""
+    upper, scaling, pivots, variances = space[0], space[1], space[2], space[4][0]
+    count, errors, figures = results[0].shape[1], results[1], results[2]
     _variances(space, count, variances)
-    if is_doubtful and _mark_roles(space, variances, left_out, results[3], fit) and intercept:
-        figures[FIT_RCOND, fit] = min(figures[FIT_RCOND, fit], ONE_PASS_RCOND / 2)
     explained = 0.0
     for k in range(len(errors)):
         errors[k, fit] = math.sqrt(variances[k]) * scale_for(scaling[PEAK, k])
@@ -130,11 +145,9 @@ def _variances(space: Space, count: int, variances: np.ndarray) -> None:
         regress_on_earlier(upper, scaling, pivots, auxiliary, first, stop, origin)
         store(auxiliary, (0, 0, 0), load(origin, 0))
         for k in range(stop):
-            variance = 0.0
             for j in range(first, stop):
                 multiplier = auxiliary[0, k, j - first]
-                variance += multiplier * pivots[INVERSE_PIVOT, j] * multiplier
-            variances[k] += variance
+                variances[k] += multiplier * pivots[INVERSE_PIVOT, j] * multiplier
 
 
 @subroutine
@@ -156,7 +169,9 @@ def _mark_roles(
             continue
         regress_on_earlier(upper, scaling, pivots, auxiliary, k, k + 1, origin)
         if is_dropped:
-            is_unsure |= ONE_PASS_RCOND * pivots[COLUMN_NOISE, k] ** 2 > spread
+            if ONE_PASS_RCOND * pivots[COLUMN_NOISE, k] ** 2 > spread:
+                is_unsure = True
+                roles[k, fit] |= ROLE_UNSURE
             rounding = 0.0
             for i in range(k + 1):
                 uncertainty = pivots[INPUT_ROUNDING, i] + SINGULAR_RCOND * pivots[COLUMN_NOISE, i]
@@ -173,7 +188,38 @@ def _mark_roles(
     return is_unsure
 
 
-@nonallocating_kernel
+@subroutine
+def solve_several(
+    grams: np.ndarray,
+    scalings: np.ndarray,
+    rows: np.ndarray,
+    spaces: tuple[Space, Lanes],
+    intercept: bool,
+    left_out: np.ndarray,
+    results: Results,
+    lows: np.ndarray,
+    first: int,
+) -> None:
+    """Solve LANES moments at most, as the fits from `first` on: in lanes, or else one by one.
+
+    `lows` gets the coefficients' low parts, by column and fit, unless it has no rows.
+    """
+    space, wanted = spaces[0], 0
+    for lane in range(len(rows)):
+        is_plain = rows[lane] > results[0].shape[1] - 1 + intercept and len(results[0]) == 1
+        for k in range(len(left_out) and left_out.shape[1]):
+            is_plain &= not left_out[first + lane, k]
+        wanted |= is_plain << lane
+    solved = solve_lanes(grams, scalings, wanted, spaces[1], intercept, results, lows, first)
+    for lane in range(len(rows)):
+        if not solved >> lane & 1:
+            copy_moments(grams, scalings, lane, space[0], space[1])
+            solve_one(space, intercept, rows[lane], left_out, results, first + lane)
+            for k in range(len(lows)):
+                lows[k, first + lane] = space[4][1, k]
+
+
+@kernel
 def solve_each(
     grams: Floats4D,
     scalings: Floats3D,
@@ -185,7 +231,11 @@ def solve_each(
     start: int,
     stop: int,
 ) -> None:
-    """`solve_one` on moments [start, stop) of a stack."""
-    for fit in range(start, stop):
-        copy_moments(grams, scalings, fit, space[0], space[1])
-        solve_one(space, intercept, rows[fit], left_out, results, fit)
+    """Solve moments [start, stop) of a stack. See `solve_one`."""
+    spaces, lows = (space, lane_space(results[0].shape[1] + 1)), np.empty((0, 0))
+    for first in range(start, stop, LANES):
+        end = min(first + LANES, stop)
+        some, their_scalings = grams[first:end], scalings[first:end]
+        solve_several(
+            some, their_scalings, rows[first:end], spaces, intercept, left_out, results, lows, first
+        )

@@ -73,6 +73,7 @@ _PAIRS = (_vector, _vector), (_vector, types.float64), (types.float64, _vector)
 _define(operator.add, ir.IRBuilder.fadd, *_PAIRS)
 _define(operator.sub, ir.IRBuilder.fsub, *_PAIRS)
 _define(operator.mul, ir.IRBuilder.fmul, *_PAIRS)
+_define(operator.truediv, ir.IRBuilder.fdiv, *_PAIRS)
 _define(operator.neg, ir.IRBuilder.fneg, (_vector,))
 _define(abs, lambda builder, x: _call(builder, "fabs", [x]), (_vector,))
 
@@ -87,6 +88,22 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def nearest_whole(_: Any, x: Any) -> Any:
     return x(x), lambda c, builder, s, args: _call(builder, "rint", args)
+
+
+@intrinsic
+def square_root(_: Any, x: Any) -> Any:
+    return x(x), lambda c, builder, s, args: _call(builder, "sqrt", args)
+
+
+@intrinsic
+def above(_: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit set for each lane in which a > b. NaN is above and below nothing."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        marks = builder.fcmp_ordered(">", *_broadcast(builder, args))
+        return builder.zext(builder.bitcast(marks, ir.IntType(LANES)), cgutils.intp_t)
+
+    return (types.intp(a, b), emit) if (a, b) in _PAIRS else None
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:

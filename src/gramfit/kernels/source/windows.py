@@ -4,15 +4,52 @@ This is the two-stack method. A window is split at an anchor row. Its moments me
 rows up to the anchor, from a stack that was built backwards, with those of its rows after it. When
 a window has passed the anchor, its own last row becomes the next. All are measured from the
 anchor, which is in the window, so a row that has left can't even affect the rounding.
+
+With a half-life, time is cut into *eras* of that length, and a row's weight is given as at the
+start of its era. Moments pass from one era to another by a power of two, which is exact, so
+weights neither drift nor overflow. The stack is in the anchor's era.
 """
 
-from gramfit.kernels.constants import PEAK, SHIFT, WINDOW_EMPTY, WINDOW_STACK
-from gramfit.kernels.source.centring import add_row
-from gramfit.kernels.source.compiling import kernel, nonallocating_kernel
-from gramfit.kernels.source.fits import Results, Space, copy_moments, solve_one
+import math
+
+import numpy as np
+
+from gramfit.kernels.constants import (
+    EARLIER_SQUARES,
+    FIT_RANK,
+    FRACTION,
+    LANES,
+    PEAK,
+    SHIFT,
+    SQUARED_WEIGHTS,
+    WINDOW_EMPTY,
+    WINDOW_STACK,
+)
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.centring import add_products, centre_row
+from gramfit.kernels.source.compiling import inline, kernel, subroutine
+from gramfit.kernels.source.fits import Results, Space, copy_moments, solve_several
+from gramfit.kernels.source.forecasts import keep_estimable
+from gramfit.kernels.source.lanes import lane_space
 from gramfit.kernels.source.layout import cell, lay_out
+from gramfit.kernels.source.rebasing import rebase_row, solve_rebased
 from gramfit.kernels.source.scaling import add_aligned, are_aligned, merge_into
-from gramfit.kernels.source.signatures import Bools2D, Floats3D, Floats4D, Ints1D, Ints2D, Out
+from gramfit.kernels.source.signatures import (
+    Bools2D,
+    Floats1D,
+    Floats2D,
+    Floats3D,
+    Floats4D,
+    Ints1D,
+    Ints2D,
+    Out,
+)
+
+Stack = tuple[Out[Floats4D], Out[Floats3D]]  # Gram matrices and their scalings
+Windows = tuple[Ints1D, Ints1D, Ints1D, Ints1D, Floats1D]  # order, starts, stops, eras and fades
+Rows = tuple[
+    np.ndarray, int, np.ndarray, np.ndarray, np.ndarray
+]  # layout, width, order, eras, basis
 
 # The scratch places among the moments, between WINDOW_EMPTY and WINDOW_STACK.
 _AFTER = 1  # the rows after the anchor
@@ -34,71 +71,159 @@ def window_starts(times: Ints1D, limits: Ints1D, starts: Out[Ints1D]) -> None:
         starts[row] = at
 
 
-@nonallocating_kernel
+@kernel
 def solve_windows(
     description: Ints1D,
-    layout: Out[Ints2D],
-    order: Ints1D,
-    starts: Ints1D,
-    stops: Ints1D,
-    grams: Out[Floats4D],
-    scalings: Out[Floats3D],
+    windows: Windows,
+    basis: Floats2D,
+    stack: Stack,
     depth: int,
+    batch: Stack,
     space: Space,
     intercept: bool,
     left_out: Bools2D,
     results: Results,
+    lows: Out[Floats2D],
+    points: Floats2D,
+    asked: Out[Ints2D],
 ) -> None:
-    """Solve each window of rows order[start:stop] that has any. The stops don't decrease.
+    """Solve each window of rows order[start:stop]. The stops don't decrease.
 
-    The stack holds `depth` moments. For longer windows it is refilled from checkpoints, which
-    keep every `depth`th. The weights are described last. `layout` is room for `lay_out`.
+    The weights are described last. The `stack` holds `depth` moments, and for longer windows is
+    refilled from checkpoints, which keep every `depth`th. `batch` holds those solved together.
+    Any of these may have no rows: the eras and fades, `basis` (see `rebasing`), `lows` (see
+    `solve_several`) and `asked`, which has a row for each window (see `keep_estimable`).
     """
-    z = grams[_SCRATCH]
-    width, checkpoints = lay_out(description, layout) - 1, WINDOW_STACK + depth
-    earliest, anchor, end, filled = 0, -1, 0, -1
-    for fit in range(len(starts)):
-        start, stop = starts[fit], stops[fit]
+    order, starts, stops, eras, fades = windows
+    layout = np.empty((2, space[1].shape[1] + 1), np.intp)
+    width = lay_out(description, layout) - 1
+    rows, spaces = (layout, width, order, eras, basis), (space, lane_space(width))
+    grams, scalings = batch
+    sizes, state = np.empty(len(grams), np.intp), (0, -1, 0, -1)
+    for first in range(0, len(starts), len(grams)):
+        count = min(len(grams), len(starts) - first)
+        state = _fill(rows, windows, stack, depth, intercept, state, batch, sizes[:count], first)
+        if len(basis):
+            for at in range(count):
+                copy_moments(grams, scalings, at, space[0], space[1])
+                solve_rebased(space, basis, intercept, sizes[at], left_out, results, first + at)
+                for k in range(len(lows)):
+                    lows[k, first + at] = space[4][1, k]
+            continue
+        some = grams[:count], scalings[:count], sizes[:count]
+        solve_several(some[0], some[1], some[2], spaces, intercept, left_out, results, lows, first)
+        for at in range(len(asked) and count):
+            if results[2][FIT_RANK, first + at] < width - 2 + intercept:
+                copy_moments(grams, scalings, at, space[0], space[1])
+                keep_estimable(space, intercept, sizes[at], points, asked[first + at])
+
+
+@subroutine
+def _fill(
+    rows: Rows,
+    windows: Windows,
+    stack: Stack,
+    depth: int,
+    intercept: bool,
+    state: tuple[int, int, int, int],
+    batch: Stack,
+    sizes: np.ndarray,
+    first: int,
+) -> tuple[int, int, int, int]:
+    """Put the moments of the windows from `first` on in `batch`, and their lengths in `sizes`.
+
+    The state is the earliest row that the stack can reach, the anchor, the end of the rows after
+    it, and the checkpoint from which the stack was filled.
+    """
+    _, starts, stops, eras, fades = windows
+    earliest, anchor, end, filled = state
+    grams, scalings = stack
+    width, checkpoints = rows[1], WINDOW_STACK + depth
+    for at in range(len(sizes)):
+        start, stop = starts[first + at], stops[first + at]
+        gram, scaling, sizes[at] = batch[0][at], batch[1][at], stop - start
         if start == stop:
+            copy_moments(grams, scalings, WINDOW_EMPTY, gram, scaling)
             continue
         if not earliest <= start <= anchor:
             earliest, anchor, end, filled = start, stop - 1, stop, -1
-            for j in range(1, width):
-                x = cell(layout, order[anchor], j)
-                scalings[WINDOW_EMPTY, SHIFT, j], scalings[WINDOW_EMPTY, PEAK, j] = (
-                    x * intercept,
-                    abs(x),
-                )
-            copy_moments(grams, scalings, WINDOW_EMPTY, grams[_AFTER], scalings[_AFTER])
-            copy_moments(grams, scalings, WINDOW_EMPTY, grams[checkpoints], scalings[checkpoints])
-            for checkpoint in range((anchor - start) // depth):
-                gram, scaling = (
-                    grams[checkpoints + checkpoint + 1],
-                    scalings[checkpoints + checkpoint + 1],
-                )
-                copy_moments(grams, scalings, checkpoints + checkpoint, gram, scaling)
-                for back in range(checkpoint * depth, (checkpoint + 1) * depth):
-                    add_row(gram, scaling, layout, width, order[anchor - back], z)
-        checkpoint, level = divmod(anchor - start, depth)
+            _set_anchor(rows, stack, depth, intercept, start, anchor)
+        checkpoint = 0 if anchor - start < depth else (anchor - start) // depth
+        top = anchor - checkpoint * depth
         if checkpoint != filled:
-            filled = checkpoint
-            for at in range(min(depth, anchor - earliest - checkpoint * depth + 1)):
-                gram, scaling = grams[WINDOW_STACK + at], scalings[WINDOW_STACK + at]
-                copy_moments(
-                    grams,
-                    scalings,
-                    WINDOW_STACK + at - 1 if at else checkpoints + checkpoint,
-                    gram,
-                    scaling,
-                )
-                add_row(gram, scaling, layout, width, order[anchor - checkpoint * depth - at], z)
+            filled, below = checkpoint, checkpoints + checkpoint
+            for level in range(min(depth, top - earliest + 1)):
+                place = WINDOW_STACK + level
+                copy_moments(grams, scalings, below, grams[place], scalings[place])
+                _add(rows, stack, place, top - level, anchor)
+                below = place
         for row in range(end, stop):
-            add_row(grams[_AFTER], scalings[_AFTER], layout, width, order[row], z)
+            if len(eras) and eras[row] != eras[row - 1]:
+                _fade(grams[_AFTER], scalings[_AFTER], width, _halved(eras, row - 1, row))
+            _add(rows, stack, _AFTER, row, row)
         end = stop
-        copy_moments(grams, scalings, WINDOW_STACK + level, space[0], space[1])
-        if are_aligned(space[1], scalings[_AFTER], width):
-            add_aligned(space[0], space[1], grams[_AFTER], scalings[_AFTER], width)
+        copy_moments(grams, scalings, WINDOW_STACK + top - start, gram, scaling)
+        if len(eras):
+            _fade(gram, scaling, width, _halved(eras, anchor, stop - 1))
+        if are_aligned(scaling, scalings[_AFTER], width):
+            add_aligned(gram, scaling, grams[_AFTER], scalings[_AFTER], width)
         else:
             copy_moments(grams, scalings, _AFTER, grams[_SPARE], scalings[_SPARE])
-            merge_into(space[0], space[1], grams[_SPARE], scalings[_SPARE])
-        solve_one(space, intercept, stop - start, left_out, results, fit)
+            merge_into(gram, scaling, grams[_SPARE], scalings[_SPARE])
+        if len(eras):
+            _fade(gram, scaling, width, fades[first + at])
+    return earliest, anchor, end, filled
+
+
+@subroutine
+def _set_anchor(
+    rows: Rows, stack: Stack, depth: int, intercept: bool, start: int, anchor: int
+) -> None:
+    """Measure from a new anchor, and sum the checkpoints from there back to `start`."""
+    layout, width, order, _, basis = rows
+    grams, scalings = stack
+    for j in range(1, width):
+        if len(basis):  # those columns are centred already, and aren't whole numbers
+            scalings[WINDOW_EMPTY, FRACTION, j] = 0.5
+        else:
+            x = cell(layout, order[anchor], j)
+            scalings[WINDOW_EMPTY, SHIFT, j] = x * intercept
+            scalings[WINDOW_EMPTY, PEAK, j] = abs(x)
+    place = WINDOW_STACK + depth
+    copy_moments(grams, scalings, WINDOW_EMPTY, grams[_AFTER], scalings[_AFTER])
+    copy_moments(grams, scalings, WINDOW_EMPTY, grams[place], scalings[place])
+    for top in range(anchor, start + depth - 1, -depth):
+        copy_moments(grams, scalings, place, grams[place + 1], scalings[place + 1])
+        place += 1
+        for row in range(top, top - depth, -1):
+            _add(rows, stack, place, row, anchor)
+
+
+@inline
+def _add(rows: Rows, stack: Stack, place: int, at: int, latest: int) -> None:
+    """Add row order[at] to moments that are in the era of row order[latest]."""
+    layout, width, order, eras, basis = rows
+    gram, scaling, z, row = stack[0][place], stack[1][place], stack[0][_SCRATCH], order[at]
+    if len(basis):
+        rebase_row(basis, layout, row, z)
+    else:
+        centre_row(gram, scaling, layout, width, row, z)
+    weight = cell(layout, row, width) * (_halved(eras, at, latest) if len(eras) else 1.0)
+    add_products(gram, scaling, width, weight, z)
+
+
+@inline
+def _halved(eras: np.ndarray, earlier: int, later: int) -> float:
+    """What is left of a weight, from one row's era to another's."""
+    return math.ldexp(1.0, max(eras[earlier] - eras[later], -2000))
+
+
+@inline
+def _fade(gram: np.ndarray, scaling: np.ndarray, width: int, factor: float) -> None:
+    """Multiply every weight by `factor`."""
+    for j in range(0, width, LANES):
+        for i in range(min(j + LANES, width)):
+            dd.set_entries(gram, i, j, dd.multiply((factor, 0.0), dd.entries(gram, i, j)))
+    for j in range(width):
+        scaling[EARLIER_SQUARES, j] *= factor
+    scaling[SQUARED_WEIGHTS] *= factor

@@ -1,6 +1,7 @@
 """One fit for the window that ends at each row.
 
-`options` checks the arguments, `bounds` finds each window's rows, `sliding` solves them, `notes`
+`options` checks the arguments, `bounds` finds each window's rows and `decay` their weights.
+`sliding` solves them, and `refining` finishes the hard ones. `statistics` describes them, `notes`
 counts those that need care, and `table` lays them out.
 """
 
@@ -29,9 +30,11 @@ def fit_rolling(
     read: Mapping[str, object],
     time: object = None,
     unit: object = None,
+    statistics: object = False,
+    halflife: object = None,
 ) -> pl.DataFrame:
     """The table of `lm_rolling`."""
-    options = window_options(window, on, by, min_rows, std_errors)
+    options = window_options(window, on, by, min_rows, std_errors, statistics, halflife)
     keys, reading = options.keys, read_options(read)
     refuse_parts(formula, "Windows")
     time, unit = options.on if time is None else time, options.by if unit is None else unit

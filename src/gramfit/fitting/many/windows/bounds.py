@@ -11,6 +11,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import distinct, sorted_keys
 from gramfit.core.times import instants, is_zoned, unit_of, wall_clock
 from gramfit.fitting.many.keys import labels_of
+from gramfit.fitting.many.windows.decay import NO_DECAY, Decay, row_clock, time_clock
 from gramfit.fitting.many.windows.options import WindowOptions
 
 _CALENDAR_UNIT = re.compile("mo|q|y")
@@ -22,36 +23,63 @@ class Bounds(NamedTuple):
     order: np.ndarray
     starts: np.ndarray
     stops: np.ndarray
+    decay: Decay = NO_DECAY
+
+    @property
+    def lengths(self) -> np.ndarray:
+        lengths: np.ndarray = self.stops - self.starts
+        return lengths
 
     def some(self, which: slice | np.ndarray) -> "Bounds":
-        return Bounds(self.order, self.starts[which], self.stops[which])
+        decay = self.decay
+        if len(decay.fades):
+            decay = decay._replace(fades=decay.fades[which])
+        return Bounds(self.order, self.starts[which], self.stops[which], decay)
+
+
+class Places(NamedTuple):
+    """Where the windows stand among the rows given."""
+
+    ends: np.ndarray | None  # the row at which each ends; None if window i ends at row i
+    group_starts: np.ndarray  # the first window of each one's group
 
 
 def window_bounds(
     keys: pl.DataFrame, usable: np.ndarray, options: WindowOptions, coefficients: int
-) -> tuple[Bounds, np.ndarray | None]:
-    """The windows, and the row at which each ends; None if window i ends at row i.
-
-    A window's length counts the rows given; it then holds the usable ones among them.
-    """
-    ends, starts = (
+) -> tuple[Bounds, Places]:
+    """A window's length counts the rows given; it then holds the usable ones among them."""
+    ends, group_starts = (
         _in_order(keys, options) if keys.width else (None, np.zeros(len(usable), np.intp))
     )
-    stops = np.arange(1, len(starts) + 1)
+    times = None
+    if options.is_timed and options.on is not None and ends is not None:
+        times = keys[options.on].gather(ends)
+    starts, stops = group_starts, np.arange(1, len(group_starts) + 1)
     if options.rows:
-        starts = np.maximum(starts, stops - options.rows)
-    elif options.span and options.on is not None and ends is not None:
-        starts = _span_starts(options.span, keys[options.on].gather(ends), starts)
-    too_short = stops - starts < (options.rows if options.rows and not options.min_rows else 0)
+        starts = stops - options.rows
+        too_short = (starts < group_starts) & (not options.min_rows)
+        np.maximum(starts, group_starts, out=starts)
+    else:
+        too_short = np.zeros(len(stops), bool)
+        if options.span and times is not None:
+            starts = _span_starts(options.span, times, starts)
+    clock = None
+    if options.halflife_rows:
+        clock = row_clock(group_starts, options.halflife_rows)
+    elif options.halflife_span and times is not None:
+        clock = time_clock(times, options.halflife_span)
+    weighted = clock.within_lifetime(starts) if clock else starts
     order = np.arange(np.count_nonzero(usable)) if ends is None else ends
+    used = usable if ends is None else usable[ends]
     if not usable.all():  # count in usable rows from here on
-        used = usable if ends is None else usable[ends]
         if ends is not None:
             order = (np.cumsum(usable) - 1)[ends[used]]
         before = np.append(0, np.cumsum(used))
-        starts, stops = before[starts], before[stops]
+        starts, weighted, stops = before[starts], before[weighted], before[stops]
     too_short |= stops - starts < (options.min_rows or coefficients)
-    return Bounds(order, np.where(too_short, stops, starts), stops), ends
+    decay = clock.decay(used, stops) if clock else NO_DECAY
+    bounds = Bounds(order, np.where(too_short, stops, weighted), stops, decay)
+    return bounds, Places(ends, group_starts)
 
 
 def _in_order(keys: pl.DataFrame, options: WindowOptions) -> tuple[np.ndarray, np.ndarray]:

@@ -12,10 +12,18 @@ from gramfit.fitting.many.dense_rows import DenseRows, concatenated, dense_rows
 from gramfit.fitting.many.keys import with_keys
 from gramfit.fitting.many.messages import counted, warn_of_reading
 from gramfit.fitting.many.reference_levels import first_levels_in_windows, left_out_columns
-from gramfit.fitting.many.windows.bounds import window_bounds
+from gramfit.fitting.many.windows.bounds import Bounds, window_bounds
 from gramfit.fitting.many.windows.notes import WindowNotes, warn_of_references
 from gramfit.fitting.many.windows.options import WindowOptions
-from gramfit.fitting.many.windows.sliding import fit_windows
+from gramfit.fitting.many.windows.refining import fit_windows
+from gramfit.fitting.many.windows.sliding import Windows
+from gramfit.fitting.many.windows.statistics import (
+    STATISTICS,
+    Points,
+    points_in,
+    rows_to_predict,
+    write_statistics,
+)
 
 MAX_CELLS = 2_000_000_000  # rows times coefficients: 16 GB for the rows, and as much for the table
 
@@ -23,41 +31,65 @@ MAX_CELLS = 2_000_000_000  # rows times coefficients: 16 GB for the rows, and as
 def table_of_windows(
     table: Table, design: FormulaDesign, options: WindowOptions, frequency: bool
 ) -> pl.DataFrame:
-    dense, usable, keys, dropped = _read(table, design)
+    dense, usable, keys, dropped, points = _read(table, design, options.statistics)
     shown = slice(1 - design.intercept, None)
     names = [INTERCEPT, *design.names][shown]
-    headings = names + [f"{name}_std_error" for name in names if options.std_errors]
-    if len(set(headings)) < len(headings):
-        raise GramfitError(
-            "A coefficient has the name of another's standard error. Rename its column."
-        )
-    bounds, ends = window_bounds(keys, usable, options, len(names))
-    first_levels = first_levels_in_windows(dense.codes, *bounds)
+    headings = _headings(names, options)
+    bounds, places = window_bounds(keys, usable, options, len(names))
+    first_levels = first_levels_in_windows(dense.codes, *bounds[:3])
     warn_of_references(design, first_levels)
-    left_out = left_out_columns(design, first_levels)
+    left_out, errors = left_out_columns(design, first_levels), options.std_errors or bool(points)
+    windows = Windows(_with_growth(dense, bounds), bounds, left_out, design.intercept, errors)
     columns, notes = np.empty((len(headings), len(usable))), WindowNotes(design.names)
-    if len(bounds.stops) < len(usable):  # a row without its keys has no window
+    if points:
+        windows = windows._replace(points=points.values, asked=rows_to_predict(places, points))
+    if points or len(bounds.stops) < len(usable):  # a row may lack a window, or a forecast
         columns[:] = np.nan
-    for some, fits in fit_windows(dense, bounds, left_out, design.intercept, options.std_errors):
-        notes.add(fits)
-        rows = some if ends is None else ends[some]
+    for some, solved in fit_windows(windows):
+        notes.add(fits := solved.fits)
+        rows = some if places.ends is None else places.ends[some]
         columns[: len(names), rows] = fits.estimates[0, shown] + 0.0  # without negative zeros
+        n = fits.observations(bounds.some(some).lengths, frequency)
         if options.std_errors:
-            n = fits.observations(bounds.stops[some] - bounds.starts[some], frequency)
-            columns[len(names) :, rows] = fits.std_errors(fits.df_resid(n))[shown]
+            columns[len(names) : 2 * len(names), rows] = fits.std_errors(fits.df_resid(n))[shown]
+        if points:
+            write_statistics(columns[-len(STATISTICS) :], rows, solved, n, points, usable)
     warn_of_reading(table, design)
     if dropped.missing:
         counts = ", ".join(f"{count:,} in {name}" for name, count in dropped.by_column.items())
         warn(f"Left out {counted(dropped.missing, 'row')} with missing values ({counts}).")
     notes.warn()
-    return with_keys(keys, as_frame(dict(zip(headings, columns, strict=True))))
+    frame = as_frame(dict(zip(headings, columns, strict=True)))
+    if points and not frequency:
+        frame = frame.with_columns(frame["n"].cast(pl.Int64))
+    return with_keys(keys, frame)
+
+
+def _headings(names: list[str], options: WindowOptions) -> list[str]:
+    added = [f"{name}_std_error" for name in names if options.std_errors]
+    added += STATISTICS if options.statistics else ()
+    for name in sorted({*names} & {*added}):
+        raise GramfitError(
+            f"The coefficient {name!r} has the name of another column of the table. Rename its "
+            f"column, or write I({name}) in the formula."
+        )
+    return names + added
+
+
+def _with_growth(dense: DenseRows, bounds: Bounds) -> DenseRows:
+    """The rows, with their weights as at the start of their eras."""
+    if not len(bounds.decay.growth):
+        return dense
+    weights = np.ones(len(dense.columns[0])) if dense.weights is None else dense.weights.copy()
+    weights[bounds.order] *= bounds.decay.growth
+    return dense._replace(weights=weights)
 
 
 def _read(
-    table: Table, design: FormulaDesign
-) -> tuple[DenseRows, np.ndarray, pl.DataFrame, Dropped]:
-    """The usable rows; which of all the rows those are; the keys of all; the tally of the rest."""
-    parts, usable, keys, tally = [], [], [], Dropped()
+    table: Table, design: FormulaDesign, to_predict: bool
+) -> tuple[DenseRows, np.ndarray, pl.DataFrame, Dropped, Points | None]:
+    """The usable rows; which rows those are; the keys of all; the tally of the rest; any points."""
+    parts, usable, keys, points, tally = [], [], [], [], Dropped()
     for batch in table.batches():
         if (batch.start + batch.frame.height) * (len(design.names) + 1) > MAX_CELLS:
             raise GramfitError(
@@ -72,6 +104,9 @@ def _read(
         usable.append(marks)
         keys.append(frame_of([batch.frame[name] for name in design.keys]))
         tally = tally.merge(dropped)
+        if to_predict:
+            points.append(points_in(design, batch))
     if not any(marks.any() for marks in usable):
         raise tally.no_rows_error()
-    return concatenated(parts), np.concatenate(usable), pl.concat(keys), tally
+    joined = Points(*map(np.concatenate, zip(*points, strict=True))) if to_predict else None
+    return concatenated(parts), np.concatenate(usable), pl.concat(keys), tally, joined
