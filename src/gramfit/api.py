@@ -232,6 +232,8 @@ def lm_rolling(
     by: str | Sequence[str] | None = None,
     min_rows: int | None = None,
     std_errors: bool = False,
+    statistics: bool = False,
+    halflife: float | str | timedelta | None = None,
     weight_kind: WeightKind = "precision",
     where: str | None = None,
     time: str | None = None,
@@ -255,6 +257,11 @@ def lm_rolling(
         coefficient, and a window of so many rows must have reached its full length.
     std_errors : bool
         Whether to add a column such as x_std_error for each coefficient.
+    statistics : bool
+        Whether to add the window's n, r_squared and sigma; this row's fit and residual in it; and
+        forecast, which is this row as predicted by the previous row's window.
+    halflife : float, str or timedelta, optional
+        Rows' weights halve every so many rows back, or every span such as "30d".
     time, unit : str, optional
         As for `lm`. They are `on` and `by` by default.
 
@@ -282,6 +289,8 @@ def lm_rolling(
         by=by,
         min_rows=min_rows,
         std_errors=std_errors,
+        statistics=statistics,
+        halflife=halflife,
         time=time,
         unit=unit,
         weights=weights,

@@ -1,6 +1,7 @@
 """gramfit fit"""
 
 import os
+import re
 import sys
 import warnings
 from dataclasses import fields
@@ -41,8 +42,8 @@ _METHOD_FLAGS = (
     "upper",
     "total",
 )
-_WINDOW_FLAGS = ("on", "min_rows", "std_errors")
 _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot", "select")
+_WINDOW_FLAGS = ("on", "min_rows", "std_errors", "statistics", "halflife")
 
 
 @click.command(cls=Command)
@@ -68,6 +69,13 @@ _SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "pl
 @click.option("--on", metavar="COL", help="The time column, for a window that is a span.")
 @click.option("--min-rows", type=int, help="The fewest complete rows that a window may have.")
 @click.option("--std-errors", is_flag=True, default=None, help="Add each window's standard errors.")
+@click.option(
+    "--statistics",
+    is_flag=True,
+    default=None,
+    help="Add each window's n, r_squared, sigma, fit, residual and forecast.",
+)
+@click.option("--halflife", metavar="N", help="Halve windows' weights every N rows, or span (30d).")
 @click.option("--method", type=click.Choice(list(_METHODS)), help="Exact least squares by default.")
 @click.option("--learning-rate", type=float, help="For plain gradient descent.")
 @click.option("--iterations", type=int, help="The number of steps of descent.")
@@ -168,6 +176,8 @@ def _fit_many(formula: str, files: list[str], format: "Format", options: dict[st
     if "window" in options:
         window = options["window"]
         options["window"] = int(window) if window.removeprefix("-").isdecimal() else window
+    if re.fullmatch(r"-?[0-9]*\.?[0-9]+", options.get("halflife", "")):
+        options["halflife"] = float(options["halflife"])
     table = (gf.lm_rolling if "window" in options else gf.lm_by)(formula, files, **options)
     if format in ("csv", "json"):
         (write_csv if format == "csv" else write_json)([table], sys.stdout.buffer)

@@ -49,6 +49,7 @@ from gramfit.kernels.constants import (
     ROLE_NEARLY_COLLINEAR,
     ROLE_NOT_ESTIMABLE,
     ROLE_PARTNER,
+    ROLE_UNSURE,
     ROUNDED_INTEGERS,
     SCALING_ROWS,
     SHIFT,
@@ -86,6 +87,7 @@ if TYPE_CHECKING:
         update_trailing,
     )
     from gramfit.kernels.source.fits import solve_each
+    from gramfit.kernels.source.forecasts import predict_each
     from gramfit.kernels.source.gram import accumulate
     from gramfit.kernels.source.groups import accumulate_groups, residuals_by_group
     from gramfit.kernels.source.leverage import measure_influence, transform_rows
@@ -135,6 +137,7 @@ __all__ = [
     "ROLE_NEARLY_COLLINEAR",
     "ROLE_NOT_ESTIMABLE",
     "ROLE_PARTNER",
+    "ROLE_UNSURE",
     "ROUNDED_INTEGERS",
     "SCALING_ROWS",
     "SHIFT",
@@ -173,6 +176,7 @@ __all__ = [
     "number_keys",
     "padded",
     "peel_singletons",
+    "predict_each",
     "quadratic_forms",
     "read_only",
     "recentre",
