@@ -134,7 +134,7 @@ def _refine(
 ) -> tuple[LinearPredictor, float]:
     """One pass of refinement. The two parts of the residuals are two responses."""
     moments = recentred(
-        reread(partial(_residual_moments, linear_predictor, response)), linear_predictor.centre
+        reread(partial(residual_moments, linear_predictor, response)), linear_predictor.centre
     )
     again = factorise(moments, cholesky.intercept)
     (high, norm, _), (low, _, _) = solve(again, 0), solve(again, 1)
@@ -144,7 +144,7 @@ def _refine(
     return LinearPredictor(linear_predictor.centre, np.array(coef)), norm
 
 
-def _residual_moments(linear_predictor: LinearPredictor, response: int, rows: Rows) -> Moments:
+def residual_moments(linear_predictor: LinearPredictor, response: int, rows: Rows) -> Moments:
     assert rows.y is not None
     y = rows.y if rows.y.ndim == 1 else rows.y[:, response]
     parts = np.array(residuals(linear_predictor, rows._replace(y=y)))

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Rows
 from gramfit.estimators.constrained.restrictions import Restriction, contradiction
 from gramfit.linalg.cholesky import Cholesky, factorise
 from gramfit.linalg.combinations import Combinations
@@ -24,10 +23,11 @@ from gramfit.linalg.least_squares import (
     Reread,
     least_squares,
     refinement_passes,
+    residual_moments,
     without_rounding,
 )
-from gramfit.linalg.linear_predictor import LinearPredictor, residuals
-from gramfit.linalg.moments import Moments, moments_of
+from gramfit.linalg.linear_predictor import LinearPredictor
+from gramfit.linalg.moments import Moments
 from gramfit.linalg.substitution import as_fractions, in_parts, magnitudes, substituted
 
 _NEGLIGIBLE = 1e-22  # a term this far below the rest of an equality
@@ -124,7 +124,7 @@ def solve(full: Cholesky, problem: Reduced, reread: Reread | None) -> LeastSquar
     sizes = [magnitudes(each.upper)[-1] for each in (problem.cholesky, full)]
     rounds = 1 + int(max(math.log10(sizes[0]) - math.log10(sizes[1]), 0) / _DIGITS_OF_A_ROUND)
     for _ in range(rounds * refinement_passes(problem.cholesky.rcond)):
-        errors = reread(partial(_residual_moments, predictor_of(expanded(solved, free), centre)))
+        errors = reread(partial(residual_moments, predictor_of(expanded(solved, free), centre), 0))
         again = reduced(full, errors, solved, with_b0=False).cholesky
         high, low = (least_squares(again, None, part) for part in (0, 1))
         steps = (coefficients_of(each.linear_predictor) for each in (high, low))
@@ -145,11 +145,3 @@ def _without_rounding(
         needed = [j for j in terms if terms[j] > _NEGLIGIBLE * kept > 0]
         left[:, needed] = coef[:, needed]
     return rounded
-
-
-def _residual_moments(linear_predictor: LinearPredictor, rows: Rows) -> Moments:
-    assert rows.y is not None
-    parts = np.array(residuals(linear_predictor, rows._replace(y=rows.y.reshape(rows.size))))
-    if rows.weights is not None:
-        parts[:, rows.weights == 0] = 0.0
-    return moments_of(rows._replace(y=parts.T))
