@@ -5,6 +5,7 @@ or row: the fit passes through that one, so its residuals say nothing of its err
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -20,33 +21,45 @@ _BLIND_SHARE = 1e-9  # of the classical variance
 _SINGULAR = 1e-10
 
 
-def is_singular(meat: np.ndarray) -> bool:
-    """Whether any combination may lack a variance."""
+def is_singular(meat: np.ndarray) -> Any:
+    """Whether any combination may lack a variance; for a stack of meats, in each."""
     values = np.linalg.eigvalsh(meat)
-    return bool(len(values) and values[0] <= _SINGULAR * max(values[-1], 1.0))
+    return values.min(-1, initial=np.inf) <= _SINGULAR * values.max(-1, initial=1.0)
 
 
 def undefined(result: Result, forms: Forms) -> np.ndarray:
     """For each vector that `forms` describes, whether it lacks a robust variance."""
     assert result.sandwich is not None
     meat, blind = result.sandwich.meat, result.sandwich.blind
-    noise = _CANCELLED * abs(meat.diagonal()) + _SCORE_NOISE * result.moments.rows
-    lacking = forms(meat) < forms(np.diag(noise))
+    return lacks_variance(meat, blind, result.moments.rows, forms)
+
+
+def lacks_variance(
+    meat: np.ndarray, blind: np.ndarray | None, rows: Any, forms: Forms
+) -> np.ndarray:
+    """`undefined`, from the parts of one sandwich or from stacks of them."""
+    identity = np.eye(meat.shape[-1])
+    noise = (_CANCELLED * abs(meat) + _SCORE_NOISE * rows) * identity
+    lacking = forms(meat) < forms(noise)
     if blind is not None:
-        lacking |= forms(blind.T @ blind) > _BLIND_SHARE * forms(np.eye(len(meat)))
+        lacking |= forms(blind.swapaxes(-1, -2) @ blind) > _BLIND_SHARE * forms(identity)
     return lacking
 
 
 def forms_of(vectors: np.ndarray) -> Forms:
-    """For the rows of a matrix."""
-    return lambda matrix: np.einsum("ij,ij->i", vectors @ matrix, vectors)
+    """For the rows of a matrix, or of each of a stack."""
+    return lambda matrix: np.einsum("...ij,...ij->...i", vectors @ matrix, vectors)
 
 
 def reason(result: Result) -> str:
     """Why a statistic is withheld where `undefined` holds, as a clause."""
     estimator = result.options.covariance
     assert result.sandwich is not None and isinstance(estimator, SandwichEstimator)
-    if result.sandwich.blind is not None:
+    return reason_with(estimator, result.sandwich.blind is not None)
+
+
+def reason_with(estimator: SandwichEstimator[Any], blind: bool) -> str:
+    if blind:
         unit = estimator.unit
         return (
             f"an effect that rests on a single {unit} has no robust variance, since the fit passes "

@@ -62,15 +62,26 @@ def _blind_directions(
     and the only kind for which the tags have no variance under the weights w (zᵀv)².
     """
     first, second = source.reduce(partial(_tagged_squares, estimator, scores), operator.add)
+    vectors, is_blind = tagged_directions(first, second)
+    return vectors[is_blind]
+
+
+def tagged_directions(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From `_tagged_squares`, or stacks of them: eigenvectors as rows, and which have one tag."""
     means, vectors = np.linalg.eigh(first)
-    variances = np.einsum("ij,ij->j", second @ vectors, vectors) - means**2
-    return vectors.T[variances < _ONE_TAG]
+    variances = np.einsum("...ij,...ij->...j", second @ vectors, vectors) - means**2
+    return vectors.swapaxes(-1, -2), variances < _ONE_TAG
+
+
+def tag_powers(estimator: SandwichEstimator[Any], part: Part, frequency: bool) -> np.ndarray:
+    """t and t² for each row. One that stands for several units has a variance of its own."""
+    tags, several = estimator.tags(part, frequency)
+    return np.array([tags, tags**2 + several])
 
 
 def _tagged_squares(estimator: SandwichEstimator[Any], scores: Scores, part: Part) -> np.ndarray:
-    """Σ t w z zᵀ and Σ t² w z zᵀ. A row that stands for several units has a variance of its own."""
-    sparse, (tags, several) = stays_sparse(part.rows), estimator.tags(part, scores.frequency)
-    powers = np.array([tags, tags**2 + several])
+    """Σ t w z zᵀ and Σ t² w z zᵀ."""
+    sparse, powers = stays_sparse(part.rows), tag_powers(estimator, part, scores.frequency)
 
     def of_chunk(start: int, rows: Rows) -> list[Matrix]:
         z, _, weights, _ = scores.factors(rows, sparse)

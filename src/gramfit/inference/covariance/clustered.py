@@ -8,9 +8,11 @@ leaves out the absorbed effects that are nested in the clusters.
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from gramfit.inference.basis import in_chunks, stays_sparse
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
 from gramfit.inference.covariance.cells import (
     Cells,
+    Labels,
     cells_of,
     crossed,
     numbered,
@@ -95,15 +98,17 @@ class Clustered(SandwichEstimator[list[Cells]]):
         cells = united(sums, scores.basis.transform)
         counts = tuple(len(way.keys) for way in cells.ways)
         if (least := min(counts)) < 2:
-            by = f" by {self.columns[counts.index(least)]!r}" if len(counts) > 1 else ""
-            raise GramfitError(f"Clustered errors need two clusters or more, but there is one{by}.")
+            raise GramfitError(self.too_few(counts.index(least)))
         meat = scores.dense_square(reduce(operator.add, _signed_squares(cells)))
         if scores.corrected:
             free = scores.df_resid + scores.inference.nested
-            meat = least / (least - 1) * (scores.n - 1) / free * meat
-        repaired = _repaired(meat) if len(counts) > 1 else None
-        counted = Clustered(self.columns, counts, repaired is not None)
-        return counted, Sandwich(meat if repaired is None else repaired)
+            meat = cluster_correction(least, scores.n, free) * meat
+        meat, repaired = semi_definite(meat) if len(counts) > 1 else (meat, False)
+        return Clustered(self.columns, counts, bool(repaired)), Sandwich(meat)
+
+    def too_few(self, way: int) -> str:
+        by = f" by {self.columns[way]!r}" if len(self.columns) > 1 else ""
+        return f"Clustered errors need two clusters or more, but there is one{by}."
 
     def ways(self) -> list[SandwichEstimator[list[Cells]]]:
         return [replace(self, columns=(name,)) for name in self.columns]
@@ -117,26 +122,33 @@ class Clustered(SandwichEstimator[list[Cells]]):
         require(counted and all(2 <= count <= rows for count in self.clusters), "count of clusters")
 
 
-def _signed_squares(cells: Cells) -> list[Matrix]:
+def cluster_correction(clusters: Any, n: Any, df_resid: Any) -> Any:
+    return clusters / (clusters - 1) * (n - 1) / df_resid
+
+
+def signed_subsets(ways: Sequence[Labels]) -> Iterator[tuple[int, tuple[Labels, ...]]]:
+    """The terms of inclusion and exclusion."""
+    for size in range(1, len(ways) + 1):
+        for some in combinations(ways, size):
+            yield (-1) ** (size + 1), some
+
+
+def _signed_squares(cells: Cells) -> Iterator[Matrix]:
     """±Σ s sᵀ for the clusters of each subset of the ways."""
-    squares = []
-    for size in range(1, len(cells.ways) + 1):
-        for ways in combinations(cells.ways, size):
-            totals = cells.totals
-            if size < len(cells.ways):
-                totals = sum_by_group([totals], *crossed(ways))
-            squares.append((-1) ** (size + 1) * (totals.T @ totals))
-    return squares
+    for sign, ways in signed_subsets(cells.ways):
+        totals = cells.totals
+        if len(ways) < len(cells.ways):
+            totals = sum_by_group([totals], *crossed(ways))
+        yield sign * (totals.T @ totals)
 
 
-def _repaired(meat: np.ndarray) -> np.ndarray | None:
-    """The nearest positive semi-definite matrix, or None if this is one.
+def semi_definite(meat: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The nearest positive semi-definite matrix, and whether it is another; or each of a stack's.
 
     Any two orthonormal bases of the columns differ by a rotation, which this commutes with. So the
     repair doesn't depend on the predictors' units, origins or order.
     """
     values, vectors = np.linalg.eigh(meat)
-    if not len(values) or values[0] >= -_ROUNDING * abs(values).max():
-        return None
-    root = vectors * np.sqrt(np.maximum(values, 0.0))
-    return root @ root.T
+    repaired = values.min(-1, initial=0.0) < -_ROUNDING * abs(values).max(-1, initial=0.0)
+    root = vectors * np.sqrt(np.maximum(values, 0.0))[..., None, :]
+    return np.where(repaired[..., None, None], root @ root.swapaxes(-1, -2), meat), repaired

@@ -1,7 +1,7 @@
 """Heteroskedasticity-consistent errors: the meat is Σ s sᵀ, over each row's own score s."""
 
 from functools import partial, reduce
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,11 @@ class HC0(SandwichEstimator[_Squares]):
     name = "HC0"
     leverage_power: ClassVar[float] = 0.0  # each residual is divided by (1 - h) to this power
 
-    def correction(self, scores: Scores) -> float:
+    def correction(self, n: Any, df_resid: Any) -> Any:
         return 1.0
+
+    def undefined_at(self, place: str) -> str:
+        return f"{place} has leverage 1, where {self.name} is undefined; HC1 is defined"
 
     def summarise(self, scores: Scores, part: Part) -> _Squares:
         power = self.leverage_power if scores.corrected else 0.0
@@ -34,22 +37,35 @@ class HC0(SandwichEstimator[_Squares]):
 
         def of_chunk(start: int, rows: Rows) -> _Squares:
             z, errors, weights, squares = scores.factors(rows, sparse)
-            factors, place = errors * (np.sqrt(weights) if scores.frequency else weights), ""
+            leverage, place = None, ""
             if power:
                 leverage = sparse_squares(z) if sparse_squares else squares
                 leverage = scores.two_stage_leverages(rows, z) if two_stage else leverage
                 assert leverage is not None
                 if part.leverage is not None:  # the absorbed effects' share
                     leverage = leverage + part.leverage[start : start + rows.size]
-                leverage *= 1 if scores.frequency else weights
-                for row in np.flatnonzero(leverage > kernels.FULL_LEVERAGE)[:1]:
-                    row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]
-                    place = part.place(start + int(row))
-                factors /= (1 - np.minimum(leverage, kernels.FULL_LEVERAGE)) ** power
+            factors, full = self.row_factors(errors, weights, leverage, scores.frequency)
+            for row in full[:1]:
+                row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]
+                place = part.place(start + int(row))
             scaled = scale_rows(z, factors)
             return _Squares(scaled.T @ scaled, place)
 
         return reduce(partial(self.merge, scores), in_chunks(of_chunk, part.rows, sparse))
+
+    def row_factors(
+        self, errors: np.ndarray, weights: np.ndarray, leverage: np.ndarray | None, frequency: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What makes each row's z its score, and the rows of leverage 1.
+
+        `leverage` is for a weight of one, or None for no such correction.
+        """
+        factors = errors * (np.sqrt(weights) if frequency else weights)
+        if leverage is None:
+            return factors, np.empty(0, np.intp)
+        leverage = leverage if frequency else leverage * weights
+        factors /= (1 - np.minimum(leverage, kernels.FULL_LEVERAGE)) ** self.leverage_power
+        return factors, np.flatnonzero(leverage > kernels.FULL_LEVERAGE)
 
     def merge(self, scores: Scores, first: _Squares, second: _Squares) -> _Squares:
         a, b, place = first.total, second.total, first.full_leverage or second.full_leverage
@@ -61,16 +77,17 @@ class HC0(SandwichEstimator[_Squares]):
 
     def finish(self, scores: Scores, sums: _Squares) -> tuple[CovarianceEstimator, Sandwich]:
         if place := sums.full_leverage:
-            reason = f"{place} has leverage 1, where {self.name} is undefined; HC1 is defined"
+            reason = self.undefined_at(place)
             return self, Sandwich(np.zeros((scores.rank, scores.rank)), undefined=reason)
-        return self, Sandwich(scores.dense_square(sums.total) * self.correction(scores))
+        correction = self.correction(scores.n, scores.df_resid) if scores.corrected else 1.0
+        return self, Sandwich(scores.dense_square(sums.total) * correction)
 
 
 class HC1(HC0):
     name = "HC1"
 
-    def correction(self, scores: Scores) -> float:
-        return scores.n / scores.df_resid if scores.corrected else 1.0
+    def correction(self, n: Any, df_resid: Any) -> Any:
+        return n / df_resid
 
 
 class HC2(HC0):

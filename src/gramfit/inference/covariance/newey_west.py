@@ -7,7 +7,7 @@ first and the last row. Two scores j rows apart share L + 1 - j such sums, which
 import math
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,17 @@ from gramfit.inference.covariance.scores import Scores, scale_rows
 def lags_for(periods: float) -> int:
     """Newey and West's (1994) rule."""
     return math.floor(4 * (periods / 100) ** (2 / 9))
+
+
+def copies_within(counts: np.ndarray, window: Any) -> tuple[np.ndarray, np.ndarray]:
+    """How many copies of each row to write out, and the multiple of it that stands for the rest.
+
+    Beyond L + 1 copies of a row, each further one adds the same moving sum.
+    """
+    if (counts % 1).any():
+        raise GramfitError("For HAC errors, frequency weights must be whole numbers.")
+    copies = np.minimum(counts, window)
+    return copies.astype(np.intp), window * np.sqrt(counts - copies)
 
 
 class _Run(NamedTuple):
@@ -90,12 +101,9 @@ class NeweyWest(SandwichEstimator[_Run]):
         return _Run(sums.T @ sums, values[: self.lags].copy(), self._tail(values).copy())
 
     def _run_of_copies(self, values: np.ndarray, counts: np.ndarray) -> _Run:
-        """Beyond L + 1 copies of a row, each further one adds the same moving sum."""
-        if (counts % 1).any():
-            raise GramfitError("For HAC errors, frequency weights must be whole numbers.")
-        copies = np.minimum(counts, self._window)
-        run = self._run(np.repeat(values, copies.astype(np.intp), axis=0))
-        further = scale_rows(values, self._window * np.sqrt(counts - copies))
+        copies, factors = copies_within(counts, self._window)
+        run = self._run(np.repeat(values, copies, axis=0))
+        further = scale_rows(values, factors)
         return run._replace(squares=run.squares + further.T @ further)
 
     def _tail(self, values: np.ndarray) -> np.ndarray:

@@ -4,9 +4,10 @@ The meat is Σ (1 - j / (L + 1)) s tᵀ over the scores s and t of one unit that
 apart. A row's neighbours may be in any batch, so every score is held until the end.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,12 +46,15 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
         by, within = f" by {self.time}" * bool(self.time), f" within {'^'.join(self.within)}"
         return f"Newey-West{by}{within * bool(self.within)} ({self.lags:,} lags)"
 
-    def summarise(self, scores: Scores, part: Part) -> list[_Piece]:
-        if scores.frequency:
+    def refuse_copies(self, frequency: bool) -> None:
+        if frequency:
             raise GramfitError(
                 "HAC errors by `time` or `unit` can't take frequency weights, whose copies of a "
                 "row would share a period. Use precision weights, or cluster by the unit."
             )
+
+    def summarise(self, scores: Scores, part: Part) -> list[_Piece]:
+        self.refuse_copies(scores.frequency)
 
         def of_chunk(_: int, rows: Rows) -> np.ndarray:
             z, errors, weights, _squares = scores.factors(rows, sparse=False)
@@ -65,16 +69,12 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
 
     def finish(self, scores: Scores, sums: list[_Piece]) -> tuple[CovarianceEstimator, Sandwich]:
         labels = {name: joined([piece.labels[name] for piece in sums]) for name in self.keys}
-        order, units, periods = self._in_order(labels)
+        order, units, periods = self.in_order(labels)
         count = len(labels[self.time].keys) if self.time else int(np.bincount(units).max())
-        lags = self._lags(count, np.diff(periods)[np.diff(units) == 0])
+        lags = self.lags_over(count, int(np.gcd.reduce(np.diff(periods)[np.diff(units) == 0])) or 1)
         values = np.concatenate([piece.scores for piece in sums])[order]
         meat = values.T @ values
-        for rows in range(1, lags + 1):  # two rows are at least as many periods apart as rows
-            gaps = periods[rows:] - periods[:-rows]
-            weights = np.maximum(1 - gaps / (lags + 1), 0.0) * (units[rows:] == units[:-rows])
-            if not weights.any():
-                break
+        for rows, weights in bartlett_weights(units, periods, lags):
             products = (values[rows:].T * weights) @ values[:-rows]
             meat += products + products.T
         return replace(self, lags=lags), Sandwich(meat)
@@ -82,9 +82,8 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
     def check_saved(self, rows: int) -> None:
         require(self.lags is not None, "count of lags")
 
-    def _lags(self, periods: int, gaps: np.ndarray) -> int:
+    def lags_over(self, periods: int, spacing: int) -> int:
         """Times that are all some way apart, as census years are, need lags that reach so far."""
-        spacing = int(np.gcd.reduce(gaps)) or 1
         if self.lags is None:
             return (lags_for(periods) + 1) * spacing - 1
         if 0 < self.lags < spacing:
@@ -95,14 +94,19 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
             )
         return self.lags
 
-    def _in_order(self, labels: dict[str, Labels]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The order of the rows by unit and time; and in that order, their units and periods."""
+    def in_order(self, labels: dict[str, Labels]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The order of the rows by unit and time; and in that order, their units and periods.
+
+        All the `labels` but the time's name the unit.
+        """
         from gramfit.design.formula.timing import period_numbers  # which imports Polars
 
         size = len(labels[self.keys[0]].places)
         units = np.zeros(size, np.intp)
-        if self.within:
-            units, _ = crossed([labels[name] for name in self.within])
+        if ways := [
+            way for name, way in labels.items() if name != self.time or name in self.within
+        ]:
+            units, _ = crossed(ways)
         periods = np.arange(size)
         if self.time:
             times, places = labels[self.time]
@@ -117,3 +121,19 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
                 f"a unit. {advice}, or cluster the errors."
             )
         return order, units, periods
+
+
+def bartlett_weights(
+    units: np.ndarray, periods: np.ndarray, lags: Any
+) -> Iterator[tuple[int, np.ndarray]]:
+    """For rows in order: each distance in rows, and the weights of the pairs that far apart.
+
+    `lags` is one number, or one for each row.
+    """
+    windows = np.broadcast_to(lags + 1, len(units))
+    for rows in range(1, windows.max(initial=0)):  # rows are at least as many periods apart
+        gaps = periods[rows:] - periods[:-rows]
+        weights = np.maximum(1 - gaps / windows[rows:], 0.0) * (units[rows:] == units[:-rows])
+        if not weights.any():
+            return
+        yield rows, weights
