@@ -86,6 +86,11 @@ class Centred(NamedTuple):
         return Centred(matrix, offsets, self.roots, self.intercept, means, scales, self.squares[at])
 
 
+def norm(vector: np.ndarray) -> float:
+    """Without BLAS, whose idle threads would spin against ours."""
+    return math.sqrt(np.einsum("i,i", vector, vector))
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def centred(sample: Sample, intercept: bool, standardize: bool) -> Centred:
     """Raises OutOfRange."""

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from gramfit import kernels
-from gramfit.estimators.wide.centred import Centred
+from gramfit.estimators.wide.centred import Centred, norm
 from gramfit.estimators.wide.krylov import conjugate_residuals
 from gramfit.estimators.wide.sample import Sample
 
@@ -26,6 +26,8 @@ _STEP_TOLERANCE = 3e-8  # of each iterative solution; two of them give every dig
 _PATH_TOLERANCE = 1e-9
 _SETTLED = 1e-13  # the error that is left in the slopes, relative to their norm
 _OPTIMAL = 1e-10  # a column's product with the dual residuals, over its norm and the response's
+_ROUNDING = 1e-15
+_SMALL = 1e-10
 _MOST_ROUNDS = 12
 _ALPHAS_AT_ONCE = 20
 
@@ -34,6 +36,7 @@ class Slopes(NamedTuple):
     """A solver's answer."""
 
     coef: np.ndarray  # in the data's units; high and low parts
+    residuals: tuple[np.ndarray, np.ndarray]  # y - Xb, likewise
     converged: bool
     linear_systems: int
 
@@ -93,26 +96,46 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
     """Iterative refinement. The slopes stay a combination of the rows, so their norm is least."""
     left = A.target(sample.y[:, response])
     coef, dual = np.zeros((2, len(A.scales))), np.zeros(len(left))
-    allowed = _OPTIMAL * np.sqrt(A.squares * np.square(left).sum())
-    last = math.inf
+    residuals, total, last = (sample.y[:, response], dual.copy()), norm(left), math.inf
+    reached = 0.0  # ‖β‖, about
     for rounds in range(1, _MOST_ROUNDS + 1):
         step, converged = solve(left)
         dual += step
-        weighted = A.roots * step
-        high, low = sample.column_products(weighted)
-        change = (high + (low - A.means * math.fsum(weighted.tolist()))) * A.scales * A.scales
+        # Aᵀ step is right to 1e-16 ‖A‖ ‖step‖ in float64, which is enough for a small correction.
+        is_small = math.sqrt(A.squares.sum()) * norm(step) < _SMALL * reached
+        products = A.products(step) if is_small else _exact_products(sample, A, step)
+        change, reached = products * A.scales, reached or norm(products)
         coef = np.array(kernels.dd_add(tuple(coef), (change, 0.0)))
-        high, low = sample.residuals(response, coef)
-        left = A.target((high - A.mean(high)) + low - l2 * dual / A.roots)
-        size = math.sqrt(np.square(change).sum() / (np.square(coef[0]).sum() or 1.0))
-        # A first round that left so small an error shows how little the second has left.
-        is_settled = size ** (2 if rounds == 2 else 1) <= _SETTLED or last / 2 < size < _OPTIMAL
-        last = size
-        if is_settled and (abs(A.products(left)) <= allowed).all():
-            return Slopes(coef, True, rounds)
+        if is_small and not A.is_sparse:
+            residuals = kernels.dd_add(residuals, (-(sample.X @ change), 0.0))
+        else:
+            residuals = sample.residuals(response, coef)
+        left = A.target((residuals[0] - A.mean(residuals[0])) + residuals[1] - l2 * dual / A.roots)
+        size = norm(change) / (norm(coef[0]) or 1.0)
+        if size <= _SETTLED or last / 2 < size < _OPTIMAL:  # or at the level of rounding
+            allowed = _OPTIMAL
+        else:  # a first round that left so small an error shows how little the second has left
+            allowed = _ROUNDING if rounds == 2 and size * size <= _SETTLED else 0.0
+        if allowed and _is_orthogonal(A, left, allowed * total):
+            return Slopes(coef, residuals, True, rounds)
         if not converged:
             break
-    return Slopes(coef, False, rounds)
+        last = size
+    return Slopes(coef, residuals, False, rounds)
+
+
+def _exact_products(sample: Sample, A: Centred, dual: np.ndarray) -> np.ndarray:
+    """Aᵀa, from the data as it was given."""
+    weighted = A.roots * dual
+    high, low = sample.column_products(weighted)
+    return np.asarray((high + (low - A.means * math.fsum(weighted.tolist()))) * A.scales)
+
+
+def _is_orthogonal(A: Centred, left: np.ndarray, allowed: float) -> bool:
+    """The optimality condition, for each column over its norm."""
+    return norm(left) <= allowed or bool(
+        (abs(A.products(left)) <= allowed * np.sqrt(A.squares)).all()
+    )
 
 
 def ridge_path(A: Centred, target: np.ndarray, l2: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:

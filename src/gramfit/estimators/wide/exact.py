@@ -45,6 +45,6 @@ def polished(
         excess = (products if form.positive else abs(products)) - l1 - rounding
         excess[columns] = 0.0
         if not len(entering := np.flatnonzero(excess > 0)):
-            return Slopes(coef, True, max(linear_systems, 1))
+            return Slopes(coef, (high, low), True, max(linear_systems, 1))
         columns = np.union1d(columns, entering[np.argsort(-excess[entering])[:50]])
     return None

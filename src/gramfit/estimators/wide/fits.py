@@ -11,7 +11,7 @@ from gramfit import kernels
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.penalised.objective import PenaltyForm
-from gramfit.estimators.wide.centred import Centred, OutOfRange, centred
+from gramfit.estimators.wide.centred import Centred, OutOfRange, centred, norm
 from gramfit.estimators.wide.dual import Slopes, refined, solver_for
 from gramfit.estimators.wide.exact import polished, strength_of
 from gramfit.estimators.wide.sample import Sample
@@ -65,14 +65,14 @@ def _solutions(
     A = centred(sample, intercept, form.standardize)
     if not form.is_smooth:
         found = _by_working_sets(sample, A, form, alpha)
-        return [_solution(sample, A, *each, blank) for each in enumerate(found)]
+        return [_solution(A, each, blank) for each in found]
     l2 = strength_of(form, alpha, A.weight).l2
     solve, spectrum = solver_for(A, l2, float(sample.epsilons.min()))
     fits = [refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
     if sample.is_sparse and cells <= _AFFORDABLE and not all(fit.converged for fit in fits):
         return _solutions(sample.written_out(), intercept, form, alpha, blank)
     blank = blank._replace(singular_values=spectrum.values if spectrum and not alpha else None)
-    return [_solution(sample, A, *each, blank) for each in enumerate(fits)]
+    return [_solution(A, each, blank) for each in fits]
 
 
 def _by_working_sets(
@@ -81,23 +81,21 @@ def _by_working_sets(
     strength = strength_of(form, alpha, A.weight)
     for response, y in enumerate(sample.y.T):
         ((coef, converged),) = lasso_path(A, A.target(y), [strength], 0.0)
-        guess = coef * A.scales
-        exact = polished(sample, A, response, form, alpha, guess)
-        yield exact or Slopes(np.array([guess, 0 * guess]), converged, 1)
+        guess = np.array([coef * A.scales, 0 * coef])
+        exact = polished(sample, A, response, form, alpha, guess[0])
+        yield exact or Slopes(guess, sample.residuals(response, guess), converged, 1)
 
 
-def _solution(
-    sample: Sample, A: Centred, response: int, slopes: Slopes, blank: Solution
-) -> Solution:
+def _solution(A: Centred, slopes: Slopes, blank: Solution) -> Solution:
     """With the intercept that makes the residuals' mean zero."""
-    high, low = sample.residuals(response, slopes.coef)
+    high, low = slopes.residuals
     mean = A.mean(high)
     left = (high - mean) + low
     intercept = np.array(kernels.two_sum(mean, A.mean(left)))[:, None]
     coef = np.hstack((intercept, slopes.coef, intercept))
     return blank._replace(
         linear_predictor=LinearPredictor(np.zeros(len(A.scales) + 1), coef),
-        residual_norm=math.sqrt(np.square(A.target(left)).sum()),
+        residual_norm=norm(A.target(left)),
         warnings=() if slopes.converged else (STOPPED_SHORT,),
         converged=slopes.converged,
         linear_systems=slopes.linear_systems,

@@ -5,7 +5,6 @@ Each round checks them on all the columns, and then solves for a few: those in u
 come nearest to breaking the inequality.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit import kernels
-from gramfit.estimators.wide.centred import Centred
+from gramfit.estimators.wide.centred import Centred, norm
 from gramfit.estimators.wide.newton import Strength, newton, newton_cost
 from gramfit.estimators.wide.sample import compressed
 
@@ -58,14 +57,14 @@ def _minimise(
     l1, l2, positive = strength
     norms = np.sqrt(A.squares + l2)
     norms[A.squares == 0] = np.inf
-    floor, sweeps = _ROUNDING * _norm(target), MOST_SWEEPS
+    floor, sweeps = _ROUNDING * norm(target), MOST_SWEEPS
     for _ in range(_MOST_ROUNDS):
         coef, residuals, products = point
         used = np.flatnonzero(coef)
         excess = ((products if positive else abs(products)) - l1) / norms
         excess[used] = -np.inf
         slack = abs(products[used] - l2 * coef[used] - l1 * np.sign(coef[used])) / norms[used]
-        worst, allowed = excess.max(), max(tolerance * _norm(residuals), floor)
+        worst, allowed = excess.max(), max(tolerance * norm(residuals), floor)
         if max(worst, slack.max(initial=0.0)) <= allowed:
             return point, True
         if sweeps <= 0:
@@ -138,7 +137,3 @@ def _gain(
     """The fall in the objective, from differences, as it may be below the objective's rounding."""
     penalty = strength.l1 * (abs(new) - abs(old)) + strength.l2 * (new - old) * (new + old) / 2
     return float((moved * (residuals - moved / 2)).sum() - penalty.sum())
-
-
-def _norm(vector: np.ndarray) -> float:
-    return math.sqrt(np.square(vector).sum())
