@@ -23,7 +23,9 @@ class LeastSquares(Estimator):
         cholesky = factorise(problem.moments, problem.intercept)
         inference, solutions = Inference(cholesky, cholesky.rank), []
         for response in range(problem.moments.responses):
-            linear_predictor, norm, warnings = least_squares(cholesky, problem.reread, response)
+            linear_predictor, norm, warnings = least_squares(
+                cholesky, problem.reread, response, problem.rows
+            )
             solutions.append(Solution(self, linear_predictor, norm, inference, "", warnings))
         return solutions
 

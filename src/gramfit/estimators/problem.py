@@ -88,16 +88,21 @@ class Problem:
         self._of_responses, self.dropped = responses.moments, responses.dropped
         return sample_of(parts, self.design)
 
+    @property
+    def rows(self) -> Rows | None:
+        """All the rows, if they are arrays in memory, for which a further pass is cheap."""
+        if self.earlier is None and isinstance(self.source, Arrays):
+            return self.source.part.rows
+        return None
+
     def fit_quickly(self) -> QuickFit | None:
-        """Least squares by `quick_fit`, where a second pass is cheap. It sets `moments`.
+        """Least squares by `quick_fit`, where that suits. It sets `moments`.
 
         An estimator that has asked for the moments has exact ones, and keeps them.
         """
-        if self._moments is not None or self.earlier is not None or self.aims.updatable:
+        if self._moments is not None or self.rows is None or self.aims.updatable:
             return None
-        if not (self.intercept and isinstance(self.source, Arrays)):
-            return None
-        if quick := quick_fit(self.source.part.rows):
+        if quick := quick_fit(self.rows) if self.intercept else None:
             self._moments = quick.moments
         return quick
 
