@@ -75,8 +75,12 @@ class AuxiliaryRegressions(NamedTuple):
     origin: np.ndarray  # what multipliers[0] would be, were no column shifted
 
 
-def factorise(moments: Moments, intercept: bool) -> Cholesky:
-    """Factor in column order, dropping each column that rounding can't tell from earlier ones."""
+def factorise(moments: Moments, intercept: bool, *, give_up: bool = False) -> Cholesky:
+    """Factor in column order, dropping each column that rounding can't tell from earlier ones.
+
+    With `give_up`, it stops soon after a column that is dropped or nearly dependent. Such a factor
+    is good only for its `rank` and `rcond`, which show that.
+    """
     predictors, responses, rows, log_weight, gram, scaling = moments
     upper, size, width = gram.copy(), gram.shape[1], 1 + predictors + responses
     scaling = scaling if intercept else scaling.copy()
@@ -99,6 +103,8 @@ def factorise(moments: Moments, intercept: bool) -> Cholesky:
         )
         rank += kept
         rcond, tolerance = min(rcond, panel_rcond), min(tolerance, panel_tolerance)
+        if give_up and (rank < stop - 1 or rcond < kernels.ONE_PASS_RCOND):
+            break
         if kept and stop < width:
             tasks = thread_count() if width - stop > 4 * _PANEL else 1
             update = partial(kernels.update_trailing, upper, pivots, start, stop, tasks)

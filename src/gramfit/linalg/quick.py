@@ -45,6 +45,7 @@ _LEAST_COLUMNS = 48 if kernels.LANES == 8 else 32
 _LEAST_ROWS_PER_COLUMN = 8
 _LEAST_PRODUCTS = 1e8
 
+_ROWS_PER_JUDGED_COLUMN = 64  # so that the sample is a small share of the work
 _SAMPLE_ALLOWANCE = 10  # twice as many rows as columns make the condition about so much worse
 _MOST_OFFSET = 1e3  # of a column that the exact residuals can't centre, in units of its spread
 _SAFE_SIZE = 2.0**100  # up to this, and down to its inverse, a column needs no scale
@@ -61,12 +62,9 @@ def quick_fit(rows: Rows) -> QuickFit | None:
     if not _pays(rows):
         return None
     with np.errstate(all="ignore"):  # what isn't finite is found in the sums
-        sample = _every(rows, rows.size // (2 * rows.width + 64))
-        shifts = _rough_means(sample)
-        if rows.size >= 32 * sample.size and not _factored(sample, shifts, _SAMPLE_ALLOWANCE):
-            return None
-        found = _factored(rows, shifts)
-        return found and _refined(rows, *found)
+        sample = _sample(rows, 2 * _judged_columns(rows) + 64)
+        found = _looks_well_conditioned(rows, sample) and _factored(rows, _means(sample))
+        return _refined(rows, *found) if found else None
 
 
 def _pays(rows: Rows) -> bool:
@@ -79,21 +77,42 @@ def _pays(rows: Rows) -> bool:
     )
 
 
-def _every(rows: Rows, step: int) -> Rows:
-    """Evenly spaced rows, as views."""
-    y, weights = (None if each is None else each[::step] for each in (rows.y, rows.weights))
-    dense = tuple(array[::step] for array in rows.dense)
-    return Rows(len(dense[0]), rows.width, dense, y, weights)
+def _judged_columns(rows: Rows) -> int:
+    return min(rows.width, rows.size // _ROWS_PER_JUDGED_COLUMN)
 
 
-def _rough_means(sample: Rows) -> np.ndarray:
-    """Of [predictors, response], from some of the sample."""
-    few = _every(sample, max(1, sample.size // 256))
-    assert few.y is not None
-    values = np.ascontiguousarray(np.column_stack([*few.dense, few.y]), float)
-    weights = np.ones(few.size) if few.weights is None else few.weights.astype(float)
-    means: np.ndarray = (values * weights[:, None]).sum(axis=0) / weights.sum()
+def _sample(rows: Rows, size: int) -> Rows:
+    """A row from each of so many stretches, as one matrix. No period in the data falls in step."""
+    stretch = np.arange(min(size, rows.size))
+    step = rows.size // len(stretch)
+    some = rows.take(stretch * rows.size // len(stretch) + stretch**3 % 1_000_003 % step)
+    return some._replace(dense=(np.ascontiguousarray(np.column_stack(some.dense), float),))
+
+
+def _means(sample: Rows) -> np.ndarray:
+    """Of [predictors, response]."""
+    assert sample.y is not None
+    weights = np.ones(sample.size) if sample.weights is None else sample.weights.astype(float)
+    sums = np.append((sample.dense[0] * weights[:, None]).sum(axis=0), (sample.y * weights).sum())
+    means: np.ndarray = sums / weights.sum()
     return means
+
+
+def _looks_well_conditioned(rows: Rows, sample: Rows) -> bool:
+    """A guess from the sample's last columns, which only saves time: all the rows are judged later.
+
+    A column that is constant in the sample may be a rare dummy, so more of its rows are looked at.
+    """
+    (X,) = sample.dense
+    varies = (X[0] != X).any(axis=0)
+    if not varies.all():
+        step = max(1, rows.size // (_ROWS_PER_JUDGED_COLUMN * sample.size)) | 1
+        columns = [each for array in rows.dense for each in array.reshape(rows.size, -1)[::step].T]
+        if any((columns[j] == X[0, j]).all() for j in np.flatnonzero(~varies)):
+            return False
+    X = X[:, np.flatnonzero(varies)[-_judged_columns(rows) :]]
+    unweighted = Rows(sample.size, X.shape[1], (X,), np.arange(float(sample.size)))
+    return _factored(unweighted, _means(unweighted), _SAMPLE_ALLOWANCE) is not None
 
 
 def _factored(
@@ -103,7 +122,7 @@ def _factored(
     if (found := _quick_moments(rows, shifts)) is None:
         return None
     moments, centre = found
-    cholesky = factorise(moments, True)
+    cholesky = factorise(moments, True, give_up=True)
     if cholesky.rank <= rows.width or cholesky.rcond < kernels.ONE_PASS_RCOND:
         return None
     moments.scaling[PRECISION] = precision = float64_precision(cholesky)
