@@ -73,9 +73,23 @@ def open_as_fitted(
     weights: Any,
     keep_blank: bool,
 ) -> Table:
-    """These columns of a design, each read as it was in the fit."""
-    design = cast(FormulaDesign, result.design)
+    """`open_for_design`, for a single fit."""
+    design, na_values = cast(FormulaDesign, result.design), result.options.na_values
     levels = result.absorbed.text_columns if result.absorbed else ()
+    return open_for_design(design, data, names, options, na_values, levels, weights, keep_blank)
+
+
+def open_for_design(
+    design: FormulaDesign,
+    data: Any,
+    names: Sequence[str],
+    options: ReadOptions,
+    fitted_na_values: Sequence[str] | None,
+    text_keys: Sequence[str],
+    weights: Any,
+    keep_blank: bool,
+) -> Table:
+    """These columns of a design, each read as it was in the fit."""
     shifts = {name: shifted for name, shifted in design.shifts.items() if name in names}
     added = {*shifts, *[GIVEN_WEIGHTS] * (weights is not None)}
     sources = dict.fromkeys(name for name in names if name not in added)
@@ -88,8 +102,8 @@ def open_as_fitted(
     request = Request(
         list(sources),
         keep_blank=keep_blank,
-        fitted_na_values=result.options.na_values,
-        text=among((*design.text_columns, *levels)),
+        fitted_na_values=fitted_na_values,
+        text=among((*design.text_columns, *text_keys)),
         factors=among((*design.keys, *design.absorbed_columns, *design.timing.unit)),
         numbers=among(design.number_columns),
         dates=among(design.date_columns),

@@ -181,7 +181,7 @@ def test_groups_that_where_excludes_are_absent_and_a_key_keeps_its_values():
         ({"by": "stor"}, "Did you mean 'store'"),
         ({"by": []}, "by needs the name"),
         ({"by": 3}, "by must be the name"),
-        ({"by": "store", "errors": "HC3"}, "for a single fit"),
+        ({"by": "store", "method": gf.Ridge(1.0)}, "for a single fit"),
         ({"by": "store", "where": "t < 0"}, "No rows are left"),
         ({"by": "store", "weights": "y"}, "can't be negative"),
     ],

@@ -33,6 +33,12 @@ class DenseRows(NamedTuple):
         """Their number, in rows with one response."""
         return len(self.columns) - 1
 
+    def take(self, at: np.ndarray) -> "DenseRows":
+        """The rows at these positions."""
+        columns, codes = (tuple(x[at] for x in each) for each in (self.columns, self.codes))
+        weights = None if self.weights is None else self.weights[at]
+        return DenseRows(columns, weights, self.epsilons, codes)
+
     def description(self) -> np.ndarray:
         """The arrays' addresses, with any weights last. It is valid while this value lives."""
         arrays = self.columns if self.weights is None else (*self.columns, self.weights)

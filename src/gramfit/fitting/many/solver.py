@@ -59,6 +59,37 @@ def solve_groups(
     return fits
 
 
+def exact_coefficients(
+    fits: Fits, moments: GroupMoments, intercept: bool, left_out: np.ndarray, reread: Reread
+) -> np.ndarray:
+    """By group, the high and low parts of each coefficient; zero where there is none.
+
+    Residuals need the low parts, which are what one more step of refinement would add.
+    """
+    coef = in_parts(fits.estimates[0])
+    read = partial(_residuals, reread, np.append(np.arange(len(coef)), -1), coef)
+    residual_moments = group_moments(read(), len(coef), moments.predictors, 2)
+    correction = _solve(residual_moments, intercept, left_out, read)
+    low = np.nan_to_num(correction.estimates).sum(axis=0) * ~np.isnan(fits.estimates[0])
+    coef[:, 1] = low.T
+    return coef
+
+
+def residuals_of(dense: DenseRows, labels: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """The high and low parts of each row's residual, given its group's `exact_coefficients`."""
+    parts, description = np.zeros((2, len(labels))), dense._replace(weights=None).description()
+    fill = partial(kernels.group_residuals, description, labels, coef, parts)
+    list(in_order(lambda span: fill(*span), row_ranges(len(labels), 40 * dense.width)))
+    return parts
+
+
+def in_parts(coef: np.ndarray) -> np.ndarray:
+    """Coefficients by column and group, laid out as `exact_coefficients` are."""
+    parts = np.zeros((coef.shape[1], 2, len(coef)))
+    parts[:, 0] = np.nan_to_num(coef.T)
+    return parts
+
+
 def _refine(
     fits: Fits,
     chosen: np.ndarray,
@@ -72,7 +103,7 @@ def _refine(
     renumbered[chosen] = np.arange(len(chosen))
     coef = fits.estimates[0][:, chosen]
     for _ in range(refinement_passes(fits.figures[kernels.FIT_RCOND, chosen].min())):
-        read = partial(_residuals, reread, renumbered, np.ascontiguousarray(np.nan_to_num(coef)))
+        read = partial(_residuals, reread, renumbered, in_parts(coef))
         residual_moments = group_moments(read(), len(chosen), moments.predictors, 2)
         correction = _solve(residual_moments, intercept, left_out, read)
         coef = coef + correction.estimates[0] + np.nan_to_num(correction.estimates[1])
@@ -154,10 +185,7 @@ def _residuals(reread: Reread, renumbered: np.ndarray, coef: np.ndarray) -> Labe
     """The rows with the two parts of their exact residuals as responses."""
     for dense, old_labels in reread():
         labels = renumbered[old_labels]
-        high, low = np.empty((2, len(labels)))
-        kernels.residuals_by_group(
-            dense._replace(weights=None).description(), labels, coef, high, low
-        )
+        high, low = residuals_of(dense, labels, coef)
         columns, epsilons = (*dense.columns[:-1], high, low), np.append(dense.epsilons, 0.0)
         epsilons[-2] = 0.0
         yield DenseRows(columns, dense.weights, epsilons), labels

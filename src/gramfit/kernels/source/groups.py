@@ -61,6 +61,24 @@ def accumulate_groups(
 
 
 @kernel
+def group_residuals(
+    description: Ints1D, labels: Ints1D, coef: Floats3D, parts: Out[Floats2D], start: int, stop: int
+) -> None:
+    """The last column described, less the others times coef[group], in two parts, for some rows."""
+    count = coef.shape[2]
+    layout = np.empty((2, count + 1), np.intp)
+    lay_out(description, layout)
+    for row in range(start, stop):
+        group = labels[row]
+        if group >= 0:
+            total = cell(layout, row, count), 0.0
+            for j in range(count):
+                minus = -coef[group, 0, j], -coef[group, 1, j]
+                total = dd.add(total, dd.multiply(minus, (cell(layout, row, j), 0.0)))
+            parts[0, row], parts[1, row] = total
+
+
+@kernel
 def residuals_by_group(
     description: Ints1D, labels: Ints1D, coef: Floats2D, high: Out[Floats1D], low: Out[Floats1D]
 ) -> None:

@@ -4,25 +4,28 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import listing
-from gramfit.design.formula import FormulaDesign
 from gramfit.fitting.many.groups.passes import Groups
 from gramfit.fitting.many.messages import ROLES, refusal_causes, refusal_message, role_message
-from gramfit.fitting.many.reference_levels import left_out_columns, substitution_message
+from gramfit.fitting.many.reference_levels import substitution_message
 
 
-def group_notes(groups: Groups, design: FormulaDesign, df: np.ndarray) -> pl.Series:
-    """Each distinct note is written once, however many groups share it."""
-    fits, empty = groups.fits, groups.rows == 0
+def group_notes(groups: Groups, df: np.ndarray, remarks: dict[str, np.ndarray]) -> pl.Series:
+    """Each distinct note is written once, however many groups share it.
+
+    `remarks` are further sentences, each with a mask of the groups that it concerns.
+    """
+    design, fits, empty = groups.design, groups.fits, groups.rows == 0
     fitted = ~empty & fits.is_solved
     aliased = np.isnan(fits.estimates[0, 1:]).T & fitted[:, None]
-    if len(left_out := left_out_columns(design, groups.first_levels)):
-        aliased &= ~left_out
+    if len(groups.left_out):
+        aliased &= ~groups.left_out
     exact = fitted & (fits.residual_norm == 0) & (df > 0)
     states = {
         "There are no complete rows.": empty,
         "There are too few rows for standard errors.": fitted & (df == 0),
         "The response is constant.": exact & (fits.explained_norm == 0),
         "The fit is perfect, so there are no tests.": exact & (fits.explained_norm > 0),
+        **remarks,
     }
     roles, causes = fits.roles.T, refusal_causes(fits)
     facts = [*states.values(), aliased, groups.first_levels.T, roles, causes]

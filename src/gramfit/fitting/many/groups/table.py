@@ -1,32 +1,40 @@
 """Fitted groups as a table."""
 
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 import polars as pl
 
-from gramfit.core.tables import Table, as_frame, frame_of
+from gramfit.core.tables import as_frame, frame_of
 from gramfit.design.base import INTERCEPT
-from gramfit.design.formula import FormulaDesign
+from gramfit.fitting.many.groups.errors import robust_errors
 from gramfit.fitting.many.groups.notes import group_notes
-from gramfit.fitting.many.groups.passes import Groups, fit_groups
+from gramfit.fitting.many.groups.passes import Groups
 from gramfit.fitting.many.keys import with_keys
+from gramfit.inference.covariance.base import SandwichEstimator
 from gramfit.inference.definitions import t_table
+from gramfit.inference.result import Options
 
 
-def table_of_groups(table: Table, design: FormulaDesign, frequency: bool) -> pl.DataFrame:
-    rounds = fit_groups(table, design, frequency)
-    tables = [_group_table(groups, design, frequency) for groups in rounds]
-    return pl.concat(tables, how="vertical_relaxed")
+def table_of_groups(rounds: Iterable[Groups], options: Options) -> pl.DataFrame:
+    first, *rest = map(partial(_group_table, options), rounds)
+    return pl.concat([first, *rest], how="vertical_relaxed") if rest else first
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _group_table(groups: Groups, design: FormulaDesign, frequency: bool) -> pl.DataFrame:
+def _group_table(options: Options, groups: Groups) -> pl.DataFrame:
     """A row for each group and term. A group that `where` or its weights emptied has none."""
-    fits, shown = groups.fits, slice(1 - design.intercept, None)
-    names = (INTERCEPT, *design.names)[shown]
-    n = fits.observations(groups.rows, frequency)
+    fits, shown = groups.fits, slice(1 - groups.design.intercept, None)
+    names = (INTERCEPT, *groups.design.names)[shown]
+    n = fits.observations(groups.rows, options.frequency)
     df = fits.df_resid(n)
-    estimates, errors = fits.estimates[0, shown].T, fits.std_errors(df)[shown].T
-    tests = t_table(estimates + 0.0, errors, df[:, None])
+    if isinstance(options.covariance, SandwichEstimator):
+        errors, df_tests, remarks = robust_errors(groups, options.covariance, options.frequency)
+    else:
+        errors, df_tests, remarks = fits.std_errors(df), df, {}
+    estimates = np.add(fits.estimates[0, shown].T, 0.0, order="C")  # without -0.0
+    tests = t_table(estimates, np.ascontiguousarray(errors[shown].T), df_tests[:, None])
     by_group = {
         "n_dropped": groups.dropped,
         "n": n if (n % 1).any() or n.max(initial=0) > 2**62 else n.astype(np.int64),
@@ -35,7 +43,7 @@ def _group_table(groups: Groups, design: FormulaDesign, frequency: bool) -> pl.D
     each = np.repeat(np.arange(len(n)), len(names))
     terms = pl.Series("term", names).gather(np.tile(np.arange(len(names)), len(n)))
     table = as_frame({name: values.ravel() for name, values in tests.items()})
-    totals = as_frame(by_group).hstack([group_notes(groups, design, df)])[each]
+    totals = as_frame(by_group).hstack([group_notes(groups, df, remarks)])[each]
     table = with_keys(groups.keys[each], frame_of([terms, *table, *totals]))
     present = groups.rows + groups.dropped > 0
     present[[*groups.faults]] = True
