@@ -171,53 +171,67 @@ def lm_by(
     by: str | Sequence[str],
     weights: Any = None,
     *,
+    predict: Any = None,
+    errors: Errors = "classical",
+    lags: int | None = None,
+    cluster: str | Sequence[str] | None = None,
     weight_kind: WeightKind = "precision",
     where: str | None = None,
     time: str | None = None,
     unit: str | Sequence[str] | None = None,
     **read: Any,
-) -> pl.DataFrame:
+) -> RowTable:
     """Fit a formula to each group of rows.
 
     Parameters
     ----------
-    formula, data, weights, weight_kind, where, **read
+    formula, data, weights, errors, lags, cluster, weight_kind, where, **read
         As for `lm`.
     by : str or list of str
         The columns in which a group's rows agree.
+    predict : table, optional
+        Rows to predict, each by its group's fit. They may be the data itself.
     time, unit : str, optional
         As for `lm`. The unit is the group by default.
 
     Returns
     -------
-    polars.DataFrame
+    polars.DataFrame or pandas.DataFrame
         A row for each group and term: the keys, the columns of `Model.coefficients`, and the
         group's n_dropped, n, r_squared and note. A group that can't be fitted in full has nulls,
         and its note says why.
+
+        With `predict`, a row for each of those rows: fit, and residual if they have the response.
+        Both are null for an unseen group, an incomplete row, or what the group can't estimate.
+        For a pandas frame it is one too, with the same index.
 
     Examples
     --------
     >>> fits = gf.lm_by("price ~ area", "examples/houses.csv", by="district")
     >>> fits.filter(term="area")["district"].to_list()
     ['centre', 'north', 'south']
+    >>> new = {"district": ["north", "east"], "area": [80, 80]}
+    >>> gf.lm_by("price ~ area", "examples/houses.csv", "district", predict=new)["fit"].null_count()
+    1
     """
+    from gramfit.data.frames.indexed import indexed_like
     from gramfit.fitting.many.groups import fit_by_group
     from gramfit.report.readable import readable
 
     _refuse_single_fit_options(read)
-    frequency = _is_frequency(weights, weight_kind)
     fits = fit_by_group(
         formula,
         data,
         by,
         weights=weights,
-        frequency=frequency,
+        options=_options(errors, lags, cluster, weights, weight_kind, time, unit),
+        predict=predict,
         where=where,
         time=time,
         unit=unit,
         read=read,
     )
-    return readable(fits)
+    return readable(fits) if predict is None else indexed_like(fits, predict)
 
 
 @with_pointers
@@ -457,6 +471,6 @@ def _refuse_single_fit_options(given: Mapping[str, object]) -> None:
     for name in ("method", "errors", "lags", "cluster"):
         if name in given:
             raise GramfitError(
-                f"{name} is for a single fit. Groups and windows are exact least squares, with "
-                "classical errors."
+                f"{name} is for a single fit. Groups and windows are exact least squares, and "
+                "windows have classical errors."
             )

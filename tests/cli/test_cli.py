@@ -101,7 +101,7 @@ def test_warnings_and_the_notes_of_a_bare_table_go_to_standard_error():
         (["fit", "y ~ x", "base.csv", "--save", "base.csv"], "overwrite an input"),
         (["fit", "y ~ x", "base.csv", "--save", "no/folder.json"], "Can't write"),
         (["fit", "y ~ x", "base.csv", "--alpha", "1"], "--alpha goes with --method"),
-        (["fit", "y ~ x", "base.csv", "--by", "note", "--errors", "HC1"], "for a single fit"),
+        (["fit", "y ~ x", "base.csv", "--window", "3", "--errors", "HC1"], "for a single fit"),
         (["fit", "y ~ x", "base.csv", "--level", "95"], "between 0 and 1"),
         (["predict", "base.csv", "base.csv"], "isn't a model"),
         (["fit", "y", "~", "x", "base.csv"], "comes first, in quotes"),

@@ -42,7 +42,8 @@ _METHOD_FLAGS = (
     "upper",
     "total",
 )
-_SINGLE_FIT_FLAGS = ("method", "errors", "lags", "cluster", "level", "save", "plot", "select")
+_SINGLE_FIT_FLAGS = ("method", "level", "save", "plot", "select")
+_ERROR_FLAGS = ("errors", "lags", "cluster")
 _WINDOW_FLAGS = ("on", "min_rows", "std_errors", "statistics", "halflife")
 
 
@@ -63,6 +64,7 @@ _WINDOW_FLAGS = ("on", "min_rows", "std_errors", "statistics", "halflife")
 )
 @click.option("--level", type=float, help="What the intervals cover; 0.95 by default.")
 @click.option("--by", metavar="COL", multiple=True, help="Fit each group. May be repeated.")
+@click.option("--predict", metavar="FILE", help="With --by: predict each row by its group's fit.")
 @click.option(
     "--window", metavar="N", help="Fit rolling windows: rows, a span (30d) or 'expanding'."
 )
@@ -125,6 +127,10 @@ def fit(formula: str, files: tuple[str, ...], format: "Format", **flags: Any) ->
         refuse_flags(options, ("search",), "goes with --select")
     if "window" not in options:
         refuse_flags(options, _WINDOW_FLAGS, "goes with --window")
+    else:
+        refuse_flags(options, _ERROR_FLAGS, "is for a single fit or for groups, without --window")
+    if "by" not in options or "window" in options:
+        refuse_flags(options, ("predict",), "goes with --by, without --window")
     if "by" in options or "window" in options:
         refuse_flags(options, _SINGLE_FIT_FLAGS, "is for a single fit, without --by or --window")
         _fit_many(formula, list(files), format, options)
@@ -178,6 +184,8 @@ def _fit_many(formula: str, files: list[str], format: "Format", options: dict[st
         options["window"] = int(window) if window.removeprefix("-").isdecimal() else window
     if re.fullmatch(r"-?[0-9]*\.?[0-9]+", options.get("halflife", "")):
         options["halflife"] = float(options["halflife"])
+    if [options.get("predict")] == files:  # standard input can be read only once
+        options["predict"] = files
     table = (gf.lm_rolling if "window" in options else gf.lm_by)(formula, files, **options)
     if format in ("csv", "json"):
         (write_csv if format == "csv" else write_json)([table], sys.stdout.buffer)
