@@ -34,6 +34,7 @@ from gramfit.kernels.source.lanes import lane_space
 from gramfit.kernels.source.layout import cell, lay_out
 from gramfit.kernels.source.rebasing import rebase_row, solve_rebased
 from gramfit.kernels.source.scaling import add_aligned, are_aligned, merge_into
+from gramfit.kernels.source.plain_sums import add_plain_row, merge_plain
 from gramfit.kernels.source.signatures import (
     Bools2D,
     Floats1D,
@@ -141,9 +142,9 @@ def _fill(
     width, checkpoints = rows[1], WINDOW_STACK + depth
     for at in range(len(sizes)):
         start, stop = starts[first + at], stops[first + at]
-        gram, scaling, sizes[at] = batch[0][at], batch[1][at], stop - start
+        sizes[at] = stop - start
         if start == stop:
-            copy_moments(grams, scalings, WINDOW_EMPTY, gram, scaling)
+            copy_moments(grams, scalings, WINDOW_EMPTY, batch[0][at], batch[1][at])
             continue
         if not earliest <= start <= anchor:
             earliest, anchor, end, filled = start, stop - 1, stop, -1
@@ -153,25 +154,19 @@ def _fill(
         if checkpoint != filled:
             filled, below = checkpoint, checkpoints + checkpoint
             for level in range(min(depth, top - earliest + 1)):
-                place = WINDOW_STACK + level
-                copy_moments(grams, scalings, below, grams[place], scalings[place])
-                _add(rows, stack, place, top - level, anchor)
-                below = place
+                _add(rows, stack, below, WINDOW_STACK + level, top - level, anchor)
+                below = WINDOW_STACK + level
         for row in range(end, stop):
             if len(eras) and eras[row] != eras[row - 1]:
                 _fade(grams[_AFTER], scalings[_AFTER], width, _halved(eras, row - 1, row))
-            _add(rows, stack, _AFTER, row, row)
+            _add(rows, stack, _AFTER, _AFTER, row, row)
         end = stop
-        copy_moments(grams, scalings, WINDOW_STACK + top - start, gram, scaling)
+        place = WINDOW_STACK + top - start
         if len(eras):
-            _fade(gram, scaling, width, _halved(eras, anchor, stop - 1))
-        if are_aligned(scaling, scalings[_AFTER], width):
-            add_aligned(gram, scaling, grams[_AFTER], scalings[_AFTER], width)
-        else:
-            copy_moments(grams, scalings, _AFTER, grams[_SPARE], scalings[_SPARE])
-            merge_into(gram, scaling, grams[_SPARE], scalings[_SPARE])
-        if len(eras):
-            _fade(gram, scaling, width, fades[first + at])
+            _merge(stack, place, width, _halved(eras, anchor, stop - 1), batch, at)
+            _fade(batch[0][at], batch[1][at], width, fades[first + at])
+        elif not merge_plain(grams, scalings, place, _AFTER, width, batch[0], batch[1], at):
+            _merge(stack, place, width, 1.0, batch, at)
     return earliest, anchor, end, filled
 
 
@@ -196,20 +191,46 @@ def _set_anchor(
         copy_moments(grams, scalings, place, grams[place + 1], scalings[place + 1])
         place += 1
         for row in range(top, top - depth, -1):
-            _add(rows, stack, place, row, anchor)
+            _add(rows, stack, place, place, row, anchor)
 
 
 @inline
-def _add(rows: Rows, stack: Stack, place: int, at: int, latest: int) -> None:
-    """Add row order[at] to moments that are in the era of row order[latest]."""
+def _add(rows: Rows, stack: Stack, source: int, target: int, at: int, latest: int) -> None:
+    """Make `target` the `source` and row order[at]. Both are in the era of row order[latest]."""
     layout, width, order, eras, basis = rows
-    gram, scaling, z, row = stack[0][place], stack[1][place], stack[0][_SCRATCH], order[at]
+    grams, scalings, row = stack[0], stack[1], order[at]
+    weight = cell(layout, row, width) * (_halved(eras, at, latest) if len(eras) else 1.0)
+    z = grams[_SCRATCH]
+    if len(basis) or not add_plain_row(
+        grams, scalings, source, target, layout, width, row, weight, z
+    ):
+        _add_any(rows, stack, source, target, row, weight)
+
+
+@subroutine
+def _add_any(rows: Rows, stack: Stack, source: int, target: int, row: int, weight: float) -> None:
+    layout, width, _, _, basis = rows
+    gram, scaling, z = stack[0][target], stack[1][target], stack[0][_SCRATCH]
+    copy_moments(stack[0], stack[1], source, gram, scaling)
     if len(basis):
         rebase_row(basis, layout, row, z)
     else:
         centre_row(gram, scaling, layout, width, row, z)
-    weight = cell(layout, row, width) * (_halved(eras, at, latest) if len(eras) else 1.0)
     add_products(gram, scaling, width, weight, z)
+
+
+@subroutine
+def _merge(stack: Stack, place: int, width: int, factor: float, batch: Stack, at: int) -> None:
+    """Put in the batch some moments of the stack, times `factor`, and those after the anchor."""
+    grams, scalings = stack
+    gram, scaling = batch[0][at], batch[1][at]
+    copy_moments(grams, scalings, place, gram, scaling)
+    _fade(gram, scaling, width, factor)
+    if are_aligned(scaling, scalings[_AFTER], width):
+        add_aligned(gram, scaling, grams[_AFTER], scalings[_AFTER], width)
+    else:
+        copy_moments(grams, scalings, _AFTER, grams[_SPARE], scalings[_SPARE])
+        merge_into(gram, scaling, grams[_SPARE], scalings[_SPARE])
 
 
 @inline

@@ -34,7 +34,7 @@ class WindowNotes:
         self._found: dict[tuple[str, int], tuple[int, str]] = {}
 
     def add(self, fits: Fits) -> None:
-        causes = refusal_causes(fits)
+        causes = np.empty(0) if fits.is_solved.all() else refusal_causes(fits)
         for cause in np.unique(causes[causes != 0]).tolist():
             text = refusal_message(cause, self._names)
             self._count(("No fit for {}.", cause), causes == cause, text)

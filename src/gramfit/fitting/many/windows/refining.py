@@ -4,7 +4,8 @@ A run of long windows is slid over again in the basis of its first, which costs 
 length. What that leaves, and any short window, is refined from its own rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.least_squares import is_resolved, rounding_zeros
 from gramfit.linalg.moments import moments_of
 
+T = TypeVar("T")
+
 _REFITTED_BYTES = MOMENTS_BYTES // 16  # of moments, for each thread
 _ROWS_AT_ONCE = 1 << 18
 _LONG = 100  # rows: a shorter window is refined for less than a basis costs
@@ -27,14 +30,13 @@ _ROUNDS = 6  # of new bases, for the windows that earlier ones didn't suit
 _NORM_ROUNDING = 1e-15  # a norm that is a difference of moments errs by this much of its noise
 
 
-def fit_windows(windows: Windows) -> Iterator[tuple[slice, Solved]]:
-    """The windows' fits, a range at a time."""
+def fit_windows(windows: Windows, use: Callable[[slice, Solved], T]) -> Iterator[T]:
+    """Fit a range of windows at a time, and `use` the fits on the thread that made them."""
     lengths = windows.bounds.lengths
     # Each range must first sum the rows of one whole window.
     work = solving_work(windows.dense.predictors)
     spans = row_ranges(len(lengths), work, work * lengths.max(initial=1) / 4)
-    ranges = [slice(*span) for span in spans]
-    return zip(ranges, in_order(lambda some: _fit(windows.some(some)), ranges), strict=True)
+    return in_order(lambda some: use(some, _fit(windows.some(some))), [slice(*s) for s in spans])
 
 
 def _fit(windows: Windows) -> Solved:

@@ -9,6 +9,7 @@ from gramfit.core.tables import Table, as_frame, frame_of
 from gramfit.design.base import INTERCEPT
 from gramfit.design.formula import FormulaDesign
 from gramfit.fitting.many.dense_rows import DenseRows, concatenated, dense_rows
+from gramfit.fitting.many.fits import Fits
 from gramfit.fitting.many.keys import with_keys
 from gramfit.fitting.many.messages import counted, warn_of_reading
 from gramfit.fitting.many.reference_levels import first_levels_in_windows, left_out_columns
@@ -16,7 +17,7 @@ from gramfit.fitting.many.windows.bounds import Bounds, window_bounds
 from gramfit.fitting.many.windows.notes import WindowNotes, warn_of_references
 from gramfit.fitting.many.windows.options import WindowOptions
 from gramfit.fitting.many.windows.refining import fit_windows
-from gramfit.fitting.many.windows.sliding import Windows
+from gramfit.fitting.many.windows.sliding import Solved, Windows
 from gramfit.fitting.many.windows.statistics import (
     STATISTICS,
     Points,
@@ -45,8 +46,9 @@ def table_of_windows(
         windows = windows._replace(points=points.values, asked=rows_to_predict(places, points))
     if points or len(bounds.stops) < len(usable):  # a row may lack a window, or a forecast
         columns[:] = np.nan
-    for some, solved in fit_windows(windows):
-        notes.add(fits := solved.fits)
+
+    def write(some: slice, solved: Solved) -> Fits:
+        fits = solved.fits
         rows = some if places.ends is None else places.ends[some]
         columns[: len(names), rows] = fits.estimates[0, shown] + 0.0  # without negative zeros
         n = fits.observations(bounds.some(some).lengths, frequency)
@@ -54,6 +56,10 @@ def table_of_windows(
             columns[len(names) : 2 * len(names), rows] = fits.std_errors(fits.df_resid(n))[shown]
         if points:
             write_statistics(columns[-len(STATISTICS) :], rows, solved, n, points, usable)
+        return fits
+
+    for fits in fit_windows(windows, write):
+        notes.add(fits)
     warn_of_reading(table, design)
     if dropped.missing:
         counts = ", ".join(f"{count:,} in {name}" for name, count in dropped.by_column.items())
