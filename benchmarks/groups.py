@@ -73,12 +73,15 @@ def rolling(rows, columns, window, target=1):
 
 def main():
     heading("Groups and windows")
-    by_group(1_000_000, 5, 10_000, target=2)
-    by_group(1_000_000, 5, 10_000, text=True)
-    for shape in [(1_000_000, 1, 200_000), (1_000_000, 3, 50), (500_000, 17, 1_000), (200, 3, 5)]:
+    by_group(1_000_000, 5, 10_000, target=6)
+    by_group(1_000_000, 5, 10_000, target=2, text=True)
+    for shape in [(1_000_000, 3, 50), (500_000, 17, 1_000)]:
+        by_group(*shape, target=2)
+    for shape in [(1_000_000, 1, 200_000), (200, 3, 5)]:
         by_group(*shape)
-    rolling(1_000_000, 5, 250, target=2)
-    for shape in [(1_000_000, 1, 60), (100_000, 17, 500), (200, 3, 30)]:
+    rolling(1_000_000, 5, 250, target=8)
+    rolling(100_000, 17, 500, target=2)
+    for shape in [(1_000_000, 1, 60), (200, 3, 30)]:
         rolling(*shape)
     frame, formula = table(1_000_000, 5)
     windows = (25, 250, 2_500, 25_000, 250_000, "expanding")
