@@ -11,6 +11,7 @@ from gramfit.core.faults import checked
 from gramfit.core.rows import Mapped, Part, Source
 from gramfit.data.arrays import check_zones, matched, open_arrays
 from gramfit.design.arrays import ArrayDesign
+from gramfit.fitting.chosen_columns import with_columns
 from gramfit.fitting.pipeline import extend
 from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
@@ -65,7 +66,14 @@ class ArrayInputs(NamedTuple):
         design = self.design
         for name in self.read:
             raise GramfitError(f"A model made by `fit` takes arrays, and no option {name!r}.")
-        source = open_arrays(matched(X, design.labels, design.width), y, weights)
+        X = matched(X, design.labels, design.width)
+        if design.width != 1 and design.among and getattr(X, "shape", ()) == (design.among,):
+            X = matched(X, None, design.among)  # one row
+        source = open_arrays(X, y, weights)
+        if design.width != source.width == design.among:
+            zoned = tuple(source.zoned[j] for j in design.chosen if source.zoned)
+            check_zones(design.zoned, zoned, design.names)
+            return Mapped(source, partial(with_columns, design.chosen))
         if source.width != design.width:
             raise GramfitError(
                 f"The model has {design.width:,} predictors, but X has {source.width:,} columns. "

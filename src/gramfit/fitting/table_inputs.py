@@ -27,7 +27,7 @@ from gramfit.estimators.base import Estimator
 from gramfit.estimators.instruments import without_instruments
 from gramfit.fitting.added_columns import GIVEN_WEIGHTS
 from gramfit.fitting.formula_tables import learn_from_data, open_as_fitted, timing_of
-from gramfit.fitting.pipeline import estimate, extend
+from gramfit.fitting.pipeline import estimate, extend, require_moments
 from gramfit.fitting.rounding import exact_if_needed, fit_exactly
 from gramfit.inference.absorbed import with_effects
 from gramfit.inference.prediction import SolePredictor
@@ -161,9 +161,15 @@ class TableInputs(NamedTuple):
         if self.design.absorbed or self.design.endogenous:
             what = "absorbed effects" if self.design.absorbed else "instruments"
             raise GramfitError(f"A model with {what} can't be updated. Fit all the rows at once.")
+<<<<<<< ours
         design = without_removed(self.design)
         table = self._screened(self.open(design.fit_columns), design)
         design, positions = with_new_levels(design, table)
+=======
+        require_moments(self.result)
+        table = self._screened(self.open(self.design.fit_columns), self.design)
+        design, positions = with_new_levels(self.design, table)
+>>>>>>> theirs
         moments = embed_predictors(self.result.moments, design.width, positions)
         earlier = self.result._replace(design=design, moments=moments)
         result = fit_exactly(lambda encoding: extend(earlier, rows_to_fit(table, encoding)), design)

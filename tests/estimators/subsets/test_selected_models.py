@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import gramfit as gf
 from gramfit.cli import main
@@ -76,6 +77,26 @@ def test_frequency_weights_count_as_rows():
     formula = "y ~ x1 + x2 + x3 + x4 + x5 + x6 + x7 + x8 + g"
     model = gf.lm(formula, counted, "f", weight_kind="frequency").select("bic")
     assert_same(model, gf.lm(formula, repeated).select("bic"))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pl.DataFrame])
+@pytest.mark.parametrize("kept", [[1, 4], [2], []])
+def test_arrays(form, kept):
+    random = np.random.default_rng(0)
+    X, w = random.normal(size=(200, 6)) * (random.random((200, 6)) < 0.7), random.random(200) + 1
+    y = X[:, kept].sum(axis=1) + random.normal(size=200)
+    whole, plain = gf.fit(form(X), y, weights=w), gf.fit(X[:, kept], y, weights=w)
+    model = pickle.loads(pickle.dumps(whole.select("bic").select("bic")))
+    assert model.names[1:] == [whole.names[1 + j] for j in kept]
+    for new in (form(X), X, X[:, kept]):
+        assert_allclose(model.predict(new), plain.predict(X[:, kept]), rtol=1e-10)
+    if len(kept) != 1:
+        assert_allclose(model.predict(X[0]), model.predict(X)[:1])
+    expected = plain.check(X[:, kept], y, w)["statistic"]
+    assert_allclose(model.check(form(X), y, w)["statistic"], expected, rtol=1e-8)
+    updated = model.update(form(X), y, w)
+    assert_allclose(updated.std_error, plain.update(X[:, kept], y, w).std_error, rtol=1e-11)
+    assert "optimistic" in str(updated)
 
 
 @pytest.mark.parametrize(
