@@ -89,7 +89,7 @@ def interval_predictor(result: Result, kind: Interval, level: float, weights: An
             "y ~ x + factor(g)."
         )
     cholesky = goodness.require(result, "std_error", "intervals")
-    basis = basis_of(cholesky, result.inference and result.inference.row_columns)
+    basis = basis_of(cholesky, result.inference.row_columns if result.inference else None)
     point = point_predictor(result)
     given = None if weights is None or isinstance(weights, str) else numbers(weights, "weights")
     unwarned = result.sandwich is not None
