@@ -161,15 +161,10 @@ class TableInputs(NamedTuple):
         if self.design.absorbed or self.design.endogenous:
             what = "absorbed effects" if self.design.absorbed else "instruments"
             raise GramfitError(f"A model with {what} can't be updated. Fit all the rows at once.")
-<<<<<<< ours
+        require_moments(self.result)
         design = without_removed(self.design)
         table = self._screened(self.open(design.fit_columns), design)
         design, positions = with_new_levels(design, table)
-=======
-        require_moments(self.result)
-        table = self._screened(self.open(self.design.fit_columns), self.design)
-        design, positions = with_new_levels(self.design, table)
->>>>>>> theirs
         moments = embed_predictors(self.result.moments, design.width, positions)
         earlier = self.result._replace(design=design, moments=moments)
         result = fit_exactly(lambda encoding: extend(earlier, rows_to_fit(table, encoding)), design)
