@@ -12,6 +12,7 @@ from oracle import X, Y, conditioned, digits, exact_fit
 
 import gramfit as gf
 from gramfit.data import table as tables
+from gramfit.fitting.many import keys
 from gramfit.fitting.many.groups import passes
 
 COLUMNS = ["estimate", "std_error", "t_value", "p_value", "conf_low", "conf_high"]
@@ -209,3 +210,19 @@ def test_perfect_fits_beside_a_far_column_have_exact_zeros():
     found = gf.lm_by("y ~ t + a + b", data, "g")
     assert found["estimate"].to_list() == [0, 0, 1 / 3, -2 / 3] * 60
     assert (found["std_error"] == 0).all()
+
+
+@pytest.mark.parametrize("obstacle", [None, "too many", "collision"])
+def test_text_keys_numbered_by_their_hashes(obstacle, monkeypatch):
+    data = sample()
+    data = data.with_columns(("a name beyond twelve bytes: " + data["store"]).alias("store"))
+    monkeypatch.setattr(keys, "_LEAST_HASHED", 1)
+    monkeypatch.setattr(tables, "BATCH_ROWS", 250)
+    if obstacle == "too many":
+        monkeypatch.setattr(keys, "_MOST_HASHES", 2)
+    if obstacle == "collision":
+        monkeypatch.setattr(pl.Series, "hash", lambda text: text.str.len_bytes().cast(pl.UInt64))
+    keyless = data.head(3).with_columns(store=pl.lit(None, pl.String))
+    with pytest.warns(gf.GramfitWarning, match="Left out 3 rows"):
+        found = gf.lm_by("y ~ t + x", pl.concat([keyless, data]), "store")
+    assert_equals_separate_fits(found, "y ~ t + x", data, ["store"])

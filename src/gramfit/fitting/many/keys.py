@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import comparable, distinct, places, sorted_keys
 from gramfit.core.tables import Batch, Table, frame_of
+
+_LEAST_HASHED = 20_000  # rows; for fewer, Polars alone is as quick
+_MOST_HASHES = 1 << 18
 
 
 def key_names(by: object) -> tuple[str, ...]:
@@ -29,7 +33,11 @@ def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:
 
 def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     """Each row's place in `keys`, or -1."""
-    return places(frame_of([frame[name] for name in keys.columns]), keys)
+    frame = frame_of([frame[name] for name in keys.columns])
+    if (numbered := _numbered_text(frame)) is None:
+        return places(frame, keys)
+    values, codes = numbered
+    return places(values, keys).take(codes)
 
 
 def with_keys(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
@@ -45,7 +53,30 @@ def with_keys(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _distinct(batch: Batch) -> pl.DataFrame:
-    return distinct(batch.frame)
+    numbered = _numbered_text(batch.frame)
+    return distinct(batch.frame) if numbered is None else numbered[0]
+
+
+def _numbered_text(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """One long column of text as its distinct values, and each row's place among them.
+
+    Numbering their hashes is far quicker than a join. None if there are too many, or two collide.
+    """
+    if frame.height < _LEAST_HASHED or frame.dtypes != [pl.String]:
+        return None
+    column, codes = frame.to_series(), np.empty(frame.height, np.int32)
+    hashes = column.hash().to_numpy().view(np.int64)
+    slots, (known, firsts) = (
+        np.zeros(2 * _MOST_HASHES, np.int32),
+        np.empty((2, _MOST_HASHES), np.int64),
+    )
+    done, count = kernels.number_keys(hashes, slots, known, 0, codes, firsts)
+    if done < len(hashes):
+        return None
+    values = column.gather(firsts[:count])
+    return (
+        (values.to_frame(), codes) if values.gather(codes.view(np.uint32)).equals(column) else None
+    )
 
 
 def _union(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:

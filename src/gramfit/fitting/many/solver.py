@@ -135,7 +135,8 @@ def _centres_and_spreads(
 
 
 def _add(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
-    counts = np.bincount(labels + 1, minlength=len(moments.rows) + 1)[1:]
+    counts = np.zeros_like(moments.rows)
+    kernels.count_labels(labels, counts)
     moments.rows[:] += counts
     description, width = dense.description(), dense.width
 

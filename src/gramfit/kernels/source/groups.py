@@ -15,6 +15,13 @@ _AHEAD = 12  # rows: the groups' rooms are far apart in memory
 
 
 @kernel
+def count_labels(labels: Ints1D, counts: Out[Ints1D]) -> None:
+    for label in labels:
+        if label >= 0:
+            counts[label] += 1
+
+
+@kernel
 def accumulate_groups(
     grams: Out[Floats4D],
     scalings: Out[Floats3D],

@@ -32,14 +32,12 @@ def fit_by_group(
     weights: object,
     where: str | None,
     read: Mapping[str, object],
-    frequency: bool = False,
-    options: Options | None = None,
+    options: Options,
     time: object = None,
     unit: object = None,
     predict: object = None,
 ) -> pl.DataFrame:
     """The table of `lm_by`."""
-    options = options or Options(frequency=frequency)
     if not (keys := key_names(by)):
         raise GramfitError("by needs the name of a column, or a list of names.")
     refuse_parts(formula, "Groups")

@@ -30,7 +30,7 @@ def group_notes(groups: Groups, df: np.ndarray, remarks: dict[str, np.ndarray]) 
     roles, causes = fits.roles.T, refusal_causes(fits)
     facts = [*states.values(), aliased, groups.first_levels.T, roles, causes]
     if not (groups.faults or any(fact.any() for fact in facts)):
-        return pl.Series("note", dtype=pl.String).clear(len(df))
+        return pl.Series("note", [None], pl.String).new_from_index(0, len(df))
 
     def note(group: int) -> str:
         if causes[group]:

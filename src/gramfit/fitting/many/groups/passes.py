@@ -86,8 +86,9 @@ def fit_groups(
 
 def slices_of(table: Table, design: FormulaDesign) -> Iterator[Batch]:
     """The table in batches that are small enough for dense columns."""
+    most = max(1, _CELLS // (len(design.names) + 2))
     for batch in table.batches():
-        yield from batch.slices(max(1, _CELLS // (len(design.names) + 2)))
+        yield from batch.slices(most) if batch.frame.height > most else [batch]
 
 
 def rows_of_each(batch: Batch, labels: np.ndarray) -> Iterator[tuple[int, np.ndarray, Batch]]:

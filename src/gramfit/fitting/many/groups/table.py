@@ -40,11 +40,12 @@ def _group_table(options: Options, groups: Groups) -> pl.DataFrame:
         "n": n if (n % 1).any() or n.max(initial=0) > 2**62 else n.astype(np.int64),
         "r_squared": fits.r_squared(),
     }
-    each = np.repeat(np.arange(len(n)), len(names))
-    terms = pl.Series("term", names).gather(np.tile(np.arange(len(names)), len(n)))
+    # Places of Polars' own type need no conversion, which would be much of a small table's cost.
+    each, term = np.divmod(np.arange(len(n) * len(names), dtype=np.uint32), np.uint32(len(names)))
+    places, terms = pl.Series(each), pl.Series("term", names)[pl.Series(term)]
     table = as_frame({name: values.ravel() for name, values in tests.items()})
-    totals = as_frame(by_group).hstack([group_notes(groups, df, remarks)])[each]
-    table = with_keys(groups.keys[each], frame_of([terms, *table, *totals]))
+    totals = as_frame(by_group).hstack([group_notes(groups, df, remarks)])[places]
+    table = with_keys(groups.keys[places], frame_of([terms, *table, *totals]))
     present = groups.rows + groups.dropped > 0
     present[[*groups.faults]] = True
     return table if present.all() else table.filter(present[each])
