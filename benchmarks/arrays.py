@@ -1,7 +1,14 @@
-"""The whole call `gf.fit(X, y).coef`, warm, beside the fastest inexact libraries."""
+"""The whole call `gf.fit(X, y).coef`, warm, beside the fastest inexact libraries.
 
+Name some of the tables (shapes, hard, avx2, variants, memory) to run only those.
+"""
+
+import os
+import platform
+import subprocess
 import sys
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import peers
@@ -16,11 +23,15 @@ TARGETS = {
     (100_000, 10): 2,
     (5_000_000, 10): 2,
     (1_000_000, 50): 2,
-    (200_000, 200): 1.3,
-    (20_000, 1_000): 1,
+    (400_000, 100): 2,
+    (200_000, 200): 2,
+    (50_000, 400): 2,
+    (20_000, 1_000): 1.8,
 }
 OTHERS = [(200, 90), (30_000, 30), (4_000_000, 1), (3_000_000, 3)]
-OTHERS += [(1_000_000, 17), (200_000, 90), (50_000, 400)]
+OTHERS += [(1_000_000, 17), (200_000, 90)]
+AVX2_TARGETS = {(1_000_000, 10): 1, (500_000, 50): 1, (100_000, 200): 1, (20_000, 1_000): 1 / 1.2}
+AVX2 = {"GRAMFIT_PROCESSOR": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
 
 
 def coef(*arguments):
@@ -33,12 +44,12 @@ def against_peers(case, X, y, target=1):
     race(case, partial(coef, X, y), rivals, target)
 
 
-def variants(rows, columns):
+def ratios(rows, columns):
     X, y, _ = gf.simulate(rows, columns)
     weights = np.random.default_rng(0).random(rows)
     inputs = [(np.asfortranarray(X), y), (X.astype("f4"), y), (X, y, weights)]
-    ratios = [seconds(partial(coef, *given)) / seconds(partial(coef, X, y)) for given in inputs]
-    print(f"| {rows:,} x {columns:,} | {' | '.join(f'{r:.2f}' for r in ratios)} |", flush=True)
+    found = [seconds(partial(coef, *given)) / seconds(partial(coef, X, y)) for given in inputs]
+    print(f"| {rows:,} x {columns:,} | {' | '.join(f'{r:.2f}' for r in found)} |", flush=True)
 
 
 def memory():
@@ -50,7 +61,7 @@ def memory():
     print(f"\nExtra memory at 5,000,000 x 10: {after - before} MB.")
 
 
-def main():
+def shapes():
     heading("Arrays")
     for shape in [*TARGETS, *OTHERS]:
         against_peers("{:,} x {:,}".format(*shape), *gf.simulate(*shape)[:2], TARGETS.get(shape, 1))
@@ -58,11 +69,52 @@ def main():
     against_peers("1,000,000 x 9, strided", X[::2, ::2], y[::2].copy())
     against_peers("2,000,000 x 17, int32", (X * 1000).astype("i4"), y)
     against_peers("2,000,000 x 17, no noise", X, X.sum(axis=1))
+    X, _, _ = gf.simulate(200_000, 200)
+    against_peers("200,000 x 200, no noise", X, X.sum(axis=1))
+
+
+def hard():
+    """What the attempt in float64 costs data that needs the exact pass after all."""
+    print("\n| Time over the exact pass alone | Correlated | An aliased column |\n|---|--:|--:|")
+    for rows, columns in (200_000, 200), (50_000, 400), (20_000, 1_000):
+        X, y, _ = gf.simulate(rows, columns)
+        found = []
+        for given in X + 1e3 * X[:, :1], np.column_stack([X[:, 1:], X[:, 1] + X[:, 2]]):
+            with patch("gramfit.estimators.problem.quick_fit", return_value=None):
+                exact = seconds(partial(coef, given, y), 0.3)
+            found.append(f"{seconds(partial(coef, given, y), 0.3) / exact:.2f}")
+        print(f"| {rows:,} x {columns:,} | {' | '.join(found)} |", flush=True)
+
+
+def normal_equation(X, y):
+    return lambda: np.linalg.solve(X.T @ X, X.T @ y)
+
+
+def avx2():
+    """As on an ordinary laptop. Both libraries choose their kernels as they are imported."""
+    if platform.machine() not in ("x86_64", "AMD64"):
+        return
+    if not AVX2.items() <= os.environ.items():
+        subprocess.run([sys.executable, __file__, "avx2"], env=os.environ | AVX2, check=True)
+        return
+    heading("Arrays, with AVX2 only")
+    for shape, target in AVX2_TARGETS.items():
+        X, y, _ = gf.simulate(*shape)
+        rivals = {"solve(X.T @ X, X.T @ y)": partial(normal_equation, X, y)}
+        race("{:,} x {:,}".format(*shape), partial(coef, X, y), rivals, target)
+
+
+def variants():
     print("\n| Time over that of C order | Fortran order | float32 | Weights |\n|---|--:|--:|--:|")
     for shape in TARGETS:
-        variants(*shape)
-    memory()
+        ratios(*shape)
+
+
+def main(chosen=()):
+    for table in shapes, hard, avx2, variants, memory:
+        if not chosen or table.__name__ in chosen:
+            table()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

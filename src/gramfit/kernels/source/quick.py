@@ -32,7 +32,7 @@ _ROWS = 128  # in a block, whose sums are added to the low parts of the Gram mat
 _CARRY_ROWS = 16 * _ROWS  # after so many, those are carried to the high parts, without error
 _STRIP = 384  # columns whose panels stay in the cache while all those to their right pass by
 _UNROLLED = 4  # rows
-_RESIDUAL_ROWS = 32
+_RESIDUAL_ROWS = 64
 _SPAN = 3 * LANES  # a tile is LANES x _SPAN sums, which fill three quarters of the registers
 
 
@@ -270,7 +270,8 @@ def add_residual_products(
     for start in range(0, rows, _RESIDUAL_ROWS):
         block, fetched = min(_RESIDUAL_ROWS, rows - start), 0
         _advance(ahead, lines)
-        terms[:] = 0.0
+        for row in range(0, terms.size, LANES):
+            store(terms, (0, 0, row), splat(0.0))
         for j in range(0, width, LANES):
             panel, addresses = panels[j * _RESIDUAL_ROWS :], ahead[ADDRESS, fetched:][:share]
             fetched = min(fetched + share, lines - share)
