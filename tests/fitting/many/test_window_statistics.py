@@ -5,9 +5,11 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from oracle import digits, exact_fit
 
 import gramfit as gf
+from gramfit.cli.fit import fit
 from gramfit.fitting.many.windows import refining, sliding
 
 pytestmark = pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")
@@ -245,3 +247,12 @@ def test_a_half_life_on_dates():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(gf.GramfitError, match=message):
         gf.lm_rolling("y ~ n", sample().rename({"x": "n"}), 9, **options)
+
+
+@pytest.mark.parametrize(("typed", "halflife"), [("7.5", 7.5), ("3d", "3d")])
+def test_the_command_line_gives_the_same_table(typed, halflife, tmp_path):
+    sample().write_parquet(path := tmp_path / "rows.parquet")
+    flags = f"--window 20 --on when --statistics --halflife {typed} --format csv".split()
+    result = CliRunner().invoke(fit, ["y ~ x", str(path), *flags])
+    expected = gf.lm_rolling("y ~ x", path, 20, on="when", statistics=True, halflife=halflife)
+    assert pl.read_csv(result.stdout_bytes).drop("when").equals(expected.drop("when"))

@@ -83,20 +83,3 @@ def group_residuals(
                 minus = -coef[group, 0, j], -coef[group, 1, j]
                 total = dd.add(total, dd.multiply(minus, (cell(layout, row, j), 0.0)))
             parts[0, row], parts[1, row] = total
-
-
-@kernel
-def residuals_by_group(
-    description: Ints1D, labels: Ints1D, coef: Floats2D, high: Out[Floats1D], low: Out[Floats1D]
-) -> None:
-    """The last column described, less the others times coef[:, group], in two parts."""
-    count = len(coef)
-    layout = np.empty((2, count + 1), np.intp)
-    lay_out(description, layout)
-    for row in range(len(labels)):
-        if labels[row] >= 0:
-            total = cell(layout, row, count), 0.0
-            for j in range(count):
-                x = cell(layout, row, j)
-                total = dd.add(total, dd.multiply((-coef[j, labels[row]], 0.0), (x, 0.0)))
-            high[row], low[row] = total

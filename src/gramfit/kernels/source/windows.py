@@ -32,9 +32,9 @@ from gramfit.kernels.source.fits import Results, Space, copy_moments, solve_seve
 from gramfit.kernels.source.forecasts import keep_estimable
 from gramfit.kernels.source.lanes import lane_space
 from gramfit.kernels.source.layout import cell, lay_out
+from gramfit.kernels.source.plain_sums import add_plain_row, merge_plain
 from gramfit.kernels.source.rebasing import rebase_row, solve_rebased
 from gramfit.kernels.source.scaling import add_aligned, are_aligned, merge_into
-from gramfit.kernels.source.plain_sums import add_plain_row, merge_plain
 from gramfit.kernels.source.signatures import (
     Bools2D,
     Floats1D,

@@ -12,11 +12,15 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.rows import Rows
 from gramfit.core.threads import in_order, row_ranges
-from gramfit.fitting.many.dense_rows import DenseRows
-from gramfit.fitting.many.fits import Fits, moments_bytes, solving_work
-from gramfit.fitting.many.solver import MOMENTS_BYTES, Labelled, Reread, group_moments, solve_groups
+from gramfit.fitting.many.fits import moments_bytes, solving_work
+from gramfit.fitting.many.solver import (
+    MOMENTS_BYTES,
+    Labelled,
+    exact_coefficients,
+    group_moments,
+    solve_groups,
+)
 from gramfit.fitting.many.windows.sliding import Solved, Windows, slide
-from gramfit.kernels.constants import ROLE_UNSURE
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.least_squares import is_resolved, rounding_zeros
 from gramfit.linalg.moments import moments_of
@@ -43,7 +47,7 @@ def _fit(windows: Windows) -> Solved:
     solved = slide(windows)
     if not len(left := solved.fits.unresolved()):
         return solved
-    is_sure = ~(solved.fits.roles[:, left] & ROLE_UNSURE).any(axis=0)
+    is_sure = ~(solved.fits.roles[:, left] & kernels.ROLE_UNSURE).any(axis=0)
     waiting = left[is_sure & (windows.bounds.lengths[left] >= _LONG)]
     done = np.zeros(len(windows.bounds.starts), bool)
     for _ in range(_ROUNDS):
@@ -114,22 +118,12 @@ def _refit(windows: Windows, which: np.ndarray, solved: Solved) -> None:
             labels = np.searchsorted(edges, places, side="right")
             yield some.rows_at(places + (some.bounds.stops - edges)[labels], labels), labels
 
-    def read_residuals() -> Labelled:
-        for dense, labels in read():
-            high, low = np.empty((2, len(labels)))
-            rows, coef = dense._replace(weights=None), np.nan_to_num(fits.estimates[0])
-            kernels.residuals_by_group(rows.description(), labels, coef, high, low)
-            epsilons = np.append(dense.epsilons[:-1], 0.0)
-            yield DenseRows((*dense.columns[:-1], high), dense.weights, epsilons), labels
-
-    def solve(reread: Reread) -> Fits:
-        moments = group_moments(reread(), len(edges), some.dense.predictors)
-        return solve_groups(moments, some.intercept, some.left_out, reread)
-
-    fits = solve(read)
+    moments = group_moments(read(), len(edges), some.dense.predictors)
+    fits = solve_groups(moments, some.intercept, some.left_out, read)
     for old, new in zip(solved.fits, fits, strict=True):
         old[..., which] = new[: len(old)]
     if len(solved.lows):  # large coefficients that cancel need more digits to predict with
-        solved.lows[:, which] = np.nan_to_num(solve(read_residuals).estimates[0])
+        coef = exact_coefficients(fits, moments, some.intercept, some.left_out, read)
+        solved.lows[:, which] = coef[:, 1].T
         full = fits.figures[kernels.FIT_RANK] == some.dense.predictors + some.intercept
         solved.asked[which[full]] = some.asked[full]
