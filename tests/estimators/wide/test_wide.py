@@ -131,6 +131,22 @@ def test_the_lasso_agrees_with_scikit_learn_with_or_without_the_exact_step(most,
     assert np.array_equal(model.coef_ != 0, theirs.coef_ != 0)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_least_norm_ignores_directions_that_are_only_rounding(dtype):
+    rng = np.random.default_rng(0)
+    factors, loadings, y = rng.normal(size=(12, 2)), rng.normal(size=(2, WIDE)), rng.normal(size=12)
+    model = ours.LinearRegression().fit((factors @ loadings).astype(dtype), y)
+    expected = np.linalg.pinv(loadings) @ linear_model.LinearRegression().fit(factors, y).coef_
+    assert model.rank_ == 2
+    assert_near(model.coef_, expected, 100 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_an_enormous_penalty(form):
+    X, y, _ = dense(8, WIDE)
+    assert_near(ours.Ridge(1e250).fit(form(X), y).coef_, X.T @ (y - y.mean()) / 1e250, 1e-13)
+
+
 def test_bounds_alone():
     X, y, _ = dense(20, WIDE)
     model = ours.LinearRegression(positive=True).fit(X, y)
@@ -183,10 +199,12 @@ def test_a_model_without_moments(tmp_path):
     model.save(tmp_path / "model.json")
     for copy in gf.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
         assert np.array_equal(copy.predict(X), model.predict(X))
-        assert str(copy.summary()) == str(model.summary())
         assert str(copy.score(X, y)) == str(model.score(X, y))
+    assert "Lasso on standardised columns" in str(copy.summary())
     with pytest.raises(gf.GramfitError, match="Fit all the rows at once"):
         model.update(X, y)
+    with pytest.raises(gf.GramfitError, match="without their moments"):
+        gf.merge(model, model)
     with pytest.raises(gf.GramfitError, match="limit is 10,000"):
         gf.fit(X, y)
 

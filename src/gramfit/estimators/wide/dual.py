@@ -67,7 +67,7 @@ def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
     vectors, values, _ = np.linalg.svd(small, full_matrices=False)
     # Rounding to a coarse type is a matrix of independent errors, whose norm is about this.
     entries = math.sqrt((A.squares.sum() + A.weight * np.square(A.means * A.scales).sum()) / size)
-    rounding = max(1e-15 * math.sqrt(size) * values[0], epsilon * entries)
+    rounding = max(_ROUNDING * math.sqrt(max(size, width)) * values[0], epsilon * entries)
     values[values <= rounding] = 0.0
     values[size - A.intercept :] = 0.0
     return Spectrum(vectors, values)
@@ -113,7 +113,7 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
         left = A.target((residuals[0] - A.mean(residuals[0])) + residuals[1] - l2 * dual / A.roots)
         size = norm(change) / (norm(coef[0]) or 1.0)
         if size <= _SETTLED or last / 2 < size < _OPTIMAL:  # or at the level of rounding
-            allowed = _OPTIMAL
+            allowed = _OPTIMAL if l2 else max(_OPTIMAL, 4 * sample.epsilons.min())
         else:  # a first round that left so small an error shows how little the second has left
             allowed = _ROUNDING if rounds == 2 and size * size <= _SETTLED else 0.0
         if allowed and _is_orthogonal(A, left, allowed * total):

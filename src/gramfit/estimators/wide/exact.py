@@ -11,13 +11,14 @@ from gramfit.estimators.wide.sample import Sample
 from gramfit.linalg.moments import moments_of
 
 MOST_COLUMNS = 500  # beyond them it would take longer than all that came before
+_LARGEST = 1e305  # a penalty that leaves nothing of any slope, and is finite
 _ROUNDING = 1e-14  # of a product with the residuals, relative to the two norms
 
 
 def strength_of(form: PenaltyForm, alpha: float, weight: float) -> Strength:
     alpha *= weight if form.per_row else 1.0
     l1, l2 = (alpha * share if share else 0.0 for share in (form.l1_ratio, 1 - form.l1_ratio))
-    return Strength(min(l1, 1e200), min(l2, 1e200), form.positive)
+    return Strength(min(l1, _LARGEST), min(l2, _LARGEST), form.positive)
 
 
 def polished(

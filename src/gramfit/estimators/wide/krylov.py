@@ -25,9 +25,11 @@ def conjugate_residuals(
     A: Centred, target: np.ndarray, l2: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, bool]:
     """A row of duals for each penalty, and whether ‖Aᵀr‖ fell by the `tolerance` for all."""
-    outer, least = _outer_product(A), l2.min()
+    outer, trace = _outer_product(A), A.squares.sum()
+    unit = (trace + l2.min()) or 1.0  # dividing the system by it keeps all squares in range
+    least, shifts = l2.min() / unit, (l2 - l2.min()) / unit
     # Where no fit passes through every row, Aᵀr can't fall below the rounding of r.
-    noise = _ROUNDING**2 * A.squares.sum()
+    noise = _ROUNDING**2 * trace / unit
     duals, directions = np.zeros((2, len(l2), len(target)))
     residual, image = target.copy(), np.zeros(len(target))
     zeta, earlier = np.ones((2, len(l2)))
@@ -35,26 +37,26 @@ def conjugate_residuals(
     for _ in range(min(MOST_STEPS, 200 + 20 * len(target))):
         product, energy = outer(residual)
         squares = _dot(residual, residual)
-        energy += least * squares
+        energy = energy / unit + least * squares
         first = first or energy
         wanted = max(tolerance**2 * first, noise * squares)
         unsettled = unsettled[zeta[unsettled] ** 2 * energy > wanted]
         if not len(unsettled):
-            return duals, True
+            return duals / unit, True
         turn, before, last_step = energy / before, energy, step
         image *= turn
-        image += product + least * residual
+        image += product / unit + least * residual
         step = energy / _dot(image, image)
         for k in unsettled:
             now, old = zeta[k], earlier[k]
-            damping = 1 + step * (l2[k] - least)
+            damping = 1 + step * shifts[k]
             ratio = old * last_step / (step * turn * (old - now) + old * last_step * damping)
             directions[k] *= turn * (now / old) ** 2
             directions[k] += now * residual
             duals[k] += step * ratio * directions[k]
             zeta[k], earlier[k] = now * ratio, now
         residual -= step * image
-    return duals, False
+    return duals / unit, False
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
