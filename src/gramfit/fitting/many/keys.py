@@ -28,7 +28,12 @@ def key_names(by: object) -> tuple[str, ...]:
 
 def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:
     """Each complete combination of these columns' values, in order."""
-    return sorted_keys(table.select(names).reduce(_distinct, _union))
+    found = table.select(names).reduce(_distinct, _union)
+    if found.width == 1 and found.dtypes[0].is_integer():  # often in order, and then no query runs
+        column = found.to_series()
+        if not column.has_nulls() and column.is_sorted():
+            return found
+    return sorted_keys(found)
 
 
 def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
