@@ -17,6 +17,7 @@ from gramfit.design.base import INTERCEPT
 from gramfit.estimators.base import Estimator
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.fitting.pipeline import announced, estimate
+from gramfit.fitting.small import small_fit
 from gramfit.inference.covariance.registry import Errors, covariance_estimator
 from gramfit.inference.result import REMEMBERED, Options
 from gramfit.model import Model
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 WeightKind = Literal["precision", "frequency"]
 
 _WEIGHT_KINDS = get_args(WeightKind)
+_DEFAULTS = "classical", "precision"  # of `errors` and `weight_kind`
 _LEAST_SQUARES = LeastSquares()
 _DEFAULT_OPTIONS = Options()
 
@@ -81,6 +83,9 @@ def fit(
     >>> gf.fit([1, 2, 3, 4], [3, 5, 7, 10]).coef
     array([0.5, 2.3])
     """
+    is_plain = weights is method is lags is cluster is None and (errors, weight_kind) == _DEFAULTS
+    if is_plain and (small := small_fit(X, y, intercept)):
+        return Model(small)
     ways = tuple(cluster_ways(cluster)) or None
     estimator, options = _estimator(method), _options(errors, lags, ways, weights, weight_kind)
     intercept = flag("intercept", intercept)
@@ -454,7 +459,7 @@ def _options(
     time: str | None = None,
     unit: str | Sequence[str] | None = None,
 ) -> Options:
-    if lags is cluster is weights is None and (errors, weight_kind) == ("classical", "precision"):
+    if lags is cluster is weights is None and (errors, weight_kind) == _DEFAULTS:
         return _DEFAULT_OPTIONS  # the checks below are a tenth of a small fit
     covariance = covariance_estimator(kind_of_errors(errors), lags, cluster, time, unit)
     return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))

@@ -17,6 +17,7 @@ from gramfit.fitting import predicting
 from gramfit.fitting.inputs import inputs_for
 from gramfit.fitting.pipeline import announced
 from gramfit.fitting.predicting import Unseen, for_unseen
+from gramfit.fitting.small import SmallFit
 from gramfit.inference import anova, checks, goodness, prediction, wald
 from gramfit.inference.covariance_matrix import Covariance, covariance
 from gramfit.inference.definitions import t_table
@@ -49,10 +50,14 @@ class Model:
     """
 
     __module__ = "gramfit"  # the public name, which pickles record
-    _result: Result
+    _fit: Result | SmallFit
 
-    def __init__(self, result: Result) -> None:
-        self.__dict__["_result"] = result
+    def __init__(self, fit: Result | SmallFit) -> None:
+        self.__dict__["_fit"] = fit
+
+    @cached_property
+    def _result(self) -> Result:
+        return self._fit.result() if isinstance(self._fit, SmallFit) else self._fit
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("A Model is immutable. `update` returns a new one.")
@@ -75,7 +80,7 @@ class Model:
     def __setstate__(self, document: dict[str, Any]) -> None:
         from gramfit.storage.document import from_document
 
-        self.__dict__["_result"] = from_document(document)
+        self.__dict__["_fit"] = from_document(document)
 
     @cached_property
     def _covariance(self) -> Covariance:
@@ -99,6 +104,8 @@ class Model:
     @property
     def coef(self) -> np.ndarray:
         """The coefficients; NaN where aliased."""
+        if isinstance(self._fit, SmallFit):
+            return self._fit.coefficients()
         return goodness.coefficients(self._result)
 
     def __getitem__(self, name: str) -> float:
