@@ -108,4 +108,8 @@ def _estimability(groups: Groups) -> Estimable:
     multipliers = abs(bases.multipliers[:, 0, :, : dropped.shape[1]])
     tolerances = np.maximum(np.einsum("gk,gkc->gc", allowed, multipliers), 1e-100)
     lengths = bases.padded(np.where(dropped, 1 / tolerances, 0.0))
-    return lambda dense, labels: (abs(bases.transformed(dense, labels, lengths)) <= 1).all(axis=1)
+
+    def estimable(dense: DenseRows, labels: np.ndarray) -> np.ndarray:
+        return np.asarray((abs(bases.transformed(dense, labels, lengths)) <= 1).all(axis=1))
+
+    return estimable
