@@ -99,7 +99,7 @@ def single_fits(X, y, label, only):
 
 
 def cross_validation(X, y, label):
-    """The same 100 alphas and 5 folds. At this tolerance the held-out errors are as good as ours."""
+    """The same 100 alphas and 5 folds. At this tolerance its errors are about as good."""
     folds = PredefinedSplit(folds_of(np.arange(len(y)), 5, 0))
     peer = linear_model.LassoCV(cv=folds, tol=1e-7, max_iter=100_000)
     times = []
@@ -110,9 +110,8 @@ def cross_validation(X, y, label):
     (own, alpha), (other, theirs) = times
     verdict = "2x" + ", missed" * (other < 2 * own)
     verdict += ", but another alpha" * (not math.isclose(alpha, theirs, rel_tol=1e-6))
-    print(
-        f"| LassoCV, {label} | {ms(own)} | scikit-learn | {ms(other)} | {other / own:.2f}x | {verdict} |"
-    )
+    times_shown = f"{ms(own)} | scikit-learn | {ms(other)} | {other / own:.2f}x"
+    print(f"| LassoCV, {label} | {times_shown} | {verdict} |")
 
 
 def main():

@@ -107,4 +107,5 @@ class Solution(NamedTuple):
     linear_systems: int = 1  # how many were solved on the way
     loss_history: np.ndarray | None = None
     cross_validation: CrossValidation | None = None
+    dual_gap: float = np.nan  # of an elastic net, in its objective's units; not saved
     singular_values: np.ndarray | None = None  # of the predictors, if a wide fit found them

@@ -17,9 +17,10 @@ from gramfit.estimators.base import CrossValidation, Estimator, Solution, settin
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.penalised.active_set import Optimum, minimise, smooth_optima
 from gramfit.estimators.penalised.cross_validation import cross_validate, within_one_std_error
+from gramfit.estimators.penalised.duality import duality_gap
 from gramfit.estimators.penalised.folds import fold_moments
 from gramfit.estimators.penalised.objective import (
-    CentredProducts,
+    Objective,
     PenaltyForm,
     centred_products,
     objectives,
@@ -72,11 +73,9 @@ class Penalty(Estimator):
             centred_products(problem.moments, problem.intercept),
             range(problem.moments.responses),
         )
-        if form.is_smooth:
-            optima = smooth_optima(objectives(data, 0, form, alphas)[0], responses)
-        else:
-            optima = [minimise(objectives(data, each, form, alphas)[0]) for each in responses]
-        return [self._solution(data, *each) for each in enumerate(optima)]
+        goals = [objectives(data, each, form, alphas)[0] for each in responses]
+        optima = smooth_optima(goals[0], responses) if form.is_smooth else map(minimise, goals)
+        return list(map(self._solution, goals, optima))
 
     @property
     def _full_title(self) -> str:
@@ -87,18 +86,23 @@ class Penalty(Estimator):
         cause = "a penalty" if self.alpha else "a bound"
         return f"{cause} biases the estimates, so the usual formulas don't hold"
 
-    def _solution(self, data: CentredProducts, response: int, best: Optimum) -> Solution:
-        squares = data.residuals(response, best.coef)[0]
+    def _solution(self, objective: Objective, best: Optimum) -> Solution:
+        data, response, l1, l2, form = objective
+        squares, products = data.residuals(response, best.coef)
+        unit, gap = float(data.units[data.predictors + response]), math.nan
+        if form.per_row:
+            gap = duality_gap(squares, products, best.coef[0], l1, l2, form.positive)
         return Solution(
             estimator=self,
             linear_predictor=data.linear_predictor(response, best.coef),
-            residual_norm=math.sqrt(squares) / float(data.units[data.predictors + response]),
+            residual_norm=math.sqrt(squares) / unit,
             inference=None,
             no_inference=self._no_inference,
             warnings=(_TOO_WEAK,) if self.alpha and best.rcond < _ILL_CONDITIONED else (),
             title=self._full_title,
             converged=None if self.form.is_smooth else True,
             linear_systems=best.linear_systems,
+            dual_gap=gap / data.weight / unit / unit,
         )
 
 

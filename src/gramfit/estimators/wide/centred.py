@@ -12,9 +12,9 @@ from scipy import sparse
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.estimators.wide.sample import Matrix, Sample, compressed
-from gramfit.kernels.constants import FLOAT64_ROUNDING
 
 _RANGE = 1e100  # for sums of squares, so that their products stay within float64's
+_PRINTED = 1e-14  # the rounding of a value that was computed, or written with 15 digits
 _UNDERFLOW = 1e-280
 _OFF_CENTRE = 10.0  # a mean of so many standard deviations would cost digits
 
@@ -174,7 +174,7 @@ def _off_centre(means: np.ndarray, squares: np.ndarray, weights: np.ndarray) -> 
 
 def _varies(sample: Sample, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
     """Whether each column differs by more than its rounding. Whole numbers have none."""
-    rounding = np.maximum(FLOAT64_ROUNDING, 4 * sample.epsilons) * abs(means)
+    rounding = np.maximum(_PRINTED, 4 * sample.epsilons) * abs(means)
     varies: np.ndarray = spreads > rounding
     doubtful = np.flatnonzero(~varies & (spreads > 0))
     if len(doubtful):

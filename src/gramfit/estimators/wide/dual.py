@@ -63,7 +63,7 @@ def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
             squares[rank:] = 0.0
             return Spectrum(np.ascontiguousarray(vectors), np.sqrt(np.maximum(squares, 0.0)))
     # Aᵀ = QR, so Rᵀ has A's singular values, with no digits lost to squaring.
-    small = np.linalg.qr(A.matrix.T, mode="r").T if size < width else A.matrix
+    small = np.transpose(np.linalg.qr(A.matrix.T, mode="r")) if size < width else A.matrix
     vectors, values, _ = np.linalg.svd(small, full_matrices=False)
     # Rounding to a coarse type is a matrix of independent errors, whose norm is about this.
     entries = math.sqrt((A.squares.sum() + A.weight * np.square(A.means * A.scales).sum()) / size)
@@ -105,7 +105,7 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
         is_small = math.sqrt(A.squares.sum()) * norm(step) < _SMALL * reached
         products = A.products(step) if is_small else _exact_products(sample, A, step)
         change, reached = products * A.scales, reached or norm(products)
-        coef = np.array(kernels.dd_add(tuple(coef), (change, 0.0)))
+        coef = np.array(kernels.dd_add((coef[0], coef[1]), (change, 0.0)))
         if is_small and not A.is_sparse:
             residuals = kernels.dd_add(residuals, (-(sample.X @ change), 0.0))
         else:

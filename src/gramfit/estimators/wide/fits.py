@@ -10,6 +10,7 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.estimators.base import Estimator, Solution
+from gramfit.estimators.penalised.duality import duality_gap
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.wide.centred import Centred, OutOfRange, centred, norm
 from gramfit.estimators.wide.dual import Slopes, refined, solver_for
@@ -65,14 +66,14 @@ def _solutions(
     A = centred(sample, intercept, form.standardize)
     if not form.is_smooth:
         found = _by_working_sets(sample, A, form, alpha)
-        return [_solution(A, each, blank) for each in found]
+        return [_solution(A, form, alpha, each, blank) for each in found]
     l2 = strength_of(form, alpha, A.weight).l2
     solve, spectrum = solver_for(A, l2, float(sample.epsilons.min()))
     fits = [refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
     if sample.is_sparse and cells <= _AFFORDABLE and not all(fit.converged for fit in fits):
         return _solutions(sample.written_out(), intercept, form, alpha, blank)
     blank = blank._replace(singular_values=spectrum.values if spectrum and not alpha else None)
-    return [_solution(A, each, blank) for each in fits]
+    return [_solution(A, form, alpha, each, blank) for each in fits]
 
 
 def _by_working_sets(
@@ -86,16 +87,24 @@ def _by_working_sets(
         yield exact or Slopes(guess, sample.residuals(response, guess), converged, 1)
 
 
-def _solution(A: Centred, slopes: Slopes, blank: Solution) -> Solution:
+def _solution(
+    A: Centred, form: PenaltyForm, alpha: float, slopes: Slopes, blank: Solution
+) -> Solution:
     """With the intercept that makes the residuals' mean zero."""
     high, low = slopes.residuals
     mean = A.mean(high)
     left = (high - mean) + low
     intercept = np.array(kernels.two_sum(mean, A.mean(left)))[:, None]
     coef = np.hstack((intercept, slopes.coef, intercept))
+    errors, gap = A.target(left), math.nan
+    if form.per_row:
+        scaled = slopes.coef[0] / np.where(A.scales, A.scales, 1.0)
+        strength = strength_of(form, alpha, A.weight)
+        gap = duality_gap(norm(errors) ** 2, A.products(errors), scaled, *strength)
     return blank._replace(
+        dual_gap=gap / A.weight,
         linear_predictor=LinearPredictor(np.zeros(len(A.scales) + 1), coef),
-        residual_norm=norm(A.target(left)),
+        residual_norm=norm(errors),
         warnings=() if slopes.converged else (STOPPED_SHORT,),
         converged=slopes.converged,
         linear_systems=slopes.linear_systems,

@@ -1,7 +1,7 @@
 """Fits along a path of alphas, and cross-validation by them, from the rows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.working_sets import lasso_path
 
 TOLERANCE = 1e-7  # the held-out errors then have about 6 digits
+
+Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to train on, and to test on
 
 
 class Step(NamedTuple):
@@ -63,16 +65,25 @@ def cross_validate(
     folds = [labels == label for label in np.unique(labels)]
     require_folds(len(folds))
     alphas = _alpha_path(centred(sample, intercept, form.standardize), sample.y[:, 0], form)
+    splits = [(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds]
+    errors = errors_on_splits(sample, intercept, form, alphas, splits)
+    shares = np.array([sample.weights[fold].sum() for fold in folds]) / sample.weights.sum()
+    return curve_of(alphas, errors, shares, 1.0, len(labels))
+
+
+def errors_on_splits(
+    sample: Sample, intercept: bool, form: PenaltyForm, alphas: np.ndarray, splits: Sequence[Split]
+) -> np.ndarray:
+    """The held-out mean square for each split and alpha."""
     task = partial(_held_out_errors, sample, intercept, form, alphas)
-    # An array's products have threads of their own.
-    errors, converged = zip(*in_order(task, folds, count if sample.is_sparse else 1), strict=True)
+    at_once = len(splits) if sample.is_sparse else 1  # an array's products have their own threads
+    errors, converged = zip(*in_order(task, splits, at_once), strict=True)
     if not all(converged):
         warn(
             "In cross-validation, the iteration stopped short at some alphas, so their held-out "
             "errors are rough. Give alpha, or put the columns on one scale."
         )
-    shares = np.array([sample.weights[fold].sum() for fold in folds]) / sample.weights.sum()
-    return curve_of(alphas, np.array(errors), shares, 1.0, len(labels))
+    return np.array(errors)
 
 
 def _alpha_path(A: Centred, y: np.ndarray, form: PenaltyForm) -> np.ndarray:
@@ -88,9 +99,9 @@ def _alpha_path(A: Centred, y: np.ndarray, form: PenaltyForm) -> np.ndarray:
 
 
 def _held_out_errors(
-    sample: Sample, intercept: bool, form: PenaltyForm, alphas: np.ndarray, held_out: np.ndarray
+    sample: Sample, intercept: bool, form: PenaltyForm, alphas: np.ndarray, split: Split
 ) -> tuple[list[float], bool]:
-    train, test = (sample.take(np.flatnonzero(rows)) for rows in (~held_out, held_out))
+    train, test = map(sample.take, split)
     errors, converged = [], True
     for step in steps(train, intercept, form, alphas):
         residuals = test.y[:, 0] - step.intercept - test.X @ step.slopes

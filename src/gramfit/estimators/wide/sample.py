@@ -74,8 +74,10 @@ def sample_of(parts: Sequence[Part], design: Design) -> Sample:
         X = sparse.vstack([*map(sparse.csc_array, matrices)], "csc") if is_sparse else None
         whole = Sample(
             np.concatenate(matrices) if X is None else X,
-            *(np.concatenate(each) for each in (y, weights, positions)),
-            epsilons=np.max(epsilons, axis=0),
+            np.concatenate(y),
+            np.concatenate(weights),
+            np.concatenate(positions),
+            np.max(epsilons, axis=0),
         )
     return whole if whole.weights.all() else whole.take(np.flatnonzero(whole.weights))
 
@@ -108,7 +110,7 @@ def _checked(piece: Sample, part: Part, design: Design) -> Sample:
         moments = moments_of(piece.rows_of(np.array([j]), 0))
         moments.scaling[kernels.EPSILON, 1] = kernels.ROUNDED_INTEGERS
         if rounded_integer_column(moments):
-            raise GramfitError(rounded_integers_message(design.names, j + 1))
+            raise GramfitError(rounded_integers_message(design.names, int(j) + 1))
     return piece
 
 
