@@ -89,7 +89,12 @@ if TYPE_CHECKING:
     from gramfit.kernels.source.fits import solve_each
     from gramfit.kernels.source.forecasts import predict_each
     from gramfit.kernels.source.gram import accumulate
-    from gramfit.kernels.source.groups import accumulate_groups, residuals_by_group
+    from gramfit.kernels.source.group_bases import (
+        add_products_by_group,
+        factor_groups,
+        transform_by_group,
+    )
+    from gramfit.kernels.source.groups import accumulate_groups, count_labels, group_residuals
     from gramfit.kernels.source.leverage import measure_influence, transform_rows
     from gramfit.kernels.source.penalised import (
         assign_folds,
@@ -102,8 +107,18 @@ if TYPE_CHECKING:
     from gramfit.kernels.source.quick import accumulate_quickly, add_residual_products
     from gramfit.kernels.source.row_sums import add_by_group, quadratic_forms
     from gramfit.kernels.source.scaling import centre_shifted, merge_into, recentre
+    from gramfit.kernels.source.small_fit import sum_and_solve
     from gramfit.kernels.source.sparse_gram import accumulate_sparse
+    from gramfit.kernels.source.subsets import branch_and_bound, fit_neighbours
     from gramfit.kernels.source.triangular import solve_roughly
+    from gramfit.kernels.source.wide import (
+        add_sparse_columns,
+        long_row_products,
+        sparse_outer_product,
+        sparse_spreads,
+        sweep_dense,
+        sweep_sparse,
+    )
     from gramfit.kernels.source.windows import solve_windows, window_starts
 
 __all__ = [
@@ -151,25 +166,33 @@ __all__ = [
     "accumulate_quickly",
     "accumulate_sparse",
     "add_by_group",
+    "add_products_by_group",
     "add_residual_products",
+    "add_sparse_columns",
     "add_sparse_combination",
     "aligned_zeros",
     "assign_folds",
     "bilinear_form",
+    "branch_and_bound",
     "centre_shifted",
     "chunks",
     "conjugate_gradient_steps",
     "connect_levels",
     "coordinate_descent",
+    "count_labels",
     "dd_add",
     "eliminate",
     "equilibrate",
+    "factor_groups",
     "fill_active_system",
+    "fit_neighbours",
     "gradient_steps",
     "group_cells",
+    "group_residuals",
     "has_rounded_integers",
     "is_nested",
     "linear_combination",
+    "long_row_products",
     "mark_off_centre",
     "measure_influence",
     "merge_into",
@@ -183,17 +206,22 @@ __all__ = [
     "regress_columns",
     "residual_products",
     "residual_share",
-    "residuals_by_group",
     "scale_for",
     "solve_each",
     "solve_response",
     "solve_roughly",
     "solve_windows",
+    "sparse_outer_product",
     "sparse_product",
+    "sparse_spreads",
     "subtract_effects",
+    "sum_and_solve",
     "sum_by_level",
+    "sweep_dense",
     "sweep_groups",
+    "sweep_sparse",
     "tally",
+    "transform_by_group",
     "transform_rows",
     "two_sum",
     "unscale_coefficients",
