@@ -16,14 +16,15 @@ def duality_gap(
 
     With g = Xᵀr - l2 b, the residuals times c = min(1, l1 / |g|) are a feasible dual point, whose
     gap is (1 - c)² (RSS + Σ l2 b²) / 2 + Σ l1 |b| - c bᵀg. Without l1, the residuals themselves
-    are. With no penalty at all there is no finite gap, and ‖g‖² stands in for it.
+    are. With no penalty at all there is no finite gap, and ‖g‖² stands in for it. If coefficients
+    must be `positive`, a pull towards negative values counts for nothing.
     """
-    gradient = np.where(np.isinf(l1), 0.0, products - l2 * coef)
-    if positive:  # at a bound, a pull towards negative values breaks no condition
-        gradient[(coef == 0) & (gradient < 0)] = 0.0
-    if not np.any(np.where(np.isinf(l1), 0.0, l1)):
-        return float((gradient**2 / np.where(l2, 2 * l2, 1.0)).sum())
-    c = np.nanmin(l1 / abs(gradient), initial=1.0)
+    free = np.isfinite(l1)
+    gradient = (products - l2 * coef) * free
+    if not np.any((l1 != 0) & free):
+        excused = np.minimum(products, 0.0) * (positive & free)
+        return max(float(((gradient**2 - excused**2) / np.where(l2, 2 * l2, 1.0)).sum()), 0.0)
+    c = np.nanmin(l1 / abs(np.maximum(gradient, 0.0) if positive else gradient), initial=1.0)
     penalty = np.nansum(l1 * abs(coef))
     gap = (1 - c) ** 2 * (squares + (l2 * coef**2).sum()) / 2 + penalty - c * (coef @ gradient)
     return max(float(gap), 0.0)
