@@ -11,6 +11,7 @@ import gramfit.sklearn
 
 SHAPES = [(500_000, 50), (200, 3), (200, 17), (200, 90), (100_000, 10), (20_000, 400)]
 TARGETS = {"LinearRegression": 20, "Ridge": 3, "LassoCV": 10}  # at the first shape
+TARGETS |= {f"sklearn.{name}": 10 for name in ("RidgeCV", "LassoCV", "ElasticNetCV")}
 ESTIMATORS = {
     "LinearRegression": {},
     "Ridge": {"alpha": 1.0},
@@ -29,7 +30,7 @@ def cases(rows, columns, targets):
     X, y, _ = gf.simulate(rows, columns)
 
     def against(name, options, ours):
-        theirs = partial(getattr(linear_model, name)(**options).fit, X, y)
+        theirs = partial(getattr(linear_model, name.removeprefix("sklearn."))(**options).fit, X, y)
         case = f"{name}, {rows:,} x {columns}"
         race(case, ours, {"scikit-learn": lambda: theirs}, targets.get(name, 1))
 
@@ -37,6 +38,8 @@ def cases(rows, columns, targets):
         against(name, options, partial(getattr(gramfit.sklearn, name)(**options).fit, X, y))
     for name, (method, options) in TUNED.items():
         against(name, options, partial(gf.fit, X, y, method=method))
+        ours = getattr(gramfit.sklearn, name)(**options)
+        against(f"sklearn.{name}", options, partial(ours.fit, X, y))
 
 
 def main():

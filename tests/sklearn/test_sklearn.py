@@ -88,7 +88,7 @@ def test_fitted_attributes_are_as_there(estimator, columns):
     A, y, _ = sample()
     ours, theirs = clone(estimator).fit(A, y[:, columns]), peer(estimator).fit(A, y[:, columns])
     lacking = {name for name in vars(theirs) if name.endswith("_") and not hasattr(ours, name)}
-    assert lacking <= {"dual_gap_"}
+    assert not lacking
 
 
 @pytest.mark.parametrize("alpha", [0, 3])

@@ -13,5 +13,7 @@ if find_spec("sklearn") is None:
     raise _MissingExtra(str(missing_extra("sklearn", "gramfit.sklearn")))
 
 from gramfit.sklearn.estimators import ElasticNet, Lasso, LinearRegression, Ridge  # noqa: E402
+from gramfit.sklearn.lasso_cv import ElasticNetCV, LassoCV  # noqa: E402
+from gramfit.sklearn.ridge_cv import RidgeCV  # noqa: E402
 
-__all__ = ["ElasticNet", "Lasso", "LinearRegression", "Ridge"]
+__all__ = ["ElasticNet", "ElasticNetCV", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV"]

@@ -261,6 +261,8 @@ class ElasticNet(LinearModel):
     def _describe(self, solutions: list[Solution]) -> None:
         counts = [solution.linear_systems for solution in solutions]
         self.n_iter_ = counts if len(counts) > 1 else counts[0]
+        gaps = np.array([solution.dual_gap for solution in solutions])
+        self.dual_gap_ = gaps if len(gaps) > 1 else gaps[0]
 
     @property
     def sparse_coef_(self) -> Any:

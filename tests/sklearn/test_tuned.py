@@ -1,0 +1,195 @@
+"""RidgeCV, LassoCV and ElasticNetCV, against their namesakes."""
+
+import inspect
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import linear_model, model_selection
+from sklearn.base import clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import gramfit as gf
+from gramfit import sklearn as ours
+from gramfit.estimators.penalised.duality import duality_gap
+from gramfit.sklearn import ElasticNetCV, LassoCV, RidgeCV
+
+TUNED = [RidgeCV(), RidgeCV(cv=3), LassoCV(alphas=5, cv=3), ElasticNetCV(alphas=5, cv=3)]
+EVERY = [*TUNED, ours.LinearRegression(), ours.Ridge(), ours.Lasso(0.1), ours.ElasticNet(0.1)]
+ALPHAS = [30, 0.02, 3000, 1, 300]
+SIZE = 1200
+SPLITTERS = {
+    "folds": None,
+    "shuffled": model_selection.KFold(3, shuffle=True, random_state=0),
+    "time": model_selection.TimeSeriesSplit(3),
+    "gap": model_selection.TimeSeriesSplit(3, gap=7, max_train_size=500),
+    "overlapping": model_selection.ShuffleSplit(3, test_size=0.4, random_state=0),
+    "repeated rows": [(np.arange(SIZE // 2) // 2, np.arange(SIZE // 2, SIZE))],
+    "masks": [(np.arange(SIZE) % 3 != k, np.arange(SIZE) % 3 == k) for k in range(2)],
+}
+
+
+def sample(rows=SIZE, columns=6, targets=None):
+    rng = np.random.default_rng(1)
+    X = rng.normal(1, 1, (rows, columns))
+    y = X[:, :3] @ rng.normal(size=(3, targets or 1)) + 3 * rng.normal(size=(rows, targets or 1))
+    return X, y if targets else y[:, 0], rng.uniform(0.1, 3, rows)
+
+
+def peer(estimator):
+    """scikit-learn's estimator of the same name and parameters, tightly converged."""
+    params = {k: v for k, v in estimator.get_params().items() if k != "n_alphas"}
+    tight = {"tol": 1e-12, "max_iter": 100_000} if "tol" in params else {}
+    return getattr(linear_model, type(estimator).__name__)(**params | tight)
+
+
+def assert_same(found, expected, tolerance=1e-6):
+    for name in (name for name in vars(expected) if name.endswith("_")):
+        value, wanted = getattr(found, name), getattr(expected, name)
+        assert np.shape(value) == np.shape(wanted), name
+        if name not in ("n_iter_", "dual_gap_"):
+            assert_allclose(value, wanted, rtol=tolerance, atol=tolerance / 100, err_msg=name)
+
+
+def compare(estimator, X, y, weights=None, tolerance=1e-6):
+    expected = peer(estimator).fit(X, y, weights)
+    for form in X, sparse.csr_array(X):
+        assert_same(clone(estimator).fit(form, y, weights), expected, tolerance)
+
+
+@parametrize_with_checks([RidgeCV(), LassoCV(alphas=3, cv=3), ElasticNetCV(alphas=3, cv=3)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("kind", [RidgeCV, LassoCV, ElasticNetCV])
+def test_parameters_are_as_there(kind):
+    def parameters(kind):
+        found = inspect.signature(kind).parameters.values()
+        return [(p.name, p.kind, p.default) for p in found if p.name != "n_alphas"]
+
+    assert parameters(kind) == parameters(getattr(linear_model, kind.__name__))
+    assert len(LassoCV(alphas=None, n_alphas=7).fit(*sample()).alphas_) == 7
+
+
+@pytest.mark.parametrize("name", SPLITTERS)
+def test_splitters(name):
+    X, y, weights = sample()
+    compare(LassoCV(alphas=12, cv=SPLITTERS[name]), X, y)
+    compare(ElasticNetCV(l1_ratio=[0.2, 1], alphas=6, cv=SPLITTERS[name]), X, y, weights)
+    compare(RidgeCV(ALPHAS[:3], cv=SPLITTERS[name]), X, y, weights)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"positive": True}, {"fit_intercept": False}, {"alphas": [0.1, 2, 0.1, 0.01]}, {"alphas": 1}],
+    ids=str,
+)
+def test_options_of_the_path(options):
+    compare(ElasticNetCV(**{"alphas": 8} | options), *sample(80))
+
+
+def test_groups():
+    X, y, _ = sample()
+    groups, folds = np.arange(SIZE) % 7, model_selection.GroupKFold(3)
+    for estimator in LassoCV(alphas=6, cv=folds), RidgeCV(ALPHAS, cv=folds):
+        expected = peer(estimator).set_params(cv=list(folds.split(X, y, groups))).fit(X, y)
+        for routing in False, True:
+            with sklearn.config_context(enable_metadata_routing=routing):
+                assert_same(estimator.fit(X, y, groups=groups), expected)
+
+
+@pytest.mark.parametrize("shape", [(50, 6), (12, 11), (12, 40)])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
+def test_leave_one_out(shape, intercept, scoring):
+    ridge = RidgeCV(ALPHAS, fit_intercept=intercept, scoring=scoring, store_cv_results=True)
+    compare(ridge, *sample(*shape)[:2], tolerance=1e-8)
+    compare(ridge, *sample(*shape, targets=1), tolerance=1e-8)
+    compare(ridge.set_params(alpha_per_target=True), *sample(*shape, targets=3), tolerance=1e-8)
+
+
+def test_leave_one_out_of_many_targets():
+    compare(RidgeCV(ALPHAS, alpha_per_target=True), *sample(30, targets=70))
+
+
+def test_leave_one_out_is_refitting_on_awkward_columns():
+    X, y, _ = sample(20, 4)
+    X = np.column_stack([X * [1e6, 1, 1, 1] + [0, 1.7e9, 0, 0], X[:, 2], np.ones(20)])
+    refits = (ours.Ridge(0.5).fit(np.delete(X, k, 0), np.delete(y, k)) for k in range(20))
+    errors = y - [fit.predict(X)[k] for k, fit in enumerate(refits)]
+    assert_allclose(
+        RidgeCV([0.5], store_cv_results=True).fit(X, y).cv_results_[:, 0], errors**2, 1e-8
+    )
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [None, "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"],
+)
+def test_scores_on_splits(scoring):
+    compare(RidgeCV([9, 0, 300], cv=3, scoring=scoring), *sample(90, targets=2))
+
+
+def test_wide_data():
+    X, y, weights = sample(30, 320)
+    compare(LassoCV(alphas=5, eps=0.1, cv=3), X, y, weights, 1e-5)
+    compare(RidgeCV(ALPHAS, cv=3), X, y, weights, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "arguments", "message"),
+    [
+        (LassoCV(), {"groups": np.arange(40)}, "GroupKFold"),
+        (LassoCV(), {"sample_weight": np.arange(40) > 10}, "Split 1 has no rows"),
+        (LassoCV(cv=[([0, 1], [40])]), {}, "among the 40 rows"),
+        (LassoCV(cv=41), {}, "n_splits=41"),
+        (ElasticNetCV(l1_ratio=0), {}, "Give alphas"),
+        (RidgeCV([1, 0]), {}, r"alphas\[1\] == 0"),
+        (RidgeCV(cv=3, store_cv_results=True), {}, "incompatible"),
+    ],
+)
+def test_refusals(estimator, arguments, message):
+    with pytest.raises(gf.GramfitError, match=message):
+        estimator.fit(*sample(40)[:2], **arguments)
+
+
+@pytest.mark.parametrize("estimator", EVERY, ids=str)
+def test_float32_and_polars_names(estimator):
+    X, y, _ = sample(60, 3)
+    frame = pl.DataFrame(X, schema=["a", "b", "c"]).cast(pl.Float32)
+    fit = pickle.loads(pickle.dumps(clone(estimator).fit(frame, y)))
+    assert fit.coef_.dtype == fit.intercept_.dtype == fit.predict(frame).dtype == np.float32
+    assert list(fit.feature_names_in_) == fit.model_.names[1:] == ["a", "b", "c"]
+    assert_allclose(fit.predict(frame), clone(estimator).fit(X, y).predict(X), atol=1e-5)
+    with pytest.raises(gf.GramfitError, match="same order"):
+        fit.predict(frame[["b", "a", "c"]])
+
+
+@pytest.mark.parametrize("ratio", [1, 0.5, 0])
+@pytest.mark.parametrize("positive", [False, True])
+def test_the_gap_bounds_the_excess_and_closes_at_the_optimum(ratio, positive):
+    X, y, _ = sample(50)
+    fit = ours.ElasticNet(0.3, l1_ratio=ratio, positive=positive, fit_intercept=False).fit(X, y)
+    l1, l2 = 15 * ratio, 15 * (1 - ratio)
+
+    def objective(coef):
+        return np.square(y - X @ coef).sum() / 2 + l1 * abs(coef).sum() + l2 * coef @ coef / 2
+
+    left = y - X @ (near := fit.coef_ + 0.01)
+    gap = duality_gap(left @ left, X.T @ left, near, l1, l2, positive)
+    assert 0 < objective(near) - objective(fit.coef_) <= gap < 0.1 * objective(near)
+    assert 0 <= fit.dual_gap_ < 1e-13
+
+
+def test_ransac_takes_our_linear_regression():
+    X, y, _ = sample(80)
+    found, expected = (
+        linear_model.RANSACRegressor(kind(), random_state=0).fit(X, y).predict(X)
+        for kind in (ours.LinearRegression, linear_model.LinearRegression)
+    )
+    assert_allclose(found, expected, atol=1e-9)
