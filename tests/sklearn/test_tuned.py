@@ -148,7 +148,7 @@ def test_wide_data():
         (LassoCV(), {"sample_weight": np.arange(40) > 10}, "Split 1 has no rows"),
         (LassoCV(cv=[([0, 1], [40])]), {}, "among the 40 rows"),
         (LassoCV(cv=41), {}, "n_splits=41"),
-        (ElasticNetCV(l1_ratio=0), {}, "Give alphas"),
+        (ElasticNetCV(l1_ratio=0), {}, "supply a grid"),
         (RidgeCV([1, 0]), {}, r"alphas\[1\] == 0"),
         (RidgeCV(cv=3, store_cv_results=True), {}, "incompatible"),
     ],

@@ -57,7 +57,8 @@ class _PathModel(TunedModel):
         """For each ratio, geometric steps down from the least alpha that leaves no slope."""
         if 0 in ratios:
             raise GramfitError(
-                "Automatic alpha grid generation is not supported for l1_ratio=0. Give alphas."
+                "Automatic alpha grid generation is not supported for l1_ratio=0. Please supply a "
+                "grid by providing your estimator with the appropriate `alphas=` argument."
             )
         count = self.n_alphas or self.alphas or 100
         largest = (covariances if self.positive else abs(covariances)).max()
