@@ -8,7 +8,7 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import _get_feature_names, check_array, validate_data
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Rows
@@ -81,11 +81,33 @@ def _predictors(estimator: Any, X: Any, reset: bool) -> Any:
     X = as_array(X, "X") if isinstance(X, list | tuple) else X
     is_plain = _is_plain_array(X) or _is_plain_frame(X)
     if (is_plain or _is_misread(X)) and len(X.shape) == 2 and all(X.shape):
-        as_ours(validate_data, estimator, X, reset=reset, skip_check_array=True)
+        as_ours(validate_data, estimator, _with_names(X), reset=reset, skip_check_array=True)
         is_small_frame = is_plain and hasattr(X, "columns") and X.shape[0] <= _FEW_ROWS
         return X.to_numpy() if is_small_frame and len(set(X.dtypes)) == 1 else X
     rules = {"accept_sparse": "csr", "ensure_all_finite": False}
     return as_ours(validate_data, estimator, X, reset=reset, **rules)
+
+
+def _with_names(X: Any) -> Any:
+    """X, or a stand-in if this scikit-learn can't find the names in this Polars."""
+    is_missed = is_instance(X, "polars", "DataFrame") and _get_feature_names(X) is None
+    return _Interchange(X) if is_missed else X
+
+
+class _Interchange:
+    """The shape and names of a frame, by the interchange protocol that older versions ask for."""
+
+    def __init__(self, frame: Any) -> None:
+        self.shape, self._names = frame.shape, frame.columns
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __dataframe__(self) -> "_Interchange":
+        return self
+
+    def column_names(self) -> list[str]:
+        return list(self._names)
 
 
 def _numbers(values: Any, name: str) -> np.ndarray:
