@@ -80,6 +80,8 @@ def test_batches_and_updates():
     assert_exact(gf.lm(POLYNOMIAL, DATA.iter_slices(20)), expected)
     for first in 2, 40:  # two rows alone are well conditioned
         assert_exact(gf.lm(POLYNOMIAL, DATA[:first]).update(DATA[first:]), expected, False)
+    halves = [gf.lm(POLYNOMIAL, half) for half in (DATA[:45], DATA[45:])]
+    assert_exact(gf.merge(*halves), expected, False)
 
 
 @pytest.mark.parametrize("formula", [POLYNOMIAL, "y ~ g * s * t"])

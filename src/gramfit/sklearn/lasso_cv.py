@@ -49,7 +49,7 @@ class _PathModel(TunedModel):
         errors = held_out.errors(list(zip(forms, grids, strict=True)))[:, 0]
         self.mse_path_ = np.squeeze(np.moveaxis(errors, 0, -1))
         best = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
-        self.alpha_ = grids[best]
+        self.alpha_ = float(grids[best])
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = ratios[best[0]]
 

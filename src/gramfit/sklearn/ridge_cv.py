@@ -51,6 +51,8 @@ class RidgeCV(TunedModel):
     __module__ = "gramfit.sklearn"  # the public name, which pickles record
     _parameter_constraints = linear_model.RidgeCV._parameter_constraints
 
+    cv_results_: np.ndarray
+
     def __init__(
         self,
         alphas: Any = (0.1, 1.0, 10.0),
@@ -75,7 +77,8 @@ class RidgeCV(TunedModel):
 
     def _tune(self, problem: Problem, part: Part) -> None:
         alphas = checked_alphas(self.alphas, may_be_zero=self.cv is not None)
-        vars(self).pop("cv_results_", None)
+        if hasattr(self, "cv_results_"):
+            del self.cv_results_
         if self.cv is None:
             scores = self._leave_one_out(problem, part, alphas)
         else:
@@ -100,9 +103,9 @@ class RidgeCV(TunedModel):
             y = rows.y.reshape(rows.size, -1).T
             results = y[:, None] - residuals
             pairs = (
-                zip(results, y, strict=True) if is_apart else [(_by_alpha(results, rows), rows.y)]
+                zip(results, y, strict=True) if is_apart else [(_by_alpha(results, rows.y), rows.y)]
             )
-            scores = np.array([self._scored(*pair, rows) for pair in pairs])
+            scores = np.array([self._scored(fits, wanted, rows) for fits, wanted in pairs])
         else:
             scores = -squares / rows.size
         if self.store_cv_results:
@@ -146,9 +149,9 @@ class RidgeCV(TunedModel):
         return np.asarray(-losses.mean(axis=(0, 1)))
 
 
-def _by_alpha(values: np.ndarray, rows: Rows) -> np.ndarray:
+def _by_alpha(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     """From [target, alpha, row] to an array of the shape of y for each alpha."""
-    return values.transpose(1, 2, 0).reshape(-1, *np.shape(rows.y))
+    return values.transpose(1, 2, 0).reshape(-1, *y.shape)
 
 
 class _Predicted(RegressorMixin, BaseEstimator):

@@ -108,4 +108,4 @@ def _multiplies(node: Node) -> bool:
 def _whole_exponent(node: Node) -> int | None:
     """The k of x^k, if it is a whole number other than zero."""
     k = node.args[1].bare().constant() if node.operators == ("^",) else None
-    return int(k) if type(k) in (int, float) and 0 < abs(k) < 1024 and k == int(k) else None
+    return int(k) if isinstance(k, int | float) and 0 < abs(k) < 1024 and k == int(k) else None
