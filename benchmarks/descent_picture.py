@@ -24,9 +24,7 @@ def main():
     axes = figure.subplots()
     for order, (label, (rate, size)) in enumerate(RUNS.items()):
         losses = [loss for _, _, loss in islice(scratch.descent_steps(X, y, rate, size), 300)]
-        axes.plot(
-            range(1, 301), losses, label=label, linewidth=1 if size else 2, zorder=9 - order
-        )
+        axes.plot(range(1, 301), losses, label=label, linewidth=1 if size else 2, zorder=9 - order)
     axes.axhline(least, color="black", linestyle=":", linewidth=1, label="the least possible")
     axes.set(xlabel="Step", ylabel="Mean squared error", yscale="log", ylim=(least / 1.5, 20))
     axes.spines[["top", "right"]].set_visible(False)

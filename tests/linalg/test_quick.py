@@ -22,6 +22,7 @@ def any_size(monkeypatch):
     """The method doesn't depend on the size, and small cases are quick to solve exactly."""
     monkeypatch.setattr(quick, "_LEAST_COLUMNS", 1)
     monkeypatch.setattr(quick, "_LEAST_PRODUCTS", 0)
+    monkeypatch.setattr("gramfit.fitting.small._MOST_COLUMNS", 0)
 
 
 def is_quick(model):
