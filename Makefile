@@ -15,9 +15,8 @@ test: $(VENV)/.test
 	@# scikit-learn skips these checks unless SciPy starts in this mode.
 	SCIPY_ARRAY_API=1 $(BIN)/pytest -q tests/sklearn -k array_api
 	@# The kernels for older processors, which this one would never pick.
-	for class in $$($(BIN)/python -c "$(SLOWER_CLASSES)"); do \
-		GRAMFIT_PROCESSOR=$$class $(BIN)/pytest -q tests/linalg || exit; \
-	done
+	$(BIN)/python -c "$(SLOWER_CLASSES)" | xargs -r -n 1 -P 2 sh -c \
+		'GRAMFIT_PROCESSOR=$$0 $(BIN)/pytest -q tests/linalg tests/fitting/many'
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .
@@ -40,5 +39,5 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[$*]"
+	$(BIN)/python -m pip install -q --no-compile -e ".[$*]"
 	touch $@
