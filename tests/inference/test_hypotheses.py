@@ -23,7 +23,26 @@ def exact_rss(columns, y):
 @pytest.mark.parametrize(
     ("start", "span", "degree"), [(1990, 30, 3), (1990, 30, 5), (1.7e9, 1e6, 3), (-9, 6, 10)]
 )
-def test_powers_far_from_zero(start, span, degree):
+def test_columns_of_powers_far_from_zero(start, span, degree):
+    rng = np.random.default_rng(0)
+    t, z = start + np.linspace(0, span, 30), rng.normal(size=30)
+    y = np.sin(np.linspace(0, 3, 30)) + z + rng.normal(size=30) / 9
+    powers, ones = {f"t{k}": t**k for k in range(1, degree + 1)}, np.ones(30)
+    rss = exact_rss([ones, *powers.values(), z], y)
+
+    def f_without(df, *kept):
+        return float((exact_rss(kept, y) / rss - 1) * (28 - degree) / df)
+
+    data, f_value = {**powers, "z": z, "y": y}, f_without(degree, ones, z)
+    model = gf.lm("y ~ .", data)
+    assert not model.aliased
+    assert_allclose(gf.compare(gf.lm("y ~ z", data), model)["f_value"][1], f_value, 1e-12)
+    assert_allclose(model.test(*powers).f_value, f_value, 1e-12)
+    assert_allclose(model.test("`(Intercept)`", *powers).f_value, f_without(degree + 1, z), 1e-12)
+
+
+@pytest.mark.parametrize(("start", "span", "degree"), [(1990, 30, 3), (1.7e9, 1e6, 3), (-9, 6, 10)])
+def test_exact_powers_far_from_zero(start, span, degree):
     rng = np.random.default_rng(0)
     t, z = start + np.linspace(0, span, 30), rng.normal(size=30)
     y = np.sin(np.linspace(0, 3, 30)) + z + rng.normal(size=30) / 9
