@@ -23,7 +23,10 @@ def comparison(results: Sequence[Result]) -> list[dict[str, Any]]:
     for before, result in zip([None, *results], results, strict=False):
         test: FTest | str = ""
         if not alike:
-            test = "F, AIC and BIC are withheld: the models differ in rows, weights or response."
+            test = (
+                "F, AIC and BIC are withheld: the models differ in rows, weights or response, or "
+                "in the offsets or absorbed effects that are taken out of it."
+            )
         elif before is not None:
             test = _nested_test(before, result, results)
         found = test if isinstance(test, FTest) else None
