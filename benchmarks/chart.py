@@ -19,10 +19,11 @@ def main():
     axes.barh(places, [ratio - 1 for ratio in ratios], 0.6, left=1, color=colours)
     axes.plot([float(target) for target in targets], places, "k|", markersize=14)
     for place, ratio, target, peer in zip(places, ratios, targets, peers, strict=True):
+        peer = "fixest or pyfixest" if peer.endswith(" ms") else peer  # panels have a column each
         label = f"{ratio:,.{1 if ratio < 100 else 0}f}x {peer}"
         axes.text(1.1 * max(ratio, float(target)), place, label, va="center")
     axes.set_yticks(places, [case.replace("`", "") for case in cases])
-    axes.set(xscale="log", xlim=(0.5, 30 * max(ratios)), ylim=(len(cases), -1))
+    axes.set(xscale="log", xlim=(0.5, 100 * max(ratios)), ylim=(len(cases), -1))
     axes.set_xlabel("Times as fast as the peer. A tick is the target; orange missed it.")
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.axvline(1, color="black", linewidth=0.8)

@@ -34,7 +34,7 @@ from gramfit.inference.covariance.cells import (
 from gramfit.inference.covariance.scores import Matrix, Scores, keys_with_weight, scale_rows
 
 _ROUNDING = 1e-12  # of the largest eigenvalue: a negative one within this of zero is no fault
-_FEW_SUMS = 1 << 23  # so many may wait to be added up
+_FEW_SUMS = 1 << 14  # so few are united at once, which keeps what Dask sends small
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,11 @@ class Clustered(SandwichEstimator[list[Cells]]):
         return [cells_of(labels, in_chunks(of_chunk, part.rows, sparse))]
 
     def merge(self, scores: Scores, first: list[Cells], second: list[Cells]) -> list[Cells]:
-        """Cells are united only once they have multiplied, so the work is linear in them."""
+        """Many cells are united only once they have multiplied, so the work is linear in them."""
         pieces = first + second
         waiting = sum(piece.size for piece in pieces[1:])
-        if waiting < 2 * pieces[0].size or waiting * scores.rank < _FEW_SUMS:
+        are_few = (pieces[0].size + waiting) * scores.rank < _FEW_SUMS
+        if waiting < 2 * pieces[0].size and not are_few:
             return pieces
         return [united(pieces, scores.basis.transform)]
 
