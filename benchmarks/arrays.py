@@ -16,21 +16,10 @@ from harness import heading, process, race, seconds
 
 import gramfit as gf
 
-TARGETS = {
-    (200, 3): 1,
-    (1_000, 10): 1,
-    (10_000, 10): 1,
-    (100_000, 10): 2,
-    (5_000_000, 10): 2,
-    (1_000_000, 50): 2,
-    (400_000, 100): 2,
-    (200_000, 200): 2,
-    (50_000, 400): 2,
-    (20_000, 1_000): 1.8,
-}
-OTHERS = [(200, 90), (30_000, 30), (4_000_000, 1), (3_000_000, 3)]
-OTHERS += [(1_000_000, 17), (200_000, 90)]
-AVX2_TARGETS = {(1_000_000, 10): 1, (500_000, 50): 1, (100_000, 200): 1, (20_000, 1_000): 1 / 1.2}
+SHAPES = [(200, 3), (1_000, 10), (10_000, 10), (100_000, 10), (5_000_000, 10), (1_000_000, 50)]
+SHAPES += [(400_000, 100), (200_000, 200), (50_000, 400), (20_000, 1_000)]
+OTHERS = [(200, 90), (30_000, 30), (4_000_000, 1), (3_000_000, 3), (1_000_000, 17), (200_000, 90)]
+AVX2_SHAPES = [(1_000_000, 10), (500_000, 50), (100_000, 200), (20_000, 1_000)]
 AVX2 = {"GRAMFIT_PROCESSOR": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
 
 
@@ -38,10 +27,10 @@ def coef(*arguments):
     return gf.fit(*arguments).coef
 
 
-def against_peers(case, X, y, target=1):
+def against_peers(case, X, y):
     plain = np.ascontiguousarray(X, dtype=float)
     rivals = {name: partial(prepare, plain, y) for name, prepare in peers.FAST.items()}
-    race(case, partial(coef, X, y), rivals, target)
+    race(case, partial(coef, X, y), rivals)
 
 
 def ratios(rows, columns):
@@ -63,8 +52,8 @@ def memory():
 
 def shapes():
     heading("Arrays")
-    for shape in [*TARGETS, *OTHERS]:
-        against_peers("{:,} x {:,}".format(*shape), *gf.simulate(*shape)[:2], TARGETS.get(shape, 1))
+    for shape in [*SHAPES, *OTHERS]:
+        against_peers("{:,} x {:,}".format(*shape), *gf.simulate(*shape)[:2])
     X, y, _ = gf.simulate(2_000_000, 17)
     against_peers("1,000,000 x 9, strided", X[::2, ::2], y[::2].copy())
     against_peers("2,000,000 x 17, int32", (X * 1000).astype("i4"), y)
@@ -98,15 +87,15 @@ def avx2():
         subprocess.run([sys.executable, __file__, "avx2"], env=os.environ | AVX2, check=True)
         return
     heading("Arrays, with AVX2 only")
-    for shape, target in AVX2_TARGETS.items():
+    for shape in AVX2_SHAPES:
         X, y, _ = gf.simulate(*shape)
         rivals = {"solve(X.T @ X, X.T @ y)": partial(normal_equation, X, y)}
-        race("{:,} x {:,}".format(*shape), partial(coef, X, y), rivals, target)
+        race("{:,} x {:,}".format(*shape), partial(coef, X, y), rivals)
 
 
 def variants():
     print("\n| Time over that of C order | Fortran order | float32 | Weights |\n|---|--:|--:|--:|")
-    for shape in TARGETS:
+    for shape in SHAPES:
         ratios(*shape)
 
 

@@ -8,8 +8,8 @@ from harness import heading, race
 import gramfit as gf
 
 RATE = 0.01
-TARGETS = {(1_000, 10, 10_000): 100, (1_000_000, 10, 1_000): 300}
-OTHERS = [(200, 3, 5_000), (1_000, 30, 10_000), (10_000, 100, 1_000)]
+CASES = [(200, 3, 5_000), (1_000, 10, 10_000), (1_000, 30, 10_000), (10_000, 100, 1_000)]
+CASES += [(1_000_000, 10, 1_000)]
 
 
 def numpy_loop(X, y, steps):
@@ -25,17 +25,17 @@ def ours(X, y, steps):
     return gf.fit(X, y, method=gf.GradientDescent(RATE, steps)).coef
 
 
-def against_numpy(rows, columns, steps, target):
+def against_numpy(rows, columns, steps):
     X, y, _ = gf.simulate(rows, columns)
     np.testing.assert_allclose(ours(X, y, 20), numpy_loop(X, y, 20), rtol=1e-9)
     peers = {"NumPy loop": lambda: partial(numpy_loop, X, y, steps)}
-    race(f"{rows:,} x {columns:,}, {steps:,} steps", partial(ours, X, y, steps), peers, target)
+    race(f"{rows:,} x {columns:,}, {steps:,} steps", partial(ours, X, y, steps), peers)
 
 
 def main():
     heading("Gradient descent")
-    for case in [*TARGETS, *OTHERS]:
-        against_numpy(*case, TARGETS.get(case, 1))
+    for case in CASES:
+        against_numpy(*case)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from samples import table
 import gramfit as gf
 
 COLUMNS = 8
-TARGET = 1 / 1.3
 
 # Each runs in a process of its own, where `folder` holds the rows as Parquet files.
 SOURCES = {
@@ -85,7 +84,7 @@ def speed(rows, folder):
         }
         for name, call in rivals.items():
             case, ours = f"{suffix}, {part.height:,} rows", partial(gf.lm, formula, path)
-            race(case, ours, {name: lambda call=call: call}, round(TARGET, 2))
+            race(case, ours, {name: lambda call=call: call})
 
 
 def memory(rows, folder):

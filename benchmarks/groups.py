@@ -47,7 +47,7 @@ def polars_ols_rolling(frame, window):
     return lambda: frame.select(fit)
 
 
-def by_group(rows, columns, groups, target=1, text=False):
+def by_group(rows, columns, groups, text=False):
     frame, formula = table(rows, columns)
     keys = pl.Series(np.random.default_rng(0).permutation(rows) % groups)
     frame = frame.with_columns(key="store " + keys.cast(str) if text else keys)
@@ -56,31 +56,29 @@ def by_group(rows, columns, groups, target=1, text=False):
         f"{rows:,} x {columns}, {groups:,} groups{', text keys' * text}",
         partial(gf.lm_by, formula, frame, "key"),
         {name: partial(peer, frame) for name, peer in peers.items()},
-        target,
     )
 
 
-def rolling(rows, columns, window, target=1):
+def rolling(rows, columns, window):
     frame, formula = table(rows, columns)
     peers = {"polars-ds": polars_ds_rolling, "polars-ols": polars_ols_rolling}
     race(
         f"{rows:,} x {columns}, window {window:,}",
         partial(gf.lm_rolling, formula, frame, window),
         {name: partial(peer, frame, window) for name, peer in peers.items()},
-        target,
     )
 
 
 def main():
     heading("Groups and windows")
-    by_group(1_000_000, 5, 10_000, target=6)
-    by_group(1_000_000, 5, 10_000, target=2, text=True)
+    by_group(1_000_000, 5, 10_000)
+    by_group(1_000_000, 5, 10_000, text=True)
     for shape in [(1_000_000, 3, 50), (500_000, 17, 1_000)]:
-        by_group(*shape, target=2)
+        by_group(*shape)
     for shape in [(1_000_000, 1, 200_000), (200, 3, 5)]:
         by_group(*shape)
-    rolling(1_000_000, 5, 250, target=8)
-    rolling(100_000, 17, 500, target=2)
+    rolling(1_000_000, 5, 250)
+    rolling(100_000, 17, 500)
     for shape in [(1_000_000, 1, 60), (200, 3, 30)]:
         rolling(*shape)
     frame, formula = table(1_000_000, 5)

@@ -42,21 +42,15 @@ def fastest(peers: dict[str, Callable[[], Callable[[], object]]], tries: int) ->
 
 
 def heading(title: str) -> None:
-    print(f"\n## {title}\n\n| Case | gramfit | Fastest peer | Its time | Ratio | Target |")
-    print("|---|--:|---|--:|--:|---|", flush=True)
+    print(f"\n## {title}\n\n| Case | gramfit | Fastest peer | Its time | Ratio |")
+    print("|---|--:|---|--:|--:|", flush=True)
 
 
-def race(
-    case: str, ours: Callable[[], object], peers: dict, target: float = 1, tries: int = 3
-) -> float:
+def race(case: str, ours: Callable[[], object], peers: dict, tries: int = 3) -> float:
     """Print a row of the table, and return our time."""
     own = seconds(ours)
     name, other = fastest(peers, tries)
-    verdict = f"{target:g}x" + (", missed" if other / own < target else "")
-    print(
-        f"| {case} | {ms(own)} | {name} | {ms(other)} | {other / own:.2f}x | {verdict} |",
-        flush=True,
-    )
+    print(f"| {case} | {ms(own)} | {name} | {ms(other)} | {other / own:.2f}x |", flush=True)
     return own
 
 

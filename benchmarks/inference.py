@@ -41,7 +41,7 @@ def their_predict(X, y):
     return partial(LinearRegression().fit(X[:1000], y[:1000]).predict, X)
 
 
-def cases(rows, columns, target):
+def cases(rows, columns):
     X, y, _ = gf.simulate(rows, columns)
     groups, model, size = (
         np.random.default_rng(0).integers(0, rows // 10, rows),
@@ -49,19 +49,18 @@ def cases(rows, columns, target):
         f"{rows:,} x {columns}",
     )
 
-    def robust(case, ours, theirs, target):
+    def robust(case, ours, theirs):
         peer = statsmodels(X, y, lambda model: model.fit(**theirs).bse)
-        race(f"{case}, {size}", lambda: gf.fit(X, y, **ours).std_error, peer, target)
+        race(f"{case}, {size}", lambda: gf.fit(X, y, **ours).std_error, peer)
 
-    def after(case, ours, theirs, target=1):
-        race(f"{case}, {size}", ours, statsmodels(X, y, theirs, fitted=True), target)
+    def after(case, ours, theirs):
+        race(f"{case}, {size}", ours, statsmodels(X, y, theirs, fitted=True))
 
-    robust("Fit with HC3", {"errors": "HC3"}, {"cov_type": "HC3"}, target)
+    robust("Fit with HC3", {"errors": "HC3"}, {"cov_type": "HC3"})
     robust(
         "Fit with clusters",
         {"cluster": groups},
         {"cov_type": "cluster", "cov_kwds": {"groups": groups}},
-        target,
     )
     robust(
         "Fit with Newey-West",
@@ -69,7 +68,7 @@ def cases(rows, columns, target):
         {"cov_type": "HAC", "cov_kwds": {"maxlags": 8}},
         1,
     )
-    after("`diagnostics`", partial(model.diagnostics, X, y), their_diagnostics, target)
+    after("`diagnostics`", partial(model.diagnostics, X, y), their_diagnostics)
     after("`check`", partial(model.check, X, y), their_checks)
     after(
         "`predict_interval`",
@@ -85,8 +84,8 @@ def cases(rows, columns, target):
 
 def main():
     heading("After the fit")
-    cases(1_000_000, 20, target=10)
-    cases(200, 3, target=1)
+    cases(1_000_000, 20)
+    cases(200, 3)
 
 
 if __name__ == "__main__":

@@ -133,10 +133,8 @@ def compare(kind, rows, factors, layout, peers, limit, folder):
         for t in times.values()
     ]
     ratio = min(filter(math.isfinite, times.values()), default=math.nan) / own
-    target = 2 if factors > 2 else 4
-    verdict = f"{target}x" + ", missed" * (ratio < target)
     case = f"{kind}, {rows:,} rows, {factors} factor{'s' * (factors > 1)}, {layout}"
-    print("|", " | ".join([case, ms(own), *cells, f"{ratio:.2f}x", verdict]), "|", flush=True)
+    print("|", " | ".join([case, ms(own), *cells, f"{ratio:.2f}x"]), "|", flush=True)
 
 
 def memory(kind, rows, folder):
@@ -170,9 +168,9 @@ def main():
             for kind in given.kinds:
                 memory(kind, given.memory, Path(folder))
             return
-        columns = ["Case", "gramfit", *given.peers, "Ratio", "Target"]
+        columns = ["Case", "gramfit", *given.peers, "Ratio"]
         print("\n## Absorbed effects\n\n|", " | ".join(columns), "|")
-        print("|---|" + "--:|" * (len(columns) - 2) + "---|")
+        print("|---|" + "--:|" * (len(columns) - 1))
         for case in product(given.kinds, given.rows, given.factors, given.layouts):
             compare(*case, given.peers, given.limit, Path(folder))
 

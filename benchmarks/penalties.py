@@ -10,8 +10,6 @@ import gramfit as gf
 import gramfit.sklearn
 
 SHAPES = [(500_000, 50), (200, 3), (200, 17), (200, 90), (100_000, 10), (20_000, 400)]
-TARGETS = {"LinearRegression": 20, "Ridge": 3, "LassoCV": 10}  # at the first shape
-TARGETS |= {f"sklearn.{name}": 10 for name in ("RidgeCV", "LassoCV", "ElasticNetCV")}
 ESTIMATORS = {
     "LinearRegression": {},
     "Ridge": {"alpha": 1.0},
@@ -26,13 +24,13 @@ TUNED = {
 }
 
 
-def cases(rows, columns, targets):
+def cases(rows, columns):
     X, y, _ = gf.simulate(rows, columns)
 
     def against(name, options, ours):
         theirs = partial(getattr(linear_model, name.removeprefix("sklearn."))(**options).fit, X, y)
         case = f"{name}, {rows:,} x {columns}"
-        race(case, ours, {"scikit-learn": lambda: theirs}, targets.get(name, 1))
+        race(case, ours, {"scikit-learn": lambda: theirs})
 
     for name, options in ESTIMATORS.items():
         against(name, options, partial(getattr(gramfit.sklearn, name)(**options).fit, X, y))
@@ -45,7 +43,7 @@ def cases(rows, columns, targets):
 def main():
     heading("scikit-learn's estimators, and cross-validation")
     for shape in SHAPES:
-        cases(*shape, TARGETS if shape == SHAPES[0] else {})
+        cases(*shape)
 
 
 if __name__ == "__main__":

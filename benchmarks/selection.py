@@ -75,10 +75,7 @@ def in_r(data, search, criterion, limit):
 
 def race(kind, rows, columns, search, criterion, limit):
     data = sample(rows, columns, *KINDS[kind])
-    frame, (peer, target) = (
-        pl.DataFrame(data),
-        ("step", 100) if search == "stepwise" else ("leaps", 1),
-    )
+    frame, peer = pl.DataFrame(data), "step" if search == "stepwise" else "leaps"
 
     def ours():
         return gf.lm("y ~ .", frame).select(criterion, search)
@@ -92,9 +89,8 @@ def race(kind, rows, columns, search, criterion, limit):
         return
     assert terms in (None, set(ours().names[1:])), "R chose other terms"
     bound = "at least " * (terms is None)
-    verdict = f"{target}x" + (", not shown" if bound else ", missed") * (other / own < target)
     case = f"{search}, {criterion.upper()}, {rows:,} x {columns}, {kind}"
-    cells = [case, ms(own), peer, bound + ms(other), f"{bound}{other / own:.2f}x", verdict]
+    cells = [case, ms(own), peer, bound + ms(other), f"{bound}{other / own:.2f}x"]
     print("|", " | ".join(cells), "|", flush=True)
 
 

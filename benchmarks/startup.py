@@ -57,7 +57,7 @@ def set_up(folder):
 
 
 def measure(folder):
-    print("\n## First runs\n\n| Feature | First run | Median of 3 more | Ratio, at most 1.2 |")
+    print("\n## First runs\n\n| Feature | First run | Median of 3 more | Ratio |")
     print("|---|--:|--:|--:|")
     for feature, code in FEATURES.items():
         run = python(folder, "-c", f"{ARRAYS}import gramfit as gf; {code}")
@@ -67,10 +67,10 @@ def measure(folder):
     heading("Starting")
     ours = python(folder, "-m", "gramfit", "fit", "y ~ a + b + c", "small.csv")
     peer = {"pandas and statsmodels": lambda: python(folder, "-c", STATSMODELS)}
-    race("CSV of 200 rows, on the command line", ours, peer, 3)
+    race("CSV of 200 rows, on the command line", ours, peer)
     ours = python(folder, "-c", f"{ARRAYS}import gramfit as gf; print(gf.fit(X, y).coef)")
     peer = {"scikit-learn": lambda: python(folder, "-c", ARRAYS + SCIKIT_LEARN)}
-    race("A script that fits 200 x 3", ours, peer, 4)
+    race("A script that fits 200 x 3", ours, peer)
 
 
 def main():

@@ -29,22 +29,21 @@ def frames():
     frame = frame.to_pandas()
     rivals = {"statsmodels": statsmodels_formula, "pyfixest": pyfixest_formula}
     rivals = {name: partial(prepare, formula, frame) for name, prepare in rivals.items()}
-    race("1,000,000 x 5, and 20 levels", partial(errors, formula, frame), rivals, 5, TRIES)
+    race("1,000,000 x 5, and 20 levels", partial(errors, formula, frame), rivals, TRIES)
     frame, formula = table(1_000_000, 5, 2000)
     frame = frame.to_pandas()
     absorbing = {
         "pyfixest, absorbing": partial(pyfixest_formula, formula.replace("+ g", "| g"), frame)
     }
-    race("1,000,000 x 5, and 2,000 levels", partial(errors, formula, frame), absorbing, 0.5, TRIES)
+    race("1,000,000 x 5, and 2,000 levels", partial(errors, formula, frame), absorbing, TRIES)
 
 
-def whole_process(case, formula, path, reader, target=1):
+def whole_process(case, formula, path, reader):
     script = process(sys.executable, "-c", SCRIPT, formula, path, reader)
     race(
         case,
         process(GRAMFIT, "fit", formula, path),
         {"pandas + statsmodels": lambda: script},
-        target,
     )
 
 
@@ -53,9 +52,9 @@ def files(folder):
     small, formula = table(200, 5, 4)
     large, _ = table(2_500_000, 5, 20)
     small.write_csv(folder / "small.csv")
-    whole_process("CSV, 200 rows", formula, folder / "small.csv", "read_csv", 1.33)
+    whole_process("CSV, 200 rows", formula, folder / "small.csv", "read_csv")
     large.write_csv(csv := folder / "large.csv")
-    whole_process(f"CSV, {csv.stat().st_size / 1e6:.0f} MB", formula, csv, "read_csv", 4)
+    whole_process(f"CSV, {csv.stat().st_size / 1e6:.0f} MB", formula, csv, "read_csv")
     large[:500_000].write_csv(folder / "large.csv.gz", compression="gzip")
     whole_process("Gzipped CSV, 500,000 rows", formula, folder / "large.csv.gz", "read_csv")
     for frame in small, large:

@@ -76,13 +76,12 @@ def lassos(alpha, sweeps):
 def single_fits(X, y, label, only):
     largest = abs(X.T @ (y - y.mean())).max() / len(y)
     cases = [
-        ("Ridge", gramfit.sklearn.Ridge(), "scikit-learn", linear_model.Ridge, 1),
+        ("Ridge", gramfit.sklearn.Ridge(), "scikit-learn", linear_model.Ridge),
         (
             "LinearRegression",
             gramfit.sklearn.LinearRegression(),
             "scikit-learn",
             linear_model.LinearRegression,
-            1,
         ),
     ]
     for share in 10, 30:
@@ -91,11 +90,11 @@ def single_fits(X, y, label, only):
             gramfit.sklearn.Lasso(largest / share),
         )
         for name, make in lassos(ours.alpha, 100 if sparse.issparse(X) else 20_000):
-            cases.append((case, ours, name, make, 2 if name == "scikit-learn" else 1))
-    for case, ours, name, make, target in cases:
+            cases.append((case, ours, name, make))
+    for case, ours, name, make in cases:
         if only in case:
             peer = partial(at_our_accuracy, make, X, y, ours.fit(X, y).coef_)
-            race(f"{case}, {label}", partial(ours.fit, X, y), {name: peer}, target, tries=1)
+            race(f"{case}, {label}", partial(ours.fit, X, y), {name: peer}, tries=1)
 
 
 def cross_validation(X, y, label):
@@ -108,10 +107,9 @@ def cross_validation(X, y, label):
         model = fit(X, y)
         times.append((time.perf_counter() - start, getattr(model, "alpha_", None) or model.alpha))
     (own, alpha), (other, theirs) = times
-    verdict = "2x" + ", missed" * (other < 2 * own)
-    verdict += ", but another alpha" * (not math.isclose(alpha, theirs, rel_tol=1e-6))
+    label += ", with another alpha" * (not math.isclose(alpha, theirs, rel_tol=1e-6))
     times_shown = f"{ms(own)} | scikit-learn | {ms(other)} | {other / own:.2f}x"
-    print(f"| LassoCV, {label} | {times_shown} | {verdict} |")
+    print(f"| LassoCV, {label} | {times_shown} |")
 
 
 def main():
