@@ -4,11 +4,13 @@ BIN := $(VENV)/bin
 SLOWER_CLASSES := from gramfit.kernels.processor import *; \
 	print(*(each.name for each in PROCESSORS if is_available(each) and each != PROCESSOR))
 
-.PHONY: example test lint wheel benchmark
+.PHONY: example test lint docs wheel benchmark
 
 example: $(VENV)/.core
 	$(BIN)/gramfit fit "price ~ area + age + district" examples/houses.csv
 
+# Idle BLAS threads would spin on the cores that the other tests need.
+test: export OPENBLAS_NUM_THREADS = 1
 test: $(VENV)/.test
 	$(BIN)/python -m gramfit.kernels.building avx512 avx2 plain
 	$(BIN)/pytest -q -n 2 --dist loadfile
@@ -24,8 +26,13 @@ lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-wheel:
-	PYTHON=$(PYTHON) .ci/check-wheel
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build -q --fail-on-warning -c docs/site . build/docs
+	cp build/docs/README.html build/docs/index.html
+	@echo "The manual is at build/docs/index.html"
+
+wheel: $(BIN)/uv
+	PYTHON=$(PYTHON) UV=$(abspath $(BIN)/uv) .ci/check-wheel
 
 # BENCHMARKS="arrays tables" runs only those.
 benchmark: $(VENV)/.bench
@@ -38,6 +45,10 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q --no-compile -e ".[$*]"
+# The extras are many packages, which uv installs in a fraction of pip's time.
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install -q uv
+
+$(addprefix $(VENV)/.,test lint docs bench): $(VENV)/.%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[$*]"
 	touch $@

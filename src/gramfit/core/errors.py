@@ -7,7 +7,16 @@ from collections.abc import Iterable
 
 
 class GramfitError(ValueError):
-    """Input that can't be fitted. The message says where, and what to do."""
+    """Input that can't be fitted. The message says where, and what to do.
+
+    Examples
+    --------
+    >>> try:
+    ...     gf.fit([1, 2, 3], [1, 2, float("inf")])
+    ... except gf.GramfitError as error:
+    ...     print(error)
+    There is an infinite value in row 2 of y. Correct it, or remove the row.
+    """
 
 
 class MissingColumn(GramfitError):
@@ -25,7 +34,15 @@ class UnknownName(GramfitError, KeyError):
 
 
 class GramfitWarning(UserWarning):
-    """A result that is right, but may not mean what it seems to."""
+    """A result that is right, but may not mean what it seems to.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=gf.GramfitWarning):
+    ...     gf.fit([[1, 2], [2, 4], [4, 8]], [1, 3, 4]).aliased
+    ['x2']
+    """
 
 
 def warn(message: str) -> None:

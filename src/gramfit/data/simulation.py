@@ -16,10 +16,27 @@ Batches = Iterator[tuple[np.ndarray, np.ndarray]]
 def simulate(
     rows: int = 1000, features: int = 10, noise: float = 0.1, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return `X, y, true_weights`, where y = X @ true_weights + Gaussian noise.
+    """Make data with known weights: y = X @ true_weights + Gaussian noise, with no intercept.
 
-    Features and weights are uniform on [0, 1), the true intercept is 0, and `noise` is the
-    noise's standard deviation.
+    Parameters
+    ----------
+    rows, features : int
+        The shape of X.
+    noise : float
+        The noise's standard deviation.
+    seed : int
+        The same seed gives the same data.
+
+    Returns
+    -------
+    X, y, true_weights : arrays
+        The features and the weights are uniform on [0, 1).
+
+    Examples
+    --------
+    >>> X, y, true_weights = gf.simulate(rows=100, features=3, noise=0)
+    >>> bool(abs(gf.fit(X, y).coef[1:] - true_weights).max() < 1e-12)
+    True
     """
     batches, true_weights = simulate_batches(rows, features, noise, seed)
     try:

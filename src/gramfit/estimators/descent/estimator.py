@@ -30,12 +30,23 @@ _NEGLIGIBLE = 1e-6  # a smaller standardised coefficient is judged as if it were
 class GradientDescent(Estimator):
     """Least squares by steps against the gradient of the mean squared error.
 
-    With a `learning_rate`, it is the plain algorithm: a zero start, raw columns, and exactly
-    `iterations` steps (10,000 by default). Without one, it takes conjugate gradient steps on
-    standardised columns, and `iterations` is the most that it may take.
-
     It has converged if each coefficient is within 1e-8 of the exact one, relatively. Otherwise it
     warns, and the model has no standard errors.
+
+    Parameters
+    ----------
+    learning_rate : float, optional
+        With a rate it is the plain algorithm, from a zero start and on the raw columns. Without
+        one, it takes conjugate gradient steps on standardised columns.
+    iterations : int, optional
+        With a rate, the number of steps: 10,000 by default. Without one, the most that it may take.
+
+    Examples
+    --------
+    >>> descent = gf.GradientDescent(learning_rate=0.1, iterations=1000)
+    >>> model = gf.fit([0, 1, 2, 3], [1, 3, 6, 7], method=descent)
+    >>> model.coef.round(6).tolist(), model.converged
+    ([1.1, 2.1], True)
     """
 
     learning_rate: float | None = setting(None, positive)
