@@ -7,7 +7,7 @@ SLOWER_CLASSES := from gramfit.kernels.processor import *; \
 .PHONY: example test lint docs wheel benchmark
 
 example: $(VENV)/.core
-	$(BIN)/gramfit fit "price ~ area + age + district" examples/houses.csv
+	$(BIN)/gramfit fit "price ~ area + district" examples/houses.csv
 
 # Idle BLAS threads would spin on the cores that the other tests need.
 test: export OPENBLAS_NUM_THREADS = 1
