@@ -27,25 +27,31 @@ def fit_exactly(fit: Callable[[FormulaDesign], Result], design: FormulaDesign) -
 
 def exact_if_needed(design: FormulaDesign, result: Result) -> FormulaDesign:
     """The design by which to encode rows for this result."""
-    if result.inference is None or design.absorbed or design.endogenous:
+    inference, at = result.inference, 1 + design.rounded_columns
+    if inference is None or design.absorbed or design.endogenous or not len(at):
         return design
-    at = 1 + design.rounded_columns
-    matters = len(at) and _magnified_rounding(result, result.inference, at) > _HARMLESS
-    return replace(design, exact=True) if matters else design
-
-
-def _magnified_rounding(result: Result, inference: Inference, at: np.ndarray) -> float:
-    """The relative error that the columns `at` may bring to the orthonormal columns or residuals.
-
-    Each of those is a sum Σ aⱼ xⱼ, which errs by ‖(aⱼ eⱼ)‖ for eⱼ the norm of xⱼ's rounding.
-    """
     cholesky, solution = inference.cholesky, result.solution
     if type(inference) is not Inference:  # its factor may be that of other columns
         cholesky = factorise(result.moments, result.design.intercept)
-    norms = cholesky.rounding[at]  # zero for whole numbers
-    if norms[~cholesky.kept[at]].any():  # further rows may yet tell such a column from the rest
-        return np.inf
-    columns = np.linalg.norm(inverse_root(cholesky)[0][at] * norms[:, None], axis=0).max(initial=0)
-    terms = solution.linear_predictor.coef[0, at] * norms / cholesky.upper.scales[at]
-    residuals = float(abs(terms).max()) / (solution.residual_norm or np.inf)
-    return max(float(columns), residuals)
+    coef = solution.linear_predictor.coef[0, at] / cholesky.upper.scales[at]
+    matters = rounding_matters(
+        cholesky.rounding[at],
+        np.linalg.norm(inverse_root(cholesky)[0][at], axis=1),
+        np.where(cholesky.kept[at], coef, np.nan),
+        np.nan_to_num(solution.residual_norm),
+    )
+    return replace(design, exact=True) if matters else design
+
+
+@np.errstate(all="ignore")
+def rounding_matters(
+    norms: np.ndarray, unit_errors: np.ndarray, coef: np.ndarray, residual_norm: np.ndarray
+) -> np.ndarray:
+    """Whether rounding errors of these norms would show in the orthonormal columns or residuals.
+
+    Each of those is a sum Σ aⱼ xⱼ, to which column j brings aⱼ times its error. The arrays have a
+    place for each rounded column, and may have a last axis for many fits. `coef` is NaN where a
+    column was dropped: its exact values may yet tell it from the rest.
+    """
+    gains = np.maximum(unit_errors, abs(coef) / np.where(residual_norm > 0, residual_norm, np.inf))
+    return np.asarray(((norms > 0) & ~(norms * gains <= _HARMLESS)).any(axis=0))
