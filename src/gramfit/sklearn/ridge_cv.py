@@ -13,7 +13,8 @@ from gramfit.core.rows import Part, Rows
 from gramfit.estimators.base import Estimator
 from gramfit.estimators.penalised import penalties
 from gramfit.estimators.problem import Problem
-from gramfit.estimators.tuning.held_out import HeldOut, left_out
+from gramfit.estimators.tuning.held_out import HeldOut
+from gramfit.estimators.tuning.leave_one_out import left_out
 from gramfit.sklearn.checking import float_type
 from gramfit.sklearn.estimators import Ridge
 from gramfit.sklearn.tuned import TunedModel, checked_alphas, has_columns

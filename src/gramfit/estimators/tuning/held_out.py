@@ -2,25 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import MAX_COLUMNS, Part, Rows, Stream
-from gramfit.design.arrays import ArrayDesign
-from gramfit.design.base import Design
+from gramfit.core.rows import Part
 from gramfit.estimators.penalised.cross_validation import held_out_errors
 from gramfit.estimators.penalised.objective import PenaltyForm, centred_products
-from gramfit.estimators.problem import Problem, without_predictors
-from gramfit.estimators.tuning import leave_one_out
+from gramfit.estimators.problem import Problem
 from gramfit.estimators.tuning.splits import Split, cell_moments, cells_of, split_moments
 from gramfit.estimators.wide.centred import centred
 from gramfit.estimators.wide.paths import errors_on_splits
-from gramfit.estimators.wide.sample import sample_of
-from gramfit.linalg.moments import Moments, select_responses
-
-_LEAST_BLOCK = 64  # responses whose moments are taken together
+from gramfit.linalg.moments import select_responses
 
 Path = tuple[PenaltyForm, np.ndarray]  # with its alphas, which descend
 
@@ -85,51 +78,3 @@ class HeldOut:
 def _among(positions: np.ndarray, split: Split) -> Split:
     """The split of only the rows at these ascending positions."""
     return Split(*(np.searchsorted(positions, at[np.isin(at, positions)]) for at in split))
-
-
-class LeftOut(NamedTuple):
-    """Ridge's errors on each row, when it is fitted to the others."""
-
-    squares: np.ndarray  # Σ w e²: [response, alpha]
-    residuals: np.ndarray  # [response, alpha, row]; for no rows, unless they were asked for
-
-
-def left_out(problem: Problem, part: Part, alphas: np.ndarray, keep: bool) -> LeftOut:
-    """For a problem's only part. Many responses are taken in blocks, as in any fit."""
-    rows, intercept, summarise = part.rows, problem.intercept, partial(_summary, keep)
-    assert rows.y is not None
-    if min(rows.size, rows.width) > MAX_COLUMNS:
-        raise GramfitError(
-            f"Leave-one-out needs at most {MAX_COLUMNS:,} rows or columns. Give cv, such as cv=5."
-        )
-    size = max(_LEAST_BLOCK, rows.width)
-    is_dual = rows.width + 1 >= (
-        rows.size if rows.weights is None else np.count_nonzero(rows.weights)
-    )
-    if is_dual:
-        _summed(without_predictors(part), ArrayDesign(0, True, None))  # to check y
-        X = sample_of([part._replace(rows=rows._replace(weights=None))], problem.design).X
-        return summarise(rows, leave_one_out.from_rows(rows, X, intercept, alphas))
-    blocks = []
-    for start in range(0, rows.responses, size):
-        some = rows._replace(y=rows.y.reshape(rows.size, -1)[:, start : start + size])
-        moments = (
-            _summed(part._replace(rows=some), problem.design)
-            if rows.responses > size
-            else problem.moments
-        )
-        chunks = leave_one_out.from_moments(some, moments, intercept, alphas, summarise)
-        squares, residuals = zip(*chunks, strict=True)
-        blocks.append((np.sum(squares, axis=0), np.concatenate(residuals, axis=2)))
-    return LeftOut(*map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def _summary(keep: bool, rows: Rows, residuals: np.ndarray) -> LeftOut:
-    weighted = residuals if rows.weights is None else residuals * rows.weights
-    squares = np.einsum("kai,kai->ka", weighted, residuals)
-    return LeftOut(squares, residuals if keep else residuals[:, :, :0].copy())
-
-
-def _summed(part: Part, design: Design) -> Moments:
-    """Its moments, with any faulty value named."""
-    return Problem(Stream(partial(iter, [part])), design).moments

@@ -4,92 +4,111 @@ With the centred, weighted X = U S Vᵀ and z = (x - mean) V, a row's fit is Σ 
 and h = w (1 / Σw + Σ z² / (S² + alpha)).
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Rows
+from gramfit.core.errors import GramfitError
+from gramfit.core.rows import MAX_COLUMNS, Part, Rows
 from gramfit.core.threads import in_order
+from gramfit.data.arrays import Arrays
+from gramfit.design.arrays import ArrayDesign
+from gramfit.estimators.problem import Problem, some_responses, without_predictors
+from gramfit.estimators.wide.sample import sample_of
 from gramfit.linalg.cholesky import effects, factorise, root
 from gramfit.linalg.moments import Moments
 
-T = TypeVar("T")
-# From some rows and their residuals, which it may overwrite: [response, alpha, row].
-Summarise = Callable[[Rows, np.ndarray], T]
+_LEAST_BLOCK = 64  # responses whose moments are taken together
+_CHUNK_CELLS = 1 << 18  # sparse rows are written out so many at a time
+_LEAST_ROWS = 192
 
-_CHUNK_CELLS = 1 << 17
-_LEAST_ROWS = 256
+
+class LeftOut(NamedTuple):
+    """The errors on each row, when ridge is fitted to the others."""
+
+    squares: np.ndarray  # Σ w e²: [response, alpha]
+    residuals: np.ndarray  # [response, alpha, row]; for no rows, unless they were asked for
+
+
+def left_out(problem: Problem, part: Part, alphas: np.ndarray, keep: bool) -> LeftOut:
+    """For a problem's only part. Many responses are taken in blocks, as in any fit."""
+    rows, size = part.rows, max(_LEAST_BLOCK, part.rows.width)
+    if min(rows.size, rows.width) > MAX_COLUMNS:
+        raise GramfitError(
+            f"Leave-one-out needs at most {MAX_COLUMNS:,} rows or columns. Give cv, such as cv=5."
+        )
+    if rows.width + 1 >= (rows.size if rows.weights is None else np.count_nonzero(rows.weights)):
+        return _from_rows(problem, part, alphas)
+    if rows.responses <= size:
+        return _from_moments(problem, part, alphas, keep)
+    blocks = []
+    for start in range(0, rows.responses, size):
+        source = some_responses(problem.source, slice(start, start + size))
+        block = Problem(source, problem.design)
+        blocks.append(_from_moments(block, next(source.batches()), alphas, keep))
+    return LeftOut(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 class _Rotation(NamedTuple):
-    """z = ([1, x] - shifts) @ multipliers.T. With an intercept, its first entry is 1."""
+    """z = multipliers · ([1, x] - shifts). Its first entry is 1, for the intercept."""
 
-    shifts: np.ndarray
+    shifts: np.ndarray  # of the columns [1, X, y, w]
     multipliers: np.ndarray
     inverses: np.ndarray  # [alpha, entry]: 1 / (S² + alpha)
     coef: np.ndarray  # [response, alpha, entry]
-    centres: np.ndarray  # the responses' shifts
 
 
-def from_moments(
-    rows: Rows, moments: Moments, intercept: bool, alphas: np.ndarray, summarise: Summarise[T]
-) -> Iterator[T]:
-    """For each chunk of rows. The SVD is of the Cholesky factor, so no condition is squared."""
-    rotation = _rotation(moments, intercept, alphas)
-    step = max(_LEAST_ROWS, _CHUNK_CELLS // max(rows.width, rows.responses * len(alphas)))
-
-    def of_chunk(start: int) -> T:
-        some = rows.between(start, min(start + step, rows.size))
-        return summarise(some, _residuals(rotation, some))
-
-    return in_order(of_chunk, range(0, rows.size, step))
+def _from_moments(problem: Problem, part: Part, alphas: np.ndarray, keep: bool) -> LeftOut:
+    rotation, rows = _rotation(problem.moments, problem.intercept, alphas), part.rows
+    step = max(_LEAST_ROWS, _CHUNK_CELLS // (rows.width + rows.responses * len(alphas)))
+    chunks = [rows.between(at, min(at + step, rows.size)) for at in range(0, rows.size, step)]
+    squares, residuals = zip(*in_order(partial(_of_chunk, rotation, keep), chunks), strict=True)
+    return LeftOut(np.sum(squares, axis=0), np.concatenate(residuals, axis=2))
 
 
 def _rotation(moments: Moments, intercept: bool, alphas: np.ndarray) -> _Rotation:
-    cholesky, count = factorise(moments, intercept), moments.predictors + 1
-    upper, kept = cholesky.upper, np.flatnonzero(cholesky.kept)[int(intercept) :]
-    factor = root(cholesky)[int(intercept) :, 1:] / upper.scales[1:count]
-    left, values, right = np.linalg.svd(factor, full_matrices=False)
+    """The SVD is of the Cholesky factor, so no condition is squared."""
+    cholesky, count, first = factorise(moments, intercept), moments.predictors + 1, int(intercept)
+    upper, kept = cholesky.upper, np.flatnonzero(cholesky.kept)[first:]
+    scales = upper.scales
+    left, values, right = np.linalg.svd(root(cholesky)[first:, 1:] / scales[1:count], False)
     projections = np.array([effects(cholesky, k)[kept] for k in range(moments.responses)]) @ left
-    inverses = 1 / (values**2 + alphas[:, None])
-    coef = (projections * values)[:, None] * inverses
     # The means, counted from the shifts, keep their digits far from the origin.
-    means = intercept * upper.gram[0, 0, : upper.width] / moments.weight / upper.scales
-    multipliers = np.column_stack([-right @ means[1:count], right])
-    if intercept:
-        multipliers = np.vstack([np.eye(1, count), multipliers])
-        inverses = np.insert(inverses, 0, 1 / moments.weight, axis=1)
-        coef = np.insert(coef, 0, means[count:, None], axis=2)
-    return _Rotation(upper.shifts[:count], multipliers, inverses, coef, upper.shifts[count:])
+    means = intercept * upper.gram[0, 0, : upper.width] / moments.weight / scales
+    multipliers = np.zeros((1 + len(values), count))
+    multipliers[0, 0], multipliers[1:, 0], multipliers[1:, 1:] = 1, -right @ means[1:count], right
+    inverses = np.full((len(alphas), len(multipliers)), intercept / moments.weight)
+    inverses[:, 1:] = 1 / (values**2 + alphas[:, None])
+    coef = np.empty((moments.responses, *inverses.shape))
+    coef[..., 0], coef[..., 1:] = means[count:, None], (projections * values)[:, None]
+    coef[..., 1:] *= inverses[:, 1:]
+    return _Rotation(np.append(upper.shifts, 0.0), multipliers, inverses, coef)
 
 
-def _residuals(rotation: _Rotation, rows: Rows) -> np.ndarray:
-    shifts, multipliers, inverses, coef, centres = rotation
-    room = rows.size + -rows.size % kernels.TRANSFORM_STEP
-    z, arrays = np.empty((len(multipliers), room)), [np.asarray(x, float) for x in rows.all_dense()]
-    *_, description = next(kernels.chunks(arrays, 0, rows.size, len(shifts)))
-    kernels.transform_rows(
-        description, rows.size, shifts, np.ones(len(shifts)), multipliers, z, np.empty(room)
-    )
-    z = z[:, : rows.size]
-    errors = coef @ z
-    np.subtract((_responses(rows) - centres).T[:, None], errors, out=errors)
-    leverages = inverses @ np.square(z, out=z)
-    if rows.weights is not None:
-        leverages *= rows.weights
-    with np.errstate(divide="ignore", invalid="ignore"):  # a single row can't be left out
-        return np.divide(errors, np.subtract(1, leverages, out=leverages), out=errors)
+def _of_chunk(rotation: _Rotation, keep: bool, rows: Rows) -> LeftOut:
+    assert rows.y is not None
+    squares, residuals = np.zeros(rotation.coef.shape[:2]), []
+    weights = np.broadcast_to(1.0, rows.size) if rows.weights is None else rows.weights
+    arrays = [*rows.all_dense(), rows.y, weights]
+    for _, size, description in kernels.chunks(arrays, 0, rows.size, len(rotation.shifts)):
+        residuals.append(np.empty((*squares.shape, size if keep else 0)))
+        kernels.left_out_residuals(description, size, *rotation, squares, residuals[-1])
+    return LeftOut(squares, np.concatenate(residuals, axis=2))
 
 
-def from_rows(rows: Rows, X: Any, intercept: bool, alphas: np.ndarray) -> np.ndarray:
-    """For wide data, where 1 - h would cancel. X holds the predictors, as an array or sparse.
+def _from_rows(problem: Problem, part: Part, alphas: np.ndarray) -> LeftOut:
+    """For wide data, where 1 - h would cancel.
 
     With H = (XXᵀ + alpha)⁻¹ in the space orthogonal to the ones, a residual is (Hy)ᵢ / Hᵢᵢ.
     """
+    rows, intercept = part.rows, problem.intercept
+    # Summing the responses alone names any faulty value or weight.
+    _ = Problem(Arrays(without_predictors(part), None), ArrayDesign(0, True, None)).moments
+    sample = sample_of([part._replace(rows=rows._replace(weights=None))], problem.design)
     weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
-    roots, y = np.sqrt(weights), _responses(rows)
+    X, y, roots = sample.X, sample.y, np.sqrt(weights)
     if intercept:
         y = y - np.average(y, axis=0, weights=weights)
         X = X - np.average(X, axis=0, weights=weights) if isinstance(X, np.ndarray) else X
@@ -100,9 +119,5 @@ def from_rows(rows: Rows, X: Any, intercept: bool, alphas: np.ndarray) -> np.nda
     vectors, inverses = basis @ vectors, 1 / (np.maximum(values, 0.0) + alphas[:, None])
     duals = ((y.T * roots) @ vectors)[:, None] * inverses @ vectors.T
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(roots > 0, duals / (inverses @ vectors.T**2) / roots, 0.0)
-
-
-def _responses(rows: Rows) -> np.ndarray:
-    assert rows.y is not None
-    return rows.y.reshape(rows.size, -1).astype(float, copy=False)
+        residuals = np.where(roots > 0, duals / (inverses @ vectors.T**2) / roots, 0.0)
+    return LeftOut(residuals**2 @ weights, residuals)
