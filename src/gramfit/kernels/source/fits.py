@@ -102,7 +102,7 @@ def solve_one(
     is_doubtful = rank < count - 1 + intercept or figures[FIT_TOLERANCE, fit] < NEARLY_COLLINEAR
     if len(results[1]) or is_doubtful:
         write_errors(space, results, fit)
-    if is_doubtful and _mark_roles(space, space[4][0], left_out, results[3], fit) and intercept:
+    if is_doubtful and mark_roles(space, space[4][0], left_out, results[3], fit) and intercept:
         figures[FIT_RCOND, fit] = min(figures[FIT_RCOND, fit], ONE_PASS_RCOND / 2)
 
 
@@ -151,7 +151,7 @@ def _variances(space: Space, count: int, variances: np.ndarray) -> None:
 
 
 @subroutine
-def _mark_roles(
+def mark_roles(
     space: Space, variances: np.ndarray, left_out: np.ndarray, roles: np.ndarray, fit: int
 ) -> bool:
     """Mark the columns that help to explain each one that is dropped or nearly collinear.
