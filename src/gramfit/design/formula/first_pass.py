@@ -100,8 +100,7 @@ def _is_computable(node: Node, design: FormulaDesign) -> bool:
 def _with_levels(design: FormulaDesign, table: Table, findings: _Findings) -> FormulaDesign:
     variables, schema = list(design.variables), table.schema
     for i, levels in findings.levels.items():
-        ordered = variables[i].ordered(levels, schema, design.constants)
-        variables[i] = replace(variables[i], levels=ordered)
+        variables[i] = variables[i].with_levels(levels, schema, design.constants)
     return replace(design, variables=tuple(variables))
 
 

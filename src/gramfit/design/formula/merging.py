@@ -81,11 +81,27 @@ def merged_design(designs: Sequence[FormulaDesign]) -> FormulaDesign:
 def _with_all_levels(variables: Sequence[Variable], constants: Constants) -> Variable:
     if not variables[0].learns_levels:
         return variables[0]
-    blank, orders, schema = replace(variables[0], levels=()), [v.levels for v in variables], {}
-    is_sorted = all(blank.ordered(order, {}, constants) == order for order in orders)
-    if blank.level_kind == "text" and not is_sorted and (declared := _common_order(orders)):
+    blank, schema = replace(variables[0], levels=(), ranks=()), {}
+    levels = {level for each in variables for level in each.levels}
+    if ranks := _common_ranks(variables):
+        declared = sorted(levels, key=ranks.__getitem__)
+    elif all(blank.with_levels(v.levels, {}, constants).levels == v.levels for v in variables):
+        declared = []
+    else:
+        declared = _common_order([each.levels for each in variables])
+    if declared and blank.level_kind == "text":
         schema[leaf(blank.subject).value] = pl.Enum(declared)
-    return replace(blank, levels=blank.ordered(set().union(*orders), schema, constants))
+    merged = blank.with_levels(levels, schema, constants)
+    return replace(merged, ranks=tuple(ranks[level] for level in merged.levels if ranks))
+
+
+def _common_ranks(variables: Sequence[Variable]) -> dict[Level, int]:
+    """Each level's place in the order that all of them declared; empty if they didn't."""
+    if not all(each.ranks for each in variables):
+        return {}
+    pairs = {pair for each in variables for pair in zip(each.levels, each.ranks, strict=True)}
+    ranks = dict(pairs)
+    return ranks if len(set(ranks.values())) == len(pairs) else {}
 
 
 def _common_order(orders: Sequence[Sequence[Level]]) -> list[Level]:

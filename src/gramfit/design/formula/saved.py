@@ -3,7 +3,9 @@
     formula     the text as it was typed, only to be shown
     response    an expression
     intercept   true or false
-    variables   [{"expression": ..., "levels": [...]}]; levels only for a factor, reference first
+    variables   [{"expression": ..., "levels": [...]}]; levels only for a factor, reference first.
+                "ranks" has their places in a declared order, and is left out if that is the
+                alphabet's, or there is none
     terms       [{"variables": [...], "full": [...]}], positions among the variables; "full" lists
                 the factors whose reference level has a column, and is left out when empty
     constants   {call: [numbers]}, as the function's file in functions/ describes them
@@ -71,10 +73,7 @@ def to_json(design: FormulaDesign) -> Json:
         "formula": design.text,
         "response": design.response_node.code,
         "intercept": design.intercept,
-        "variables": [
-            {"expression": v.node.code} | ({"levels": list(v.levels)} if v.level_kind else {})
-            for v in design.variables
-        ],
+        "variables": list(map(_variable_to_json, design.variables)),
         "terms": _terms_to_json(design.coded_terms),
         "constants": {code: list(numbers) for code, numbers in design.constants.items()},
         "where": design.where,
@@ -84,6 +83,11 @@ def to_json(design: FormulaDesign) -> Json:
         "notes": list(design.remarks),
         "readings": {n: fields for n, r in design.readings.items() if (fields := _changed(r))},
     } | {key: value for key, value in optional.items() if value}
+
+
+def _variable_to_json(v: Variable) -> Json:
+    optional = {"levels": list(v.levels), "ranks": list(v.ranks)}
+    return {"expression": v.node.code} | {key: value for key, value in optional.items() if value}
 
 
 def _terms_to_json(terms: tuple[CodedTerm, ...]) -> list[Json]:
@@ -177,7 +181,9 @@ def _variable(data: Json, kinds: Mapping[str, Kind]) -> Variable:
     levels = items(data["levels"], *((str,) if found.level_kind == "text" else (int, float)))
     require(0 < len(set(levels)) == len(levels) <= 2 * MAX_COLUMNS, what)
     require(found.learns_levels or levels == found.levels, what)
-    return replace(found, levels=levels)
+    ranks = items(data.get("ranks", []), int)
+    require(not ranks or len(set(ranks)) == len(ranks) == len(levels), what)
+    return replace(found, levels=levels, ranks=ranks)
 
 
 def _has_possible_levels(v: Variable, constants: Constants) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -38,6 +38,7 @@ class Variable:
     level_kind: Kind | Literal["interval"] | None  # None unless this is a factor
     levels: tuple[Level, ...] = ()  # the reference first
     contrast: Contrast = TREATMENT
+    ranks: tuple[int, ...] = ()  # the levels' places in a declared order that isn't alphabetical
 
     @property
     def is_explicit(self) -> bool:
@@ -140,21 +141,23 @@ class Variable:
         positions = [self._positions.get(_level(key), -1) for key in found.to_numpy()]
         return np.array(positions, dtype=np.int32)[places]
 
-    def ordered(
+    def with_levels(
         self, levels: Collection[Level], schema: Mapping[str, pl.DataType], constants: Constants
-    ) -> tuple[Level, ...]:
-        """These levels and any that the variable has: the reference, then the rest in order."""
+    ) -> Variable:
+        """With these levels and any that it has: the reference, then the rest in order."""
         new = sorted(set(levels).difference(self.levels))
-        found = [*self.levels, *new]
+        found, rank = [*self.levels, *new], dict(zip(self.levels, self.ranks, strict=False))
         dtype = schema.get(leaf(self.subject).value) if self.level_kind == "text" else None
-        if isinstance(dtype, pl.Enum):
+        if isinstance(dtype, pl.Enum) and not dtype.categories.is_sorted():
             rank = {level: i for i, level in enumerate(dtype.categories.to_list())}
-            if all(level in rank for level in found):
-                found.sort(key=rank.__getitem__)
+        if is_declared := all(level in rank for level in found):
+            found.sort(key=rank.__getitem__)
         elif list(self.levels[1:]) == sorted(self.levels[1:]):  # else an order was declared
             found.sort()
         reference = self.levels[0] if self.levels else self._reference(found, constants)
-        return (reference, *(level for level in found if level != reference))
+        ordered = (reference, *(level for level in found if level != reference))
+        ranks = tuple(rank[level] for level in ordered if is_declared)
+        return replace(self, levels=ordered, ranks=ranks)
 
     def _reference(self, levels: list[Level], constants: Constants) -> Level:
         """The level that the outermost factor() with a reference names, or else the first."""
