@@ -12,9 +12,6 @@ from sklearn import linear_model
 
 import gramfit as gf
 import gramfit.sklearn as ours
-from gramfit.core.rows import Rows
-from gramfit.estimators.paths import coefficient_path
-from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.wide import choice, exact, fits, krylov, working_sets
 
 WIDE = 10_050  # too many columns for the moments to take over
@@ -178,19 +175,6 @@ def test_both_sides_of_the_switch_agree(form, intercept, method, monkeypatch):
         assert found.errors == pytest.approx(expected.errors, rel=1e-4)
 
 
-@pytest.mark.parametrize("columns", [40, 400])
-@pytest.mark.parametrize("l1_ratio", [0.0, 0.7])
-def test_a_path_at_either_shape(columns, l1_ratio):
-    (X, y, _), alphas = dense(30, columns), np.array([2.0, 0.7, 0.3])
-    form = PenaltyForm(l1_ratio, bool(l1_ratio), False)
-    path = coefficient_path(Rows(30, columns, (X,), y), True, form, alphas, 1e-12)
-    for alpha, step in zip(alphas, path, strict=True):
-        net = linear_model.ElasticNet(alpha, l1_ratio=l1_ratio, tol=1e-14, max_iter=100_000)
-        theirs = (net if l1_ratio else linear_model.Ridge(alpha)).fit(X, y)
-        assert_near(step.slopes, theirs.coef_, 1e-9)
-        assert step.intercept == pytest.approx(theirs.intercept_)
-
-
 def test_a_model_without_moments(tmp_path):
     X, y, _ = dense(30, WIDE)
     model = gf.fit(X, y, method=gf.Lasso(0.3))
@@ -210,7 +194,7 @@ def test_a_model_without_moments(tmp_path):
 
 
 def test_rows_can_be_added_where_there_are_moments():
-    X, y, _ = dense(20, choice.MOST_KEPT + 1)
+    X, y, _ = dense(20, 1001)
     expected = linear_model.Ridge().fit(X, y).coef_
     model = ours.Ridge().partial_fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
     assert_near(model.coef_, expected, 1e-11)

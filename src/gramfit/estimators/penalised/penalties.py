@@ -148,7 +148,25 @@ class _Tunable(Penalty):
 
 @dataclass(frozen=True)
 class Ridge(_Tunable):
-    """Minimise RSS + alpha Σ b². Without `alpha`, cross-validation chooses it."""
+    """Ridge regression, which minimises `RSS + alpha Σ b²`.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The strength of the penalty. Without it, cross-validation chooses it.
+    standardize : bool
+        Whether b is the slope of a column divided by its standard deviation.
+    folds, seed : int
+        The number of folds in cross-validation, and what decides which rows share one.
+    one_se : bool
+        Whether to choose the largest alpha whose error is within one standard error of the least.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.fit([[0], [1], [2]], [1, 3, 5], method=gf.Ridge(3)).coef.tolist()
+    [2.0, 1.0]
+    """
 
     title = "Ridge"
 
@@ -159,7 +177,25 @@ class Ridge(_Tunable):
 
 @dataclass(frozen=True)
 class Lasso(_Tunable):
-    """Minimise RSS / 2n + alpha Σ |b|. Without `alpha`, cross-validation chooses it."""
+    """The lasso, which minimises `RSS / 2n + alpha Σ |b|` and sets some slopes to zero.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The strength of the penalty. Without it, cross-validation chooses it.
+    standardize : bool
+        Whether b is the slope of a column divided by its standard deviation.
+    folds, seed : int
+        The number of folds in cross-validation, and what decides which rows share one.
+    one_se : bool
+        Whether to choose the largest alpha whose error is within one standard error of the least.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.fit([[0], [2]], [1, 5], method=gf.Lasso(0.5)).coef.tolist()
+    [1.5, 1.5]
+    """
 
     title = "Lasso"
 
@@ -170,9 +206,26 @@ class Lasso(_Tunable):
 
 @dataclass(frozen=True)
 class ElasticNet(_Tunable):
-    """Minimise RSS / 2n + alpha (l1_ratio Σ |b| + (1 - l1_ratio) Σ b² / 2).
+    """Minimise `RSS / 2n + alpha (l1_ratio Σ |b| + (1 - l1_ratio) Σ b² / 2)`.
 
-    Without `alpha`, cross-validation chooses it.
+    Parameters
+    ----------
+    alpha : float, optional
+        The strength of the penalty. Without it, cross-validation chooses it.
+    l1_ratio : float
+        The lasso's share of the penalty, from 0 to 1.
+    standardize : bool
+        Whether b is the slope of a column divided by its standard deviation.
+    folds, seed : int
+        The number of folds in cross-validation, and what decides which rows share one.
+    one_se : bool
+        Whether to choose the largest alpha whose error is within one standard error of the least.
+
+    Examples
+    --------
+    >>> import gramfit as gf
+    >>> gf.fit([[0], [2]], [1, 5], method=gf.ElasticNet(1, l1_ratio=0.5)).coef.tolist()
+    [2.0, 1.0]
     """
 
     l1_ratio: float = setting(0.5, fraction)

@@ -42,6 +42,17 @@ def wide_fit(
     return None
 
 
+def minimum_norm_fit(
+    sample: Sample, intercept: bool, estimator: Estimator
+) -> list[Solution] | None:
+    """`wide_fit` without a penalty. With rows enough to settle each slope, the moments do better."""
+    if sample.X.shape[1] < min(len(sample.y), MAX_COLUMNS + 1):
+        return None
+    reason = "with so many columns, the fit of least norm is found without their moments"
+    blank = blank_solution(estimator, "Least squares of minimum norm", reason)
+    return wide_fit(sample, intercept, PenaltyForm(0.0, False, False), 0.0, blank)
+
+
 def within_range(sample: Sample, solve: Callable[[], T]) -> T | None:
     """None if the values are out of range, and the moments can take over."""
     try:
