@@ -14,6 +14,7 @@ autodoc_typehints = "none"  # the docstrings say what each parameter takes, in w
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+smartquotes = False  # quotes and dashes are often code
 default_role = "literal"
 
 html_theme = "furo"
