@@ -5,18 +5,23 @@ stated, so that a refusal of what once worked fails too.
 """
 
 import io
+import json
 import pickle
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 import gramfit as gf
+from gramfit.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")
 
@@ -106,6 +111,7 @@ class Answer(NamedTuple):
     cov: np.ndarray
     fitted: pd.Series
     df: int
+    bread: np.ndarray
 
     @property
     def std_error(self):
@@ -138,7 +144,7 @@ def answer(case, options, rows=ROWS):
     elif "errors" in options:
         cov = bread @ scores.T @ scores @ bread * n / (n - k)
     fitted = pd.Series(X @ coef + offset, rows.index).groupby(level=0).first()
-    return Answer(coef[: len(names)], cov[: len(names), : len(names)], fitted, n - k)
+    return Answer(coef[: len(names)], cov[: len(names), : len(names)], fitted, n - k, bread)
 
 
 def fit(case, rows=ROWS, **options):
@@ -174,13 +180,57 @@ def test_each_formula_with_each_option(name, option):
     close(model.test("x = 1").f_value, (expected.coef[j] - 1) ** 2 / expected.cov[j, j])
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The rows as a CSV file and a Parquet file."""
+    path = tmp_path_factory.mktemp("rows")
+    ROWS[:50].to_csv(path / "a.csv", index=False)
+    ROWS[50:].to_parquet(path / "b.parquet", index=False)
+    return path
+
+
+@pytest.fixture
+def sources(folder):
+    chunks = (ROWS[start : start + 40] for start in range(0, len(ROWS), 40))
+    with dask.config.set(scheduler="synchronous"):
+        partitions = dd.from_pandas(ROWS, npartitions=2)
+        yield {"frame": ROWS, "files": folder, "chunks": chunks, "dask": partitions}
+
+
+def drawn(*words):
+    """One of the options, by a seed that the words make."""
+    random = np.random.default_rng(list(" ".join(words).encode()))
+    return OPTIONS[random.choice(list(OPTIONS))]
+
+
+def command(*words, **options):
+    """What the command prints, as JSON. Every option is a flag of the same name."""
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    done = CliRunner().invoke(main, [*map(str, words), *flags, "--format=json"])
+    assert done.exit_code == 0, done.output
+    return json.loads(done.stdout)
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_each_formula_from_files_and_from_chunks(name, tmp_path):
-    ROWS[:50].to_csv(tmp_path / "a.csv", index=False)
-    ROWS[50:].to_parquet(tmp_path / "b.parquet", index=False)
-    case, options = CASES[name], OPTIONS["cluster"]
-    for source in tmp_path, (ROWS[start : start + 40] for start in range(0, len(ROWS), 40)):
-        assert_fits(fit(case, source, **options), answer(case, options))
+@pytest.mark.parametrize("source", ["files", "chunks", "dask"])
+def test_each_formula_from_each_source(name, source, sources):
+    case, options = CASES[name], drawn(name, source)
+    if source == "dask" and "lag" in case.traits:
+        with pytest.raises(gf.GramfitError, match="Dask"):
+            fit(case, sources[source], **options)
+    else:
+        assert_fits(fit(case, sources[source], **options), answer(case, options))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_formula_on_the_command_line(name, folder, tmp_path):
+    case, options, saved = CASES[name], drawn(name), tmp_path / "model.json"
+    timing, expected = TIME if "lag" in case.traits else {}, answer(case, options)
+    printed = command("fit", case.formula, folder, **options, **timing, save=saved)
+    table = pd.DataFrame(printed["coefficients"])
+    close(table.estimate, expected.coef)
+    close(table.std_error, expected.std_error)
+    assert_fits(gf.load(saved), expected)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -202,27 +252,91 @@ def test_each_formula_in_two_shards(name, how):
         assert_fits(joined(), answer(case, options))
 
 
-@pytest.mark.parametrize("name", TERMS)
-@pytest.mark.parametrize("option", ["weights", "hc1"])
-def test_each_formula_by_group(name, option):
-    case, options = CASES[name], OPTIONS[option] | (TIME if name == "lag" else {})
-    if name == "sum":
-        with pytest.raises(gf.GramfitError, match="[Ss]um"):
-            gf.lm_by(case.formula, ROWS, "half", **options)
+@pytest.mark.parametrize("name", [name for name in CASES if "plain" not in name])
+def test_each_formula_gives_its_slopes_and_contrasts(name, sources):
+    """Without interactions, a slope and a difference of levels are coefficients."""
+    case, options = CASES[name], drawn(name, "effects")
+    model, expected = reloaded(fit(case, **options)), answer(case, options)
+    if "lag" in case.traits:
+        with pytest.raises(gf.GramfitError, match="lag"):
+            model.slopes(ROWS, "x")
         return
-    table = gf.lm_by(case.formula, ROWS, "half", **options)
+    columns = np.array(case.columns.split())
+    a_less_b = 1.0 * (columns == "sa") - np.isin(columns, ["b", "sb"])
+    for source in sources["files"], sources["dask"]:
+        tables = model.slopes(source, "x"), model.contrasts(source, "g")
+        for table, form in zip(tables, (1.0 * (columns == "x"), a_less_b), strict=True):
+            figures = form @ expected.coef, np.sqrt(form @ expected.cov @ form)
+            close(table["estimate", "std_error"].row(0), figures)
+
+
+def refused_for_many(case, source):
+    is_lag_on_dask = source == "dask" and "lag" in case.traits
+    return is_lag_on_dask or case.traits & {"absorbed", "instruments"} or '"sum"' in case.formula
+
+
+@pytest.mark.parametrize("name", [*TERMS, "plain-absorbed", "plain-iv"])
+@pytest.mark.parametrize("source", ["frame", "files", "chunks", "dask"])
+def test_each_formula_by_group(name, source, sources):
+    case, options = CASES[name], drawn(name, source) | (TIME if name == "lag" else {})
+    if refused_for_many(case, source):
+        with pytest.raises(gf.GramfitError):
+            gf.lm_by(case.formula, sources[source], "half", **options)
+        return
+    table = gf.lm_by(case.formula, sources[source], "half", **options)
     for half in 0, 1:
         expected = answer(case, options, ROWS[ROWS.half == half])
         close(table.filter(half=half)["estimate"], expected.coef)
         close(table.filter(half=half)["std_error"], expected.std_error)
 
 
+@pytest.mark.parametrize("name", [*TERMS, "plain-absorbed", "plain-iv"])
+@pytest.mark.parametrize("source", ["frame", "files", "chunks", "dask"])
+def test_each_formula_in_a_fading_window(name, source, sources):
+    case, options = CASES[name], {"weights": "1 / h"} | (TIME if name == "lag" else {})
+    options |= {"halflife": 50, "statistics": True}
+    if refused_for_many(case, source):
+        with pytest.raises(gf.GramfitError):
+            gf.lm_rolling(case.formula, sources[source], "expanding", **options)
+        return
+    table = gf.lm_rolling(case.formula, sources[source], "expanding", **options)
+    expected = answer(case, options, ROWS.assign(w=ROWS.w * 0.5 ** (ROWS.index[::-1] / 50)))
+    close(np.asarray(table)[-1, : len(expected.coef)], expected.coef)
+    close(np.asarray(table["fit"])[-1], expected.fitted.get(len(ROWS) - 1, np.nan))
+
+
+def by_method(method, case):
+    """The method, its flags, and its coefficients: each follows from those of least squares."""
+    free, j = answer(case, OPTIONS["weights"]), 1 + case.columns.split()[1:].index("x")
+    if method == "constrained":
+        coef = free.coef - free.cov[j] * (free.coef[j] - 1) / free.cov[j, j]
+        return gf.Constrained("x = 1"), {"restrictions": "x = 1"}, coef
+    gram, penalty = np.linalg.inv(free.bread), np.sign(np.arange(len(free.coef)))
+    if method == "ridge":
+        coef = np.linalg.solve(gram + np.diag(3 * penalty), gram @ free.coef)
+        return gf.Ridge(3, standardize=False), {"alpha": 3}, coef
+    # So light a lasso changes no sign.
+    coef = free.coef - 1e-5 * ROWS.w[free.fitted.index].sum() * free.bread @ (
+        penalty * np.sign(free.coef)
+    )
+    return gf.Lasso(1e-5, standardize=False), {"alpha": 1e-5}, coef
+
+
 @pytest.mark.parametrize("name", TERMS)
-def test_each_formula_under_an_equality(name):
-    case, options = CASES[name], OPTIONS["weights"]
-    model, free = fit(case, **options, method=gf.Constrained("x = 1")), answer(case, options)
-    j = model.names.index("x")
-    close(reloaded(model).coef, free.coef - free.cov[j] * (free.coef[j] - 1) / free.cov[j, j])
+@pytest.mark.parametrize("method", ["constrained", "ridge", "lasso"])
+def test_each_formula_with_each_method(name, method, sources):
+    case, (estimator, flags, expected) = CASES[name], by_method(method, CASES[name])
+    options = {"weights": "1 / h", "method": estimator}
+    models = [fit(case, sources[source], **options) for source in ("frame", "chunks")]
+    if name != "lag":
+        first, second = fit(case, ROWS[:70], **options), fit(case, ROWS[70:], **options)
+        models += [reloaded(first).update(ROWS[70:]), gf.merge(first, reloaded(second))]
+        models += [fit(case, sources["dask"], **options)]
+    for model in models:
+        close(reloaded(model).coef, expected)
+    words = ["fit", case.formula, sources["files"], *["--no-standardize"] * ("alpha" in flags)]
+    flags |= {"weights": "1 / h", "method": method} | (TIME if name == "lag" else {})
+    close([row["estimate"] for row in command(*words, **flags)["coefficients"]], expected)
 
 
 @pytest.mark.parametrize("name", TERMS)
