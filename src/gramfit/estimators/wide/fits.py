@@ -45,7 +45,7 @@ def wide_fit(
 def minimum_norm_fit(
     sample: Sample, intercept: bool, estimator: Estimator
 ) -> list[Solution] | None:
-    """`wide_fit` without a penalty. With rows enough to settle each slope, the moments do better."""
+    """`wide_fit` without a penalty. With more rows than columns, the moments do better."""
     if sample.X.shape[1] < min(len(sample.y), MAX_COLUMNS + 1):
         return None
     reason = "with so many columns, the fit of least norm is found without their moments"
