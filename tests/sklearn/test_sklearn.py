@@ -107,7 +107,7 @@ def test_an_alpha_for_each_target():
     ours = Ridge(np.array([0.1, 5, 100]))
     assert_same(ours.fit(A, y), peer(ours).fit(A, y), A)
     assert [model.alpha for model in ours.model_] == [0.1, 5, 100]
-    with pytest.raises(ValueError, match="2 values, but y has 3 targets"):
+    with pytest.raises(ValueError, match="do not correspond: 2 != 3"):
         Ridge(np.array([1, 2])).fit(A, y)
 
 

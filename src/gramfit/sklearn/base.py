@@ -1,35 +1,57 @@
 """What the estimators share: scikit-learn's attributes and pickles, around gramfit's results."""
 
-from typing import Any, Self
+import inspect
+from functools import cache
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from sklearn import linear_model
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
 from gramfit.core.errors import GramfitError, warn
 from gramfit.core.faults import find_fault
-from gramfit.data.arrays import Arrays, check_zones
+from gramfit.data.arrays import check_zones
 from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.minimum_norm import minimum_norm
-from gramfit.estimators.problem import Aims
-from gramfit.fitting.pipeline import estimate
-from gramfit.inference.result import Options, Result
+from gramfit.inference.result import Result
 from gramfit.linalg.least_squares import NEARLY_PERFECT
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
 from gramfit.model import Model
 from gramfit.sklearn.checking import (
+    Training,
     as_ours,
     float_type,
     response_and_weights,
-    rows_to_fit,
     rows_to_predict,
 )
 from gramfit.storage.document import from_document, to_document
 
+Kind = TypeVar("Kind", bound=type["LinearModel"])
+
+
+def stand_in(kind: Kind) -> Kind:
+    """Give a public class its namesake's rules for parameters, and let it pass for one."""
+    namesake = getattr(linear_model, kind.__name__)
+    kind.__module__ = "gramfit.sklearn"  # the public name, which pickles record
+    kind._parameter_constraints = namesake._parameter_constraints | kind._own_constraints
+    namesake.register(kind)  # RANSACRegressor, for one, asks `isinstance`
+    return kind
+
+
+@cache
+def _parameters(kind: type) -> dict[str, inspect.Parameter]:
+    found = inspect.signature(kind).parameters
+    return {name: each for name, each in found.items() if each.kind != each.VAR_KEYWORD}
+
 
 class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """A fitted linear function. `FixedModel` and `TunedModel` are the ways to fit one."""
+
+    _own_constraints: ClassVar[dict[str, list[Any]]] = {}  # where they aren't the namesake's
     fit_intercept: bool
     _keeps_column_shape = False  # whether a y of one column gives results of two dimensions
 
@@ -43,99 +65,29 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _describe(self, solutions: list[Solution]) -> None:
         """Set the attributes that tell how the fit went."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to these rows alone.
+    def _validate_params(self) -> None:
+        """As in scikit-learn, but without the defaults: they take longer than a small fit."""
+        kind, defaults = type(self), _parameters(type(self))
+        given = {name: getattr(self, name) for name in defaults}
+        changed = {name: v for name, v in given.items() if v is not defaults[name].default}
+        validate_parameter_constraints(kind._parameter_constraints, changed, kind.__name__)
 
-        Parameters
-        ----------
-        X : array, frame or sparse matrix
-            The predictors.
-        y : array
-            The target, or a column for each of several.
-        sample_weight : array, optional
-            A weight for each row.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> from gramfit.sklearn import LinearRegression
-        >>> LinearRegression().fit([[0], [1], [2]], [1, 3, 5]).coef_
-        array([2.])
-        """
-        return self._fit_rows(X, y, sample_weight, [], updatable=False)
-
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is that of one fit to all the rows so far.
-
-        It takes up to 10,000 columns. With over 1,000 and few rows, it can't follow `fit`.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix
-            The predictors.
-        y : array
-            The target, or a column for each of several.
-        sample_weight : array, optional
-            A weight for each row.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> from gramfit.sklearn import LinearRegression
-        >>> LinearRegression().fit([[0], [1]], [1, 3]).partial_fit([[2]], [7]).coef_
-        array([3.])
-        """
-        return self._fit_rows(X, y, sample_weight, getattr(self, "_results", []), updatable=True)
-
-    def _fit_rows(
-        self, X: Any, y: Any, weights: Any, earlier: list[Result], *, updatable: bool
-    ) -> Self:
-        self._validate_params()
-        source, dimensions = rows_to_fit(self, X, y, weights, reset=not earlier)
-        names, responses = getattr(self, "feature_names_in_", None), source.part.rows.responses
-        labels, weighted = None if names is None else tuple(names), weights is not None
-        design = ArrayDesign(source.width, bool(self.fit_intercept), labels, "y", source.zoned)
-        if earlier:
-            check_zones(self._design.zoned, source.zoned, design.names)
-            design = design._replace(zoned=self._design.zoned or source.zoned)
-            weighted |= earlier[0].options.weighted
-            if responses != len(self._shortest):
-                raise GramfitError(
-                    f"y has {responses} targets, but the earlier rows had "
-                    f"{len(self._shortest)}. Give the same ones, or start again with `fit`."
-                )
-        options, aims = Options(weighted=weighted), Aims(updatable, minimum_norm=True)
-        self._hold(self._estimate(source, design, options, earlier, aims))
-        coef = np.array([each.coef[0, :-1] for each in self._shortest]) + 0.0
-        coef = coef.astype(float_type(source.part.rows), copy=False)
-        is_flat = responses == 1 and (dimensions == 1 or not self._keeps_column_shape)
+    def _adopt(self, results: list[Result], training: Training) -> Self:
+        """Set the fitted attributes, in the shapes that the namesake gives them."""
+        self._hold(results)
+        coef = np.array([each.coef[0, :-1] for each in self._shortest]) + 0.0  # -0.0 becomes 0.0
+        coef = coef.astype(float_type(training.rows), copy=False)
+        is_flat = len(coef) == 1 and (training.is_flat or not self._keeps_column_shape)
         self.coef_ = coef[0, 1:] if is_flat else coef[:, 1:]
-        self.intercept_ = coef[0, 0] if dimensions == 1 else coef[:, 0]
+        self.intercept_ = coef[0, 0] if training.is_flat else coef[:, 0]
         if not self.fit_intercept:
             self.intercept_ = 0.0
-        solutions = [solution for result in self._results for solution in result.solutions]
+        solutions = [solution for result in results for solution in result.solutions]
         self._describe(solutions)
         for message in dict.fromkeys(each for solution in solutions for each in solution.warnings):
             if not message.startswith(NEARLY_PERFECT):  # that concerns only `model_`
                 warn(message)
         return self
-
-    def _estimate(
-        self,
-        source: Arrays,
-        design: ArrayDesign,
-        options: Options,
-        earlier: list[Result],
-        aims: Aims,
-    ) -> list[Result]:
-        estimators = self._estimators(source.part.rows.responses)
-        return estimate(source, design, options, estimators, earlier, aims)
 
     def _hold(self, results: list[Result]) -> None:
         self._results = results
@@ -186,12 +138,17 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X, y, sample_weight
-            As for `fit`.
+        X : array, frame or sparse matrix
+            The same columns as in the fit.
+        y : array
+            The true target, or a column for each of several.
+        sample_weight : array, optional
+            A weight for each row.
 
         Returns
         -------
         float
+            For several targets, the mean of theirs.
 
         Examples
         --------
@@ -217,7 +174,19 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     @property
     def model_(self) -> Model | list[Model]:
-        """The gramfit model, with its statistics; for several targets, a list of them."""
+        """The gramfit model, with its statistics.
+
+        Returns
+        -------
+        Model or list of Model
+            For several targets, one for each.
+
+        Examples
+        --------
+        >>> from gramfit.sklearn import LinearRegression
+        >>> LinearRegression().fit([[0], [1], [2]], [1, 3, 8]).model_.std_error.round(2)
+        array([1.12, 0.87])
+        """
         design = self._design
         if len(self._shortest) == 1:
             return Model(self._results[0])

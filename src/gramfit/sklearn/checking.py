@@ -3,12 +3,13 @@
 So do times and masked arrays, which it would read as counts of ticks, and without their mask.
 """
 
+import math
 from collections.abc import Callable
-from numbers import Number
-from typing import Any
+from numbers import Number, Real
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import _get_feature_names, check_array, validate_data
+from sklearn.utils.validation import _get_feature_names, check_array, check_scalar, validate_data
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Rows
@@ -23,8 +24,23 @@ from gramfit.data.arrays import (
 )
 from gramfit.data.datetimes import holds_times
 from gramfit.data.values import is_instance
+from gramfit.design.arrays import ArrayDesign
+from gramfit.inference.result import Options
 
 _FEW_ROWS = 5000  # copying so short a column is quicker than asking a frame for it
+
+
+class Training(NamedTuple):
+    """The arguments of `fit`, in gramfit's terms."""
+
+    source: Arrays
+    design: ArrayDesign
+    options: Options
+    is_flat: bool  # whether y was given with one dimension
+
+    @property
+    def rows(self) -> Rows:
+        return self.source.part.rows
 
 
 def rows_to_predict(estimator: Any, X: Any) -> Arrays:
@@ -34,14 +50,18 @@ def rows_to_predict(estimator: Any, X: Any) -> Arrays:
     return _open(_predictors(estimator, X, reset=False), None, None)
 
 
-def rows_to_fit(estimator: Any, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Arrays, int]:
-    """The rows, and the number of dimensions that y was given with."""
+def training_of(estimator: Any, X: Any, y: Any, weights: Any, reset: bool = True) -> Training:
+    """With `reset`, the estimator learns the columns' number and names. Else they must match."""
     if y is None:
         raise GramfitError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     y, weights = response_and_weights(X, y, weights)
-    return _open(_predictors(estimator, X, reset), y, weights), y.ndim
+    source = _open(_predictors(estimator, X, reset), y, weights)
+    names = getattr(estimator, "feature_names_in_", None)
+    labels = None if names is None else tuple(names)
+    design = ArrayDesign(source.width, bool(estimator.fit_intercept), labels, "y", source.zoned)
+    return Training(source, design, Options(weighted=weights is not None), y.ndim == 1)
 
 
 def response_and_weights(X: Any, y: Any, weights: Any) -> tuple[np.ndarray, Any]:
@@ -49,6 +69,18 @@ def response_and_weights(X: Any, y: Any, weights: Any) -> tuple[np.ndarray, Any]
     if weights is not None and not isinstance(weights, Number):
         weights = _numbers(weights, "sample_weight")
     return _numbers(y, "y"), weights
+
+
+def checked_alphas(alphas: Any, may_be_zero: bool) -> np.ndarray:
+    """As a vector of floats."""
+    given = np.atleast_1d(np.asarray(alphas, object))
+    if given.ndim > 1 or not len(given):
+        raise GramfitError("alphas must be a list of one number or more.")
+    bounds = {"min_val": 0.0, "include_boundaries": "left" if may_be_zero else "neither"}
+    for at, alpha in enumerate(given):
+        if not math.isfinite(as_ours(check_scalar, alpha, f"alphas[{at}]", Real, **bounds)):
+            raise GramfitError(f"alphas[{at}] == {alpha}, must be finite.")
+    return given.astype(float)
 
 
 def float_type(rows: Rows) -> type[np.floating]:
@@ -79,13 +111,24 @@ def _open(X: Any, y: Any, weights: Any) -> Arrays:
 
 def _predictors(estimator: Any, X: Any, reset: bool) -> Any:
     X = as_array(X, "X") if isinstance(X, list | tuple) else X
-    is_plain = _is_plain_array(X) or _is_plain_frame(X)
-    if (is_plain or _is_misread(X)) and len(X.shape) == 2 and all(X.shape):
+    matrix = _as_matrix(X)
+    is_ours = matrix is not None or _is_plain_frame(X) or _is_misread(X)
+    if is_ours and len(X.shape) == 2 and all(X.shape):
         as_ours(validate_data, estimator, _with_names(X), reset=reset, skip_check_array=True)
-        is_small_frame = is_plain and hasattr(X, "columns") and X.shape[0] <= _FEW_ROWS
-        return X.to_numpy() if is_small_frame and len(set(X.dtypes)) == 1 else X
+        return X if matrix is None else matrix
     rules = {"accept_sparse": "csr", "ensure_all_finite": False}
     return as_ours(validate_data, estimator, X, reset=reset, **rules)
+
+
+def _as_matrix(X: Any) -> np.ndarray | None:
+    """X as one plain array, where that is quicker than taking a frame's columns one by one."""
+    if is_instance(X, "pandas", "DataFrame"):
+        head = X.iloc[:1]
+        if np.may_share_memory(head.to_numpy(), head.to_numpy()):  # they are views, not copies
+            X = X.to_numpy()
+    if _is_plain_frame(X) and len(X) <= _FEW_ROWS and len(set(X.dtypes)) == 1:
+        X = X.to_numpy()
+    return X if _is_plain_array(X) else None
 
 
 def _with_names(X: Any) -> Any:

@@ -1,27 +1,23 @@
 """LassoCV and ElasticNetCV, on scikit-learn's path of alphas."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn import linear_model
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import column_or_1d
 
 from gramfit.core.arguments import fraction
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.problem import Problem
-from gramfit.estimators.tuning.held_out import HeldOut
-from gramfit.sklearn.checking import as_ours
-from gramfit.sklearn.estimators import ElasticNet
-from gramfit.sklearn.tuned import TunedModel, checked_alphas, has_columns
+from gramfit.sklearn.base import stand_in
+from gramfit.sklearn.checking import Training
+from gramfit.sklearn.paths import elastic_net, enet_path, lasso_path, path_alphas
+from gramfit.sklearn.tuned import Given, TunedModel
 
 _COUNT = Interval(Integral, 1, None, closed="left")
-_ANY_VERSION = {"alphas": [_COUNT, "array-like", None], "n_alphas": [_COUNT, None]}
-_LEAST_ALPHA = 1e-15  # the whole path, if no slope is ever other than zero
 
 
 class _PathModel(TunedModel):
@@ -30,47 +26,39 @@ class _PathModel(TunedModel):
     n_alphas: int | None
     positive: bool
 
-    def _fit_rows(self, X: Any, y: Any, weights: Any, *others: Any, **options: Any) -> Self:
-        if has_columns(y):
-            y = as_ours(column_or_1d, y, warn=True)
-        return super()._fit_rows(X, y, weights, *others, **options)
+    # Versions of scikit-learn differ in these, and we take what any of them does.
+    _own_constraints: ClassVar = {
+        "alphas": [_COUNT, "array-like", None],
+        "n_alphas": [_COUNT, None],
+    }
 
-    def _tune(self, problem: Problem, part: Part) -> None:
+    def _training(self, X: Any, y: Any, weights: Any) -> Training:
+        training = super()._training(X, y, weights)
+        if training.rows.responses > 1:
+            raise GramfitError(
+                f"For multi-task outputs, use MultiTask{type(self).__name__} from scikit-learn; "
+                "or, to fit each target apart, MultiOutputRegressor."
+            )
+        if not training.is_flat:
+            column_or_1d(np.empty((1, 1)), warn=True)  # only for its warning
+        return training._replace(is_flat=True)
+
+    def _tune(self, problem: Problem, training: Training, given: Given) -> None:
         ratios = np.atleast_1d(getattr(self, "l1_ratio", 1.0)).tolist()
-        ratios = [fraction("l1_ratio", ratio) for ratio in ratios]
-        held_out = HeldOut(problem, part, self._splits(part))
-        if isinstance(self.alphas, Integral | None):
-            grids = self._grids(held_out.covariances(), ratios)
-            self.alphas_ = grids[0] if len(ratios) == 1 else grids
-        else:
-            self.alphas_ = np.sort(checked_alphas(self.alphas, may_be_zero=True))[::-1]
-            grids = np.tile(self.alphas_, (len(ratios), 1))
-        forms = [PenaltyForm(ratio, True, False, bool(self.positive)) for ratio in ratios]
+        ratios, positive = [fraction("l1_ratio", ratio) for ratio in ratios], bool(self.positive)
+        held_out = self._held_out(problem, training, given)
+        grids = path_alphas(problem, ratios, self.alphas, self.n_alphas, self.eps, positive)
+        forms = [PenaltyForm(ratio, True, False, positive) for ratio in ratios]
         errors = held_out.errors(list(zip(forms, grids, strict=True)))[:, 0]
-        self.mse_path_ = np.squeeze(np.moveaxis(errors, 0, -1))
         best = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
-        self.alpha_ = float(grids[best])
+        is_shared = len(ratios) == 1 or not isinstance(self.alphas, Integral | None)
+        self.alphas_, self.alpha_ = grids[0] if is_shared else grids, float(grids[best])
+        self.mse_path_ = np.squeeze(np.moveaxis(errors, 0, -1))
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = ratios[best[0]]
 
-    def _grids(self, covariances: np.ndarray, ratios: list[float]) -> np.ndarray:
-        """For each ratio, geometric steps down from the least alpha that leaves no slope."""
-        if 0 in ratios:
-            raise GramfitError(
-                "Automatic alpha grid generation is not supported for l1_ratio=0. Please supply a "
-                "grid by providing your estimator with the appropriate `alphas=` argument."
-            )
-        count = self.n_alphas or self.alphas or 100
-        largest = (covariances if self.positive else abs(covariances)).max()
-        if largest <= 0:
-            return np.full((len(ratios), count), _LEAST_ALPHA)
-        return np.outer(largest / np.array(ratios), np.geomspace(1, self.eps, count))
-
     def _estimators(self, responses: int) -> list[Estimator]:
-        ratio = getattr(self, "l1_ratio_", 1.0)
-        return ElasticNet(self.alpha_, l1_ratio=ratio, positive=self.positive)._estimators(
-            responses
-        )
+        return [elastic_net(self.alpha_, getattr(self, "l1_ratio_", 1.0), self.positive)]
 
     def _describe(self, solutions: list[Solution]) -> None:
         (solution,) = solutions
@@ -82,6 +70,7 @@ class _PathModel(TunedModel):
         return tags
 
 
+@stand_in
 class LassoCV(_PathModel):
     """The lasso, with the alpha of the least held-out squared error.
 
@@ -102,6 +91,29 @@ class LassoCV(_PathModel):
     precompute, max_iter, tol, copy_X, verbose, n_jobs, random_state, selection
         Accepted as in scikit-learn. They have no effect, since the answer is exact.
 
+    Attributes
+    ----------
+    coef_ : numpy.ndarray
+        The slopes.
+    intercept_ : float
+        The intercept.
+    alpha_ : float
+        The alpha that was chosen.
+    alphas_ : numpy.ndarray
+        Those that were tried, in descending order.
+    mse_path_ : numpy.ndarray
+        The held-out mean squared error for each alpha and split.
+    dual_gap_ : float
+        A bound on the objective's excess over its least value. It is at the level of rounding.
+    n_iter_ : int
+        The number of linear systems solved.
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : numpy.ndarray
+        Their names, if X was a frame whose names are all strings.
+    model_ : Model
+        The gramfit model.
+
     Examples
     --------
     >>> from gramfit.sklearn import LassoCV
@@ -109,8 +121,7 @@ class LassoCV(_PathModel):
     array([1.998])
     """
 
-    __module__ = "gramfit.sklearn"  # the public name, which pickles record
-    _parameter_constraints = linear_model.LassoCV._parameter_constraints | _ANY_VERSION
+    path = staticmethod(lasso_path)
 
     def __init__(
         self,
@@ -146,6 +157,7 @@ class LassoCV(_PathModel):
         self.n_alphas = n_alphas
 
 
+@stand_in
 class ElasticNetCV(_PathModel):
     """The elastic net, with the alpha and l1_ratio of the least held-out squared error.
 
@@ -168,6 +180,31 @@ class ElasticNetCV(_PathModel):
     precompute, max_iter, tol, copy_X, verbose, n_jobs, random_state, selection
         Accepted as in scikit-learn. They have no effect, since the answer is exact.
 
+    Attributes
+    ----------
+    coef_ : numpy.ndarray
+        The slopes.
+    intercept_ : float
+        The intercept.
+    alpha_ : float
+        The alpha that was chosen.
+    l1_ratio_ : float
+        The ratio that was chosen.
+    alphas_ : numpy.ndarray
+        Those that were tried, in descending order; a row for each ratio, if their paths differ.
+    mse_path_ : numpy.ndarray
+        The held-out mean squared error for each ratio (if there are several), alpha and split.
+    dual_gap_ : float
+        A bound on the objective's excess over its least value. It is at the level of rounding.
+    n_iter_ : int
+        The number of linear systems solved.
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : numpy.ndarray
+        Their names, if X was a frame whose names are all strings.
+    model_ : Model
+        The gramfit model.
+
     Examples
     --------
     >>> from gramfit.sklearn import ElasticNetCV
@@ -175,8 +212,7 @@ class ElasticNetCV(_PathModel):
     1.0
     """
 
-    __module__ = "gramfit.sklearn"  # the public name, which pickles record
-    _parameter_constraints = linear_model.ElasticNetCV._parameter_constraints | _ANY_VERSION
+    path = staticmethod(enet_path)
 
     def __init__(
         self,

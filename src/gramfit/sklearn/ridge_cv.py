@@ -1,27 +1,28 @@
 """RidgeCV: by leaving out each row, or on a splitter's splits."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import config_context, linear_model
+from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 
 from gramfit.core.errors import GramfitError, warn
-from gramfit.core.rows import Part, Rows
 from gramfit.estimators.base import Estimator
 from gramfit.estimators.penalised import penalties
 from gramfit.estimators.problem import Problem
-from gramfit.estimators.tuning.held_out import HeldOut
 from gramfit.estimators.tuning.leave_one_out import left_out
-from gramfit.sklearn.checking import float_type
-from gramfit.sklearn.estimators import Ridge
-from gramfit.sklearn.tuned import TunedModel, checked_alphas, has_columns
+from gramfit.sklearn.base import stand_in
+from gramfit.sklearn.checking import Training, as_ours, checked_alphas, float_type
+from gramfit.sklearn.ridge import Ridge
+from gramfit.sklearn.tuned import Given, TunedModel
 
 _FROM_SQUARES = None, "r2", "neg_mean_squared_error", "neg_root_mean_squared_error"
 
 
+@stand_in
 class RidgeCV(TunedModel):
     """Ridge, with the alpha that scores best on held-out rows.
 
@@ -42,15 +43,31 @@ class RidgeCV(TunedModel):
     gcv_mode
         Accepted as in scikit-learn. It has no effect: the shape of X decides.
 
+    Attributes
+    ----------
+    coef_ : numpy.ndarray
+        The slopes, or a row of them for each target.
+    intercept_ : float or numpy.ndarray
+        The intercept, or one for each target.
+    alpha_ : float or numpy.ndarray
+        The alpha that was chosen; with `alpha_per_target`, one for each target.
+    best_score_ : float or numpy.ndarray
+        Its held-out score.
+    cv_results_ : numpy.ndarray
+        With `store_cv_results`, a value for each row, target (if y has columns) and alpha.
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : numpy.ndarray
+        Their names, if X was a frame whose names are all strings.
+    model_ : Model or list of Model
+        The gramfit model, or one for each target.
+
     Examples
     --------
     >>> from gramfit.sklearn import RidgeCV
     >>> RidgeCV().fit([[0], [1], [2], [3]], [1, 3, 5, 7]).alpha_
     0.1
     """
-
-    __module__ = "gramfit.sklearn"  # the public name, which pickles record
-    _parameter_constraints = linear_model.RidgeCV._parameter_constraints
 
     cv_results_: np.ndarray
 
@@ -76,72 +93,61 @@ class RidgeCV(TunedModel):
     def _estimators(self, responses: int) -> list[Estimator]:
         return Ridge(self.alpha_)._estimators(responses)
 
-    def _tune(self, problem: Problem, part: Part) -> None:
+    def _consumers(self) -> dict[str, tuple[Any, str]]:
+        scorer = {} if self.scoring is None else {"scorer": (self._scorer(), "score")}
+        return super()._consumers() | scorer
+
+    def _scorer(self) -> Any:
+        return check_scoring(self, self.scoring)
+
+    def _tune(self, problem: Problem, training: Training, given: Given) -> None:
         alphas = checked_alphas(self.alphas, may_be_zero=self.cv is not None)
-        if hasattr(self, "cv_results_"):
-            del self.cv_results_
+        for name in "store_cv_results", "alpha_per_target":
+            if self.cv is not None and getattr(self, name):
+                raise GramfitError(f"cv!=None and {name}=True are incompatible. Drop one.")
+        vars(self).pop("cv_results_", None)
         if self.cv is None:
-            scores = self._leave_one_out(problem, part, alphas)
+            scores = self._leave_one_out(problem, training, given, alphas)
+        elif self.scoring in _FROM_SQUARES:
+            scores = self._from_squares(problem, training, given, alphas)
         else:
-            for name in "store_cv_results", "alpha_per_target":
-                if getattr(self, name):
-                    raise GramfitError(f"cv!=None and {name}=True are incompatible. Drop one.")
-            scores = self._on_splits(problem, part, alphas)
+            scores = self._by_refitting(training, given, alphas)
         if np.isnan(scores).all():
             warn("No alpha has a score, so the first is used. Hold out more rows, or set scoring.")
-        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=-1)
+        best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=-1)
         self.alpha_, self.best_score_ = alphas[best], np.fmax.reduce(scores, axis=-1)
         if scores.ndim == 1:
             self.alpha_, self.best_score_ = float(self.alpha_), float(self.best_score_)
 
-    def _leave_one_out(self, problem: Problem, part: Part, alphas: np.ndarray) -> np.ndarray:
+    def _leave_one_out(
+        self, problem: Problem, training: Training, given: Given, alphas: np.ndarray
+    ) -> np.ndarray:
         """A score for each alpha, or a row of them for each target."""
-        rows, is_scored = part.rows, self.scoring is not None
+        rows, is_scored = training.rows, self.scoring is not None
         assert rows.y is not None
-        squares, residuals = left_out(problem, part, alphas, self.store_cv_results or is_scored)
         is_apart = self.alpha_per_target and rows.responses > 1
+        keep = self.store_cv_results or is_scored
+        squares, residuals = left_out(problem, training.source.part, alphas, keep)
         if is_scored:
-            y = rows.y.reshape(rows.size, -1).T
+            scorer, y = self._scorer(), rows.y.reshape(rows.size, -1).T
             results = y[:, None] - residuals
-            pairs = (
-                zip(results, y, strict=True) if is_apart else [(_by_alpha(results, rows.y), rows.y)]
-            )
-            scores = np.array([self._scored(fits, wanted, rows) for fits, wanted in pairs])
+            pairs = zip(results, y, strict=True) if is_apart else [(_by_alpha(results), rows.y)]
+            score = partial(as_ours, scorer, _Predicted(), **given.for_scorer)
+            scores = np.array([[score(each, wanted) for each in fits] for fits, wanted in pairs])
         else:
-            scores = -squares / rows.size
+            weights = rows.weights if keep and rows.weights is not None else 1.0
+            scores, results = -squares / rows.size, weights * residuals**2
         if self.store_cv_results:
-            if not is_scored:
-                results = residuals**2 * (1.0 if rows.weights is None else rows.weights)
             results = results.transpose(2, 0, 1).astype(float_type(rows))
-            self.cv_results_ = results if has_columns(self._given.y) else results[:, 0]
+            self.cv_results_ = results[:, 0] if training.is_flat else results
         return np.asarray(scores if is_apart else scores.mean(axis=0))
 
-    def _scored(self, predictions: np.ndarray, y: np.ndarray, rows: Rows) -> list[float]:
-        scorer = check_scoring(self, self.scoring)
-        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-        return [scorer(_Predicted(), each, y, **weights) for each in predictions]
-
-    def _on_splits(self, problem: Problem, part: Part, alphas: np.ndarray) -> np.ndarray:
-        """Each alpha's mean score."""
-        rows, splits = part.rows, self._splits(part)
-        if self.scoring not in _FROM_SQUARES:
-            ridge = Ridge(fit_intercept=self.fit_intercept)
-            search = GridSearchCV(
-                ridge,
-                {"alpha": alphas},
-                cv=splits,
-                scoring=self.scoring,
-                refit=False,
-                error_score="raise",
-            )
-            weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-            with config_context(enable_metadata_routing=False):
-                search.fit(self._given.X, rows.y, **weights)
-            return np.asarray(search.cv_results_["mean_test_score"])
-        held_out, (distinct, places) = (
-            HeldOut(problem, part, splits),
-            np.unique(-alphas, return_inverse=True),
-        )
+    def _from_squares(
+        self, problem: Problem, training: Training, given: Given, alphas: np.ndarray
+    ) -> np.ndarray:
+        """Each alpha's mean score on the splits, where that follows from the squared errors."""
+        held_out = self._held_out(problem, training, given)
+        distinct, places = np.unique(-alphas, return_inverse=True)
         form = penalties.Ridge(standardize=False).form
         errors = held_out.errors([(form, abs(distinct))])[:, :, 0, places]
         if self.scoring in (None, "r2"):
@@ -149,10 +155,20 @@ class RidgeCV(TunedModel):
         losses = errors if self.scoring == "neg_mean_squared_error" else np.sqrt(errors)
         return np.asarray(-losses.mean(axis=(0, 1)))
 
+    def _by_refitting(self, training: Training, given: Given, alphas: np.ndarray) -> np.ndarray:
+        """Each alpha's mean score on the splits, for any scorer."""
+        ridge = Ridge(fit_intercept=self.fit_intercept)
+        if get_config()["enable_metadata_routing"]:
+            ridge.set_fit_request(sample_weight=True)
+        options = {"cv": self.cv, "scoring": self.scoring, "refit": False, "error_score": "raise"}
+        search = GridSearchCV(ridge, {"alpha": alphas}, **options)
+        as_ours(search.fit, given.X, training.rows.y, **given.params)
+        return np.asarray(search.cv_results_["mean_test_score"])
 
-def _by_alpha(values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """From [target, alpha, row] to an array of the shape of y for each alpha."""
-    return values.transpose(1, 2, 0).reshape(-1, *y.shape)
+
+def _by_alpha(values: np.ndarray) -> np.ndarray:
+    """From [target, alpha, row] to [alpha, row], and then the target if there are several."""
+    return values[0] if len(values) == 1 else values.transpose(1, 2, 0)
 
 
 class _Predicted(RegressorMixin, BaseEstimator):

@@ -7,39 +7,35 @@ import numpy as np
 from sklearn import get_config
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.metaestimators import available_if
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part
-from gramfit.data.arrays import Arrays
-from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.problem import Aims, Problem
+from gramfit.estimators.tuning.held_out import HeldOut
 from gramfit.estimators.tuning.splits import Split
-from gramfit.inference.result import Options, Result
+from gramfit.fitting.pipeline import estimate
+from gramfit.inference.result import Result
 from gramfit.sklearn.base import LinearModel
-from gramfit.sklearn.checking import WrongType, as_ours
-
-_CALLED = MethodMapping().add(caller="fit", callee="split")
+from gramfit.sklearn.checking import Training, as_ours, training_of
 
 
-class _Given(NamedTuple):
-    """The arguments of `fit`, as the user gave them."""
+class Given(NamedTuple):
+    """What splitters and scorers are to see, as the user gave it."""
 
     X: Any
-    y: Any
-    params: dict[str, Any]  # those for the splitter
+    params: dict[str, Any]  # all the metadata, `sample_weight` included
+    for_splitter: dict[str, Any]
+    for_scorer: dict[str, Any]
 
 
 class TunedModel(LinearModel):
     cv: Any
-    _given: _Given  # only during a fit
 
-    # Earlier rows are gone, so they can't be split anew.
-    partial_fit = available_if(lambda _: False)(LinearModel.partial_fit)
-
-    def _tune(self, problem: Problem, part: Part) -> None:
+    def _tune(self, problem: Problem, training: Training, given: Given) -> None:
         """Set `alpha_` and the attributes that go with it."""
         raise NotImplementedError
+
+    def _training(self, X: Any, y: Any, weights: Any) -> Training:
+        return training_of(self, X, y, weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha by cross-validation, and fit all the rows with it.
@@ -53,7 +49,7 @@ class TunedModel(LinearModel):
         sample_weight : array, optional
             A weight for each row, in the fits and in the held-out errors.
         **params
-            `groups` for the splitter, or with metadata routing whatever the splitter asks for.
+            `groups` for the splitter, or with metadata routing what it or the scorer asks for.
 
         Returns
         -------
@@ -67,68 +63,66 @@ class TunedModel(LinearModel):
         >>> LassoCV(cv=GroupKFold(2)).fit(X, y, groups=list("abab")).coef_.round(2)
         array([2.])
         """
-        if get_config()["enable_metadata_routing"]:
-            weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-            params = process_routing(self, "fit", **weights, **params).splitter.split
-        elif unknown := params.keys() - {"groups"}:
-            raise WrongType(
-                f"fit takes {min(unknown)!r} only if enable_metadata_routing=True. "
-                "See sklearn.set_config."
-            )
-        if params.get("groups") is not None and isinstance(self.cv, Integral | None):
-            raise GramfitError("groups need a splitter that uses them, such as cv=GroupKFold().")
-        self._given = _Given(X, y, params)
-        try:
-            return super().fit(X, y, sample_weight)
-        finally:
-            del self._given
-
-    def _estimate(
-        self,
-        source: Arrays,
-        design: ArrayDesign,
-        options: Options,
-        earlier: list[Result],
-        aims: Aims,
-    ) -> list[Result]:
+        self._validate_params()
+        training, aims = self._training(X, y, sample_weight), Aims(minimum_norm=True)
+        (source, design, options, _), rows = training, training.rows
+        if rows.weights is not None:
+            params["sample_weight"] = rows.weights
         problem = Problem(source, design, aims=aims)
-        self._tune(problem, source.part)
-        if source.part.rows.responses > 1:
-            return super()._estimate(source, design, options, earlier, aims)
-        (estimator,) = self._estimators(1)
-        solutions = tuple(estimator.fit(problem))  # with no further pass over the rows
-        return [Result(design, options, problem.kept_moments, solutions)]
+        self._tune(problem, training, self._routed(X, params))
+        estimators = self._estimators(rows.responses)
+        if len(estimators) > 1:
+            return self._adopt(estimate(source, design, options, estimators, aims=aims), training)
+        solutions = tuple(estimators[0].fit(problem))  # with no further pass over the rows
+        return self._adopt([Result(design, options, problem.kept_moments, solutions)], training)
 
-    def _splits(self, part: Part) -> list[Split]:
-        (X, _, params), size = self._given, part.rows.size
-        pairs = as_ours(lambda: list(check_cv(self.cv).split(X, part.rows.y, **params)))
+    def _routed(self, X: Any, params: dict[str, Any]) -> Given:
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            for_scorer = routed.scorer.score if params and "scorer" in routed else {}
+            return Given(X, params, routed.splitter.split, for_scorer)
+        groups = {} if params.get("groups") is None else {"groups": params["groups"]}
+        if unknown := params.keys() - {"groups", "sample_weight"}:
+            raise GramfitError(
+                f"Passing {min(unknown)!r} to fit is only supported if "
+                "enable_metadata_routing=True. See sklearn.set_config."
+            )
+        if groups and isinstance(self.cv, Integral | None):
+            raise GramfitError("groups need a splitter that uses them, such as cv=GroupKFold().")
+        return Given(X, params, groups, {k: v for k, v in params.items() if k != "groups"})
+
+    def _held_out(self, problem: Problem, training: Training, given: Given) -> HeldOut:
+        rows, splitter = training.rows, as_ours(check_cv, self.cv)
+        pairs = as_ours(lambda: list(splitter.split(given.X, rows.y, **given.for_splitter)))
         if not pairs:
             raise GramfitError("cv gave no splits. If it is a generator, make it a list.")
-        return [Split(*(_positions(side, size) for side in pair)) for pair in pairs]
+        splits = [Split(*(_positions(side, rows.size) for side in pair)) for pair in pairs]
+        return HeldOut(problem, training.source.part, splits)
 
-    def get_metadata_routing(self) -> Any:
-        """Metadata such as `groups` goes to the splitter."""
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where `fit` sends metadata, if scikit-learn's routing is enabled.
+
+        Returns
+        -------
+        MetadataRouter
+            It sends the splitter, and RidgeCV's scorer, what they ask for.
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import GroupKFold
+        >>> from gramfit.sklearn import LassoCV
+        >>> LassoCV(cv=GroupKFold()).get_metadata_routing().consumes("fit", ["groups"])
+        {'groups'}
+        """
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return router.add(splitter=self.cv, method_mapping=_CALLED)
+        for name, (consumer, method) in self._consumers().items():
+            mapping = MethodMapping().add(caller="fit", callee=method)
+            router.add(method_mapping=mapping, **{name: consumer})
+        return router
 
-
-def has_columns(y: Any) -> bool:
-    """Whether y has two dimensions, be it only one column."""
-    return len(getattr(y, "shape", None) or np.asarray(y, object).shape) > 1
-
-
-def checked_alphas(alphas: Any, may_be_zero: bool) -> np.ndarray:
-    """As a vector of floats."""
-    values = np.asarray(alphas)
-    if values.dtype.kind not in "fiu":
-        raise WrongType(f"alphas must be numbers, not {alphas!r:.80}.")
-    values = np.atleast_1d(values).astype(float)
-    if values.ndim > 1 or not len(values):
-        raise GramfitError("alphas must be a list of one number or more.")
-    for at in np.flatnonzero(~np.isfinite(values) | (values < 0 if may_be_zero else values <= 0)):
-        bound = ">= 0.0" if may_be_zero else "> 0.0"
-        raise GramfitError(f"alphas[{at}] == {values[at]:g}, must be {bound} and finite.")
-    return values
+    def _consumers(self) -> dict[str, tuple[Any, str]]:
+        """Those of metadata, each with the method that `fit` calls."""
+        return {"splitter": (self.cv, "split")}
 
 
 def _positions(side: Any, size: int) -> np.ndarray:

@@ -8,10 +8,9 @@ import numpy as np
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part
 from gramfit.estimators.penalised.cross_validation import held_out_errors
-from gramfit.estimators.penalised.objective import PenaltyForm, centred_products
+from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.problem import Problem
 from gramfit.estimators.tuning.splits import Split, cell_moments, cells_of, split_moments
-from gramfit.estimators.wide.centred import centred
 from gramfit.estimators.wide.paths import errors_on_splits
 from gramfit.linalg.moments import select_responses
 
@@ -34,14 +33,6 @@ class HeldOut:
                     f"Split {number} has no rows of positive weight to train on, or none to test "
                     "on. Use fewer splits, or shuffle the rows."
                 )
-
-    def covariances(self) -> np.ndarray:
-        """Xᵀy / Σw, about the means if there is an intercept. The lasso's path starts there."""
-        if sample := self._sample:
-            A = centred(sample, self.problem.intercept, standardize=False)
-            return A.products(A.target(sample.y[:, 0])) / A.weight
-        data = centred_products(self.problem.moments, self.problem.intercept)
-        return np.asarray(data.gram[0, -1, :-1] / data.units[:-1] / data.units[-1] / data.weight)
 
     def errors(self, paths: Sequence[Path]) -> np.ndarray:
         """Weighted mean squares: [split, response, path, alpha]."""

@@ -4,12 +4,14 @@ With the centred, weighted X = U S Vᵀ and z = (x - mean) V, a row's fit is Σ 
 and h = w (1 / Σw + Σ z² / (S² + alpha)).
 """
 
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit import kernels
+from gramfit.core.blas import one_blas_thread
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS, Part, Rows
 from gramfit.core.threads import in_order
@@ -21,8 +23,9 @@ from gramfit.linalg.cholesky import effects, factorise, root
 from gramfit.linalg.moments import Moments
 
 _LEAST_BLOCK = 64  # responses whose moments are taken together
-_CHUNK_CELLS = 1 << 18  # sparse rows are written out so many at a time
+_CHUNK_CELLS = 1 << 19  # sparse rows are written out so many at a time
 _LEAST_ROWS = 192
+_SMALL_SVD = 1000  # up to so many columns, threads save less than their spinning costs
 
 
 class LeftOut(NamedTuple):
@@ -73,7 +76,8 @@ def _rotation(moments: Moments, intercept: bool, alphas: np.ndarray) -> _Rotatio
     cholesky, count, first = factorise(moments, intercept), moments.predictors + 1, int(intercept)
     upper, kept = cholesky.upper, np.flatnonzero(cholesky.kept)[first:]
     scales = upper.scales
-    left, values, right = np.linalg.svd(root(cholesky)[first:, 1:] / scales[1:count], False)
+    with one_blas_thread() if count <= _SMALL_SVD else nullcontext():
+        left, values, right = np.linalg.svd(root(cholesky)[first:, 1:] / scales[1:count], False)
     projections = np.array([effects(cholesky, k)[kept] for k in range(moments.responses)]) @ left
     # The means, counted from the shifts, keep their digits far from the origin.
     means = intercept * upper.gram[0, 0, : upper.width] / moments.weight / scales

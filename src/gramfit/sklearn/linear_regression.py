@@ -1,0 +1,108 @@
+"""LinearRegression, with the rank and singular values that its namesake reports."""
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from gramfit.core.errors import GramfitError
+from gramfit.estimators.base import Estimator, Solution
+from gramfit.estimators.least_squares import LeastSquares
+from gramfit.estimators.minimum_norm import singular_values
+from gramfit.estimators.penalised import penalties
+from gramfit.linalg.cholesky import Cholesky, factorise
+from gramfit.sklearn.base import stand_in
+from gramfit.sklearn.fixed import FixedModel
+
+
+class _NoSpectrum(GramfitError, AttributeError):
+    """An AttributeError too, so that `hasattr` is false, as it is in scikit-learn."""
+
+
+@stand_in
+class LinearRegression(FixedModel):
+    """Least squares, exactly. Dependent columns get the coefficients of least norm.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+        Whether to add an intercept.
+    positive : bool
+        Whether to keep the slopes from being negative.
+    copy_X, tol, n_jobs
+        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+
+    Attributes
+    ----------
+    coef_ : numpy.ndarray
+        The slopes, or a row of them for each target.
+    intercept_ : float or numpy.ndarray
+        The intercept, or one for each target.
+    rank_ : int
+        The rank of X, after centring if there is an intercept.
+    singular_ : numpy.ndarray
+        Its singular values.
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : numpy.ndarray
+        Their names, if X was a frame whose names are all strings.
+    model_ : Model or list of Model
+        The gramfit model, or one for each target.
+
+    Examples
+    --------
+    >>> from gramfit.sklearn import LinearRegression
+    >>> LinearRegression().fit([[0, 0], [1, 1], [2, 2]], [1, 3, 5]).coef_
+    array([1., 1.])
+    """
+
+    _keeps_column_shape = True
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def _estimators(self, responses: int) -> list[Estimator]:
+        return [penalties.NonNegative() if self.positive else LeastSquares()] * responses
+
+    @property
+    def rank_(self) -> int:
+        """The rank of X, after centring if there is an intercept."""
+        if not self._has_moments:
+            return int(np.count_nonzero(self.singular_))
+        cholesky = self._cholesky()
+        return cholesky.rank - cholesky.intercept
+
+    @property
+    def singular_(self) -> np.ndarray:
+        """The singular values of X, after centring if there is an intercept."""
+        if self._has_moments:
+            return singular_values(self._cholesky())
+        if self._singular is None:
+            raise _NoSpectrum(
+                "This fit was found by iteration, which gives neither rank_ nor singular_. Fit a "
+                "dense X without `positive`; or, with up to 10,000 columns, use `partial_fit`."
+            )
+        return self._singular
+
+    def _describe(self, solutions: list[Solution]) -> None:
+        self._singular = solutions[0].singular_values
+
+    @property
+    def _has_moments(self) -> bool:
+        check_is_fitted(self, "_results")
+        return self._results[0].has_moments
+
+    def _cholesky(self) -> Cholesky:
+        intercept, first = self._design.intercept, self._results[0]
+        inference = first.solutions[0].inference
+        return inference.cholesky if inference else factorise(first.moments, intercept)
