@@ -84,7 +84,7 @@ def _open_files(sources: Sequence[Any], request: Request, options: ReadOptions) 
         raise GramfitError("The list of files is empty.")
     files, partitions = zip(*itertools.chain.from_iterable(map(_files_of, sources)), strict=True)
     names = [file.name for file in files]
-    from_paths = partition_table(partitions, names, request, options)
+    from_paths = partition_table(partitions, files, request, options)
     if from_paths:
         request = request._replace(names=[n for n in request.names if n not in from_paths.schema])
 

@@ -13,8 +13,9 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.tables import Batch, fold, frame_of
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
+from gramfit.data.files.file import File
 from gramfit.data.files.layout.header import plain_header
-from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.raw import RawBatch, RawTable, Types
 from gramfit.data.files.typed import typed_tables
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable
@@ -63,7 +64,7 @@ def _natural_order(path: Path) -> tuple[str, str]:
 
 
 def partition_table(
-    partitions: Sequence[Partition], files: Sequence[str], request: Request, options: ReadOptions
+    partitions: Sequence[Partition], files: Sequence[File], request: Request, options: ReadOptions
 ) -> LocalTable | None:
     """A row for each file, of the requested columns that all the paths give, typed as cells are."""
     asked = set(map(fold, [*request.names, *request.optional]))
@@ -78,10 +79,12 @@ def partition_table(
         at: pl.Series([p[key] for p in partitions], dtype=pl.String) for at, key in enumerate(keys)
     }
 
-    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
-        yield RawBatch(cells, len(files), lambda row: f"the path {files[row]}")
+    def batches(types: Types) -> Generator[RawBatch]:
+        yield RawBatch(cells, len(files), lambda row: f"the path {files[row].name}")
 
-    raw = RawTable("the paths", plain_header(keys), Dialect(None, "."), batches, single=True)
+    raw = RawTable(
+        files[0], "the paths", plain_header(keys), Dialect(None, "."), batches, single=True
+    )
     names = [name for name in request.names if fold(name) in map(fold, keys)]
     options = ReadOptions(na_values=options.na_values, date_order=options.date_order)
     return typed_tables([raw], request._replace(names=names, everything=True), options)[0]

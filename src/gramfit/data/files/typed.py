@@ -12,14 +12,15 @@ import polars as pl
 from gramfit.core.tables import Batch, fold, frame_of
 from gramfit.data.columns import Request, choose, distinct
 from gramfit.data.files.cells.column_types import TEXT, choose_type, column_request, is_settled
-from gramfit.data.files.cells.conversion import convert
-from gramfit.data.files.cells.counts import CellCounts, examine, examine_column, parsed_fractions
+from gramfit.data.files.cells.conversion import check_fractions, convert
+from gramfit.data.files.cells.counts import CellCounts, examine, examine_column, parsed_numbers
 from gramfit.data.files.cells.missing import as_written
 from gramfit.data.files.cells.numerals import OTHER_MARK
-from gramfit.data.files.file import File
-from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.raw import RawBatch, RawTable, Types, keeping
 from gramfit.data.options import ReadOptions, hint
 from gramfit.data.table import LocalTable
+
+KEPT_BYTES = 128 << 20  # so much is kept from one pass to the next, rather than parsed again
 
 
 class ExaminedTable(NamedTuple):
@@ -36,28 +37,9 @@ def typed_tables(
     tables: Sequence[RawTable], request: Request, options: ReadOptions
 ) -> list[LocalTable]:
     """The tables of files that are read together, so that a column is of one type in all."""
-    if len(tables) == 1 and tables[0].single and (file := tables[0].text_file):
-        tables = [_parsed_once(tables[0], file)]
-    examined = [_examine(table, request, options) for table in tables]
+    examined = [_examine(keeping(t, KEPT_BYTES // len(tables)), request, options) for t in tables]
     pooled = _pooled_counts(examined)
     return [_typed(each, pooled, request) for each in examined]
-
-
-def _parsed_once(table: RawTable, file: File) -> RawTable:
-    """A small file whose batches are kept. Text serves for any type that is asked for."""
-    kept: list[RawBatch] = []
-
-    def serves(raw: RawBatch, types: Mapping[int, pl.DataType]) -> bool:
-        have = raw.columns
-        return all(at in have and have[at].dtype in (pl.String, types[at]) for at in types)
-
-    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
-        file.check_unchanged()
-        if not kept or not all(serves(raw, types) for raw in kept):
-            kept[:] = table.batches(types)
-        yield from list(kept)
-
-    return table._replace(batches=batches)
 
 
 def _examine(table: RawTable, request: Request, options: ReadOptions) -> ExaminedTable:
@@ -72,12 +54,13 @@ def _examine(table: RawTable, request: Request, options: ReadOptions) -> Examine
     year_first = any(reading.order == "ymd" for reading in request.fitted.values())
     examining = replace(options, date_order="ymd") if year_first else options
 
-    # Most columns are bare fractions. That Polars can parse them says all there is to know.
-    as_floats = table.fractional if options.na_values is None and options.decimal != "," else ()
+    # Most columns are bare numbers. That Polars can parse them says all there is to know.
+    bare = options.na_values is None and options.decimal in (None, dialect.parsed_mark)
 
     def first_type(name: str) -> pl.DataType:
-        bare = positions[name] in as_floats and not (asked[name].loose or asked[name].factor)
-        return pl.Float64() if bare else pl.String()
+        dtype = table.likely.get(positions[name], TEXT.dtype)
+        keys = asked[name].factor and dtype.is_float()
+        return dtype if bare and not (asked[name].loose or keys) else TEXT.dtype
 
     def counts_in(raw: RawBatch, names: Sequence[str]) -> dict[str, CellCounts]:
         columns = {name: raw.columns[positions[name]] for name in names}
@@ -85,13 +68,18 @@ def _examine(table: RawTable, request: Request, options: ReadOptions) -> Examine
         text = [name for name in names if columns[name].dtype == pl.String and name not in loose]
         found = dict(zip(text, examine([columns[name] for name in text], examining), strict=True))
         found |= {name: examine_column(columns[name], options, loose=True) for name in loose}
-        return {name: found.get(name) or parsed_fractions(columns[name]) for name in names}
+        return {
+            name: found.get(name) or parsed_numbers(columns[name], dialect.parsed_mark)
+            for name in names
+        }
 
     def count_cells(names: Sequence[str], first_only: bool) -> dict[str, CellCounts]:
         found: dict[str, CellCounts] = {}
         if not names:
             return found
-        types = {positions[name]: first_type(name) for name in names}
+        # The first batch is kept for the fit, so it has all the columns.
+        types = dict.fromkeys(positions.values() if first_only else (), TEXT.dtype)
+        types |= {positions[name]: first_type(name) for name in names}
         with closing(table.batches(types)) as batches:
             for raw in batches:
                 seen = counts_in(raw, names)
@@ -145,9 +133,7 @@ def _typed(
 
     shown = {*positions, *(each.note for each in column_types.values())}  # some of the file's text
 
-    def converted(
-        names: Sequence[str], types: Mapping[int, pl.DataType]
-    ) -> Iterator[tuple[Batch, RawBatch]]:
+    def converted(names: Sequence[str], types: Types) -> Iterator[tuple[Batch, RawBatch]]:
         start = 0
         with closing(table.batches(types)) as batches:
             for raw in batches:
@@ -159,22 +145,20 @@ def _typed(
     def values(raw: RawBatch, name: str) -> pl.Series:
         column = raw.columns[positions[name]].alias(name)
         if column.dtype != pl.String:
-            return column
+            check_fractions(column, column_types[name].fitted, raw.locate)
+            return column.cast(pl.Float64) if column.dtype != column_types[name].dtype else column
         column = convert(column, column_types[name], options.na_values, raw.locate)
-        if column.dtype == pl.String and assumed_1252():
+        if column.dtype == pl.String and table.file.assumed_1252:
             shown.update(column.filter(column.str.len_bytes() != column.str.len_chars()).head(1))
         return column
 
-    def assumed_1252() -> bool:
-        return table.text_file is not None and table.text_file.assumed_1252
-
     def notes() -> tuple[str, ...]:
         said = table.notes()
-        if not (table.text_file and assumed_1252()) or "".join([*shown, *said]).isascii():
+        if not table.file.assumed_1252 or "".join([*shown, *said]).isascii():
             return said
         return (
             *said,
-            f"Text in {os.path.basename(table.text_file.name)} is read as Windows-1252. If its "
+            f"Text in {os.path.basename(table.file.name)} is read as Windows-1252. If its "
             f"letters look wrong, name its encoding, as in {hint('encoding', 'cp1251')}.",
         )
 

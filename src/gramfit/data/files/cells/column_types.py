@@ -29,7 +29,7 @@ class ColumnType(NamedTuple):
 
     dtype: pl.DataType
     reading: Reading = Reading("text")
-    tidy: bool = False  # Polars' typed parser is likely to take the cells as they are
+    tidy: bool = False  # Polars' typed parser is likely to take the cells; text is clean already
     note: str = ""  # for the summary; follows the column's name
     fitted: Reading | None = None  # how the model read this column, if there is a model
     early_words: tuple[str, ...] = ()  # if only a few words showed it to be text: some of them
@@ -43,6 +43,7 @@ class Dialect(NamedTuple):
 
     separator: str | None  # None for a workbook or a frame
     mark: str | None  # the decimal mark that its first rows show
+    parsed_mark: str = "."  # the one that Polars' typed parser is told to expect
 
 
 class ColumnRequest(NamedTuple):
@@ -128,7 +129,7 @@ def choose_type(
         case "text" if own.partial and not asked.factor and -own.variety <= FEW_WORDS:
             return ColumnType(pl.String(), early_words=tuple(sorted(own.levels)))
         case "text":
-            return TEXT
+            return ColumnType(pl.String(), tidy=not (own.partial or own.unclean))
         case "code":
             return ColumnType(
                 pl.String(), note="has codes with leading zeros, so it is read as text"
@@ -184,7 +185,7 @@ def _numbers(
     whole = bare and 0 < pooled.whole == pooled.numbers
     tidy = (
         bare
-        and (mark == "." or not own.fractional)
+        and (mark == dialect.parsed_mark or not own.fractional)
         and not own.untidy
         and options.na_values is None
     )

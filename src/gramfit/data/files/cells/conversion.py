@@ -33,6 +33,8 @@ def convert(
     """The values of a column of text cells."""
     name, cells = cells.name, cells.alias("")  # Polars takes a name like ^a$ for a pattern
     if column_type.dtype == pl.String:
+        if column_type.tidy:
+            return cells.alias(name)
         levels = cells.unique().drop_nulls()
         if column_type.early_words:
             _refuse_late_numbers(name, cells, levels, column_type.early_words, locate)

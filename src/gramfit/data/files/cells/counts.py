@@ -1,9 +1,11 @@
 """Counting what the cells of a column look like. Counts from several batches or files add up."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from gramfit.data.files.cells.dates import (
@@ -14,11 +16,16 @@ from gramfit.data.files.cells.dates import (
     parse_iso,
     short_years,
 )
-from gramfit.data.files.cells.missing import is_missing
+from gramfit.data.files.cells.missing import MISSING_WORDS, is_missing
 from gramfit.data.files.cells.numerals import CURRENCY_CODES, parse_digits, split_unit
 from gramfit.data.files.cells.suffixes import is_multiplier, split_word, without_words
 from gramfit.data.options import ReadOptions
 
+# A label such as North or site_12 can be no number, date, truth or gap, and needs no cleaning.
+_RESERVED = "|".join(
+    map(re.escape, [*MISSING_WORDS, *CURRENCY_CODES, "true", "false", "inf", "infinity"])
+)
+_NAME = re.compile(rf"(?ai)(?!(?:{_RESERVED})[-. 0-9]*$)[a-z][-a-z_.'&/ ]*[0-9]*(?<! )")
 _RANGE = r"[0-9]\+|[0-9] ?(-|–|to) ?[0-9]"
 _MEASURE = r"^([<>≤≥~] ?[0-9.,]+|[-+]?[0-9][0-9.,]* [^0-9 ]+)$"
 
@@ -30,6 +37,7 @@ class CellCounts:
     present: int = 0  # not missing, and not a spreadsheet's error such as #DIV/0!
     booleans: int = 0
     untidy: int = 0  # anything that Polars' parser wouldn't take as a number
+    unclean: int = 0  # as text, it may need trimming, or be missing
     variety: int = 0  # distinct numbers, less distinct words
     levels: Counter[str] = field(default_factory=Counter)  # a few cells that are no plain numbers
     partial: bool = False  # the file goes on past the cells that were examined
@@ -81,19 +89,26 @@ class CellCounts:
 
 def examine(columns: Sequence[pl.Series], options: ReadOptions) -> list[CellCounts]:
     """The counts of each of some equally long columns."""
-    counts = _plain_numbers(columns) if columns else []
+    counts = [_names(cells) if options.na_values is None else None for cells in columns]
+    others = [at for at, found in enumerate(counts) if found is None]
+    if others and options.na_values is None:
+        for at, found in zip(others, _plain_numbers([columns[at] for at in others]), strict=True):
+            counts[at] = found if found.present == columns[at].count() else None
     return [
-        found
-        if options.na_values is None and found.present == len(cells) - cells.null_count()
-        else _anything(cells.drop_nulls(), options)
+        found or _anything(cells.drop_nulls(), options)
         for cells, found in zip(columns, counts, strict=True)
     ]
 
 
-def parsed_fractions(values: pl.Series) -> CellCounts:
-    """The counts of a column that Polars took for numbers, where a decimal point is evident."""
+def parsed_numbers(values: pl.Series, mark: str) -> CellCounts:
+    """The counts of a column that Polars took for whole numbers, or for evident fractions."""
     present = len(values) - values.null_count()
-    return CellCounts(present=present, numbers=present, marks=Counter({".": 1}))
+    if values.dtype.is_float():
+        return CellCounts(present=present, numbers=present, marks=Counter({mark: 1}))
+    whole = (values.drop_nulls() if values.has_nulls() else values).to_numpy()
+    long = int(np.count_nonzero((whole >= 10**15) | (whole <= -(10**15))))
+    compact = present * are_compact_dates(whole)
+    return CellCounts(present=present, numbers=present, whole=present, long=long, compact=compact)
 
 
 def examine_column(cells: pl.Series, options: ReadOptions, loose: bool) -> CellCounts:
@@ -110,6 +125,17 @@ def examine_column(cells: pl.Series, options: ReadOptions, loose: bool) -> CellC
         multipliers=found.multipliers | suffixes.multipliers,
         attached=suffixes.attached,
     )
+
+
+def _names(cells: pl.Series) -> CellCounts | None:
+    """The counts of a column that has only labels, as most columns of text do."""
+    if not all(map(_NAME.fullmatch, filter(None, cells.head(3).to_list()))):
+        return None
+    levels = [level for level in cells.unique().to_list() if level is not None]
+    if not all(map(_NAME.fullmatch, levels)):
+        return None
+    present = len(cells) - cells.null_count()
+    return CellCounts(present, untidy=present, variety=-len(levels), levels=Counter(levels[:3]))
 
 
 def _plain_numbers(columns: Sequence[pl.Series]) -> list[CellCounts]:
@@ -149,12 +175,13 @@ def _plain_numbers(columns: Sequence[pl.Series]) -> list[CellCounts]:
 def _anything(cells: pl.Series, options: ReadOptions) -> CellCounts:
     """Counts of cells in any spelling."""
     untidy = _count(cells.cast(pl.Float64, strict=False).is_null() & (cells != "NA"))
+    unclean = len(cells)
     cells = cells.str.strip_chars()
     cells = cells.filter(~is_missing(cells, options.na_values))
     values = cells.cast(pl.Float64, strict=False)
     plain = cells.filter(values.is_not_nan())
     others = cells.filter(values.is_null() & ~cells.str.contains("^#[A-Z/0]+[!?]$"))
-    found = CellCounts(present=len(others), untidy=untidy)
+    found = CellCounts(present=len(others), untidy=untidy, unclean=unclean)
     if len(plain):
         found += _plain_numbers([plain])[0]
     if others.is_empty():

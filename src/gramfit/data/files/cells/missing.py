@@ -6,7 +6,7 @@ import polars as pl
 
 QUOTED_NA = "NA\ufdd0"  # stands for a quoted "NA", which is text; U+FDD0 is never a character
 ERROR_CELL = r"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet shows a formula that failed
-_WORDS = ["", "na", "n/a", "nan", "nat", "null", "none", "?", "#n/a", "<na>", r"\n"]
+MISSING_WORDS = ["", "na", "n/a", "nan", "nat", "null", "none", "?", "#n/a", "<na>", r"\n"]
 _FILLER = r"^(\.{1,3}|…|:|\*+|[-–—])$"  # as statistical offices and overflowing fields write gaps
 
 
@@ -14,7 +14,7 @@ def is_missing(trimmed: pl.Series, na_values: Sequence[str] | None) -> pl.Series
     """Which cells are missing, in a column that isn't text."""
     trimmed = as_written(trimmed)
     if na_values is None:
-        missing = trimmed.str.to_lowercase().is_in(_WORDS) | trimmed.str.contains(_FILLER)
+        missing = trimmed.str.to_lowercase().is_in(MISSING_WORDS) | trimmed.str.contains(_FILLER)
         return missing.fill_null(True)
     return trimmed.is_in(["", *na_values]).fill_null(True)
 

@@ -11,8 +11,7 @@ from gramfit.data.files.cells.suffixes import singular, split_word, with_exponen
 OTHER_MARK = {".": ",", ",": "."}
 CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")
 _UNIT = "|".join((r"[A-Z]{0,2}\p{Sc}", "%", *CURRENCY_CODES))
-_BARE = re.compile(r"(?:(?:-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)?(?:\n|\Z))*+")
-_POINTED = re.compile(r"(?m)\.(?![0-9]{3}$)|^-?0\.")  # 1.234 may be over a thousand
+_WHOLE = re.compile(r"(?:(?:-?[1-9][0-9]{0,17}|0|NA)?(?:\n|\Z))*+")
 
 
 def split_unit(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -77,12 +76,17 @@ def evident_mark(rows: Iterable[Sequence[str]]) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def fractional_columns(rows: Sequence[Sequence[str]]) -> frozenset[int]:
-    """The columns in which these rows have bare numbers only, and one that needs its point."""
-    columns = ("\n".join(column) for column in zip(*rows, strict=False))
-    return frozenset(
-        at for at, text in enumerate(columns) if _BARE.fullmatch(text) and _POINTED.search(text)
-    )
+def likely_types(rows: Sequence[Sequence[str]], mark: str) -> dict[int, pl.DataType]:
+    """The columns in which these rows have bare numbers only: whole, or one that needs its mark."""
+    bare = re.compile(rf"(?:(?:-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)?(?:\n|\Z))*+")
+    marked = re.compile(rf"(?m)[{mark}](?![0-9]{{3}}$)|^-?0[{mark}]")  # 1.234 may be 1234
+    types: dict[int, pl.DataType] = {}
+    for at, text in enumerate(map("\n".join, zip(*rows, strict=False))):
+        if marked.search(text) and bare.fullmatch(text):
+            types[at] = pl.Float64()
+        elif _WHOLE.fullmatch(text) and text.strip("NA\n"):
+            types[at] = pl.Int64()
+    return types
 
 
 def _needs(mark: str) -> str:

@@ -44,7 +44,7 @@ class Records(NamedTuple):
     comment: np.ndarray
     lone: np.ndarray  # nothing follows the first cell
     ragged: np.ndarray  # too many or too few fields
-    column: Callable[[int], pl.Series]  # as text
+    text_of: Callable[[np.ndarray], pl.DataFrame]  # the cells of these rows
     cells_from: Callable[[int], Iterable[Sequence[str]]]  # from this row to the end of the file
 
 
@@ -90,8 +90,10 @@ class Body:
         if not len(at):
             return []
 
+        text = rows.text_of(at)
+
         def cells(position: int) -> pl.Series:
-            return rows.column(position).gather(at).fill_null("").str.strip_chars()
+            return text.to_series(position).fill_null("").str.strip_chars()
 
         first = cells(0)
         caption = first.str.contains(_NOTE.pattern).to_numpy() | after_gap[at]
@@ -117,10 +119,11 @@ class Body:
             return footer
         if not (after_gap and any(map(self._is_foreign, other))):
             return False
-        above = rows.column(0).slice(0, at).filter(~(rows.blank | rows.comment)[:at])
+        nearby = np.flatnonzero(~(rows.blank | rows.comment)[:at])[-NEARBY_ROWS:]
+        above = rows.text_of(nearby).to_series(0).drop_nulls() if len(nearby) else ()
         below = [row, *itertools.takewhile(has_value, itertools.islice(following, NEARBY_ROWS))]
         keys = [each[0] for each in below]
-        if _other_periods(above.tail(NEARBY_ROWS).drop_nulls(), keys) or any(
+        if _other_periods(above, keys) or any(
             self._is_other_header(each, below, captioned=i > 0) for i, each in enumerate(other)
         ):
             return True

@@ -3,7 +3,7 @@
 import functools
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -30,7 +30,7 @@ from gramfit.data.files.layout.body import (
 )
 from gramfit.data.files.layout.comments import comment_or_data
 from gramfit.data.files.layout.header import HEAD_ROWS, Grid, Header, find_header, no_header
-from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.raw import RawBatch, RawTable, Types
 from gramfit.data.files.sheets.extras import SheetExtras, sheet_extras
 from gramfit.data.options import ReadOptions, hint, line_range
 
@@ -91,7 +91,7 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
     table, lines = cells.filter(pl.Series(kept)), rows.lines[kept]
     label = last_label(_texts(table.tail(NEARBY_ROWS).reverse()))
 
-    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
+    def batches(types: Types) -> Generator[RawBatch]:
         file.check_unchanged()
         wanted = {at: table.to_series(at) for at in types}
         yield RawBatch(wanted, table.height, lambda row: body.locate(lines[row]), label)
@@ -100,7 +100,7 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
     said = notes(body, sheet.head, allowed, "row", f"sheet {sheet.name!r}")
     if request.keep_blank:
         warn_of_omissions(body, said)
-    return RawTable(place, header, dialect, batches, True, lambda: said)
+    return RawTable(file, place, header, dialect, batches, True, lambda: said)
 
 
 def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Records:
@@ -118,7 +118,7 @@ def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Records:
         comment=comment,
         lone=filled[:, 1:].sum(axis=1) == 0,
         ragged=np.zeros(cells.height, bool),
-        column=cells.to_series,
+        text_of=lambda rows: cells[rows],
         cells_from=lambda row: _texts(cells.slice(row)),
     )
 

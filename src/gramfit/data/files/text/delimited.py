@@ -4,19 +4,28 @@ import io
 import itertools
 import operator
 import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import polars as pl
 
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
-from gramfit.data.files.cells.numerals import evident_mark, fractional_columns
+from gramfit.data.files.cells.numerals import evident_mark, likely_types
 from gramfit.data.files.file import File, NotATable
 from gramfit.data.files.layout.body import Body, for_predictions, notes, warn_of_omissions
-from gramfit.data.files.layout.header import HEAD_ROWS, Header, find_header, has_data, no_header
-from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.layout.header import (
+    HEAD_ROWS,
+    Grid,
+    Header,
+    find_header,
+    has_data,
+    no_header,
+)
+from gramfit.data.files.raw import RawBatch, RawTable, Types
 from gramfit.data.files.text import decoding
 from gramfit.data.files.text.parsing import Parser, split_rows
 from gramfit.data.files.text.records import Chunk, Syntax, chunks, select_lines
@@ -42,58 +51,80 @@ def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
     """Find the separator and the header, which has the requested names."""
     allowed = line_range(options.lines)
 
-    def text() -> Generator[bytes]:
-        return decoding.text_blocks(file, options.encoding)
-
-    with closing(text()) as blocks:
+    with closing(decoding.text_blocks(file, options.encoding)) as blocks:
         selected = select_lines(blocks, allowed, file.name)
         first = b"".join(itertools.islice(selected, 1 if allowed.start == 1 else 2))
-    single = decoding.is_one_block(file)
     head, header = _layout(first, request.names, options, file.place)
     lines = [allowed.start + above for above in head.starts]
     if request.keep_blank:
         header = for_predictions(header, options, f"line {lines[header.last_row]} of {file.place}")
-    syntax = Syntax(head.separator, len(header.labels), header.comments)
-    top = head.rows[: header.last_row + 1]
-    said: tuple[str, ...] = ()
+    rows = [row for row in head.rows[header.last_row + 1 :] if row and row[0][:1] != "#"]
+    mark = evident_mark(rows)
+    commas = (options.decimal or mark) == "," and head.separator not in ",."
+    dialect = Dialect(head.separator, mark, parsed_mark="," if commas else ".")
+    reader = _Reader(
+        file,
+        Syntax(head.separator, len(header.labels), header.comments),
+        dialect.parsed_mark,
+        head.rows[: header.last_row + 1],
+        lines,
+        range(lines[header.last_row + 1], allowed.stop),
+        options.encoding,
+        decoding.is_one_block(file),
+    )
+    body = Body(header, options, lambda line: f"line {line} of {file.place}", request.keep_blank)
+    read = partial(reader.batches, reader.below.start, body)
+    likely = likely_types(rows[:_FEW_ROWS], dialect.parsed_mark)
+    return RawTable(
+        file, file.place, header, dialect, read, reader.single, lambda: reader.notes, likely
+    )
 
-    def chunks_from(line: int) -> Generator[Chunk]:
-        with closing(text()) as blocks:
-            yield from chunks(blocks, syntax, range(line, allowed.stop), file.place)
 
-    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
-        nonlocal said
-        body = Body(
-            header, options, lambda line: f"line {line} of {file.place}", request.keep_blank
-        )
-        parser = Parser(body, syntax.mark, request.keep_blank, chunks_from)
+@dataclass
+class _Reader:
+    """Makes the passes over the lines below a header."""
 
-        def parsed(records: Iterator[Chunk]) -> Generator[RawBatch]:
-            while not body.ended and (chunk := next(records, None)):
-                file.check_unchanged()
-                yield parser.parse(chunk, types)
+    file: File
+    syntax: Syntax
+    mark: str  # the decimal mark
+    top: Grid  # the rows down to the header's last
+    top_lines: Sequence[int]  # on which they start
+    below: range
+    encoding: str | None
+    single: bool
+    notes: tuple[str, ...] = ()
 
-        file.check_unchanged()
-        raw = None
+    def chunks_from(self, line: int) -> Generator[Chunk]:
+        with closing(decoding.text_blocks(self.file, self.encoding)) as blocks:
+            yield from chunks(blocks, self.syntax, range(line, self.below.stop), self.file.place)
+
+    def batches(self, line: int, so_far: Body, types: Types) -> Generator[RawBatch]:
+        """From this line on. In a long file, cutting, parsing and the caller's work overlap."""
+        body, raw = replace(so_far), None
+        self.file.check_unchanged()
         with ExitStack() as stack:
 
             def stage(steps: Generator[T]) -> Generator[T]:
-                return stack.enter_context(closing(steps if single else ahead(steps)))
+                return stack.enter_context(closing(steps if self.single else ahead(steps)))
 
-            for raw in stage(parsed(stage(chunks_from(lines[header.last_row + 1])))):
+            for raw in stage(self._parsed(stage(self.chunks_from(line)), body, types)):
                 yield raw
-        file.check_unchanged()
-        if not said:
-            said = notes(body, top, lines, "line", file.name)
-            if request.keep_blank:
-                warn_of_omissions(body, said)
-        if raw is None:
+        self.file.check_unchanged()
+        if not self.notes:
+            self.notes = notes(body, self.top, self.top_lines, "line", self.file.name)
+            if body.every_row:
+                warn_of_omissions(body, self.notes)
+        if raw is None and line == self.below.start:
             yield RawBatch({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
 
-    rows = [row for row in head.rows[header.last_row + 1 :] if row and row[0][:1] != "#"]
-    dialect = Dialect(head.separator, evident_mark(rows))
-    fractional = fractional_columns(rows[:_FEW_ROWS])
-    return RawTable(file.place, header, dialect, batches, single, lambda: said, fractional, file)
+    def _parsed(self, records: Iterator[Chunk], body: Body, types: Types) -> Generator[RawBatch]:
+        parser = Parser(body, self.syntax.mark, self.mark, self.chunks_from)
+        while not body.ended and (chunk := next(records, None)):
+            self.file.check_unchanged()
+            raw = parser.parse(chunk, types)
+            yield raw._replace(
+                rest=partial(self.batches, chunk.line + chunk.newlines, replace(body))
+            )
 
 
 def _layout(

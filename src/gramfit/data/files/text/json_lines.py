@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,9 +15,10 @@ from gramfit.data.columns import Request, choose
 from gramfit.data.files.cells.column_types import Dialect
 from gramfit.data.files.file import File
 from gramfit.data.files.layout.header import plain_header
-from gramfit.data.files.raw import RawBatch, RawTable
+from gramfit.data.files.raw import RawBatch, RawTable, Types
 from gramfit.data.files.text.decoding import is_one_block, text_blocks
-from gramfit.data.files.text.records import count, select_lines
+from gramfit.data.files.text.positions import count
+from gramfit.data.files.text.records import select_lines
 from gramfit.data.options import ReadOptions, line_range
 from gramfit.data.table import ahead
 
@@ -28,15 +30,11 @@ def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTa
     """A table with a column for each key. A line that lacks a key has a missing value there."""
     allowed = line_range(options.lines)
 
-    def blocks() -> Generator[bytes]:
-        for block in select_lines(text_blocks(file, options.encoding), allowed, file.name):
-            has_nan = b"N" in block and b"NaN" in block  # one letter is far quicker to rule out
-            yield _NAN.sub(lambda found: found[1] or b"null", block) if has_nan else block
-
+    reader = _Reader(file, options.encoding, allowed.stop)
     wanted = set(map(fold, [*request.names, *request.optional]))
     every_key = request.everything or request.keep_blank  # predictions come with a copy of the rows
     keys: dict[str, pl.DataType] = {}  # with their types where they first stand
-    with _parsing(file), contextlib.closing(blocks()) as text:
+    with _parsing(file), contextlib.closing(reader.blocks(allowed.start)) as text:
         for sample in _samples(text):
             for key, dtype in (
                 pl.scan_ndjson(sample, infer_schema_length=None).collect_schema().items()
@@ -46,30 +44,41 @@ def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTa
                 break
     labels = list(keys)
     choose(labels, request, file.place)
-    fractional = frozenset(at for at, dtype in enumerate(keys.values()) if dtype == pl.Float64)
+    likely = {at: dtype for at, dtype in enumerate(keys.values()) if dtype == pl.Float64}
 
-    def batches(types: Mapping[int, pl.DataType]) -> Generator[RawBatch]:
-        schema = {labels[at]: dtype for at, dtype in types.items()} or {labels[0]: pl.String()}
-
-        def parsed() -> Generator[RawBatch]:
-            with _parsing(file), contextlib.closing(ahead(numbered())) as text:
-                for line, block in text:
-                    file.check_unchanged()
-                    frame = _read(block, schema)
-                    columns = {at: frame[labels[at]] for at in types}
-                    yield RawBatch(columns, frame.height, partial(_locate, file, block, line))
-
-        return ahead(parsed())
-
-    def numbered() -> Generator[tuple[int, bytes]]:
-        line = allowed.start
-        for block in blocks():
-            if not block.isspace():
-                yield line, block
-            line += count(block, "\n")[0]
-
+    header, read = plain_header(labels), partial(reader.batches, labels, allowed.start)
     dialect, single = Dialect(None, "."), is_one_block(file)
-    return RawTable(file.place, plain_header(labels), dialect, batches, single, tuple, fractional)
+    return RawTable(file, file.place, header, dialect, read, single, tuple, likely)
+
+
+class _Reader(NamedTuple):
+    """Reads from a given line on."""
+
+    file: File
+    encoding: str | None
+    stop: int
+
+    def blocks(self, line: int) -> Generator[bytes]:
+        text = text_blocks(self.file, self.encoding)
+        for block in select_lines(text, range(line, self.stop), self.file.name):
+            has_nan = b"N" in block and b"NaN" in block  # one letter is far quicker to rule out
+            yield _NAN.sub(lambda found: found[1] or b"null", block) if has_nan else block
+
+    def batches(self, labels: Sequence[str], line: int, types: Types) -> Generator[RawBatch]:
+        return ahead(self._parsed(labels, line, types))
+
+    def _parsed(self, labels: Sequence[str], line: int, types: Types) -> Generator[RawBatch]:
+        schema = {labels[at]: dtype for at, dtype in types.items()} or {labels[0]: pl.String()}
+        with _parsing(self.file), contextlib.closing(ahead(self.blocks(line))) as text:
+            for block in text:
+                self.file.check_unchanged()
+                locate = partial(_locate, self.file, block, line)
+                line += count(block, "\n")
+                if not block.isspace():
+                    frame = _read(block, schema).rechunk()
+                    columns = {at: frame[labels[at]] for at in types}
+                    rest = partial(self.batches, labels, line)
+                    yield RawBatch(columns, frame.height, locate, rest=rest, text_size=len(block))
 
 
 def _samples(blocks: Iterator[bytes]) -> Iterator[bytes]:

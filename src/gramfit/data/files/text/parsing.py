@@ -1,10 +1,10 @@
 """From a chunk of text to the columns of the table's rows in it."""
 
+import contextlib
 import csv
-import functools
 import io
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.data.files.layout.body import NEARBY_ROWS, Body, Records, last_label
-from gramfit.data.files.raw import RawBatch
-from gramfit.data.files.text.records import GAP, Chunk, index_records
+from gramfit.data.files.raw import RawBatch, Types
+from gramfit.data.files.text.positions import has_leading_zeros, index_records
+from gramfit.data.files.text.records import GAP, Chunk
 from gramfit.data.options import hint
 
 
@@ -22,19 +23,14 @@ class Parser(NamedTuple):
 
     body: Body
     separator: str
-    keep_blank: bool
+    mark: str  # the decimal mark of the columns that are read as floats
     chunks_from: Callable[[int], Iterable[Chunk]]  # from this line on, to look ahead
 
-    def parse(self, chunk: Chunk, types: Mapping[int, pl.DataType]) -> RawBatch:
+    def parse(self, chunk: Chunk, types: Types) -> RawBatch:
         body, separator = self.body, self.separator
         width, widest = len(body.header.labels), max(body.header.fields)
         checked = dict.fromkeys(range(width - 1, widest), pl.String())
-        try:
-            frame = _read(chunk.data, checked | dict(types), widest, separator)
-        except pl.exceptions.ComputeError:
-            # A cell isn't of its type. The caller cleans it, or names it in an error.
-            as_text = checked | dict.fromkeys(types, pl.String())
-            frame = _read(chunk.data, as_text, widest, separator)
+        frame = self._typed_if_possible(chunk.data, checked | dict(types))
 
         # If every row reaches the last column and no separator is to spare, all are plain data.
         plain = widest == width and chunk.separators == frame.height * (width - 1)
@@ -46,42 +42,65 @@ class Parser(NamedTuple):
             frame = frame if kept.all() else frame.filter(pl.Series(kept))
 
         def locate(row: int) -> str:
-            return body.locate(index_records(chunk, separator).lines[kept][row])
+            return body.locate(index_records(chunk.data, chunk.line, separator).lines[kept][row])
 
         tail = itertools.islice(_lines_upward(chunk.data, end), NEARBY_ROWS)
         cells = (row for line in tail for row in split_rows([line], separator))
-        return RawBatch(
-            {at: frame[str(at)] for at in types}, frame.height, locate, last_label(cells)
-        )
+        read = {int(column.name): column for column in frame.rechunk().get_columns()}
+        columns = {at: read[at] for at in types}
+        return RawBatch(columns, frame.height, locate, last_label(cells), text_size=len(chunk.data))
+
+    def _typed_if_possible(self, data: bytes, types: Types) -> pl.DataFrame:
+        """If a cell isn't of its type, the caller gets text, to clean or to name in an error."""
+        widest = max(self.body.header.fields)
+        whole = {at: pl.String() for at, dtype in types.items() if dtype == pl.Int64}
+        attempts = [{**types, **whole}]
+        if whole and not has_leading_zeros(data, self.separator):  # which Polars would drop
+            attempts.insert(0, dict(types))
+        for attempt in attempts:
+            with contextlib.suppress(pl.exceptions.ComputeError):
+                return self._with_mark(data, attempt, widest)
+        return _read(data, dict.fromkeys(types, pl.String()), widest, self.separator)
+
+    def _with_mark(self, data: bytes, types: Types, width: int) -> pl.DataFrame:
+        """Told of decimal commas, Polars takes points as well. But here 1.234 is no fraction."""
+        floats = {at: dtype for at, dtype in types.items() if dtype == pl.Float64}
+        if self.mark == "." or not floats or b"." not in data:
+            return _read(data, types, width, self.separator, self.mark)
+        frame = _read(data.replace(b".", b"?"), floats, width, self.separator, self.mark)
+        others = {at: dtype for at, dtype in types.items() if at not in floats}
+        return frame.hstack(_read(data, others, width, self.separator)) if others else frame
 
     def _kept_rows(self, chunk: Chunk, frame: pl.DataFrame) -> tuple[np.ndarray, int]:
         """Which of the chunk's records are rows of the table, and at which byte they end."""
         header, separator = self.body.header, self.separator
         width, widest = len(header.labels), max(header.fields)
-        starts, fields, lines, blank, comment, lone = index_records(chunk, separator)
-        whole = np.isin(fields, list(header.fields))
+        index = index_records(chunk.data, chunk.line, separator)
+        starts, ends, fields, lines, blank, comment, lone = index
+        whole = np.logical_or.reduce([fields == allowed for allowed in header.fields])
         ragged = ~blank & ~whole
         for at in range(width, widest):
             ragged |= ~_is_blank(frame[str(at)]).to_numpy()
 
-        @functools.cache
-        def column(at: int) -> pl.Series:
-            return _read(chunk.data, {at: pl.String()}, widest, separator).to_series()
+        def text_of(rows: np.ndarray) -> pl.DataFrame:
+            spans = map(slice, starts[rows].tolist(), (ends[rows] + 1).tolist())
+            data = b"".join(map(chunk.data.__getitem__, spans))
+            return _read(data, dict.fromkeys(range(width), pl.String()), widest, separator)
 
         def cells_from(row: int) -> Iterator[Sequence[str]]:
             yield from _cells(chunk.data, starts[row], separator)
             for later in self.chunks_from(chunk.line + chunk.newlines):
                 yield from _cells(later.data, 0, separator)
 
-        inside = self.body.take(Records(lines, blank, comment, lone, ragged, column, cells_from))
+        inside = self.body.take(Records(lines, blank, comment, lone, ragged, text_of, cells_from))
         if (ragged & inside).any():
             row = int((ragged & inside).argmax())
             text = chunk.data[starts[row] :].split(b"\n", 1)[0].decode().replace(GAP, " ")
             raise _ragged(text, fields[row], width, int(lines[row]), self.body.locate)
-        end = np.append(starts, len(chunk.data))[np.flatnonzero(inside).max(initial=-1) + 1]
+        end = int(ends[inside].max(initial=-1)) + 1
         if width == 1:  # in a single column, a blank line is a missing value
             return inside, end
-        return inside & (~blank | (self.keep_blank & (fields > 1))), end
+        return inside & (~blank | (self.body.every_row & (fields > 1))), end
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -106,9 +125,7 @@ def _cells(data: bytes, start: int, separator: str) -> Iterator[list[str]]:
     return split_rows(map(bytes.decode, stream), separator)
 
 
-def _read(
-    data: bytes, types: Mapping[int, pl.DataType], width: int, separator: str
-) -> pl.DataFrame:
+def _read(data: bytes, types: Types, width: int, separator: str, mark: str = ".") -> pl.DataFrame:
     typed = [str(at) for at, dtype in types.items() if dtype != pl.String]
     # Polars takes the width from the first row, and "x^" for the start of a zlib stream.
     shield = data.startswith(b"x") or len(next(_cells(data, 0, separator))) != width
@@ -120,6 +137,7 @@ def _read(
         columns=sorted(types) if len(types) < width else None,
         null_values=dict.fromkeys(typed, "NA") if typed and b"N" in data else None,
         quote_char='"' if b'"' in data else None,  # which is quicker
+        decimal_comma=mark == ",",
         infer_schema_length=0,
         truncate_ragged_lines=True,
     )
@@ -133,7 +151,8 @@ def _is_blank(column: pl.Series) -> pl.Series:
 
 
 def _is_filled(column: pl.Series) -> bool:
-    return not (_is_blank(column).any() if column.dtype == pl.String else column.has_nulls())
+    """Whether surely no cell is blank. Blanks sort before all other text."""
+    return not column.has_nulls() and (column.dtype != pl.String or str(column.min())[:1] > " ")
 
 
 def _ragged(

@@ -1,4 +1,4 @@
-"""Cutting text into chunks of whole records for Polars, and counting what it doesn't report."""
+"""Cutting text into chunks of whole records for Polars."""
 
 import re
 import sys
@@ -11,10 +11,10 @@ import polars as pl
 from gramfit.core.errors import GramfitError
 from gramfit.data.files.cells.missing import QUOTED_NA
 from gramfit.data.files.layout.comments import Comments, comment_or_data
+from gramfit.data.files.text.positions import NEWLINE, QUOTE, count, places
 
 LONGEST_RECORD = 32 << 20
 GAP = "\x1f"  # stands for a run of spaces between the fields of aligned text
-_QUOTE, _NEWLINE = ord('"'), ord("\n")
 
 
 class Syntax(NamedTuple):
@@ -39,23 +39,12 @@ class Chunk(NamedTuple):
     separators: int  # how many it has, in quotes or not
 
 
-class RecordIndex(NamedTuple):
-    """Where a chunk's records lie, and their form. Each array has one value for each record."""
-
-    starts: np.ndarray  # in bytes
-    fields: np.ndarray
-    lines: np.ndarray
-    blank: np.ndarray
-    comment: np.ndarray
-    lone: np.ndarray  # only separators follow the first field
-
-
 def select_lines(blocks: Iterable[bytes], lines: range, place: str) -> Generator[bytes]:
     """Blocks of whole lines, with only those whose numbers are in the range."""
     line = 1
-    for block in _whole_lines(blocks, place):
+    for block in _whole_lines(blocks, place) if lines else ():
         if line < lines.start or lines.stop < sys.maxsize:
-            first, line = line, line + count(block, "\n")[0]
+            first, line = line, line + count(block, "\n")
             if line <= lines.start:
                 continue
             if line > lines.stop:
@@ -73,7 +62,7 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
     A blank line is kept for the next chunk, since it may set off a footer or another table.
     """
     line, rest, mark = lines.start, b"", syntax.mark
-    for block in select_lines(blocks, lines, place) if lines else ():
+    for block in select_lines(blocks, lines, place):
         data = rest + (_close_gaps(block) if mark == GAP else block)
         if b"#" in data:
             data = _empty_comments(data, syntax, line, place)
@@ -88,37 +77,12 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
         if len(rest) > LONGEST_RECORD and b'"' in rest:
             break
         if data:
-            yield (chunk := Chunk(data, line, *count(data, "\n" + mark)))
+            yield (chunk := Chunk(data, line, count(data, "\n"), count(data, mark)))
             line += chunk.newlines
     if b'"' in rest:
         raise _unclosed(line + rest.count(b"\n", 0, rest.find(b'"')), place)
     if rest.strip(b" \n"):
-        yield Chunk(rest, line, *count(rest, "\n" + mark))
-
-
-def index_records(chunk: Chunk, separator: str) -> RecordIndex:
-    """Polars pads short rows and, when it reads only some columns, cuts long ones, in silence."""
-    text = np.frombuffer(chunk.data, np.uint8)
-    at = np.flatnonzero((text == ord(separator)) | (text == _NEWLINE) | (text == _QUOTE))
-    marks = text[at]
-    newlines = at[marks == _NEWLINE]
-    if (quotes := marks == _QUOTE).any():
-        outside = ~(np.logical_xor.accumulate(quotes) | quotes)
-        at, marks = at[outside], marks[outside]
-    ends = np.flatnonzero(marks == _NEWLINE)
-    starts, fields = np.append(0, at[ends[:-1]] + 1), np.diff(ends, prepend=-1)
-    content = bytes(byte not in b' \t\n"' + separator.encode() for byte in range(256))
-    filled = np.frombuffer(content, bool)[text[starts]]
-    if not filled.all():
-        filled = np.logical_or.reduceat(np.frombuffer(chunk.data.translate(content), bool), starts)
-    return RecordIndex(
-        starts,
-        fields,
-        lines=chunk.line + newlines.searchsorted(starts),
-        blank=~filled,
-        comment=(text[starts] == ord("#")) & (at[ends] == starts + 1),
-        lone=at[ends] - at[ends - fields + 1] == fields - 1,
-    )
+        yield Chunk(rest, line, count(rest, "\n"), count(rest, mark))
 
 
 def _start_of_gap(data: bytes, mark: str) -> int:
@@ -157,12 +121,13 @@ def _empty_comments(data: bytes, syntax: Syntax, line: int, place: str) -> bytes
 def _refuse_ditto_marks(data: bytes, syntax: Syntax, line: int, place: str) -> None:
     """Two lone quotes in one column would make a single cell of all the rows between them."""
     mark = syntax.mark.encode()
-    text = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(text == _QUOTE)
+    text, quotes = np.frombuffer(data, np.uint8), places(data, QUOTE)
     opens, closes = quotes[:-1:2], quotes[1::2]
-    after, before = text[opens + 1], text[closes - 1]
-    lone = ((after == mark[0]) | (after == _NEWLINE)) & np.isin(before, list(mark + b" \n"))
-    lone &= (text[opens - 1] != _QUOTE) & (text[closes + 1] != _QUOTE)  # "" stands for a quote
+    after = text[opens + 1]
+    if not (lone := (after == mark[0]) | (after == NEWLINE)).any():
+        return
+    lone &= np.isin(text[closes - 1], list(mark + b" \n"))
+    lone &= (text[opens - 1] != QUOTE) & (text[closes + 1] != QUOTE)  # "" stands for a quote
     for start, end in zip(opens[lone], closes[lone], strict=True):
         rows = data.count(b"\n", start, end)
         if rows and data.count(mark, start, end) >= max(syntax.width - 1, rows // 2):
@@ -188,14 +153,6 @@ def _whole_lines(blocks: Iterable[bytes], place: str) -> Generator[bytes]:
         yield rest + b"\n"
 
 
-def count(data: bytes, characters: str) -> list[int]:
-    """Several times as fast as `bytes.count`, in steps that stay in the cache."""
-    text, step = np.frombuffer(data, np.uint8), 1 << 18
-    parts = [text[start : start + step] for start in range(0, len(text), step)]
-    counts = [[np.count_nonzero(part == ord(c)) for c in characters] for part in parts]
-    return [int(sum(column)) for column in zip(*counts, strict=True)]
-
-
 def _close_gaps(block: bytes) -> bytes:
     lines = pl.Series([block.decode()]).str.split("\n").explode()
     fields = lines.str.extract_all(r'(?:"[^"]*")+|[^ \t]+')
@@ -204,12 +161,11 @@ def _close_gaps(block: bytes) -> bytes:
 
 def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> bytes:
     """Make quotes safe for Polars, which fails on 5" or on a space before a quoted field."""
-    text = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(text == _QUOTE)
+    text, quotes = np.frombuffer(data, np.uint8), places(data, QUOTE)
     # The data ends with a line feed, which index -1 also finds before a quote at the start.
     around = np.append(text[quotes[::2] - 1], text[quotes[1::2] + 1])
     mark = re.escape(separator).encode()
-    if not ((around == ord(separator)) | (around == _NEWLINE) | (around == _QUOTE)).all():
+    if not ((around == ord(separator)) | (around == NEWLINE) | (around == QUOTE)).all():
 
         def mend(field: re.Match[bytes]) -> bytes:
             if field[1] or field[2]:
@@ -221,14 +177,14 @@ def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> bytes
         quoted, unfinished = rb' *("(?:[^"]|"")*+") *(?=[%b\n])' % mark, rb' *("(?:[^"]|"")*+\Z)'
         stray = rb'[^%b\n"]*+"[^%b\n]*' % (mark, mark)
         data = re.sub(rb"(?<![^%b\n])(?:%b|%b|%b)" % (mark, quoted, unfinished, stray), mend, data)
-    if b'"NA"' in data:  # Polars reads NA alike with and without quotes
+    if b"N" in data and b'"NA"' in data:  # Polars reads NA alike with and without quotes
         data = re.sub(rb'"NA"(?<!""NA")(?=[%b\n])' % mark, f'"{QUOTED_NA}"'.encode(), data)
     return data
 
 
 def _end_of_records(data: bytes) -> int:
     """Where the last line that doesn't end inside quotes ends."""
-    end, (quotes,) = len(data), count(data, '"')
+    end, quotes = len(data), count(data, '"')
     while quotes % 2:
         start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
         quotes -= data.count(b'"', start, end)
