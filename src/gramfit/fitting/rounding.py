@@ -14,8 +14,8 @@ from gramfit.estimators.base import Inference
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import factorise, inverse_root
 
-# `Cholesky.rounding` allows a column 1e-14, and a product errs by 1e-16. So this leaves 13 digits.
-_HARMLESS = 1e-11
+# `Cholesky.rounding` allows a column 1e-14, and a product errs by 1e-16. So this leaves 14 digits.
+_HARMLESS = 1e-12
 
 
 def fit_exactly(fit: Callable[[FormulaDesign], Result], design: FormulaDesign) -> Result:

@@ -39,6 +39,7 @@ def decode_moments(data: Json, predictors: int, responses: int) -> Moments:
     for name, row in _SCALING.items():
         moments.scaling[row, :width] = array(data[name], width)
         require(name == "shift" or moments.scaling[row].min() >= 0, name)
+    require(moments.scaling[kernels.EPSILON].max() <= 1, "epsilon")
     require(0 < moments.rows < 2**63 and moments.weight > 0, "count of rows")
     return moments
 

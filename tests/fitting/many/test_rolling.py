@@ -43,7 +43,7 @@ def assert_equals_lm(row, formula, rows, **options):
 
 
 @pytest.mark.parametrize(
-    "formula", ["y ~ t + x", "y ~ 0 + x + t", "y ~ x + x2 + x3 + x4 + x5 + x6 + x7 + t"]
+    "formula", ["y ~ t + x", "y ~ 0 + x + t", "y ~ poly(x, 7, raw = TRUE) + t"]
 )
 @pytest.mark.parametrize(
     ("window", "options"),
@@ -54,7 +54,7 @@ def assert_equals_lm(row, formula, rows, **options):
     ],
 )
 def test_windows_equal_separate_fits(formula, window, options):
-    data = sample().with_columns(**{f"x{k}": pl.col("x") ** k for k in range(2, 8)})
+    data = sample()
     found = gf.lm_rolling(formula, data, window, std_errors=True, **options)
     assert found.height == data.height
     assert found["t"][:29].is_null().all() == (window == 30)

@@ -10,7 +10,7 @@ from oracle import digits, exact_fit
 
 import gramfit as gf
 from gramfit.cli.fit import fit
-from gramfit.fitting.many.windows import refining, sliding
+from gramfit.fitting.many.windows import sliding
 
 pytestmark = pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")
 HOUR = 3_600_000
@@ -150,25 +150,11 @@ def shares(rows):
     return x, x @ [1, 2, 3, 4] + rng.normal(size=rows)
 
 
-@pytest.fixture
-def refitted(monkeypatch):
-    """The lengths of the windows that were refined from their own rows."""
-    lengths, refit = [], refining._refit
-
-    def counting(windows, which, solved):
-        lengths.extend(windows.bounds.lengths[which])
-        refit(windows, which, solved)
-
-    monkeypatch.setattr(refining, "_refit", counting)
-    return lengths
-
-
 @pytest.mark.parametrize("window", [30, 150, "expanding"])
-def test_nearly_singular_windows_keep_their_digits_without_their_rows(window, refitted):
+def test_nearly_singular_windows_keep_their_digits(window):
     x, y = shares(500)
     data = pl.DataFrame(x).with_columns(y=y)
     found = gf.lm_rolling("y ~ .", data, window, std_errors=True, statistics=True)
-    assert max(refitted, default=0) < refining._LONG
     for i in (160, 333, 498):
         rows = slice(0 if window == "expanding" else i + 1 - window, i + 1)
         exact = exact_fit(x[rows], y[rows])
@@ -181,23 +167,21 @@ def test_nearly_singular_windows_keep_their_digits_without_their_rows(window, re
 
 
 @pytest.mark.parametrize("spike", [1, 1e12])
-def test_a_basis_serves_half_lives_aliased_columns_and_spikes(spike, refitted):
+def test_hard_windows_with_half_lives_aliased_columns_and_spikes(spike):
     x, y = shares(600)
     y[50] *= spike
     data = pl.DataFrame(x, [*"abcd"]).with_columns(y=y, e=2 * x[:, 0])
     formula = "y ~ a + e + b + c + d"
     found = gf.lm_rolling(formula, data, 200, halflife=64, std_errors=True, statistics=True)
-    assert len(refitted) < 20
     for i in (199, 249, 250, 251, 420, 599):
         rows = data[i - 199 : i + 1].with_columns(w=0.5 ** (np.arange(200)[::-1] / 64))
         assert_equals_lm(found.row(i, named=True), formula, rows)
 
 
-def test_long_perfect_fits_are_exact_without_their_rows(refitted):
+def test_long_perfect_fits_are_exact():
     x = np.random.default_rng(4).integers(-50, 50, (400, 3))
     data = pl.DataFrame(x, [*"abc"]).with_columns(y=3 * pl.col("a") - pl.col("c"))
     found = gf.lm_rolling("y ~ a + b + c", data, "expanding", statistics=True)[10:]
-    assert max(refitted) < refining._LONG
     assert found.select("(Intercept)", "a", "b", "c", "sigma", "residual").unique().rows() == [
         (0, 3, 0, -1, 0, 0)
     ]

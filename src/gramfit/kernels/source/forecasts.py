@@ -8,8 +8,10 @@ from gramfit.kernels.arithmetic import residual_share, scale_for
 from gramfit.kernels.constants import COLUMN_NOISE, INPUT_ROUNDING, INVERSE_PIVOT, PEAK, SHIFT
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, subroutine
-from gramfit.kernels.source.elimination import back_substitute, eliminate
+from gramfit.kernels.source.elimination import back_substitute
+from gramfit.kernels.source.exact_columns import Columns, Described, exact_cell, laid_out
 from gramfit.kernels.source.fits import Space
+from gramfit.kernels.source.layout import cell
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Ints1D, Out
 
 _SLACK = 1e-7  # as in `linalg.collinearity`
@@ -17,17 +19,16 @@ _SLACK = 1e-7  # as in `linalg.collinearity`
 
 @subroutine
 def keep_estimable(
-    space: Space, intercept: bool, rows: int, points: np.ndarray, asked: np.ndarray
+    space: Space, intercept: bool, rows: int, points: Columns, asked: np.ndarray
 ) -> None:
-    """Set to -1 each of the `asked` rows of `points` that the moments in `space` can't predict.
+    """Set to -1 each of the `asked` rows of `points` that the factor in `space` can't predict.
 
     Such a row breaks a linear dependence that the fitted rows keep. The rule is that of
-    `linalg.collinearity.estimability_test`. The moments are overwritten.
+    `linalg.collinearity.estimability_test`.
     """
     upper, scaling, pivots, auxiliary = space[0], space[1], space[2], space[3]
-    width, weight = points.shape[1], upper[0, 0, 0]
+    width, weight = space[4].shape[1], upper[0, 0, 0]
     per_row = math.sqrt(rows / (weight * residual_share(upper, scaling, intercept)))
-    eliminate(upper, scaling, pivots, auxiliary, intercept, width - 2, width, 0, width, rows)
     for k in range(1, width - 1):
         if pivots[INVERSE_PIVOT, k] != 0.0:
             continue
@@ -36,7 +37,7 @@ def keep_estimable(
             gap = allowed = 0.0
             for i in range((k + 1) * (asked[at] >= 0)):
                 a, scale = auxiliary[0, i, 0], scale_for(scaling[PEAK, i])
-                gap += a * (points[asked[at], i] - scaling[SHIFT, i]) * scale
+                gap += a * (exact_cell(points, asked[at], i)[0] - scaling[SHIFT, i]) * scale
                 slack = _SLACK * pivots[COLUMN_NOISE, i] / math.sqrt(weight)
                 allowed += abs(a) * (slack + pivots[INPUT_ROUNDING, i] * per_row)
             if not abs(gap) <= allowed:
@@ -45,14 +46,15 @@ def keep_estimable(
 
 @kernel
 def predict_each(
-    points: Floats2D,
+    points: Described,
     asked: Ints1D,
     estimates: Floats2D,
     lows: Floats2D,
     fitted: Out[Floats1D],
     residuals: Out[Floats1D],
 ) -> None:
-    """Predict row asked[i] of `points`, which is [1, x, y], by fit i. NaN for row -1."""
+    """Predict row asked[i] of `points` by fit i. NaN for row -1."""
+    columns = laid_out(points, len(estimates) + 1)
     for fit in range(len(asked)):
         fitted[fit] = residuals[fit] = math.nan
         row = asked[fit]
@@ -61,6 +63,6 @@ def predict_each(
             for k in range(len(estimates)):
                 if not math.isnan(estimates[k, fit]):
                     coef = estimates[k, fit], lows[k, fit]
-                    total = dd.add(total, dd.multiply(coef, (points[row, k], 0.0)))
+                    total = dd.add(total, dd.multiply(coef, exact_cell(columns, row, k)))
             fitted[fit] = total[0]
-            residuals[fit] = 0.0 - dd.add(total, (-points[row, len(estimates)], 0.0))[0]
+            residuals[fit] = 0.0 - dd.add(total, (-cell(columns[0], row, len(estimates)), 0.0))[0]

@@ -1,97 +1,83 @@
-"""Steps of a sliding window for columns that need no scale, each in one sweep over the moments.
+"""The moments of sliding windows, as places in a stack that share their shifts and have no scales.
 
-They give the bits of `centring.add_products` and `scaling.add_aligned`, without first copying the
-moments, which are places in a stack and share their shifts. Each returns False, having changed no
-sum, if a column needs a scale. The loops are so short that a `range` with a step would cost more
-than their bodies.
+Each step reads one place and writes another in a single sweep. The loops are so short that a
+`range` with a step would cost more than their bodies.
 """
-
-from typing import Any
 
 import numpy as np
 
 from gramfit.kernels.arithmetic import DD
-from gramfit.kernels.constants import EARLIER_SQUARES, EPSILON, FRACTION, LANES, PEAK, SHIFT
+from gramfit.kernels.constants import EPSILON, FRACTION, LANES, PEAK, SHIFT, SQUARED_WEIGHTS
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import inline
-from gramfit.kernels.source.layout import cell
+from gramfit.kernels.source.signatures import Floats3D, Floats4D, Out
 from gramfit.kernels.source.vector import above, larger, load, nearest_whole, store
+
+Stack = tuple[Out[Floats4D], Out[Floats3D]]  # Gram matrices and their scalings
+
+_WEIGHTS = SQUARED_WEIGHTS[0]  # the row of a scaling that begins with Σw²
 
 
 @inline
-def add_plain_row(
-    grams: np.ndarray,
-    scalings: np.ndarray,
-    source: int,
-    target: int,
-    layout: np.ndarray,
-    width: int,
-    row: int,
-    weight: float,
-    z: np.ndarray,
-) -> bool:
-    """Make `target` the `source` and one more row. `z` is scratch space, zero past `width`."""
-    for i in range(width):
-        z[0, 0, i] = cell(layout, row, i)
+def add_row(
+    stack: Stack, source: int, target: int, width: int, weight: float, z: np.ndarray
+) -> None:
+    """Make `target` the `source` and the row in z[:, 0]. `z` is zero past `width`."""
+    grams, scalings = stack
     j = 0
     while j < width:
-        if _needs_scale(load(scalings, (source, PEAK, j))) | _needs_scale(abs(load(z, (0, 0, j)))):
-            return False
-        j += LANES
-    squared_weights, j = scalings[source, EARLIER_SQUARES, 0] + weight * weight, 0
-    while j < width:
-        x, shift = load(z, (0, 0, j)), load(scalings, (source, SHIFT, j))
-        fraction = larger(load(scalings, (source, FRACTION, j)), abs(x - nearest_whole(x)))
-        store(scalings, (target, FRACTION, j), fraction)
-        store(scalings, (target, PEAK, j), larger(load(scalings, (source, PEAK, j)), abs(x)))
-        for kept in (SHIFT, EPSILON, EARLIER_SQUARES):
-            store(scalings, (target, kept, j), load(scalings, (source, kept, j)))
-        centred = dd.two_sum(x, -shift)
+        (x, low), shift = dd.entries(z, 0, j), load(scalings, (source, SHIFT, j))
+        fraction = abs(x - nearest_whole(x)) + abs(low)
+        for row, value in ((FRACTION, fraction), (PEAK, abs(x))):
+            store(scalings, (target, row, j), larger(load(scalings, (source, row, j)), value))
+        for row in (SHIFT, EPSILON):
+            store(scalings, (target, row, j), load(scalings, (source, row, j)))
+        centred = dd.add_term((-shift, low), (x, 0.0))
+        centred = dd.two_sum(centred[0], centred[1])
         dd.set_entries(z, 1, j, centred)
         weighted = dd.multiply((weight, 0.0), centred)
         for i in range(min(j + LANES, width)):
             term = dd.multiply(dd.entry(z, 1, i), weighted)
             _put(grams, target, i, j, dd.add(_get(grams, source, i, j), term))
         j += LANES
-    scalings[target, EARLIER_SQUARES, 0] = squared_weights
+    scalings[target, _WEIGHTS, 0] = scalings[source, _WEIGHTS, 0] + weight * weight
     scalings[target, PEAK, 0] = 0.0  # the ones have none
-    return True
 
 
 @inline
-def merge_plain(
-    grams: np.ndarray,
-    scalings: np.ndarray,
-    first: int,
-    second: int,
-    width: int,
-    out_grams: np.ndarray,
-    out_scalings: np.ndarray,
-    at: int,
+def merge_sums(
+    stack: Stack, first: int, share: float, second: int, width: int, out: Stack, at: int
 ) -> bool:
-    """Put the sum of two of the moments in another stack."""
-    j = 0
+    """Put in another stack one of the moments times `share`, a power of two, and a second.
+
+    Returns whether a column is of a size that needs a scale, which makes them worthless.
+    """
+    grams, scalings = stack
+    j = extreme = 0
     while j < width:
-        peak, other = load(scalings, (first, PEAK, j)), load(scalings, (second, PEAK, j))
-        if _needs_scale(peak) | _needs_scale(other):
-            return False
-        store(out_scalings, (at, PEAK, j), larger(peak, other))
-        for row in (SHIFT, FRACTION, EPSILON):
+        for row in (SHIFT, PEAK, FRACTION, EPSILON):
             both = load(scalings, (first, row, j)), load(scalings, (second, row, j))
-            store(out_scalings, (at, row, j), larger(both[0], both[1]))
-        earlier = load(scalings, (first, EARLIER_SQUARES, j))
-        earlier = earlier + load(scalings, (second, EARLIER_SQUARES, j))
-        store(out_scalings, (at, EARLIER_SQUARES, j), earlier)
+            store(out[1], (at, row, j), larger(both[0], both[1]))
+        peaks = load(out[1], (at, PEAK, j))
+        extreme |= above(peaks, 2.0**100) | (above(2.0**-100, peaks) & above(peaks, 0.0))
         for i in range(min(j + LANES, width)):
-            _put(out_grams, at, i, j, dd.add(_get(grams, first, i, j), _get(grams, second, i, j)))
+            high, low = _get(grams, first, i, j)
+            _put(out[0], at, i, j, dd.add((high * share, low * share), _get(grams, second, i, j)))
         j += LANES
-    return True
+    squares = scalings[first, _WEIGHTS, 0], scalings[second, _WEIGHTS, 0]
+    out[1][at, _WEIGHTS, 0] = share * share * squares[0] + squares[1]
+    return extreme != 0
 
 
 @inline
-def _needs_scale(peaks: Any) -> int:
-    """The lanes in which `scale_for` isn't 1."""
-    return above(peaks, 2.0**100) | (above(2.0**-100, peaks) & above(peaks, 0.0))
+def fade_sums(stack: Stack, place: int, width: int, share: float) -> None:
+    """Multiply every weight by `share`."""
+    grams, j = stack[0], 0
+    while j < width:
+        for i in range(min(j + LANES, width)):
+            _put(grams, place, i, j, dd.multiply((share, 0.0), _get(grams, place, i, j)))
+        j += LANES
+    stack[1][place, _WEIGHTS, 0] *= share * share
 
 
 @inline

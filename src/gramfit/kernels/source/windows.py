@@ -8,6 +8,8 @@ anchor, which is in the window, so a row that has left can't even affect the rou
 With a half-life, time is cut into *eras* of that length, and a row's weight is given as at the
 start of its era. Moments pass from one era to another by a power of two, which is exact, so
 weights neither drift nor overflow. The stack is in the anchor's era.
+
+Hard windows are *rotated*: the same steps are taken with the factors of `rotations` for moments.
 """
 
 import math
@@ -15,47 +17,38 @@ import math
 import numpy as np
 
 from gramfit.kernels.constants import (
-    EARLIER_SQUARES,
+    FIT_NOISE,
     FIT_RANK,
-    FRACTION,
-    LANES,
+    FIT_RCOND,
     PEAK,
     SHIFT,
-    SQUARED_WEIGHTS,
     WINDOW_EMPTY,
     WINDOW_STACK,
 )
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.centring import add_products, centre_row
 from gramfit.kernels.source.compiling import inline, kernel, subroutine
+from gramfit.kernels.source.elimination import eliminate
+from gramfit.kernels.source.exact_columns import Columns, Described, exact_cell, laid_out
 from gramfit.kernels.source.fits import Results, Space, copy_moments, solve_several
 from gramfit.kernels.source.forecasts import keep_estimable
 from gramfit.kernels.source.lanes import lane_space
-from gramfit.kernels.source.layout import cell, lay_out
-from gramfit.kernels.source.plain_sums import add_plain_row, merge_plain
-from gramfit.kernels.source.rebasing import rebase_row, solve_rebased
-from gramfit.kernels.source.scaling import add_aligned, are_aligned, merge_into
-from gramfit.kernels.source.signatures import (
-    Bools2D,
-    Floats1D,
-    Floats2D,
-    Floats3D,
-    Floats4D,
-    Ints1D,
-    Ints2D,
-    Out,
+from gramfit.kernels.source.layout import cell
+from gramfit.kernels.source.plain_sums import Stack, add_row, fade_sums, merge_sums
+from gramfit.kernels.source.rotations import (
+    choose_rank,
+    fade_factor,
+    merge_factors,
+    rotate_row,
+    solve_factor,
 )
+from gramfit.kernels.source.signatures import Bools2D, Floats1D, Floats2D, Ints1D, Ints2D, Out
 
-Stack = tuple[Out[Floats4D], Out[Floats3D]]  # Gram matrices and their scalings
 Windows = tuple[Ints1D, Ints1D, Ints1D, Ints1D, Floats1D]  # order, starts, stops, eras and fades
-Rows = tuple[
-    np.ndarray, int, np.ndarray, np.ndarray, np.ndarray
-]  # layout, width, order, eras, basis
+Rows = tuple[Columns, int, np.ndarray, np.ndarray, bool]  # columns, width, order, eras, rotated
 
 # The scratch places among the moments, between WINDOW_EMPTY and WINDOW_STACK.
 _AFTER = 1  # the rows after the anchor
-_SPARE = 2
-_SCRATCH = 3
+_ROW = 2  # one row, as it came and as it is summed
 
 
 @kernel
@@ -74,9 +67,9 @@ def window_starts(times: Ints1D, limits: Ints1D, starts: Out[Ints1D]) -> None:
 
 @kernel
 def solve_windows(
-    description: Ints1D,
+    described: Described,
     windows: Windows,
-    basis: Floats2D,
+    rotated: bool,
     stack: Stack,
     depth: int,
     batch: Stack,
@@ -85,38 +78,56 @@ def solve_windows(
     left_out: Bools2D,
     results: Results,
     lows: Out[Floats2D],
-    points: Floats2D,
+    points: Described,
     asked: Out[Ints2D],
 ) -> None:
     """Solve each window of rows order[start:stop]. The stops don't decrease.
 
     The weights are described last. The `stack` holds `depth` moments, and for longer windows is
     refilled from checkpoints, which keep every `depth`th. `batch` holds those solved together.
-    Any of these may have no rows: the eras and fades, `basis` (see `rebasing`), `lows` (see
-    `solve_several`) and `asked`, which has a row for each window (see `keep_estimable`).
+    Any of these may have no rows: the eras and fades, `lows` (see `solve_several`) and `asked`,
+    which has a row for each window (see `keep_estimable`).
     """
-    order, starts, stops, eras, fades = windows
-    layout = np.empty((2, space[1].shape[1] + 1), np.intp)
-    width = lay_out(description, layout) - 1
-    rows, spaces = (layout, width, order, eras, basis), (space, lane_space(width))
-    grams, scalings = batch
+    order, starts, _, eras, _ = windows
+    width, figures, (grams, scalings), z = space[4].shape[1], results[2], batch, stack[0][_ROW]
+    rows = laid_out(described, width), width, order, eras, rotated
+    spaces, asking = (space, lane_space(width)), laid_out(points, width)
     sizes, state = np.empty(len(grams), np.intp), (0, -1, 0, -1)
     for first in range(0, len(starts), len(grams)):
         count = min(len(grams), len(starts) - first)
-        state = _fill(rows, windows, stack, depth, intercept, state, batch, sizes[:count], first)
-        if len(basis):
+        state, extreme = _fill(
+            rows, windows, stack, depth, intercept, state, batch, sizes[:count], first
+        )
+        if rotated:
             for at in range(count):
                 copy_moments(grams, scalings, at, space[0], space[1])
-                solve_rebased(space, basis, intercept, sizes[at], left_out, results, first + at)
+                solve_factor(space, intercept, sizes[at], left_out, results, first + at, z)
                 for k in range(len(lows)):
                     lows[k, first + at] = space[4][1, k]
-            continue
-        some = grams[:count], scalings[:count], sizes[:count]
-        solve_several(some[0], some[1], some[2], spaces, intercept, left_out, results, lows, first)
-        for at in range(len(asked) and count):
-            if results[2][FIT_RANK, first + at] < width - 2 + intercept:
+        else:
+            filled = sizes[:count]
+            some, units = grams[:count], scalings[:count]
+            solve_several(some, units, filled, spaces, intercept, left_out, results, lows, first)
+        for at in range(count if extreme or len(asked) else 0):
+            rank = figures[FIT_RANK, first + at]
+            if extreme >> at & 1 and not math.isnan(rank):  # it is left for rotations
+                figures[FIT_RCOND, first + at] = figures[FIT_NOISE, first + at] = 0.0
+            elif len(asked) and rank < width - 2 + intercept:
                 copy_moments(grams, scalings, at, space[0], space[1])
-                keep_estimable(space, intercept, sizes[at], points, asked[first + at])
+                _factorise(space, rotated, intercept, sizes[at], left_out[:0], z)
+                keep_estimable(space, intercept, sizes[at], asking, asked[first + at])
+
+
+@inline
+def _factorise(
+    space: Space, rotated: bool, intercept: bool, rows: int, left_out: np.ndarray, z: np.ndarray
+) -> None:
+    upper, scaling, pivots, auxiliary = space[0], space[1], space[2], space[3]
+    width = space[4].shape[1]
+    if rotated:
+        choose_rank(space, intercept, rows, left_out, 0, z)
+    else:
+        eliminate(upper, scaling, pivots, auxiliary, intercept, width - 2, width, 0, width, rows)
 
 
 @subroutine
@@ -130,21 +141,21 @@ def _fill(
     batch: Stack,
     sizes: np.ndarray,
     first: int,
-) -> tuple[int, int, int, int]:
+) -> tuple[tuple[int, int, int, int], int]:
     """Put the moments of the windows from `first` on in `batch`, and their lengths in `sizes`.
 
     The state is the earliest row that the stack can reach, the anchor, the end of the rows after
-    it, and the checkpoint from which the stack was filled.
+    it, and the checkpoint from which the stack was filled. Returns the new state, and a bit for
+    each window with a column too large or too small for `plain_sums`.
     """
     _, starts, stops, eras, fades = windows
     earliest, anchor, end, filled = state
-    grams, scalings = stack
-    width, checkpoints = rows[1], WINDOW_STACK + depth
+    checkpoints, extreme = WINDOW_STACK + depth, 0
     for at in range(len(sizes)):
         start, stop = starts[first + at], stops[first + at]
         sizes[at] = stop - start
         if start == stop:
-            copy_moments(grams, scalings, WINDOW_EMPTY, batch[0][at], batch[1][at])
+            copy_moments(stack[0], stack[1], WINDOW_EMPTY, batch[0][at], batch[1][at])
             continue
         if not earliest <= start <= anchor:
             earliest, anchor, end, filled = start, stop - 1, stop, -1
@@ -158,16 +169,14 @@ def _fill(
                 below = WINDOW_STACK + level
         for row in range(end, stop):
             if len(eras) and eras[row] != eras[row - 1]:
-                _fade(grams[_AFTER], scalings[_AFTER], width, _halved(eras, row - 1, row))
+                _fade(rows, stack, _AFTER, _halved(eras, row - 1, row))
             _add(rows, stack, _AFTER, _AFTER, row, row)
         end = stop
-        place = WINDOW_STACK + top - start
+        place, share = WINDOW_STACK + top - start, _halved(eras, anchor, stop - 1)
+        extreme |= _merge(rows, stack, place, share, batch, at) << at
         if len(eras):
-            _merge(stack, place, width, _halved(eras, anchor, stop - 1), batch, at)
-            _fade(batch[0][at], batch[1][at], width, fades[first + at])
-        elif not merge_plain(grams, scalings, place, _AFTER, width, batch[0], batch[1], at):
-            _merge(stack, place, width, 1.0, batch, at)
-    return earliest, anchor, end, filled
+            _fade(rows, batch, at, fades[first + at])
+    return (earliest, anchor, end, filled), extreme
 
 
 @subroutine
@@ -175,76 +184,58 @@ def _set_anchor(
     rows: Rows, stack: Stack, depth: int, intercept: bool, start: int, anchor: int
 ) -> None:
     """Measure from a new anchor, and sum the checkpoints from there back to `start`."""
-    layout, width, order, _, basis = rows
+    (layout, _), width, order, _, rotated = rows
     grams, scalings = stack
     for j in range(1, width):
-        if len(basis):  # those columns are centred already, and aren't whole numbers
-            scalings[WINDOW_EMPTY, FRACTION, j] = 0.5
-        else:
-            x = cell(layout, order[anchor], j)
-            scalings[WINDOW_EMPTY, SHIFT, j] = x * intercept
-            scalings[WINDOW_EMPTY, PEAK, j] = abs(x)
+        x = cell(layout, order[anchor], j)
+        scalings[WINDOW_EMPTY, SHIFT, j] = x * (intercept and not rotated)
+        scalings[WINDOW_EMPTY, PEAK, j] = abs(x)
     place = WINDOW_STACK + depth
     copy_moments(grams, scalings, WINDOW_EMPTY, grams[_AFTER], scalings[_AFTER])
     copy_moments(grams, scalings, WINDOW_EMPTY, grams[place], scalings[place])
     for top in range(anchor, start + depth - 1, -depth):
-        copy_moments(grams, scalings, place, grams[place + 1], scalings[place + 1])
         place += 1
         for row in range(top, top - depth, -1):
-            _add(rows, stack, place, place, row, anchor)
+            _add(rows, stack, place - (row == top), place, row, anchor)
 
 
 @inline
 def _add(rows: Rows, stack: Stack, source: int, target: int, at: int, latest: int) -> None:
     """Make `target` the `source` and row order[at]. Both are in the era of row order[latest]."""
-    layout, width, order, eras, basis = rows
-    grams, scalings, row = stack[0], stack[1], order[at]
-    weight = cell(layout, row, width) * (_halved(eras, at, latest) if len(eras) else 1.0)
-    z = grams[_SCRATCH]
-    if len(basis) or not add_plain_row(
-        grams, scalings, source, target, layout, width, row, weight, z
-    ):
-        _add_any(rows, stack, source, target, row, weight)
-
-
-@subroutine
-def _add_any(rows: Rows, stack: Stack, source: int, target: int, row: int, weight: float) -> None:
-    layout, width, _, _, basis = rows
-    gram, scaling, z = stack[0][target], stack[1][target], stack[0][_SCRATCH]
-    copy_moments(stack[0], stack[1], source, gram, scaling)
-    if len(basis):
-        rebase_row(basis, layout, row, z)
+    columns, width, order, eras, rotated = rows
+    (grams, scalings), row, z = stack, order[at], stack[0][_ROW]
+    for j in range(width):
+        dd.set_entry(z, 0, j, exact_cell(columns, row, j))
+    weight = cell(columns[0], row, width) * _halved(eras, at, latest)
+    if rotated:
+        copy_moments(grams, scalings, source, grams[target], scalings[target])
+        rotate_row(grams[target], scalings[target], width, weight, z)
     else:
-        centre_row(gram, scaling, layout, width, row, z)
-    add_products(gram, scaling, width, weight, z)
+        add_row(stack, source, target, width, weight, z)
 
 
-@subroutine
-def _merge(stack: Stack, place: int, width: int, factor: float, batch: Stack, at: int) -> None:
-    """Put in the batch some moments of the stack, times `factor`, and those after the anchor."""
-    grams, scalings = stack
-    gram, scaling = batch[0][at], batch[1][at]
-    copy_moments(grams, scalings, place, gram, scaling)
-    _fade(gram, scaling, width, factor)
-    if are_aligned(scaling, scalings[_AFTER], width):
-        add_aligned(gram, scaling, grams[_AFTER], scalings[_AFTER], width)
+@inline
+def _merge(rows: Rows, stack: Stack, place: int, share: float, batch: Stack, at: int) -> bool:
+    """Put in the batch the rows after the anchor, and some of the stack's times `share`."""
+    (grams, scalings), width, rotated = stack, rows[1], rows[4]
+    if not rotated:
+        return merge_sums(stack, place, share, _AFTER, width, batch, at)
+    factor, scaling = batch[0][at], batch[1][at]
+    copy_moments(grams, scalings, _AFTER, factor, scaling)
+    merge_factors(factor, scaling, grams[place], scalings[place], width, share, grams[_ROW])
+    return False
+
+
+@inline
+def _fade(rows: Rows, stack: Stack, place: int, share: float) -> None:
+    width, rotated = rows[1], rows[4]
+    if rotated:
+        fade_factor(stack[0][place], stack[1][place], width, share)
     else:
-        copy_moments(grams, scalings, _AFTER, grams[_SPARE], scalings[_SPARE])
-        merge_into(gram, scaling, grams[_SPARE], scalings[_SPARE])
+        fade_sums(stack, place, width, share)
 
 
 @inline
 def _halved(eras: np.ndarray, earlier: int, later: int) -> float:
     """What is left of a weight, from one row's era to another's."""
-    return math.ldexp(1.0, max(eras[earlier] - eras[later], -2000))
-
-
-@inline
-def _fade(gram: np.ndarray, scaling: np.ndarray, width: int, factor: float) -> None:
-    """Multiply every weight by `factor`."""
-    for j in range(0, width, LANES):
-        for i in range(min(j + LANES, width)):
-            dd.set_entries(gram, i, j, dd.multiply((factor, 0.0), dd.entries(gram, i, j)))
-    for j in range(width):
-        scaling[EARLIER_SQUARES, j] *= factor
-    scaling[SQUARED_WEIGHTS] *= factor
+    return math.ldexp(1.0, max(eras[earlier] - eras[later], -2000)) if len(eras) else 1.0

@@ -1,11 +1,12 @@
 """One fit for the window that ends at each row.
 
 `options` checks the arguments, `bounds` finds each window's rows and `decay` their weights.
-`sliding` solves them, and `refining` finishes the hard ones. `statistics` describes them, `notes`
-counts those that need care, and `table` lays them out.
+`sliding` solves them, `statistics` describes them, `notes` counts those that need care, and `table`
+lays them out.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -52,4 +53,7 @@ def fit_rolling(
         unit=unit,
     )
     check_against_data(options, design.width + design.intercept, table.schema)
+    # Whether the rounding of products matters can't be asked of all the windows: some come later.
+    if len(design.rounded_columns):
+        design = replace(design, exact=True)
     return table_of_windows(table, design, options, frequency)

@@ -53,11 +53,6 @@ class Decay(NamedTuple):
     eras: np.ndarray
     fades: np.ndarray
 
-    def from_era(self, rows: np.ndarray, lasts: np.ndarray, windows: np.ndarray) -> np.ndarray:
-        """Those weights, but for their growth."""
-        weights: np.ndarray = np.ldexp(self.fades[windows], self.eras[rows] - self.eras[lasts])
-        return weights
-
 
 NO_DECAY = Decay(np.empty(0), np.empty(0, np.int64), np.empty(0))
 

@@ -1,21 +1,35 @@
-"""One pass over windows of rows, each of which ends no earlier than the one before.
+"""The fits of windows, each of which ends no earlier than the one before.
 
 The kernel slides along the rows, and merges each window's moments from a stack of partial sums.
+Windows that those leave unresolved get a second pass, by rotations. Neither costs more for a
+longer window.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from gramfit import kernels
+from gramfit.core.threads import in_order, row_ranges
 from gramfit.fitting.many.dense_rows import DenseRows
-from gramfit.fitting.many.fits import Fits, empty_fits, moments_bytes, stacked_moments, workspace
+from gramfit.fitting.many.fits import (
+    Fits,
+    empty_fits,
+    moments_bytes,
+    solving_work,
+    stacked_moments,
+    workspace,
+)
 from gramfit.fitting.many.reference_levels import left_out_of
 from gramfit.fitting.many.windows.bounds import Bounds
+from gramfit.linalg.least_squares import is_resolved
+
+T = TypeVar("T")
 
 _STACK_BYTES = 1 << 19  # stays in the cache
-_NOTHING = np.empty((0, 0))
+_NO_COLUMNS = np.empty(0, np.int64)
 
 
 class Windows(NamedTuple):
@@ -26,7 +40,7 @@ class Windows(NamedTuple):
     left_out: np.ndarray  # see `reference_levels`
     intercept: bool
     errors: bool
-    points: np.ndarray = _NOTHING  # rows of [1, x, y]
+    points: DenseRows | None = None
     asked: np.ndarray = np.empty((0, 2), np.intp)  # for each window, the points it should predict
 
     def some(self, which: slice | np.ndarray) -> "Windows":
@@ -35,15 +49,6 @@ class Windows(NamedTuple):
             left_out=left_out_of(self.left_out, which),
             asked=left_out_of(self.asked, which),
         )
-
-    def rows_at(self, places: np.ndarray, labels: np.ndarray) -> DenseRows:
-        """The rows order[places], each with its weight in the window that its label picks."""
-        dense, (order, _, stops, decay) = self.dense, self.bounds
-        rows = order[places]
-        weights = None if dense.weights is None else dense.weights[rows]
-        if len(decay.eras):
-            weights = weights * decay.from_era(places, stops[labels] - 1, labels)
-        return DenseRows(tuple(x[rows] for x in dense.columns), weights, dense.epsilons)
 
 
 class Solved(NamedTuple):
@@ -54,24 +59,54 @@ class Solved(NamedTuple):
     asked: np.ndarray  # as given, but -1 for a point that the window can't estimate
 
 
-def slide(windows: Windows, basis: np.ndarray = _NOTHING) -> Solved:
-    """`basis` is described in `kernels.source.rebasing`."""
+def fit_windows(windows: Windows, use: Callable[[slice, Solved], T]) -> Iterator[T]:
+    """Fit a range of windows at a time, and `use` the fits on the thread that made them."""
+    lengths = windows.bounds.lengths
+    # Each range must first sum the rows of one whole window.
+    work = solving_work(windows.dense.predictors)
+    spans = row_ranges(len(lengths), work, work * lengths.max(initial=1) / 4)
+    return in_order(lambda some: use(some, _fit(windows.some(some))), [slice(*s) for s in spans])
+
+
+def described(dense: DenseRows | None) -> tuple[np.ndarray, np.ndarray]:
+    """As `kernels.source.exact_columns` takes them. It is valid while the rows live."""
+    if dense is None:
+        return _NO_COLUMNS, _NO_COLUMNS
+    return dense.description(), dense.low_description() if dense.lows else _NO_COLUMNS
+
+
+def _fit(windows: Windows) -> Solved:
+    fits, lows, asked = solved = _slide(windows, rotated=False)
+    # With weights, the sums may be measured from a row that hardly counts, and whose response is
+    # far from the rest. That shows as noise in the residuals, and spoils the coefficients too.
+    is_noisy = windows.errors or windows.dense.weights is not None
+    noise = fits.figures[kernels.FIT_NOISE] if is_noisy else 0.0
+    resolved = is_resolved(fits.figures[kernels.FIT_RCOND], fits.residual_norm, noise)
+    if len(hard := np.flatnonzero(fits.is_solved & np.logical_not(resolved))):
+        again = _slide(windows.some(hard)._replace(errors=True), rotated=True)
+        for old, new in zip((*fits, lows), (*again.fits, again.lows), strict=True):
+            old[..., hard] = new[: len(old)]
+        if len(asked):
+            asked[hard] = again.asked
+    return solved
+
+
+def _slide(windows: Windows, rotated: bool) -> Solved:
     dense, (order, starts, stops, decay), left_out, intercept, errors, points, asked = windows
     width, longest = dense.width, int((stops - starts).max(initial=1))
     # The stack has `depth` moments, and is refilled from a checkpoint at every `depth`th row.
     fitting = _STACK_BYTES // moments_bytes(width)
     depth = min(longest, max(math.isqrt(longest), fitting))
     stack = stacked_moments(kernels.WINDOW_STACK + depth + longest // depth + 1, width)
-    if not len(basis):
-        stack[1][kernels.WINDOW_EMPTY, kernels.EPSILON, :width] = dense.epsilons
+    stack[1][kernels.WINDOW_EMPTY, kernels.EPSILON, :width] = dense.epsilons
     if dense.weights is None:
-        dense = dense._replace(weights=np.broadcast_to(1.0, len(dense.columns[0])))
+        dense = dense._replace(weights=np.broadcast_to(1.0, dense.size))
     fits = empty_fits(len(starts), dense.predictors, 1, errors)
     solved = Solved(fits, np.zeros(((width - 1) * bool(len(asked)), len(starts))), asked.copy())
     kernels.solve_windows(
-        dense.description(),
+        described(dense),
         (order, starts, stops, decay.eras, decay.fades),
-        basis,
+        rotated,
         stack,
         depth,
         stacked_moments(kernels.LANES if fitting else 1, width),
@@ -80,7 +115,7 @@ def slide(windows: Windows, basis: np.ndarray = _NOTHING) -> Solved:
         left_out,
         fits[:],
         solved.lows,
-        points,
+        described(points),
         solved.asked,
     )
     return solved

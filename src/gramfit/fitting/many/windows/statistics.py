@@ -10,69 +10,78 @@ from gramfit.core.tables import Batch
 from gramfit.design.formula import FormulaDesign
 from gramfit.design.formula.evaluation import evaluate
 from gramfit.design.formula.selection import select_rows
+from gramfit.fitting.many.dense_rows import DenseRows, concatenated, written_out
 from gramfit.fitting.many.windows.bounds import Places
-from gramfit.fitting.many.windows.sliding import Solved
+from gramfit.fitting.many.windows.sliding import Solved, described
 from gramfit.inference import definitions
 
 STATISTICS = "n", "r_squared", "sigma", "fit", "residual", "forecast"
 
 
 class Points(NamedTuple):
-    """Every row given. Those outside `where` or without their predictors are all NaN."""
+    """The rows that can be predicted: those within `where` that have their predictors."""
 
-    values: np.ndarray  # a row of each: 1, the predictors, and the response less the offset
+    rows: DenseRows  # the response is less the offset, and may be NaN
     offsets: np.ndarray
+    is_point: np.ndarray  # for each row given
+
+
+def points_of(dense: DenseRows) -> Points:
+    """Those of a batch that has no offset, and whose every row is fitted."""
+    return Points(dense, np.zeros(dense.size), np.ones(dense.size, bool))
 
 
 @np.errstate(all="ignore")
 def points_in(design: FormulaDesign, batch: Batch) -> Points:
     """A row needs no response or weight to be predicted."""
-    values = np.full((batch.frame.height, design.width + 2), np.nan)
-    offsets = np.zeros(batch.frame.height)
+    is_point = np.zeros(batch.frame.height, bool)
     columns, _ = select_rows(design.read(batch), design.predict_columns, design.where_node)
     places = np.arange(columns.size)
     if columns.kept is not None:
         places = columns.kept
         batch = batch._replace(frame=batch.frame[places], locate=columns.locate)
-    if columns.size:
-        rows, known, _ = replace(design, unseen="missing").encode_new(batch)
-        y = evaluate(design.response_node, columns, design.constants)
-        if known is not None:
-            places, y = places[known], y[known]
-        offsets[places] = 0.0 if rows.offset is None else rows.offset
-        values[places] = np.column_stack(
-            [np.ones(len(places)), *rows.all_dense(), y - offsets[places]]
-        )
-    return Points(values, offsets)
+    rows, known, _ = replace(design, unseen="missing").encode_new(batch)
+    y = evaluate(design.response_node, columns, design.constants)
+    if known is not None:
+        places, y = places[known], y[known]
+    offsets, is_point[places] = np.zeros(rows.size) if rows.offset is None else rows.offset, True
+    return Points(written_out(rows._replace(y=y - offsets)), offsets, is_point)
+
+
+def joined(parts: list[Points]) -> Points:
+    rows, offsets, is_point = zip(*parts, strict=True)
+    plain = [each._replace(weights=None, codes=()) for each in rows]
+    return Points(concatenated(plain), np.concatenate(offsets), np.concatenate(is_point))
 
 
 def rows_to_predict(places: Places, points: Points) -> np.ndarray:
-    """For each window, its own row and the next in its group; -1 where there is none to predict."""
+    """For each window, the points of its own row and of the next in its group; -1 for none."""
+    own = np.where(points.is_point, np.cumsum(points.is_point) - 1, -1)
     asked = np.full((len(places.group_starts), 2), -1)
-    own = np.arange(len(asked)) if places.ends is None else places.ends
-    asked[:, 0] = np.where(np.isnan(points.values[own, 0]), -1, own)
-    asked[:-1, 1] = np.where(np.diff(places.group_starts) == 0, asked[1:, 0], -1)
+    asked[:, 0] = own if places.ends is None else own[places.ends]
+    np.copyto(asked[:-1, 1], asked[1:, 0], where=np.diff(places.group_starts) == 0)
     return asked
 
 
 @np.errstate(invalid="ignore", over="ignore")
 def write_statistics(
     columns: np.ndarray,
-    rows: slice | np.ndarray,
     solved: Solved,
     n: np.ndarray,
     points: Points,
-    usable: np.ndarray,
+    is_fitted: np.ndarray,
 ) -> None:
-    """Fill in the `STATISTICS` that some windows give. `rows` are those at which they end."""
+    """Fill in the `STATISTICS` of some windows, each with its forecast of the row that follows.
+
+    `is_fitted` marks those whose own row is one of their rows.
+    """
     fits, lows, asked = solved
-    columns[0, rows] = np.where(fits.is_solved, n, np.nan)
-    columns[1, rows] = np.where(fits.is_solved, fits.r_squared(), np.nan)
-    columns[2, rows] = definitions.sigma(fits.residual_norm, fits.df_resid(columns[0, rows]))
-    own, following = np.where(fits.is_solved, asked.T, -1).copy()
-    fitted, residuals = np.empty((2, len(own)))
-    kernels.predict_each(points.values, own, fits.estimates[0], lows, fitted, residuals)
-    residuals[usable[rows] & (fits.residual_norm == 0)] = 0.0  # a perfect fit shows as one
-    columns[3, rows], columns[4, rows] = fitted + points.offsets[own], residuals
-    kernels.predict_each(points.values, following, fits.estimates[0], lows, fitted, residuals)
-    columns[5, following[following >= 0]] = (fitted + points.offsets[following])[following >= 0]
+    is_solved, source = fits.is_solved, described(points.rows)
+    columns[0] = np.where(is_solved, n, np.nan)
+    columns[1] = np.where(is_solved, fits.r_squared(), np.nan)
+    columns[2] = definitions.sigma(fits.residual_norm, fits.df_resid(columns[0]))
+    own, following = np.where(is_solved, asked.T, -1).copy()
+    for at, fitted in (following, columns[5]), (own, columns[3]):  # the own residuals stay
+        kernels.predict_each(source, at, fits.estimates[0], lows, fitted, columns[4])
+        fitted += points.offsets[at]
+    columns[4, is_fitted & (fits.residual_norm == 0)] = 0.0  # a perfect fit shows as one

@@ -1,5 +1,7 @@
 """A table's rows, read whole, and the table of their windows' fits."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -16,12 +18,13 @@ from gramfit.fitting.many.reference_levels import first_levels_in_windows, left_
 from gramfit.fitting.many.windows.bounds import Bounds, window_bounds
 from gramfit.fitting.many.windows.notes import WindowNotes, warn_of_references
 from gramfit.fitting.many.windows.options import WindowOptions
-from gramfit.fitting.many.windows.refining import fit_windows
-from gramfit.fitting.many.windows.sliding import Solved, Windows
+from gramfit.fitting.many.windows.sliding import Solved, Windows, fit_windows
 from gramfit.fitting.many.windows.statistics import (
     STATISTICS,
     Points,
+    joined,
     points_in,
+    points_of,
     rows_to_predict,
     write_statistics,
 )
@@ -41,21 +44,21 @@ def table_of_windows(
     warn_of_references(design, first_levels)
     left_out, errors = left_out_columns(design, first_levels), options.std_errors or bool(points)
     windows = Windows(_with_growth(dense, bounds), bounds, left_out, design.intercept, errors)
-    columns, notes = np.empty((len(headings), len(usable))), WindowNotes(design.names)
     if points:
-        windows = windows._replace(points=points.values, asked=rows_to_predict(places, points))
-    if points or len(bounds.stops) < len(usable):  # a row may lack a window, or a forecast
-        columns[:] = np.nan
+        windows = windows._replace(points=points.rows, asked=rows_to_predict(places, points))
+    is_fitted = usable if places.ends is None else usable[places.ends]
+    # Columns are filled in the windows' order. A last place holds the NaN of rows with no window.
+    columns, notes = np.empty((len(headings), len(is_fitted) + 1)), WindowNotes(design.names)
+    columns[:, -1] = np.nan
 
     def write(some: slice, solved: Solved) -> Fits:
-        fits = solved.fits
-        rows = some if places.ends is None else places.ends[some]
-        columns[: len(names), rows] = fits.estimates[0, shown] + 0.0  # without negative zeros
+        fits, count = solved.fits, len(names)
+        np.add(fits.estimates[0, shown], 0.0, out=columns[:count, some])  # without negative zeros
         n = fits.observations(bounds.some(some).lengths, frequency)
         if options.std_errors:
-            columns[len(names) : 2 * len(names), rows] = fits.std_errors(fits.df_resid(n))[shown]
+            columns[count : 2 * count, some] = fits.std_errors(fits.df_resid(n))[shown]
         if points:
-            write_statistics(columns[-len(STATISTICS) :], rows, solved, n, points, usable)
+            write_statistics(columns[-len(STATISTICS) :, some], solved, n, points, is_fitted[some])
         return fits
 
     for fits in fit_windows(windows, write):
@@ -65,10 +68,22 @@ def table_of_windows(
         counts = ", ".join(f"{count:,} in {name}" for name, count in dropped.by_column.items())
         warn(f"Left out {counted(dropped.missing, 'row')} with missing values ({counts}).")
     notes.warn()
-    frame = as_frame(dict(zip(headings, columns, strict=True)))
+    if points:  # a forecast belongs to the row that it is of
+        columns[-1] = np.roll(columns[-1], 1)
+        columns[-1, -1] = np.nan
+    frame = as_frame(dict(zip(headings, _by_row(columns, places.ends, len(usable)), strict=True)))
     if points and not frequency:
         frame = frame.with_columns(frame["n"].cast(pl.Int64))
     return with_keys(keys, frame)
+
+
+def _by_row(columns: np.ndarray, ends: np.ndarray | None, rows: int) -> Iterable[np.ndarray]:
+    """From the order of the windows to that of the rows given."""
+    if ends is None:
+        return columns[:, :-1]
+    windows = np.full(rows, len(ends))
+    windows[ends] = np.arange(len(ends))
+    return columns.take(windows, axis=1)
 
 
 def _headings(names: list[str], options: WindowOptions) -> list[str]:
@@ -111,8 +126,9 @@ def _read(
         keys.append(frame_of([batch.frame[name] for name in design.keys]))
         tally = tally.merge(dropped)
         if to_predict:
-            points.append(points_in(design, batch))
+            is_same = kept is None and not design.offsets
+            points.append(points_of(dense) if is_same else points_in(design, batch))
     if not any(marks.any() for marks in usable):
         raise tally.no_rows_error()
-    joined = Points(*map(np.concatenate, zip(*points, strict=True))) if to_predict else None
-    return concatenated(parts), np.concatenate(usable), pl.concat(keys), tally, joined
+    all_points = joined(points) if to_predict else None
+    return concatenated(parts), np.concatenate(usable), pl.concat(keys), tally, all_points
