@@ -11,10 +11,11 @@ import numpy as np
 
 from gramfit import kernels
 from gramfit.core.rows import Rows
-from gramfit.core.threads import in_order
+from gramfit.core.threads import in_order, row_ranges
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_root
 from gramfit.linalg.combinations import Combinations, product
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
+from gramfit.linalg.moments import sparse_arguments
 
 T = TypeVar("T")
 Variances = Callable[[Rows], np.ndarray]
@@ -23,6 +24,7 @@ _CANCELLING = 1e3  # the size of a column's terms, over that of their sum
 _WIDE = 64  # sparse rows wider than this stay sparse
 _CHUNK_CELLS = 1 << 18
 _LEAST_ROWS = 1024
+_NOT_SPARSE = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
 
 
 class Basis(NamedTuple):
@@ -75,20 +77,34 @@ def in_chunks(task: Callable[[int, Rows], T], rows: Rows, sparse: bool) -> Itera
     return in_order(lambda start: task(start, rows.between(start, start + step)), starts)
 
 
+def ranges(rows: Rows) -> list[tuple[int, int]]:
+    """Longer pieces than `in_chunks` takes, for a task that holds no z for its dense rows."""
+    if stays_sparse(rows):
+        return [(at, at + _CHUNK_CELLS) for at in range(0, max(rows.size, 1), _CHUNK_CELLS)]
+    width = rows.width + 1
+    return row_ranges(rows.size, width * (width / 2 + 20), _LEAST_ROWS * width * width)
+
+
+def kernel_arguments(basis: Basis, rows: Rows, *further: np.ndarray) -> Iterator[tuple[Any, ...]]:
+    """The leading arguments of `kernels.transform_rows`, for each call that these rows take."""
+    width, sparse = len(basis.transform), _NOT_SPARSE
+    lines = np.arange(width + len(further))
+    if rows.sparse is not None and rows.dense_at is not None:
+        starts, columns, values = sparse_arguments(rows, 0, rows.size)
+        sparse = starts - starts[0], columns, values
+        lines = np.concatenate([lines[:1], rows.dense_at + 1, lines[rows.width + 1 :]])
+    arrays = [*rows.dense, *(fitted(column, rows) for column in basis.exact), *further]
+    transform = basis.shifts, basis.scales, basis.transform.T
+    for first, size, description in kernels.chunks(arrays, 0, rows.size, len(lines)):
+        yield description, lines, *sparse, first, first + size, *transform
+
+
 def orthonormal(basis: Basis, rows: Rows, keep: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """z for each row, if it is to be kept; and zᵀz."""
-    room, (width, rank) = rows.size + -rows.size % kernels.TRANSFORM_STEP, basis.transform.shape
-    z, squares = np.empty((rank * keep, room)), np.empty(room)
-    arrays = [
-        *rows.all_dense(),
-        *(fitted(linear_predictor, rows) for linear_predictor in basis.exact),
-    ]
-    arrays = [np.asarray(array, float) for array in arrays]  # so that they are one chunk
-    *_, description = next(kernels.chunks(arrays, 0, rows.size, width))
-    kernels.transform_rows(
-        description, rows.size, basis.shifts, basis.scales, basis.transform.T, z, squares
-    )
-    return z[:, : rows.size].T, squares[: rows.size]
+    z, squares = np.empty((basis.transform.shape[1] * keep, rows.size)), np.empty((1, rows.size))
+    for arguments in kernel_arguments(basis, rows):
+        kernels.transform_rows(*arguments, z, squares)
+    return z.T, squares[0]
 
 
 def compressed(basis: Basis, rows: Rows) -> Any:

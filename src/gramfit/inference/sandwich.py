@@ -9,9 +9,9 @@ import numpy as np
 from gramfit.core.rows import Part, Rows, Source
 from gramfit.estimators.instruments import Derived, Instrumented
 from gramfit.inference import goodness
-from gramfit.inference.basis import basis_of, in_chunks, stays_sparse
+from gramfit.inference.basis import basis_of, compressed, in_chunks, orthonormal, stays_sparse
 from gramfit.inference.covariance.base import SandwichEstimator
-from gramfit.inference.covariance.scores import Matrix, Scores, scale_rows
+from gramfit.inference.covariance.scores import Matrix, Scores, scale_rows, with_weight
 from gramfit.inference.existence import is_singular
 from gramfit.inference.result import Result
 
@@ -84,10 +84,11 @@ def _tagged_squares(estimator: SandwichEstimator[Any], scores: Scores, part: Par
     sparse, powers = stays_sparse(part.rows), tag_powers(estimator, part, scores.frequency)
 
     def of_chunk(start: int, rows: Rows) -> list[Matrix]:
-        z, _, weights, _ = scores.factors(rows, sparse)
-        own = powers[:, start : start + rows.size]
-        own = own if rows.weights is None else own[:, rows.weights != 0]
-        return [z.T @ scale_rows(z.copy(), weights * power) for power in own]
+        with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
+            z = compressed(scores.basis, rows) if sparse else orthonormal(scores.basis, rows)[0]
+        z, own = with_weight(z, rows), powers[:, start : start + rows.size]
+        own = own if rows.weights is None else own * rows.weights
+        return [z.T @ scale_rows(z.copy(), with_weight(power, rows)) for power in own]
 
     chunks = in_chunks(of_chunk, part.rows, sparse)
     sums = reduce(lambda first, second: list(map(operator.add, first, second)), chunks)

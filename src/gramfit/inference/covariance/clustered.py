@@ -18,7 +18,7 @@ import numpy as np
 
 from gramfit.core.documents import items, require, typed
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part, Rows
+from gramfit.core.rows import Part
 from gramfit.estimators.base import setting
 from gramfit.inference.basis import in_chunks, stays_sparse
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
@@ -31,7 +31,7 @@ from gramfit.inference.covariance.cells import (
     sum_by_group,
     united,
 )
-from gramfit.inference.covariance.scores import Matrix, Scores, keys_with_weight, scale_rows
+from gramfit.inference.covariance.scores import Matrix, Scores, keys_with_weight
 
 _ROUNDING = 1e-12  # of the largest eigenvalue: a negative one within this of zero is no fault
 _FEW_SUMS = 1 << 14  # so few are united at once, which keeps what Dask sends small
@@ -78,13 +78,9 @@ class Clustered(SandwichEstimator[list[Cells]]):
 
     def summarise(self, scores: Scores, part: Part) -> list[Cells]:
         sparse = stays_sparse(part.rows)
-
-        def of_chunk(_: int, rows: Rows) -> Matrix:
-            factors = scores.factors(rows, sparse)
-            return scale_rows(factors.z, factors.errors * factors.weights)
-
+        pieces = in_chunks(lambda _, rows: scores.of(rows, sparse), part.rows, sparse)
         labels = [numbered(keys_with_weight(part, name)) for name in self.columns]
-        return [cells_of(labels, in_chunks(of_chunk, part.rows, sparse))]
+        return [cells_of(labels, pieces)]
 
     def merge(self, scores: Scores, first: list[Cells], second: list[Cells]) -> list[Cells]:
         """Many cells are united only once they have multiplied, so the work is linear in them."""

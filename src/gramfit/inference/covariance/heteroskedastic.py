@@ -6,10 +6,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Part, Rows
-from gramfit.inference.basis import in_chunks, sparse_form, stays_sparse
+from gramfit.core.rows import Part
+from gramfit.core.threads import in_order
+from gramfit.inference.basis import ranges
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
-from gramfit.inference.covariance.scores import Matrix, Scores, scale_rows
+from gramfit.inference.covariance.scores import Matrix, Scores
 
 
 class _Squares(NamedTuple):
@@ -31,27 +32,13 @@ class HC0(SandwichEstimator[_Squares]):
 
     def summarise(self, scores: Scores, part: Part) -> _Squares:
         power = self.leverage_power if scores.corrected else 0.0
-        two_stage = bool(power) and scores.real_basis is not None
-        sparse = stays_sparse(part.rows) and not two_stage
-        sparse_squares = sparse_form(scores.basis) if sparse and power else None
 
-        def of_chunk(start: int, rows: Rows) -> _Squares:
-            z, errors, weights, squares = scores.factors(rows, sparse)
-            leverage, place = None, ""
-            if power:
-                leverage = sparse_squares(z) if sparse_squares else squares
-                leverage = scores.two_stage_leverages(rows, z) if two_stage else leverage
-                assert leverage is not None
-                if part.leverage is not None:  # the absorbed effects' share
-                    leverage = leverage + part.leverage[start : start + rows.size]
-            factors, full = self.row_factors(errors, weights, leverage, scores.frequency)
-            for row in full[:1]:
-                row = row if rows.weights is None else np.flatnonzero(rows.weights)[row]
-                place = part.place(start + int(row))
-            scaled = scale_rows(z, factors)
-            return _Squares(scaled.T @ scaled, place)
+        def of_range(span: tuple[int, int]) -> _Squares:
+            absorbed = None if part.leverage is None else part.leverage[slice(*span)]
+            total, full = scores.squares(part.rows.between(*span), power, absorbed)
+            return _Squares(total, "" if full is None else part.place(span[0] + full))
 
-        return reduce(partial(self.merge, scores), in_chunks(of_chunk, part.rows, sparse))
+        return reduce(partial(self.merge, scores), in_order(of_range, ranges(part.rows)))
 
     def row_factors(
         self, errors: np.ndarray, weights: np.ndarray, leverage: np.ndarray | None, frequency: bool
@@ -60,11 +47,11 @@ class HC0(SandwichEstimator[_Squares]):
 
         `leverage` is for a weight of one, or None for no such correction.
         """
-        factors = errors * (np.sqrt(weights) if frequency else weights)
-        if leverage is None:
-            return factors, np.empty(0, np.intp)
-        leverage = leverage if frequency else leverage * weights
-        factors /= (1 - np.minimum(leverage, kernels.FULL_LEVERAGE)) ** self.leverage_power
+        factors, power = errors.astype(float), 0.0 if leverage is None else self.leverage_power
+        leverage = np.zeros(0) if leverage is None else leverage.astype(float)
+        kernels.weigh_residuals(
+            factors, kernels.read_only(weights, float), leverage, power, frequency
+        )
         return factors, np.flatnonzero(leverage > kernels.FULL_LEVERAGE)
 
     def merge(self, scores: Scores, first: _Squares, second: _Squares) -> _Squares:

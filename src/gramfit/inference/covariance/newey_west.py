@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.arguments import whole_number
 from gramfit.core.documents import require
 from gramfit.core.errors import GramfitError
@@ -18,7 +19,13 @@ from gramfit.core.rows import Part, Rows
 from gramfit.estimators.base import setting
 from gramfit.inference.basis import in_chunks
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
-from gramfit.inference.covariance.scores import Scores, scale_rows
+from gramfit.inference.covariance.scores import (
+    Scores,
+    empty_meat,
+    scale_rows,
+    symmetric,
+    with_weight,
+)
 
 
 def lags_for(periods: float) -> int:
@@ -66,10 +73,10 @@ class NeweyWest(SandwichEstimator[_Run]):
 
     def summarise(self, scores: Scores, part: Part) -> _Run:
         def of_chunk(_: int, rows: Rows) -> _Run:
-            z, errors, weights, _squares = scores.factors(rows, sparse=False)
-            if scores.frequency:
-                return self._run_of_copies(scale_rows(z, errors), weights)
-            return self._run(scale_rows(z, errors * weights))
+            if not scores.frequency or rows.weights is None:
+                return self._run(scores.of(rows))
+            once = scores.of(rows._replace(weights=rows.weights != 0))
+            return self._run_of_copies(once, with_weight(rows.weights, rows).astype(float))
 
         return reduce(partial(self.merge, scores), in_chunks(of_chunk, part.rows, sparse=False))
 
@@ -82,9 +89,10 @@ class NeweyWest(SandwichEstimator[_Run]):
         )
 
     def finish(self, scores: Scores, sums: _Run) -> tuple[CovarianceEstimator, Sandwich]:
-        zeros = self._run(np.zeros((self._window - 1, scores.rank)))
-        padded = self.merge(scores, self.merge(scores, zeros, sums), zeros)
-        return self, Sandwich(padded.squares / self._window)
+        # With L zeros between the last scores and the first, one run has the sums at both ends.
+        zeros = np.zeros((self._window - 1, scores.rank))
+        ends = self._run(np.vstack([sums.tail, zeros, sums.head]))
+        return self, Sandwich((sums.squares + ends.squares) / self._window)
 
     def check_saved(self, rows: int) -> None:
         require(self.lags is not None, "count of lags")
@@ -95,10 +103,9 @@ class NeweyWest(SandwichEstimator[_Run]):
         return self.lags + 1
 
     def _run(self, values: np.ndarray) -> _Run:
-        totals = np.zeros((len(values) + 1, values.shape[1]), order="F")
-        np.cumsum(values, axis=0, out=totals[1:])
-        sums = totals[self._window :] - totals[: max(len(totals) - self._window, 0)]
-        return _Run(sums.T @ sums, values[: self.lags].copy(), self._tail(values).copy())
+        meat = empty_meat(values.shape[1])
+        kernels.add_squared_windows(meat, np.ascontiguousarray(values.T), self._window)
+        return _Run(symmetric(meat), values[: self.lags].copy(), self._tail(values).copy())
 
     def _run_of_copies(self, values: np.ndarray, counts: np.ndarray) -> _Run:
         copies, factors = copies_within(counts, self._window)

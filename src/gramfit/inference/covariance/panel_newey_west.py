@@ -14,13 +14,13 @@ import numpy as np
 from gramfit.core.arguments import whole_number
 from gramfit.core.documents import items, require, typed
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part, Rows
+from gramfit.core.rows import Part
 from gramfit.estimators.base import setting
 from gramfit.inference.basis import in_chunks
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
 from gramfit.inference.covariance.cells import Labels, crossed, joined, numbered
 from gramfit.inference.covariance.newey_west import NeweyWest, lags_for
-from gramfit.inference.covariance.scores import Scores, keys_with_weight, scale_rows
+from gramfit.inference.covariance.scores import Scores, keys_with_weight
 
 
 class _Piece(NamedTuple):
@@ -55,12 +55,8 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
 
     def summarise(self, scores: Scores, part: Part) -> list[_Piece]:
         self.refuse_copies(scores.frequency)
-
-        def of_chunk(_: int, rows: Rows) -> np.ndarray:
-            z, errors, weights, _squares = scores.factors(rows, sparse=False)
-            return scale_rows(z, errors * weights)
-
-        values = np.concatenate(list(in_chunks(of_chunk, part.rows, sparse=False)))
+        pieces = in_chunks(lambda _, rows: scores.of(rows), part.rows, sparse=False)
+        values = np.concatenate(list(pieces))
         labels = {name: numbered(keys_with_weight(part, name)) for name in self.keys}
         return [_Piece(values, labels)] if len(values) else []
 

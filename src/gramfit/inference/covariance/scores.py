@@ -5,13 +5,24 @@ A sandwich's meat is their covariance. Estimators differ in which they add up be
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.rows import Part, Rows
 from gramfit.estimators.base import Inference
-from gramfit.inference.basis import Basis, compressed, orthonormal
+from gramfit.estimators.instruments import Derived
+from gramfit.inference.basis import (
+    Basis,
+    compressed,
+    in_chunks,
+    kernel_arguments,
+    orthonormal,
+    sparse_form,
+    stays_sparse,
+)
 from gramfit.linalg.linear_predictor import LinearPredictor
 
 if TYPE_CHECKING:
@@ -20,15 +31,14 @@ if TYPE_CHECKING:
 
 # A sparse one still awaits `Basis.transform`, which would make it dense.
 Matrix: TypeAlias = "np.ndarray | csr_array"
+M = TypeVar("M", bound=Matrix)
+
+_ZEROS, _ONES = (np.broadcast_to(value, 1 << 48) for value in (0.0, 1.0))  # they take no memory
 
 
-class Factors(NamedTuple):
-    """Those of the scores, for the rows that have weight."""
-
-    z: Matrix
-    errors: np.ndarray
-    weights: np.ndarray
-    squares: np.ndarray | None  # zᵀz, where z is dense
+class Squares(NamedTuple):
+    total: Matrix  # Σ s sᵀ
+    full_leverage: int | None  # the first row of leverage 1, which leaves the sum undefined
 
 
 class Scores(NamedTuple):
@@ -49,24 +59,73 @@ class Scores(NamedTuple):
         """The length of a score."""
         return self.inference.cholesky.rank
 
-    def factors(self, rows: Rows, sparse: bool) -> Factors:
-        weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
-        with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
-            x, residuals = self.inference.scores(self.linear_predictor, rows)
-            errors = residuals / self.sigma
-            z, squares = (compressed(self.basis, x), None) if sparse else orthonormal(self.basis, x)
-        if weights.all():
-            return Factors(z, errors, weights, squares)
-        used = np.flatnonzero(weights)
-        squares = None if squares is None else squares[used]
-        return Factors(z[used], errors[used], weights[used], squares)
+    def of(self, rows: Rows, sparse: bool = False) -> Matrix:
+        """The score of each row that has weight."""
+        if sparse:
+            z, errors, weights = self._sparse_factors(rows)
+            return scale_rows(z, errors * weights)
+        values = np.empty((self.rank, rows.size))
+        for arguments in self._kernel_arguments(rows, None):
+            kernels.score_rows(*arguments, 0.0, False, values, empty_meat(0))
+        return with_weight(values.T, rows)
 
-    def two_stage_leverages(self, rows: Rows, z: np.ndarray) -> np.ndarray:
-        """xᵀ (X̂ᵀWX̂)⁻¹ x̂: how far each row's fit follows its response, for a unit of weight."""
-        assert self.real_basis is not None
-        with np.errstate(all="ignore"):
-            real, _ = orthonormal(self.real_basis, rows)
-        return np.einsum("ij,ij->i", z, real if rows.weights is None else real[rows.weights != 0])
+    def squares(self, rows: Rows, power: float, absorbed: np.ndarray | None) -> Squares:
+        """For scores divided by (1 - leverage)^power. `absorbed` is `Part.leverage`."""
+        added = absorbed if power else None
+        if power and self.real_basis is not None:
+            added = self._two_stage_excess(rows) + (0.0 if added is None else added)
+        if stays_sparse(rows):
+            return self._sparse_squares(rows, power, added)
+        meat, no_scores = empty_meat(self.rank), np.empty((0, 0))
+        for arguments in self._kernel_arguments(rows, added):
+            if (row := kernels.score_rows(*arguments, power, self.frequency, no_scores, meat)) >= 0:
+                return Squares(symmetric(meat), row)
+        return Squares(symmetric(meat), None)
+
+    def _kernel_arguments(self, rows: Rows, added: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
+        (centre, coef), y = self.linear_predictor, rows.y
+        if rows.rounding is not None or isinstance(self.inference, Derived):
+            # The residual isn't y less a fit to these columns, so it is found first.
+            centre, coef, y = np.zeros(1), np.zeros((2, 2)), self._residuals(rows)
+        assert y is not None
+        weights = _ONES[: rows.size] if rows.weights is None else rows.weights
+        added = _ZEROS[: rows.size] if added is None else added
+        fit = np.ascontiguousarray(coef), np.ascontiguousarray(centre), self.sigma
+        return ((*each, *fit) for each in kernel_arguments(self.basis, rows, y, weights, added))
+
+    @np.errstate(all="ignore")  # here and below: a row of weight zero may hold anything finite
+    def _residuals(self, rows: Rows) -> np.ndarray:
+        return self.inference.scores(self.linear_predictor, rows)[1]
+
+    def _two_stage_excess(self, rows: Rows) -> np.ndarray:
+        """With instruments the leverage is xᵀ (X̂ᵀWX̂)⁻¹ x̂. This is what it has beyond zᵀz."""
+        real_basis = self.real_basis
+        assert real_basis is not None
+
+        def of_chunk(_: int, some: Rows) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                (z, _), (real, _) = orthonormal(self.basis, some), orthonormal(real_basis, some)
+                return np.einsum("ij,ij->i", z, real - z)
+
+        return np.concatenate(list(in_chunks(of_chunk, rows, sparse=False)))
+
+    @np.errstate(all="ignore")
+    def _sparse_factors(self, rows: Rows) -> tuple[Matrix, np.ndarray, np.ndarray]:
+        """z, e and w, for the rows that have weight."""
+        weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
+        z, errors = compressed(self.basis, rows), self._residuals(rows) / self.sigma
+        return with_weight(z, rows), with_weight(errors, rows), with_weight(weights, rows)
+
+    def _sparse_squares(self, rows: Rows, power: float, added: np.ndarray | None) -> Squares:
+        z, errors, weights = self._sparse_factors(rows)
+        leverage = sparse_form(self.basis)(z) if power else np.zeros(len(errors))
+        if added is not None:
+            leverage += with_weight(added, rows)
+        full = None
+        if kernels.weigh_residuals(errors, weights, leverage, power, self.frequency):
+            full = int(with_weight(np.arange(rows.size), rows)[leverage > kernels.FULL_LEVERAGE][0])
+        values = scale_rows(z, errors)
+        return Squares(values.T @ values, full)
 
     def dense_square(self, square: Matrix) -> np.ndarray:
         """A sum of products z zᵀ, with any transform that it awaits."""
@@ -75,8 +134,27 @@ class Scores(NamedTuple):
         return self.basis.transform.T @ (square @ self.basis.transform)
 
 
+def empty_meat(rank: int) -> np.ndarray:
+    """Where the kernels add up products, in the lower triangle and in two parts."""
+    return np.zeros((2, rank, kernels.padded(rank)))
+
+
+def symmetric(meat: np.ndarray) -> np.ndarray:
+    """The matrix that the kernels have left in an `empty_meat`."""
+    at = np.arange(meat.shape[1])
+    lower = meat[0, :, : len(at)]
+    return np.where(at[:, None] >= at, lower, lower.T)
+
+
+def with_weight(values: M, rows: Rows) -> M:
+    """From a value or a row for each of the rows, to those for the rows that have weight."""
+    if rows.weights is None or rows.weights.all():
+        return values
+    return values[np.flatnonzero(rows.weights)]
+
+
 def keys_with_weight(part: Part, name: str) -> pl.Series:
-    """A column of keys, for the rows that `Scores.factors` keeps."""
+    """A column of keys, for the rows that have weight."""
     keys, weights = part.keys[name], part.rows.weights
     return keys if weights is None or weights.all() else keys.filter(weights != 0)
 
