@@ -11,6 +11,7 @@ from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Source
 from gramfit.estimators.problem import without_predictors
+from gramfit.estimators.wide.unsummed import MOST_SAVED
 from gramfit.inference import goodness
 from gramfit.inference.result import Result
 from gramfit.linalg.moments import Moments, centred, merge, moments_of
@@ -57,6 +58,10 @@ class FittedRows(NamedTuple):
             "`diagnostics` and `plot` need all of those rows, unchanged, in any order. "
             "For other rows, use `score` or `predict`, or fit a model to them."
         )
+
+
+def fitted_rows(source: Source[Part], result: Result) -> FittedRows:
+    return FittedRows(source, result.with_moments(MOST_SAVED))
 
 
 def _moments(of_predictors: bool, part: Part) -> Moments:

@@ -10,7 +10,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Rows, Source
 from gramfit.estimators.base import Inference
 from gramfit.inference import goodness, serial
-from gramfit.inference.agreement import FittedRows
+from gramfit.inference.agreement import fitted_rows
 from gramfit.inference.basis import Basis, basis_of
 from gramfit.inference.covariance.base import CovarianceEstimator
 from gramfit.inference.distributions import chi2_p_value, f_p_value
@@ -86,7 +86,7 @@ def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]
     # Some tests take the residuals to be what a projection on the model's columns leaves.
     is_plain = type(result.inference) is Inference and result.absorbed is None
     summarise = partial(_all_sums, result, basis_of(cholesky) if is_plain else None)
-    sums, refits = FittedRows(source, result).reduce(summarise, _merge_all)
+    sums, refits = fitted_rows(source, result).reduce(summarise, _merge_all)
     errors = result.options.covariance
     neighbours, reason = None, _NOT_PLAIN
     if refits:

@@ -11,7 +11,7 @@ from gramfit.core.rows import Part, Source
 from gramfit.data.arrays import numbers
 from gramfit.inference import existence, goodness
 from gramfit.inference.absorbed import TOO_MANY_LEVELS
-from gramfit.inference.agreement import FittedRows
+from gramfit.inference.agreement import fitted_rows
 from gramfit.inference.basis import basis_of
 from gramfit.inference.distributions import check_level
 from gramfit.inference.result import Result
@@ -113,7 +113,7 @@ def interval_predictor(result: Result, kind: Interval, level: float, weights: An
 def diagnostics(result: Result, source: Source[Part]) -> dict[str, np.ndarray]:
     inference = None if result.design.endogenous else result.inference
     basis = basis_of(inference.cholesky, inference.row_columns) if inference else None
-    table = joined(influence(result, basis, part) for part in FittedRows(source, result).batches())
+    table = joined(influence(result, basis, part) for part in fitted_rows(source, result).batches())
     if basis and result.absorbed and np.isnan(table["leverage"]).all():
         warn(f"Leverage, and what rests on it, is NaN: {TOO_MANY_LEVELS}.")
     return table

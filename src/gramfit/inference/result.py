@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gramfit.core.dropped import Dropped
+from gramfit.core.rows import MAX_COLUMNS
 from gramfit.design.base import INTERCEPT, Design
 from gramfit.estimators.base import Inference, Solution
+from gramfit.estimators.wide.unsummed import Unsummed
 from gramfit.inference.absorbed import Absorbed
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
 from gramfit.inference.covariance.classical import Classical
@@ -43,6 +45,7 @@ class Result(NamedTuple):
     sandwich: Sandwich | None = None
     notes: tuple[str, ...] = ()  # on how the data was read
     absorbed: Absorbed | None = None  # with it, the moments are of the residualised rows
+    unsummed: Unsummed | None = None  # a wide fit's rows, for `with_moments`
 
     @property
     def solution(self) -> Solution:
@@ -68,6 +71,12 @@ class Result(NamedTuple):
         """Whether the moments include the predictors'. Those of a wide fit don't."""
         return self.moments.predictors == self.design.width
 
+    def with_moments(self, most: int = MAX_COLUMNS) -> "Result":
+        """With any rows that it holds summed, unless they have over `most` columns."""
+        if self.unsummed is None or self.design.width > most:
+            return self
+        return self._replace(moments=self.unsummed.moments(), unsummed=None)
+
     @property
     def has_constant(self) -> bool:
         """Whether the fit spans the ones, so that R² is about the mean."""
@@ -82,7 +91,8 @@ class Result(NamedTuple):
         if solution.inference is not None:
             cholesky = factorise(moments, self.design.intercept)
             solution = solution._replace(inference=replace(solution.inference, cholesky=cholesky))
-        return self._replace(moments=moments, solutions=(solution,))
+        unsummed = self.unsummed and self.unsummed.of_response(response)
+        return self._replace(moments=moments, solutions=(solution,), unsummed=unsummed)
 
     @property
     def shown(self) -> slice:

@@ -13,6 +13,7 @@ from gramfit.core.rows import Part, Source
 from gramfit.estimators.base import Solution
 from gramfit.estimators.penalised.cross_validation import standardised_path
 from gramfit.estimators.penalised.penalties import Penalty
+from gramfit.estimators.wide.unsummed import MOST_SAVED
 from gramfit.inference import goodness, prediction
 from gramfit.inference.covariance_matrix import covariance
 from gramfit.inference.prediction import SolePredictor
@@ -35,6 +36,7 @@ def figure(
     index: pd.Index | None = None,
 ) -> Figure:
     """Every picture that the model and the rows, if any are given, allow."""
+    result = result.with_moments(MOST_SAVED)
     solution, residuals, line = result.solution, None, None
     path = _coefficient_path(result)
     if source is not None:
