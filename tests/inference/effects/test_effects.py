@@ -67,7 +67,7 @@ def test_an_empty_cell_is_null_with_its_reason():
     with pytest.warns(gf.GramfitWarning, match="type III effect of 'g' and 'e'"):
         table = model.anova(3)
     assert table["f_value"][:2].is_null().all()
-    assert table[2:].equals(model.anova(2)[2:])
+    assert_frame_equal(table[2:], model.anova(2)[2:], rel_tol=1e-13, abs_tol=0)
     with pytest.warns(gf.GramfitWarning, match="can't be estimated"):
         table = model.estimate("g[d]:e[w]", "x / g[d]:e[w]", "g[d]:e[w]^2", "x")
     assert table["estimate"].to_list() == [None, None, None, model["x"]]

@@ -90,10 +90,13 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
             )
         return self.lags
 
-    def in_order(self, labels: dict[str, Labels]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def in_order(
+        self, labels: dict[str, Labels], periods: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The order of the rows by unit and time; and in that order, their units and periods.
 
-        All the `labels` but the time's name the unit.
+        All the `labels` but the time's name the unit. `periods` are the times as whole numbers,
+        if the caller has them.
         """
         from gramfit.design.formula.timing import period_numbers  # which imports Polars
 
@@ -103,8 +106,9 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
             way for name, way in labels.items() if name != self.time or name in self.within
         ]:
             units, _ = crossed(ways)
-        periods = np.arange(size)
-        if self.time:
+        if not self.time:
+            periods = np.arange(size)
+        elif periods is None:
             times, places = labels[self.time]
             periods = period_numbers(times.alias(self.time))[places]
         order = np.lexsort((periods, units))
