@@ -13,7 +13,6 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.rows import Part, Rows
 from gramfit.estimators.base import Inference
-from gramfit.estimators.instruments import Derived
 from gramfit.inference.basis import (
     Basis,
     compressed,
@@ -83,19 +82,17 @@ class Scores(NamedTuple):
         return Squares(symmetric(meat), None)
 
     def _kernel_arguments(self, rows: Rows, added: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
-        (centre, coef), y = self.linear_predictor, rows.y
-        if rows.rounding is not None or isinstance(self.inference, Derived):
-            # The residual isn't y less a fit to these columns, so it is found first.
-            centre, coef, y = np.zeros(1), np.zeros((2, 2)), self._residuals(rows)
+        (centre, coef), x, y = self.linear_predictor, rows, rows.y
+        if rows.rounding is not None or type(self.inference).scores is not Inference.scores:
+            # The residual isn't y less a fit to these columns, so the kernel is given it as y.
+            with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
+                x, y = self.inference.scores(self.linear_predictor, rows)
+            centre, coef = np.zeros(1), np.zeros((2, 2))
         assert y is not None
         weights = _ONES[: rows.size] if rows.weights is None else rows.weights
         added = _ZEROS[: rows.size] if added is None else added
         fit = np.ascontiguousarray(coef), np.ascontiguousarray(centre), self.sigma
-        return ((*each, *fit) for each in kernel_arguments(self.basis, rows, y, weights, added))
-
-    @np.errstate(all="ignore")  # here and below: a row of weight zero may hold anything finite
-    def _residuals(self, rows: Rows) -> np.ndarray:
-        return self.inference.scores(self.linear_predictor, rows)[1]
+        return ((*each, *fit) for each in kernel_arguments(self.basis, x, y, weights, added))
 
     def _two_stage_excess(self, rows: Rows) -> np.ndarray:
         """With instruments the leverage is xᵀ (X̂ᵀWX̂)⁻¹ x̂. This is what it has beyond zᵀz."""
@@ -113,7 +110,8 @@ class Scores(NamedTuple):
     def _sparse_factors(self, rows: Rows) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """z, e and w, for the rows that have weight."""
         weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
-        z, errors = compressed(self.basis, rows), self._residuals(rows) / self.sigma
+        x, residuals = self.inference.scores(self.linear_predictor, rows)
+        z, errors = compressed(self.basis, x), residuals / self.sigma
         return with_weight(z, rows), with_weight(errors, rows), with_weight(weights, rows)
 
     def _sparse_squares(self, rows: Rows, power: float, added: np.ndarray | None) -> Squares:
