@@ -1,24 +1,13 @@
-"""The report on a fitted model."""
+"""What the report on a fitted model says. `summary_layouts` lays it out."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gramfit.core.plain import plain
-from gramfit.report import escaping
-from gramfit.report.cells import Columns, RoundedColumn, Value, plain_columns, rounded
-from gramfit.report.escaping import for_terminal, pad, width
-from gramfit.report.tables import (
-    NO_MATH,
-    PAGE_WIDTH,
-    Format,
-    records,
-    render_columns,
-    render_table,
-    strict_json,
-    wrapped,
-)
+from gramfit.report.cells import Columns, Value, plain_columns, rounded
+from gramfit.report.summary_layouts import LAYOUTS, Sections, Statistics
+from gramfit.report.tables import Format, records, render_table, strict_json
 
 # In reading order. The text report stacks each group, and sets the groups side by side.
 _LABELS = (
@@ -37,9 +26,6 @@ _LABELS = (
     {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC"},
 )
 _OTHER_LABELS = {"f_value": "F", "f_p_value": "p-value of F"}
-_LATEX_WIDTH = 80  # the characters of \footnotesize that the line of class article has room for
-
-Statistics = list[tuple[str, str]]  # labels and rounded values
 
 
 class LongTerm(NamedTuple):
@@ -80,14 +66,9 @@ class Summary:
 
     def render(self, format: Format = "text") -> str:
         """As text, json, csv, markdown, latex or html. CSV holds the coefficients alone."""
-        pages = {
-            "text": _text,
-            "json": _json,
-            "markdown": _markdown,
-            "latex": _latex,
-            "html": _html,
-        }
-        return pages[format](self) if format in pages else render_table(self.coefficients, format)
+        if format in LAYOUTS:
+            return LAYOUTS[format](_sections(self, format == "text"))
+        return _json(self) if format == "json" else render_table(self.coefficients, format)
 
     @property
     def remarks(self) -> list[str]:
@@ -134,20 +115,19 @@ def _json(summary: Summary) -> str:
     )
 
 
-def _text(summary: Summary) -> str:
-    def paragraphs(*texts: str) -> list[str]:
-        return [line for text in texts for line in wrapped(for_terminal(text), indent="  ")]
-
+def _sections(summary: Summary, is_text: bool) -> Sections:
+    """Text is the briefest: a long term has one row, and F shares its line with its p-value."""
+    table, remarks = _coefficients(summary), summary.remarks
     *groups, others = _statistics(summary)
-    blocks = [
-        paragraphs(summary.title, *_subtitles(summary)),
-        [render_table(_folded(_coefficients(summary), summary))],
-        _side_by_side([group for group in groups if group]),
-        paragraphs(*_other_lines(summary, others)),
-        [render_table(summary.instrument_tests)] if summary.instrument_tests else [],
-        paragraphs(*_folding_notes(summary), *summary.remarks),
-    ]
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    if is_text:
+        table, remarks = _folded(table, summary), [*_folding_notes(summary), *remarks]
+        others = _with_f_on_one_line(summary, others)
+    else:
+        others = [(label + _f_df(summary) * (label == "F"), value) for label, value in others]
+    subtitles = list(_subtitles(summary))
+    return Sections(
+        summary.title, subtitles, table, groups, others, summary.instrument_tests, remarks
+    )
 
 
 def _folded(table: dict[str, list[Value]], summary: Summary) -> dict[str, list[Value]]:
@@ -173,77 +153,6 @@ def _folding_notes(summary: Summary) -> Iterator[str]:
         if term.absorbed_as:
             note += f" If they are only controls, absorb them, as in y ~ x | {term.absorbed_as}."
         yield note
-
-
-def _side_by_side(groups: list[Statistics]) -> list[str]:
-    height, stacks = max(map(len, groups), default=0), []
-    for group in groups:
-        size = max(width(label + value) for label, value in group) + 2
-        stack = [pad(label, size - width(value)) + value for label, value in group]
-        stacks.append(stack + [" " * size] * (height - len(stack)))
-    gap = " " * (6 if sum(width(stack[0]) + 6 for stack in stacks) <= PAGE_WIDTH else 3)
-    return [gap.join(line).rstrip() for line in zip(*stacks, strict=True)]
-
-
-def _markdown(summary: Summary) -> str:
-    escape = escaping.for_markdown
-    blocks = [f"### {escape(summary.title)}", *map(escape, _subtitles(summary))]
-    blocks += [*_tables(summary, "markdown"), *map(escape, summary.remarks)]
-    return "\n\n".join(blocks)
-
-
-def _latex(summary: Summary) -> str:
-    escape = escaping.for_latex
-    blocks = [rf"\textbf{{{escape(summary.title)}}}", *map(escape, _subtitles(summary))]
-    # Seven columns of numbers are too wide for a page at the usual size.
-    small = r"\footnotesize\setlength{\tabcolsep}{4pt}%"
-    blocks += [f"{{{small}\n{table}}}" for table in _tables(summary, "latex")]
-    blocks += map(escape, summary.remarks)
-    return "\n\n\\medskip\n".join(rf"\noindent {block}" for block in blocks)
-
-
-def _html(summary: Summary) -> str:
-    escape = escaping.for_html
-    subtitles = "<br>".join(map(escape, _subtitles(summary)))
-    heading = f"<p><strong>{escape(summary.title)}</strong><br>{subtitles}</p>"
-    remarks = [f"<p>{escape(remark)}</p>" for remark in summary.remarks]
-    return "\n".join([f"<div {NO_MATH}>", heading, *_tables(summary, "html"), *remarks, "</div>"])
-
-
-def _tables(summary: Summary, format: Format) -> Iterator[str]:
-    table = _coefficients(summary)
-    for part in _within_latex_line(table) if format == "latex" else [table]:
-        yield render_table(part, format)
-    pairs = [pair for group in _statistics(summary) for pair in group]
-    labels = [f"F{_f_df(summary)}" if label == "F" else label for label, _ in pairs]
-    values = [value for _, value in pairs]
-    yield render_columns(
-        [RoundedColumn("statistic", labels, False), RoundedColumn("value", values, True)], format
-    )
-    if summary.instrument_tests:
-        yield render_table(summary.instrument_tests, format)
-
-
-def _within_latex_line(table: dict[str, list[Value]]) -> Iterator[Columns]:
-    """The table; or if it is too wide, a few of its columns at a time, each time with the terms."""
-
-    def part(names: Sequence[str]) -> Columns:
-        return {name: table[name] for name in ("term", *names)}
-
-    def fits(names: Sequence[str]) -> bool:
-        lines = render_table({name: table[name] for name in names}).splitlines()
-        # A power of ten takes about two more characters than e does.
-        sizes = (width(line) + 2 * len(re.findall(r"\de[-+]", line)) for line in lines)
-        return max(width(str(term)) for term in table["term"]) + 2 + max(sizes) <= _LATEX_WIDTH
-
-    groups: list[list[str]] = []
-    for group in ("estimate", "std_error"), ("t_value", "p_value"), ("conf_low", "conf_high"):
-        names: list[str] = [name for name in group if name in table]
-        if groups and (not names or fits(groups[-1] + names)):
-            groups[-1] += names
-        else:
-            groups.append(names)
-    return map(part, groups)
 
 
 def _has(summary: Summary, column: str) -> bool:
@@ -288,14 +197,13 @@ def _statistics(summary: Summary) -> list[Statistics]:
     return [*groups, [(summary.label(key), value) for key, value in shown.items()]]
 
 
-def _other_lines(summary: Summary, pairs: Statistics) -> list[str]:
-    """A line for each statistic, but F shares its line with its p-value."""
+def _with_f_on_one_line(summary: Summary, pairs: Statistics) -> Statistics:
     values = dict(pairs)
     if "F" in values:
         values["F"] += _f_df(summary)
         if p := values.pop(summary.label("f_p_value"), ""):
             values["F"] += f", p < {p[1:]}" if p.startswith("<") else f", p = {p}"
-    return [f"{label}: {value}" for label, value in values.items()]
+    return list(values.items())
 
 
 def _f_df(summary: Summary) -> str:
