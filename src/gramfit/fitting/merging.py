@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import partial, reduce
+from functools import reduce
 from itertools import combinations
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
-
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part, Rows, Stream
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
-from gramfit.fitting.pipeline import extend
+from gramfit.fitting.refitting import refitted
 from gramfit.inference.result import Result
 from gramfit.linalg.echelon import Echelon, Form
 from gramfit.linalg.moments import Moments, merge
@@ -27,6 +24,7 @@ _AT_ONCE = "Fit all the rows at once: `lm` streams a list of files of any size."
 
 def merged(results: Sequence[Result]) -> Result:
     """The result that one fit of all their rows would have."""
+    results = [result.with_moments() for result in results]
     first = results[0]
     for number, result in enumerate(results, 1):
         if reason := _needs_rows(result):
@@ -41,9 +39,8 @@ def merged(results: Sequence[Result]) -> Result:
         dropped = reduce(Dropped.merge, (result.dropped or Dropped() for result in results))
         moments = [_in_columns_of(formula, result) for result in results]
     total = first._replace(design=design, moments=reduce(merge, moments), dropped=dropped)
-    no_rows = Rows(0, design.width, (np.empty((0, design.width)),), np.empty(0))
-    result = extend(total, Stream(partial(iter, [Part(no_rows, 0, 0, str, None, Dropped())])))
-    return result._replace(notes=tuple(dict.fromkeys(n for each in results for n in each.notes)))
+    notes = tuple(dict.fromkeys(note for each in results for note in each.notes))
+    return refitted(total)._replace(notes=notes)
 
 
 def _refusal(first: int, second: int, reason: str) -> GramfitError:

@@ -9,6 +9,7 @@ from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
+from gramfit.estimators.wide.unsummed import MOST_SAVED
 from gramfit.inference.covariance.base import Sandwich, SandwichEstimator
 from gramfit.inference.covariance.registry import COVARIANCE_ESTIMATORS
 from gramfit.inference.result import Options, Result
@@ -27,6 +28,7 @@ VERSION = 1 + len(MIGRATIONS)
 
 
 def to_document(result: Result) -> Json:
+    result = result.with_moments(MOST_SAVED)
     design, options, dropped, sandwich = (
         result.design,
         result.options,
