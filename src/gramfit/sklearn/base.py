@@ -131,7 +131,7 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if fault := find_fault(source.part, names):
                 raise fault
         values = columns[0] if np.ndim(self.coef_) == 1 else np.column_stack(columns)
-        return values.astype(np.result_type(float_type(rows), np.asarray(self.coef_)), copy=False)
+        return values.astype(float_type(rows, np.asarray(self.coef_).dtype), copy=False)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on these rows.

@@ -83,10 +83,11 @@ def checked_alphas(alphas: Any, may_be_zero: bool) -> np.ndarray:
     return given.astype(float)
 
 
-def float_type(rows: Rows) -> type[np.floating]:
-    """That of the results: float32 if all the predictors are, as in scikit-learn."""
+def float_type(rows: Rows, *others: np.dtype) -> type[np.floating]:
+    """That of the results. As in scikit-learn, float32 if that is the predictors' common type."""
     arrays = rows.dense if rows.sparse is None else (*rows.dense, rows.sparse.values)
-    return np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
+    common = np.result_type(*{array.dtype for array in arrays}, *others)
+    return np.float32 if common == np.float32 else np.float64
 
 
 def as_ours(check: Callable[..., Any], *args: Any, **options: Any) -> Any:
