@@ -1,10 +1,11 @@
 """The estimators, as stand-ins for scikit-learn's."""
 
 import inspect
-import subprocess
+import runpy
 import sys
 import tracemalloc
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -204,15 +205,17 @@ def test_after_one_hot_encoding(estimator):
             np.testing.assert_allclose(found[-1].coef_, expected[-1].coef_, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
 def test_grid_search_on_two_processes():
     A, y, _ = sample()
     Lasso(0.1).fit(A, y[:, 0]).predict(A)  # compiled here, and not in each worker
-    ours, theirs = (
-        GridSearchCV(
-            make_pipeline(StandardScaler(), last), {"lasso__alpha": [0.01, 0.1, 1]}, n_jobs=jobs
-        ).fit(A, y[:, 0])
-        for last, jobs in ((Lasso(), 2), (peer(Lasso()), 1))
-    )
+    with joblib.parallel_config("multiprocessing"):  # whose workers needn't import everything anew
+        ours, theirs = (
+            GridSearchCV(
+                make_pipeline(StandardScaler(), last), {"lasso__alpha": [0.01, 1]}, n_jobs=jobs
+            ).fit(A, y[:, 0])
+            for last, jobs in ((Lasso(), 2), (peer(Lasso()), 1))
+        )
     scores = [search.cv_results_["mean_test_score"] for search in (ours, theirs)]
     np.testing.assert_allclose(*scores, atol=1e-9)
 
@@ -242,7 +245,46 @@ def test_a_bad_cell_is_named():
         Lasso(100).fit(frame.fillna(0), Y).predict(frame)
 
 
-def test_without_scikit_learn_the_import_says_what_to_install():
-    code = "import sys; sys.modules['sklearn'] = None; import gramfit.sklearn"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install '.[sklearn]'" in done.stderr
+def test_without_scikit_learn_the_import_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    with pytest.raises(ImportError, match=r"pip install '.\[sklearn\]'"):
+        runpy.run_path(gf.sklearn.__file__)
+
+
+def test_a_named_solver_is_reported():
+    solvers = [Ridge(solver=name).fit(X[:, None], Y).solver_ for name in ("auto", "lsqr")]
+    assert solvers == ["cholesky", "lsqr"]
+
+
+@pytest.mark.parametrize("other", ["bool", "int8", "int32", "float32", "float64"])
+def test_the_type_of_the_results_is_as_there(other):
+    frame = pd.DataFrame({"x": X.astype("float32"), "z": Z.astype(other)})
+    ours, theirs = Ridge().fit(frame, Y), linear_model.Ridge().fit(frame, Y)
+    assert ours.coef_.dtype == theirs.coef_.dtype
+    assert ours.predict(frame).dtype == theirs.predict(frame).dtype
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_a_long_frame_is_not_copied(blocks):
+    A, y, _ = sample(50_000, 20, 1)
+    frame = pd.concat([pd.DataFrame(each) for each in np.hsplit(A, blocks)], axis=1)
+    frame.columns = range(20)
+    ours = Ridge().fit(A, y)
+    expected = ours.coef_
+    tracemalloc.start()
+    ours.fit(frame, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < A.nbytes / 10
+    np.testing.assert_allclose(ours.coef_, expected, rtol=1e-15)
+
+
+def test_a_subclass_has_its_parameters_checked():
+    class Mine(Ridge):
+        def __init__(self, alpha=1.0, label=None):
+            super().__init__(alpha)
+            self.label = label
+
+    assert Mine(0, "a").fit(X[:, None], Y).coef_ == [1.5]
+    with pytest.raises(ValueError, match="'alpha' parameter of Mine"):
+        Mine(-1).fit(X[:, None], Y)

@@ -9,13 +9,14 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn import linear_model, model_selection
+from sklearn import linear_model, metrics, model_selection
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_param_validation, parametrize_with_checks
 
 import gramfit as gf
 from gramfit import sklearn as ours
 from gramfit.estimators.penalised.duality import duality_gap
+from gramfit.estimators.tuning import leave_one_out
 from gramfit.sklearn import ElasticNetCV, LassoCV, RidgeCV
 
 TUNED = [RidgeCV(), RidgeCV(cv=3), LassoCV(alphas=5, cv=3), ElasticNetCV(alphas=5, cv=3)]
@@ -113,6 +114,52 @@ def test_leave_one_out(shape, intercept, scoring):
     compare(ridge.set_params(alpha_per_target=True), *sample(*shape, targets=3), tolerance=1e-8)
 
 
+def test_leave_one_out_in_several_chunks_with_weights(monkeypatch):
+    monkeypatch.setattr(leave_one_out, "_CHUNK_CELLS", 1)
+    X, y, weights = sample(431, 9, targets=2)
+    ridge = RidgeCV(ALPHAS, store_cv_results=True)
+    compare(ridge, X, y, weights, 1e-8)
+    compare(ridge.set_params(store_cv_results=False), np.asfortranarray(X), y, weights, 1e-8)
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+@pytest.mark.parametrize("asked", [True, False, "other"])
+def test_metadata_reaches_the_scorer(cv, asked):
+    X, y, weights = sample(40)
+    params = {"other": weights**2} if asked == "other" else {}
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = metrics.make_scorer(metrics.mean_absolute_error, greater_is_better=False)
+        ridge = RidgeCV([1, 9], cv=cv, scoring=scorer.set_score_request(sample_weight=asked))
+        assert_same(*(each.fit(X, y, weights, **params) for each in (ridge, peer(ridge))))
+
+
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet", "LassoCV", "ElasticNetCV"])
+@pytest.mark.parametrize("options", [{"alphas": 5}, {"alphas": [0.01, 1], "positive": True}])
+@pytest.mark.parametrize("shape", [(40, 6), (8, 320)])
+def test_path(name, options, shape):
+    X, y, _ = sample(*shape)
+    tight = {"tol": 1e-13, "max_iter": 100_000, "eps": 0.1}
+    expected = getattr(linear_model, name).path(X, y, **options, **tight)
+    found = getattr(ours, name).path(X, y, **options, **tight)
+    for value, wanted in zip(found, expected, strict=True):
+        assert_allclose(value, wanted, atol=1e-7, strict=True)
+
+
+def test_path_refuses_what_it_would_ignore():
+    X, y, _ = sample(20, targets=2)
+    with pytest.raises(gf.GramfitError, match="one dimension"):
+        LassoCV.path(X, y)
+    with pytest.raises(gf.GramfitError, match="'fit_intercept'"):
+        LassoCV.path(X, y[:, 0], fit_intercept=True)
+
+
+@pytest.mark.parametrize("estimator", EVERY[1:], ids=str)
+def test_each_passes_for_its_namesake_and_has_its_rules(estimator):
+    name = type(estimator).__name__
+    assert isinstance(estimator, getattr(linear_model, name))
+    check_param_validation(name, clone(estimator))
+
+
 def test_leave_one_out_of_many_targets():
     compare(RidgeCV(ALPHAS, alpha_per_target=True), *sample(30, targets=70))
 
@@ -149,6 +196,8 @@ def test_wide_data():
         (LassoCV(cv=[([0, 1], [40])]), {}, "among the 40 rows"),
         (LassoCV(cv=41), {}, "n_splits=41"),
         (ElasticNetCV(l1_ratio=0), {}, "supply a grid"),
+        (LassoCV(), {"other": 1}, "enable_metadata_routing"),
+        (RidgeCV([1, np.inf]), {}, "finite"),
         (RidgeCV([1, 0]), {}, r"alphas\[1\] == 0"),
         (RidgeCV(cv=3, store_cv_results=True), {}, "incompatible"),
     ],
