@@ -27,29 +27,23 @@ class ValueRange(NamedTuple):
     codes: frozenset[float] = frozenset()
     sample: np.ndarray = np.empty(0)  # the first of the values between low and high
 
-    @property
-    def peak(self) -> float:
-        return max(-self.low, self.high, *map(abs, self.codes))
-
     def merge(self, later: "ValueRange") -> "ValueRange":
         sample = self.sample if len(self.sample) >= len(later.sample) else later.sample
         low, high = min(self.low, later.low), max(self.high, later.high)
         return ValueRange(low, high, self.codes | later.codes, sample)
 
 
-def value_range(values: np.ndarray) -> ValueRange:
-    codes: set[float] = set()
-    while len(values):
-        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        if math.isnan(low):
-            break
-        found = {end for end in (min(low, 0), max(high, 0)) if end in _CODES}
-        if not found:
-            return ValueRange(low, high, frozenset(codes), values[:_SAMPLE].copy())
+def value_range(values: np.ndarray, low: float, high: float) -> ValueRange:
+    """From the values' least and greatest, which are infinite if there are none."""
+    codes: frozenset[float] = frozenset()
+    while found := _CODES.keys() & (min(low, 0), max(high, 0)):
         codes |= found
         for code in found:
             values = values[values != code]
-    return ValueRange(codes=frozenset(codes))
+        rest = values.astype(np.float64, copy=False)
+        low = float(np.fmin.reduce(rest, initial=math.inf))
+        high = float(np.fmax.reduce(rest, initial=-math.inf))
+    return ValueRange(low, high, codes, values[: _SAMPLE * (low <= high)].copy())
 
 
 def far_codes(extent: ValueRange) -> list[float]:

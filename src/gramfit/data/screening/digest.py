@@ -23,30 +23,34 @@ class Digest(NamedTuple):
 
 
 def extended(
-    digest: Digest | None, columns: Sequence[np.ndarray], peaks: Sequence[float]
+    digest: Digest,
+    columns: Sequence[np.ndarray],
+    peaks: np.ndarray,
+    sums: np.ndarray,
+    last: np.ndarray,
 ) -> Digest:
-    """The digest with the rows of one more batch. `peaks` are the columns' largest sizes in it."""
-    size, seen = len(columns[0]), 0 if digest is None else int(digest.counts.sum())
-    whole = min(size, max(HEAD - seen, 0))
-    head = np.array([column[:whole] for column in columns], dtype=np.float64)
-    digest = _joined(digest, Digest(head, np.ones(whole, dtype=np.int64)))
-    if whole == size:
-        return digest
-    usual = np.abs(np.nan_to_num(digest.values[:, :HEAD])).mean(axis=1)
-    rest = [column[whole:] for column in columns]
-    kept = [np.array([len(rest[0]) - 1])]
-    for column, peak, least in zip(rest, peaks, _LARGE * usual, strict=True):
-        if peak > least:
-            large = np.flatnonzero((column > least) | (column < -least))
-            kept.append(large[_largest(np.abs(column[large]), _MOST // len(columns) + 1)])
-    later = _around(np.concatenate(kept), rest, np.ones(1, dtype=np.int64))
-    return _thinned(_joined(digest, later), usual)
+    """A digest that has its head, with more rows.
+
+    `peaks` bound the columns' sizes, and `sums` are those of all the rows but the `last`.
+    """
+    head, size = np.abs(digest.values[:, :HEAD]), len(columns[0])
+    usual = np.fmax(head, 0, out=head).mean(axis=1)
+    kept = []
+    for at in np.flatnonzero(peaks > _LARGE * usual):
+        column, least = columns[at], _LARGE * usual[at]
+        large = np.flatnonzero((column > least) | (column < -least))
+        kept.append(large[_largest(np.abs(column[large]), _MOST // len(columns) + 1)])
+    if kept or size <= 2:
+        later = _around(np.concatenate([*kept, [size - 1]]), columns, np.ones(1, dtype=np.int64))
+    else:
+        later = Digest(np.column_stack([sums, last]), np.array([size - 1, 1]))
+    return _thinned(joined(digest, later), usual)
 
 
-def _joined(first: Digest | None, second: Digest) -> Digest:
-    if first is None:
-        return second
-    return Digest(np.hstack([first.values, second.values]), np.r_[first.counts, second.counts])
+def joined(first: Digest | None, second: Digest) -> Digest:
+    if first is None or not len(second.counts):
+        return first or second
+    return Digest(np.hstack([first.values, second.values]), np.append(first.counts, second.counts))
 
 
 def _largest(sizes: np.ndarray, most: int) -> np.ndarray:

@@ -6,8 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from gramfit import kernels
+from gramfit.core.threads import in_order, row_ranges
 from gramfit.data.screening.codes import ValueRange, value_range
-from gramfit.data.screening.digest import Digest, extended
+from gramfit.data.screening.digest import HEAD, Digest, extended, joined
+
+_CELL_WORK = 8  # reading a cell from memory takes as long as so many products
+_QUICK_FILL = 10_000  # rows, from which Polars makes NaN of nulls sooner than NumPy's conversion
 
 
 class FileSummary(NamedTuple):
@@ -21,15 +26,41 @@ class FileSummary(NamedTuple):
         last_label = last_label or self.last_label
         if not numbers or numbers[0].is_empty():
             return self._replace(last_label=last_label)
-        columns = [_array(series) for series in numbers]
-        extents = tuple(map(value_range, columns))
-        digest = extended(self.digest, columns, [extent.peak for extent in extents])
+        columns, size = [_array(series) for series in numbers], len(numbers[0])
+        seen = 0 if self.digest is None else int(self.digest.counts.sum())
+        whole = min(size, max(HEAD - seen, 0))
+        head = np.array([column[:whole] for column in columns], dtype=np.float64)
+        digest = joined(self.digest, Digest(head, np.ones(whole, dtype=np.int64)))
+        lows = np.fmin.reduce(head, axis=1, initial=np.inf)
+        highs = np.fmax.reduce(head, axis=1, initial=-np.inf)
+        if whole < size:
+            rest = [column[whole:] for column in columns]
+            last = np.array([column[-1] for column in rest], dtype=np.float64)
+            low, high, sums = _extents(rest, size - whole - 1)
+            lows, highs = np.fmin.reduce([lows, low, last]), np.fmax.reduce([highs, high, last])
+            digest = extended(digest, rest, np.maximum(-lows, highs), sums, last)
+        extents = tuple(map(value_range, columns, lows.tolist(), highs.tolist()))
         if self.extents:
             extents = tuple(map(ValueRange.merge, self.extents, extents))
         return FileSummary(extents, digest, last_label)
 
 
+def _extents(columns: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The least and greatest value and the sum of each column's first rows."""
+
+    def between(ends: tuple[int, int]) -> np.ndarray:
+        found = np.tile([np.inf, -np.inf, 0.0], (len(columns), 1))
+        for _, size, description in kernels.chunks(columns, *ends, len(columns)):
+            kernels.widen_extents(description, size, found)
+        return found
+
+    parts = np.array(list(in_order(between, row_ranges(rows, _CELL_WORK * len(columns)))))
+    return parts[..., 0].min(axis=0), parts[..., 1].max(axis=0), parts[..., 2].sum(axis=0)
+
+
 def _array(series: pl.Series) -> np.ndarray:
     """A view where NumPy has the type. A null is NaN."""
-    foreign = series.dtype in (pl.Int128, pl.UInt128, pl.Float16)
+    if series.has_nulls() and len(series) > _QUICK_FILL:
+        return series.alias("").cast(pl.Float64).fill_null(np.nan).to_numpy()
+    foreign = isinstance(series.dtype, pl.Int128 | pl.UInt128 | pl.Float16)
     return (series.cast(pl.Float64) if foreign else series).to_numpy()

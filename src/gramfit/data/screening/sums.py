@@ -4,7 +4,6 @@ Evidence is in bits: b bits mean that ordinary data would agree so well about on
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +58,7 @@ class _Numbers:
         self.before = np.zeros((len(self.values), self.size + 1))
         self.values.cumsum(axis=1, out=self.before[:, 1:])
         self.slack = _NEAR * np.abs(self.values) * (self.counts == 1)
+        self._units = np.zeros(len(self.values))  # each found when it is first needed
 
     def agree(self, entries: slice, sums: np.ndarray) -> np.ndarray:
         """Which cells are near these sums. A zero or a blank never is."""
@@ -66,38 +66,44 @@ class _Numbers:
 
     def best(self, agreeing: np.ndarray, totals: np.ndarray, sums: np.ndarray) -> int:
         """The candidate in which the most digits agree."""
-        digits = np.log2(2 + np.abs(totals) / (2 * np.abs(totals - sums) + self.units[:, None]))
-        return int(np.where(agreeing, digits, 0).sum(axis=0).argmax())
+        columns, at = np.divmod(np.flatnonzero(agreeing), agreeing.shape[1])
+        total = np.broadcast_to(totals, sums.shape)[columns, at]
+        error = np.abs(total - sums[columns, at])
+        digits = np.log2(2 + np.abs(total) / (2 * error + self.units(columns)))
+        return int(np.bincount(at, digits).argmax())
 
-    @cached_property
-    def units(self) -> np.ndarray:
-        """The step of each column's values: 0.01 for cents, but 1 if they all end in .99."""
-        return np.array([_unit(column) for column in self.values[:, self.counts == 1]])
-
-    @cached_property
-    def monotone(self) -> np.ndarray:
-        steps = np.diff(np.abs(self.values), axis=1)
-        return np.asarray((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1))
+    def units(self, columns: np.ndarray) -> np.ndarray:
+        """The step of these columns' values: 0.01 for cents, but 1 if they all end in .99."""
+        for at in set(columns[self._units[columns] == 0].tolist()):
+            self._units[at] = _unit(self.values[at][self.counts == 1])
+        return np.asarray(self._units[columns])
 
     def bits(
         self, entry: int, parts: slice | np.ndarray, columns: np.ndarray | bool = True
     ) -> float:
         """The evidence, in these columns, that an entry is the sum of these others."""
         total, run, counts = self.values[:, entry], self.values[:, parts], self.counts[parts]
-        size, units, terms = np.abs(total), self.units, (run != 0) @ counts
         error = np.abs(total - run.sum(axis=1))
-        rounding = np.maximum(units * (0.5 + np.sqrt(terms)), 0.5 * (total == np.rint(total)))
-        agrees = columns & (error <= rounding) & (error <= _NEAR * size)
+        near = np.flatnonzero(columns & (error <= _NEAR * np.abs(total)))
+        total, run, error, values = total[near], run[near], error[near], self.values[near]
+        size, units, terms = np.abs(total), self.units(near), (run != 0) @ counts
+        agrees = error <= np.maximum(
+            units * (0.5 + np.sqrt(terms)), 0.5 * (total == np.rint(total))
+        )
+        if not agrees.any():
+            return 0.0
         # A total stands out from its parts. Where signs are mixed it needn't, and then any of the
         # rows might have hit the sum.
         ratio = size / np.abs(run / counts).max(axis=1)
         bits = np.log2(size / (2 * error + units) * np.where(ratio > 1, ratio, 1 / terms))
         # A value that other rows have too is no rarer than that, whatever its digits.
-        repeats = np.count_nonzero(self.values == total[:, None], axis=1) - 1
+        repeats = np.count_nonzero(values == total[:, None], axis=1) - 1
         bits = np.where(repeats, np.minimum(bits, np.log2(self.size / repeats)), bits)
         # The more columns disagree, the more chances there were for one to agree.
-        bits -= 1.5 * np.log2(1 + np.count_nonzero(~agrees & self.known[:, entry]))
-        growth = self.monotone & (ratio < 2.1)  # as in 1, 2, 4, 8 and 2, 3, 5, 8
+        bits -= 1.5 * np.log2(1 + np.count_nonzero(np.delete(self.known[:, entry], near[agrees])))
+        steps = np.diff(np.abs(values), axis=1)
+        monotone = (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)
+        growth = monotone & (ratio < 2.1)  # as in 1, 2, 4, 8 and 2, 3, 5, 8
         telling = np.flatnonzero(agrees & (terms > 1) & ~growth & (bits > 0))
         telling = telling[np.argsort(-bits[telling])]
         return float(bits[telling][_independent(run[telling], units[telling])].sum())
@@ -106,12 +112,18 @@ class _Numbers:
 def _unit(values: np.ndarray) -> float:
     values = np.abs(values[values != 0])
     peak = values.max(initial=0.0)
-    for scale in _SCALES[_SCALES * peak < 2**53]:
-        whole = np.rint(values * scale)
-        if (np.abs(values * scale - whole) <= 1e-12 * whole).all():
-            step = np.gcd.reduce(np.diff(whole).astype(np.int64))
+    scales = _SCALES[_SCALES * peak < 2**53]
+    for scale in scales[_are_whole(np.outer(scales, values[:4]))]:  # a few rule out most scales
+        if _are_whole(values * scale):
+            step = np.gcd.reduce(np.diff(np.rint(values * scale)).astype(np.int64))
             return float(step / scale or peak or 1)
-    return float(1e-7 * np.median(values))  # what single precision keeps
+    middle = np.sort(values)[[(len(values) - 1) // 2, len(values) // 2]].sum() / 2
+    return float(1e-7 * middle)  # what single precision keeps
+
+
+def _are_whole(values: np.ndarray) -> np.ndarray:
+    whole = np.rint(values)
+    return np.asarray((np.abs(values - whole) <= 1e-12 * whole).all(axis=-1))
 
 
 def _independent(columns: np.ndarray, units: np.ndarray) -> np.ndarray:

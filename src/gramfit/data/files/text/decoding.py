@@ -4,7 +4,10 @@ import codecs
 from collections.abc import Generator, Iterator
 from typing import IO
 
+import numpy as np
+
 from gramfit.data.files.file import File, NotATable, progress
+from gramfit.data.files.text.positions import NEWLINE, places
 from gramfit.data.options import hint
 
 FIRST_BLOCK = 1 << 20  # holds the header, and the cells that types are first judged by
@@ -30,7 +33,7 @@ def text_blocks(file: File, encoding: str | None) -> Generator[bytes]:
             block, held = held + block, b""
             if b"\r" in block:
                 block, held = (block[:-1], b"\r") if block.endswith(b"\r") else (block, b"")
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                block = _with_line_feeds(block)
             yield block
         if decoder is not None:
             decoder.decode(b"", final=True)
@@ -43,6 +46,13 @@ def is_one_block(file: File) -> bool:
         return file.size <= FIRST_BLOCK
     with file.open() as (stream, _):  # a small gzip file may hold much text
         return len(stream.read(FIRST_BLOCK + 1)) <= FIRST_BLOCK
+
+
+def _with_line_feeds(block: bytes) -> bytes:
+    following = np.frombuffer(block + b"\0" * block.endswith(b"\r"), np.uint8)[1:]
+    if block and (following[places(block, ord("\r"))] == NEWLINE).all():
+        return block.replace(b"\r", b"")  # one byte is found far sooner than two
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _raw_blocks(file: File) -> Iterator[bytes]:

@@ -105,8 +105,14 @@ class Parser(NamedTuple):
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """Rows of trimmed cells, for a look at a few of them. Polars reads the data."""
+    left = iter(lines)
     try:
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+        for line in left:
+            if '"' in line or separator == " ":
+                whole = itertools.chain([line], left)  # a cell may go on in the next line
+                row = next(csv.reader(whole, delimiter=separator, skipinitialspace=True))
+            else:
+                row = line.split(separator)  # ten times as fast
             yield list(map(str.strip, row))
     except csv.Error:  # a cell of over 128 kB, which is data rather than a name or a note
         yield ["0"]
