@@ -29,23 +29,22 @@ class Optimum(NamedTuple):
     linear_systems: int  # how many were solved
 
 
-def coordinate_descent(objective: Objective, coef: np.ndarray, tolerance: float) -> bool:
-    """Improve `coef` in place, for about the time that an exact solution takes. True if settled."""
-    data, response, l1, l2, form = objective
-    count = data.predictors
-    sweeps = 2_000_000 // (count + 25) ** 2 + count // 2
-    return kernels.coordinate_descent(
-        data.gram, count + response, l1, l2, form.positive, tolerance, sweeps, coef
-    )
+def sweeps_worth_trying(predictors: int) -> int:
+    """So many of coordinate descent take about as long as an exact solution."""
+    return 2_000_000 // (predictors + 25) ** 2 + predictors // 2
 
 
 def minimise(objective: Objective, start: np.ndarray | None = None) -> Optimum:
     """`start` is a guess, which only saves time."""
-    if objective.form.is_smooth:
-        return smooth_optima(objective, range(objective.response, objective.response + 1))[0]
+    data, response, l1, l2, form = objective
+    if form.is_smooth:
+        return smooth_optima(objective, range(response, response + 1))[0]
     if start is None:
-        start = np.zeros(objective.data.predictors)
-        coordinate_descent(objective, start, _SIGNS_SETTLED)
+        count, start = data.predictors, np.zeros(data.predictors)
+        limits = _SIGNS_SETTLED, sweeps_worth_trying(count)
+        kernels.coordinate_descent(
+            data.gram, count + response, l1, l2, form.positive, *limits, start
+        )
     return _active_set(objective, start.copy())
 
 

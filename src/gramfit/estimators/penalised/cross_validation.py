@@ -7,16 +7,18 @@ from itertools import accumulate
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.threads import in_order
 from gramfit.estimators.base import CrossValidation
-from gramfit.estimators.penalised.active_set import coordinate_descent, minimise
+from gramfit.estimators.penalised.active_set import minimise, sweeps_worth_trying
 from gramfit.estimators.penalised.objective import (
     CentredProducts,
     Objective,
     PenaltyForm,
     centred_products,
-    objectives,
+    objective_at,
+    penalties_at,
 )
 from gramfit.linalg.moments import Moments, merge
 
@@ -25,7 +27,7 @@ _PER_DECADE = 8  # a longer path has more alphas
 _MOST_DECADES = 40
 _SETTLED = 1e-16  # the held-out errors then have about 7 digits
 _NEGLIGIBLE = 1e-3  # the path ends where the penalty adds at most this share to the RSS
-_THREADED = 100  # with fewer predictors a step is mostly Python, which threads would only slow
+_THREADED = 40  # with fewer predictors a path is mostly Python, which threads would only slow
 
 
 def cross_validate(folds: Sequence[Moments], intercept: bool, form: PenaltyForm) -> CrossValidation:
@@ -78,7 +80,7 @@ def standardised_path(
     data = centred_products(moments, intercept)
     alphas = _alpha_path(data, form)
     alphas = np.geomspace(max(alphas[0], alpha), min(alphas[-1], alpha), len(alphas))
-    path = _coefficient_path(objectives(data, 0, form, alphas), alphas)
+    path = _coefficient_path(data, form, alphas)
     return alphas, path * np.sqrt(data.squares / data.weight) / data.units[-1]
 
 
@@ -94,7 +96,7 @@ def _alpha_path(data: CentredProducts, form: PenaltyForm) -> np.ndarray:
     All slopes are zero from alpha = max |xᵀy| / l1 on. A ridge penalty halves a lone slope at
     alpha = xᵀx / l2.
     """
-    unit, free = objectives(data, 0, form, np.array([1.0, 0.0]))
+    unit = objective_at(data, 0, form, 1.0)
     usable = unit.l1 < np.inf
     l1, l2, products = unit.l1[usable], unit.l2[usable], abs(data.gram[0, -1, :-1][usable])
     if not products.any():  # every alpha gives the same fit
@@ -102,7 +104,7 @@ def _alpha_path(data: CentredProducts, form: PenaltyForm) -> np.ndarray:
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         top, bottom = path_ends(np.nanmax(products / l1), np.max(data.squares[usable] / l2))
         # At the optimum, RSS exceeds the least by at most twice the penalty on least squares.
-        coef = minimise(free._replace(form=form._replace(l1_ratio=0.0))).coef
+        coef = minimise(objective_at(data, 0, form._replace(l1_ratio=0.0), 0.0)).coef
         if np.count_nonzero(coef[0]) < data.max_rank:
             squares = max(data.residuals(0, coef)[0], 1e-12 * data.gram[0, -1, -1])
             sizes = abs(coef[0, usable])
@@ -132,47 +134,40 @@ def held_out_errors(
 ) -> np.ndarray:
     """At each alpha, the held-out mean of (unit · e)²: the residuals' variance plus their mean²."""
     train, test = (centred_products(moments, intercept) for moments in split)
-    path = _coefficient_path(objectives(train, 0, form, alphas), alphas)
+    path = _coefficient_path(train, form, alphas)
     with np.errstate(over="ignore", invalid="ignore"):
         gaps = ((test.shifts - train.shifts) + (test.means[0] - train.means[0])) * train.units
         bias = (gaps[-1] - path @ gaps[:-1]) * (unit / train.units[-1])
         ratios = train.units / test.units
         coef = np.zeros((len(path), 2, train.predictors))
         coef[:, 0] = np.where(path != 0, path * (ratios[:-1] / ratios[-1]), 0.0)
-        squares = np.array([test.residuals(0, each)[0] for each in coef])
+        kernels.path_squares(test.gram, coef, squares := np.empty(len(path)))
         return squares / test.weight * (unit / test.units[-1]) ** 2 + bias**2
 
 
-def _coefficient_path(path: list[Objective], alphas: np.ndarray) -> np.ndarray:
+def _coefficient_path(data: CentredProducts, form: PenaltyForm, alphas: np.ndarray) -> np.ndarray:
     """Coefficients along descending alphas: by descent, or exactly where that is slow."""
-    smooth = path[0].form.is_smooth and alphas[-1] > 0
-    guesses = _ridge_guesses(path[-1], alphas / alphas[-1]) if smooth else None
-    steps = np.diff(alphas)
-    ratios = np.zeros(len(alphas))  # of each step to the one before
-    np.divide(steps[1:], steps[:-1], out=ratios[2:], where=steps[:-1] != 0)
-    last = before = np.zeros(path[0].data.predictors)
-    found = []
-    for at, objective in enumerate(path):
-        if guesses is None:  # while no sign changes, the lasso is linear in alpha
-            coef = last + (last - before) * ratios[at]
-            coef[coef * last <= 0] = 0.0
-        else:
-            coef = guesses[at]
-        if not coordinate_descent(objective, coef, _SETTLED):
-            coef = minimise(objective, coef).coef[0]
-        before, last = last, coef
-        found.append(coef)
-    return np.array(found)
+    l1, l2 = penalties_at(data, 0, form, alphas)
+    path, ratios = np.zeros(l1.shape), np.full(len(alphas), np.nan)
+    usable = np.flatnonzero(l1[-1] < np.inf)
+    if form.is_smooth and alphas[-1] > 0 and (l2[-1, usable] > 1e-150).all():
+        path[:, usable] = _ridge_guesses(data, usable, l2[-1, usable], alphas / alphas[-1])
+    else:
+        steps, ratios[1:] = np.diff(alphas), 0.0
+        np.divide(steps[1:], steps[:-1], out=ratios[2:], where=steps[:-1] != 0)
+    limits = _SETTLED, sweeps_worth_trying(data.predictors)
+    descend = partial(kernels.descend_path, data.gram, l1, l2, form.positive, *limits, ratios)
+    at = -1
+    while (at := descend(at + 1, path)) < len(path):
+        path[at] = minimise(Objective(data, 0, l1[at], l2[at], form), path[at]).coef[0]
+    return path
 
 
-def _ridge_guesses(objective: Objective, multiples: np.ndarray) -> np.ndarray | None:
+def _ridge_guesses(
+    data: CentredProducts, usable: np.ndarray, l2: np.ndarray, multiples: np.ndarray
+) -> np.ndarray:
     """Ridge at multiples m of a penalty, in float64: with G = V Λ Vᵀ, b = V (Λ + m)⁻¹ Vᵀ Xᵀy."""
-    gram, usable = objective.data.gram[0], np.flatnonzero(objective.l1 < np.inf)
-    roots = np.sqrt(objective.l2[usable])
-    if not (roots > 1e-75).all():
-        return None
+    gram, roots = data.gram[0], np.sqrt(l2)
     values, vectors = np.linalg.eigh(gram[usable[:, None], usable] / np.outer(roots, roots))
     effects = (gram[-1, usable] / roots) @ vectors
-    guesses = np.zeros((len(multiples), objective.data.predictors))
-    guesses[:, usable] = (effects / (abs(values) + multiples[:, None])) @ vectors.T / roots
-    return guesses
+    return np.asarray((effects / (abs(values) + multiples[:, None])) @ vectors.T / roots)

@@ -104,10 +104,17 @@ class Objective(NamedTuple):
     form: PenaltyForm
 
 
-def objectives(
+def objective_at(
+    data: CentredProducts, response: int, form: PenaltyForm, alpha: float
+) -> Objective:
+    l1, l2 = penalties_at(data, response, form, np.array([alpha]))
+    return Objective(data, response, l1[0], l2[0], form)
+
+
+def penalties_at(
     data: CentredProducts, response: int, form: PenaltyForm, alphas: np.ndarray
-) -> list[Objective]:
-    """One for each alpha. Constant columns are held at zero: standardising can't revive them."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """l1 and l2, a row for each alpha. Constant columns are held at zero, even if standardised."""
     count, norms = data.predictors, np.sqrt(data.squares)
     sizes = norms / math.sqrt(data.weight) if form.standardize else data.units[:count]
     with np.errstate(over="ignore", invalid="ignore"):
@@ -116,7 +123,7 @@ def objectives(
         l2 = strengths * (1.0 - form.l1_ratio) * sizes * sizes
     held = ~((norms > data.floor[:count]) & (l2 < _INFINITE_PENALTY))
     l1[held], l2[held] = np.inf, 0.0
-    return [Objective(data, response, *pair, form) for pair in zip(l1, l2, strict=True)]
+    return l1, l2
 
 
 def factorise_some(

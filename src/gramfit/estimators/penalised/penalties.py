@@ -9,21 +9,19 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from gramfit import kernels
 from gramfit.core.arguments import flag, fraction, non_negative, whole_number
 from gramfit.core.errors import GramfitError
 from gramfit.estimators.base import CrossValidation, Estimator, Solution, setting
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.penalised.active_set import Optimum, minimise, smooth_optima
 from gramfit.estimators.penalised.cross_validation import cross_validate, within_one_std_error
-from gramfit.estimators.penalised.duality import duality_gap
 from gramfit.estimators.penalised.folds import fold_moments
 from gramfit.estimators.penalised.objective import (
     Objective,
     PenaltyForm,
     centred_products,
-    objectives,
+    objective_at,
 )
 from gramfit.estimators.problem import Problem
 from gramfit.linalg.moments import Moments
@@ -60,20 +58,19 @@ class Penalty(Estimator):
             )
 
     def fit(self, problem: Problem) -> list[Solution]:
-        form, alphas = self.form, np.array([self.alpha])
-        if not self.alpha and not form.positive:
-            return [each._replace(estimator=self) for each in LeastSquares().fit(problem)]
+        form, alpha = self.form, self.alpha or 0.0
+        if not alpha and not form.positive:
+            fits = LeastSquares().fit(problem)
+            return [each._replace(estimator=self, dual_gap=0.0) for each in fits]
         if sample := problem.sample:
             from gramfit.estimators.wide.fits import blank_solution, wide_fit  # which imports SciPy
 
             blank = blank_solution(self, self._full_title, self._no_inference)
-            if found := wide_fit(sample, problem.intercept, form, self.alpha or 0.0, blank):
+            if found := wide_fit(sample, problem.intercept, form, alpha, blank):
                 return found
-        data, responses = (
-            centred_products(problem.moments, problem.intercept),
-            range(problem.moments.responses),
-        )
-        goals = [objectives(data, each, form, alphas)[0] for each in responses]
+        data = centred_products(problem.moments, problem.intercept)
+        responses = range(problem.moments.responses)
+        goals = [objective_at(data, each, form, alpha) for each in responses]
         optima = smooth_optima(goals[0], responses) if form.is_smooth else map(minimise, goals)
         return list(map(self._solution, goals, optima))
 
@@ -91,7 +88,7 @@ class Penalty(Estimator):
         squares, products = data.residuals(response, best.coef)
         unit, gap = float(data.units[data.predictors + response]), math.nan
         if form.per_row:
-            gap = duality_gap(squares, products, best.coef[0], l1, l2, form.positive)
+            gap = kernels.duality_gap(squares, products, best.coef[0], l1, l2, form.positive)
         return Solution(
             estimator=self,
             linear_predictor=data.linear_predictor(response, best.coef),

@@ -11,12 +11,14 @@ from scipy import sparse
 
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
+from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.wide.sample import Matrix, Sample, compressed
 
 _RANGE = 1e100  # for sums of squares, so that their products stay within float64's
 _PRINTED = 1e-14  # the rounding of a value that was computed, or written with 15 digits
 _UNDERFLOW = 1e-280
-_OFF_CENTRE = 10.0  # a mean of so many standard deviations would cost digits
+_LARGEST = 1e305  # a penalty that leaves nothing of any slope, and is finite
+_OFF_CENTRE = 3.0  # a mean of so many standard deviations would cost digits
 
 
 class OutOfRange(GramfitError):
@@ -29,11 +31,25 @@ class OutOfRange(GramfitError):
         )
 
 
+class Strength(NamedTuple):
+    """The penalty l1 Σ |β| + l2 Σ β² / 2."""
+
+    l1: float
+    l2: float
+    positive: bool
+
+
+def strength_of(form: PenaltyForm, alpha: float, weight: float) -> Strength:
+    alpha *= weight if form.per_row else 1.0
+    l1, l2 = (alpha * share if share else 0.0 for share in (form.l1_ratio, 1 - form.l1_ratio))
+    return Strength(min(l1, _LARGEST), min(l2, _LARGEST), form.positive)
+
+
 class Centred(NamedTuple):
-    """A = matrix - roots offsetsᵀ, which leaves a sparse matrix sparse. Constant columns are 0."""
+    """A = matrix - roots offsetsᵀ, which spares a copy, and keeps zeros. Constant columns are 0."""
 
     matrix: Matrix
-    offsets: np.ndarray  # zero for an array
+    offsets: np.ndarray
     roots: np.ndarray  # of the weights
     intercept: bool
     means: np.ndarray  # zero without an intercept
@@ -46,7 +62,7 @@ class Centred(NamedTuple):
 
     @property
     def weight(self) -> float:
-        return float(np.square(self.roots).sum())
+        return kernels.dot(self.roots, self.roots)
 
     @property
     def stored(self) -> int:
@@ -54,7 +70,7 @@ class Centred(NamedTuple):
 
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean of a value for each row; zero without an intercept."""
-        return float((self.roots**2 * values).sum() / self.weight) if self.intercept else 0.0
+        return float((self.roots**2 * values).sum()) / self.weight if self.intercept else 0.0
 
     def target(self, y: np.ndarray) -> np.ndarray:
         """√W (y - ȳ)."""
@@ -64,38 +80,67 @@ class Centred(NamedTuple):
 
     def times(self, coef: np.ndarray) -> np.ndarray:
         """Aβ."""
-        product: np.ndarray = self.matrix @ coef - self.roots * (self.offsets * coef).sum()
+        product: np.ndarray = self.matrix @ coef - self.roots * kernels.dot(self.offsets, coef)
         return product
 
     def products(self, residuals: np.ndarray) -> np.ndarray:
         """Aᵀr."""
         products: np.ndarray = self.matrix.T @ residuals
-        return products - self.offsets * (self.roots * residuals).sum()
+        products -= self.offsets * kernels.dot(self.roots, residuals)
+        return products
 
     def gram(self) -> np.ndarray:
         """AᵀA, for a few columns."""
-        gram: np.ndarray = self.matrix.T @ self.matrix
-        if self.is_sparse:
-            return np.asarray(gram - self.weight * np.outer(self.offsets, self.offsets))
+        gram = _as_array(self.matrix.T @ self.matrix)
+        gram -= np.outer(self.weight * self.offsets, self.offsets)
         return gram
+
+    def row_gram(self) -> np.ndarray:
+        """AAᵀ, for a few rows. Centring the columns projects the roots out of both its sides."""
+        gram = _as_array(self.matrix @ self.matrix.T)
+        if self.intercept:
+            unit = self.roots / math.sqrt(self.weight)
+            along = gram @ unit
+            along -= unit * (unit @ along) / 2
+            gram -= np.array([unit, along]).T @ np.array([along, unit])
+        return gram
+
+    def written_out(self) -> np.ndarray:
+        return np.asarray(self.matrix - np.outer(self.roots, self.offsets))
+
+    def columns(self) -> tuple[np.ndarray | None, ...]:
+        """As `kernels.descend_on_rows` takes them, after `take`."""
+        if self.is_sparse:
+            starts, rows, values = compressed(self.matrix)
+        else:
+            values, rows = self.matrix.ravel("F"), None
+            starts = np.arange(0, len(values) + 1, len(self.roots))
+        return np.array([starts[:-1], starts[1:]]), rows, values, self.offsets, self.roots
 
     def take(self, at: np.ndarray) -> "Centred":
         """Some columns. Those of an array are made contiguous."""
-        matrix = self.matrix[:, at] if self.is_sparse else np.asfortranarray(self.matrix[:, at])
+        matrix = self.matrix[:, at] if self.is_sparse else self.matrix.T[at].T
         offsets, means, scales = self.offsets[at], self.means[at], self.scales[at]
         return Centred(matrix, offsets, self.roots, self.intercept, means, scales, self.squares[at])
 
 
+def _as_array(matrix: Matrix) -> np.ndarray:
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="C"))
+
+
 def norm(vector: np.ndarray) -> float:
-    """Without BLAS, whose idle threads would spin against ours."""
-    return math.sqrt(np.einsum("i,i", vector, vector))
+    return math.sqrt(kernels.dot(vector, vector))
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def centred(sample: Sample, intercept: bool, standardize: bool) -> Centred:
     """Raises OutOfRange."""
     weights, weight = sample.weights, float(sample.weights.sum())
-    matrix, means, offsets, squares = (_sparse if sample.is_sparse else _dense)(sample, intercept)
+    matrix, (means, squares) = sample.X, _spreads(sample.X, weights, intercept)
+    offsets, offness = means, abs(means) * math.sqrt(weight)
+    if len(far := np.flatnonzero(offness > _OFF_CENTRE * np.sqrt(squares))):
+        matrix = _shifted(matrix, far, weights) if sample.is_sparse else matrix - means
+        offsets, squares = _spreads(matrix, weights, intercept)
     varies = _varies(sample, means, np.sqrt(squares / weight))
     scales = varies.astype(float)
     if standardize:
@@ -103,16 +148,9 @@ def centred(sample: Sample, intercept: bool, standardize: bool) -> Centred:
         if not np.isfinite(squares).all() or abs(matrix[:, faint]).sum():
             raise OutOfRange
         scales[varies] = np.sqrt(weight / squares[varies])
-    roots, is_weighted = np.sqrt(weights), (weights != 1).any()
-    if sample.is_sparse:
-        values = np.repeat(scales, np.diff(matrix.indptr))
-        values *= matrix.data * roots[matrix.indices] if is_weighted else matrix.data
-        matrix = sparse.csc_array((values, matrix.indices, matrix.indptr), matrix.shape)
-    else:
-        if (scales != 1).any():
-            matrix *= scales
-        if is_weighted:
-            matrix *= roots[:, None]
+    roots = np.sqrt(weights)
+    if (scales[squares != 0] != 1).any() or (weights != 1).any():
+        matrix = _scaled(matrix, roots, scales, in_place=matrix is not sample.X)
     A = Centred(matrix, offsets * scales, roots, intercept, means, scales, squares * scales**2)
     if not 1 / _RANGE < A.squares.max() < _RANGE and (varies.any() or _has_faint(sample)):
         raise OutOfRange
@@ -128,48 +166,31 @@ def _has_faint(sample: Sample) -> bool:
     return bool(peak and not 1 / _RANGE < peak * peak < _RANGE)
 
 
-def _dense(sample: Sample, intercept: bool) -> tuple[Matrix, np.ndarray, np.ndarray, np.ndarray]:
-    """A centred copy, the means, no offsets, and the sums of squares."""
-    weights, zeros = sample.weights, np.zeros(sample.X.shape[1])
-    shares = weights / weights.sum()
-    means = shares @ sample.X if intercept else zeros
-    matrix = sample.X - means
-    squares = _squares(matrix, weights)
-    far = _off_centre(means, squares, weights)
-    if len(far):  # the rounding of such a mean shows in what is left
-        matrix[:, far] = some = (first := matrix[:, far]) - first[0]
-        matrix[:, far] = some = some - shares @ some
-        squares[far] = _squares(some, weights)
-    return matrix, means, zeros, squares
-
-
-def _squares(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    if (weights == 1).all():
-        return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
-    return np.asarray(np.einsum("i,ij,ij->j", weights, matrix, matrix))
-
-
-def _sparse(sample: Sample, intercept: bool) -> tuple[Matrix, np.ndarray, np.ndarray, np.ndarray]:
-    """As `_dense`, but only columns far from zero are shifted. Few of their values are zeros."""
-    weights, matrix = sample.weights, sample.X
-
-    def spreads(matrix: Matrix) -> np.ndarray:
-        out = np.empty((2, matrix.shape[1]))
+def _spreads(matrix: Matrix, weights: np.ndarray, intercept: bool) -> np.ndarray:
+    """Each column's mean, and its sum of squares about that."""
+    out = np.empty((2, matrix.shape[1]))
+    if isinstance(matrix, np.ndarray):
+        kernels.dense_spreads(matrix, weights, float(weights.sum()), intercept, out)
+    else:
         kernels.sparse_spreads(*compressed(matrix), weights, float(weights.sum()), intercept, out)
-        return out
-
-    means, squares = offsets, _ = spreads(matrix)
-    far = _off_centre(means, squares, weights)
-    if len(far):
-        shifts = matrix[:, far][[weights.argmax()]].toarray()[0]
-        row = sparse.csr_array((shifts, far, [0, len(far)]), (1, len(means)))
-        matrix = (matrix - sparse.csc_array(np.ones((len(weights), 1))) @ row).tocsc()
-        offsets, squares = spreads(matrix)
-    return matrix, means, offsets, squares
+    return out
 
 
-def _off_centre(means: np.ndarray, squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(abs(means) * math.sqrt(weights.sum()) > _OFF_CENTRE * np.sqrt(squares))
+def _shifted(matrix: Matrix, far: np.ndarray, weights: np.ndarray) -> Matrix:
+    """Sparse columns, of which those `far` from zero lose one row's values. They have few zeros."""
+    shifts = matrix[:, far][[weights.argmax()]].toarray()[0]
+    row = sparse.csr_array((shifts, far, [0, len(far)]), (1, matrix.shape[1]))
+    return (matrix - sparse.csc_array(np.ones((len(weights), 1))) @ row).tocsc()
+
+
+def _scaled(matrix: Matrix, roots: np.ndarray, scales: np.ndarray, in_place: bool) -> Matrix:
+    is_weighted = (roots != 1).any()
+    if isinstance(matrix, np.ndarray):
+        matrix = np.multiply(matrix, scales, out=matrix if in_place else None)
+        return np.multiply(matrix, roots[:, None], out=matrix) if is_weighted else matrix
+    values = np.repeat(scales, np.diff(matrix.indptr))
+    values *= matrix.data * roots[matrix.indices] if is_weighted else matrix.data
+    return sparse.csc_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _varies(sample: Sample, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from scipy.linalg import cho_solve
 
 from gramfit import kernels
 from gramfit.estimators.wide.centred import Centred, norm
-from gramfit.estimators.wide.krylov import conjugate_residuals
+from gramfit.estimators.wide.krylov import Outer, conjugate_residuals, outer_product
 from gramfit.estimators.wide.sample import Sample
 
 Solver = Callable[[np.ndarray], tuple[np.ndarray, bool]]  # y -> a, and whether it got there
@@ -57,13 +57,14 @@ def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
     """Of an array, for penalties from l2 up. `epsilon` is that of the data's type, if coarse."""
     size, width = A.matrix.shape
     if size <= width:
-        squares, vectors = (each[..., ::-1] for each in np.linalg.eigh(A.matrix @ A.matrix.T))
+        squares, vectors = (each[..., ::-1] for each in np.linalg.eigh(A.row_gram()))
         rank = size - A.intercept
         if rank and squares[rank - 1] + l2 > _SAFE_TO_SQUARE * squares[0]:
             squares[rank:] = 0.0
             return Spectrum(np.ascontiguousarray(vectors), np.sqrt(np.maximum(squares, 0.0)))
     # Aᵀ = QR, so Rᵀ has A's singular values, with no digits lost to squaring.
-    small = np.transpose(np.linalg.qr(A.matrix.T, mode="r")) if size < width else A.matrix
+    matrix = A.written_out()
+    small = np.transpose(np.linalg.qr(matrix.T, mode="r")) if size < width else matrix
     vectors, values, _ = np.linalg.svd(small, full_matrices=False)
     # Rounding to a coarse type is a matrix of independent errors, whose norm is about this.
     entries = math.sqrt((A.squares.sum() + A.weight * np.square(A.means * A.scales).sum()) / size)
@@ -77,9 +78,9 @@ def solver_for(A: Centred, l2: float, epsilon: float) -> tuple[Solver, Spectrum 
     """With the spectrum, if it was needed."""
     size, width = A.matrix.shape
     if A.is_sparse or size > 2 * width:
-        return partial(_iterate, A, l2), None
+        return partial(_iterate, A, outer_product(A), l2), None
     if l2 > _SAFE_FOR_CHOLESKY * A.squares.sum():
-        system = A.matrix @ A.matrix.T
+        system = A.row_gram()
         system[np.diag_indices(size)] += l2
         factor = np.linalg.cholesky(system).T
         return lambda target: (cho_solve((factor, False), target, check_finite=False), True), None
@@ -87,8 +88,8 @@ def solver_for(A: Centred, l2: float, epsilon: float) -> tuple[Solver, Spectrum 
     return partial(found.solve, l2), found
 
 
-def _iterate(A: Centred, l2: float, target: np.ndarray) -> tuple[np.ndarray, bool]:
-    duals, converged = conjugate_residuals(A, target, np.array([l2]), _STEP_TOLERANCE)
+def _iterate(A: Centred, outer: Outer, l2: float, target: np.ndarray) -> tuple[np.ndarray, bool]:
+    duals, converged = conjugate_residuals(A, outer, target, np.array([l2]), _STEP_TOLERANCE)
     return duals[0], converged
 
 
@@ -141,10 +142,11 @@ def _is_orthogonal(A: Centred, left: np.ndarray, allowed: float) -> bool:
 def ridge_path(A: Centred, target: np.ndarray, l2: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
     """β at each penalty, in float64, and whether it converged."""
     if A.is_sparse or len(target) > 2 * len(A.scales):
-        duals, converged = conjugate_residuals(A, target, l2, _PATH_TOLERANCE)
+        duals, converged = conjugate_residuals(A, outer_product(A), target, l2, _PATH_TOLERANCE)
         yield from ((A.products(dual), converged) for dual in duals)
         return
     found = spectrum(A, l2=1e5 * l2.min())  # a path needs fewer digits than a fit
     for start in range(0, len(l2), _ALPHAS_AT_ONCE):
         some = [found.solve(each, target)[0] for each in l2[start : start + _ALPHAS_AT_ONCE]]
-        yield from ((coef, True) for coef in np.array(some) @ A.matrix)
+        coefs = np.array(some) @ A.matrix - np.outer(np.array(some) @ A.roots, A.offsets)
+        yield from ((coef, True) for coef in coefs)

@@ -3,22 +3,14 @@
 import numpy as np
 
 from gramfit.estimators.penalised.active_set import minimise
-from gramfit.estimators.penalised.objective import PenaltyForm, centred_products, objectives
-from gramfit.estimators.wide.centred import Centred
+from gramfit.estimators.penalised.objective import PenaltyForm, centred_products, objective_at
+from gramfit.estimators.wide.centred import Centred, strength_of
 from gramfit.estimators.wide.dual import Slopes
-from gramfit.estimators.wide.newton import Strength
 from gramfit.estimators.wide.sample import Sample
 from gramfit.linalg.moments import moments_of
 
 MOST_COLUMNS = 500  # beyond them it would take longer than all that came before
-_LARGEST = 1e305  # a penalty that leaves nothing of any slope, and is finite
 _ROUNDING = 1e-14  # of a product with the residuals, relative to the two norms
-
-
-def strength_of(form: PenaltyForm, alpha: float, weight: float) -> Strength:
-    alpha *= weight if form.per_row else 1.0
-    l1, l2 = (alpha * share if share else 0.0 for share in (form.l1_ratio, 1 - form.l1_ratio))
-    return Strength(min(l1, _LARGEST), min(l2, _LARGEST), form.positive)
 
 
 def polished(
@@ -34,7 +26,7 @@ def polished(
     while len(columns) <= MOST_COLUMNS:
         if len(columns):
             data = centred_products(moments_of(sample.rows_of(columns, response)), A.intercept)
-            (objective,) = objectives(data, 0, form, np.array([alpha]))
+            objective = objective_at(data, 0, form, alpha)
             start = coef[0, columns] * data.units[-1] / data.units[:-1]
             best = minimise(objective, np.where(objective.l1 < np.inf, start, 0.0))
             coef[:, columns] = data.linear_predictor(0, best.coef).coef[:, 1:-1]

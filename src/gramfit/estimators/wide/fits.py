@@ -10,11 +10,10 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.estimators.base import Estimator, Solution
-from gramfit.estimators.penalised.duality import duality_gap
 from gramfit.estimators.penalised.objective import PenaltyForm
-from gramfit.estimators.wide.centred import Centred, OutOfRange, centred, norm
+from gramfit.estimators.wide.centred import Centred, OutOfRange, centred, norm, strength_of
 from gramfit.estimators.wide.dual import Slopes, refined, solver_for
-from gramfit.estimators.wide.exact import polished, strength_of
+from gramfit.estimators.wide.exact import polished
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.working_sets import lasso_path
 from gramfit.linalg.linear_predictor import LinearPredictor
@@ -110,8 +109,9 @@ def _solution(
     errors, gap = A.target(left), math.nan
     if form.per_row:
         scaled = slopes.coef[0] / np.where(A.scales, A.scales, 1.0)
-        strength = strength_of(form, alpha, A.weight)
-        gap = duality_gap(norm(errors) ** 2, A.products(errors), scaled, *strength)
+        l1, l2, positive = strength_of(form, alpha, A.weight)
+        penalty = np.full(len(scaled), l1), np.full(len(scaled), l2), positive
+        gap = kernels.duality_gap(norm(errors) ** 2, A.products(errors), scaled, *penalty)
     return blank._replace(
         dual_gap=gap / A.weight,
         linear_predictor=LinearPredictor(np.zeros(len(A.scales) + 1), coef),

@@ -18,61 +18,58 @@ from gramfit.estimators.wide.sample import compressed
 
 MOST_STEPS = 20_000
 _ROUNDING = 1e-16
-_SHARED = 500_000  # stored values, from which a product is worth two threads
+_PER_TASK = 250_000  # stored values
+_MOST_TASKS = 8
+
+Outer = Callable[[np.ndarray], tuple[np.ndarray, float]]  # v -> AAᵀv and ‖Aᵀv‖²
 
 
 def conjugate_residuals(
-    A: Centred, target: np.ndarray, l2: np.ndarray, tolerance: float
+    A: Centred, outer: Outer, target: np.ndarray, l2: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, bool]:
     """A row of duals for each penalty, and whether ‖Aᵀr‖ fell by the `tolerance` for all."""
-    outer, trace = _outer_product(A), A.squares.sum()
+    trace = A.squares.sum()
     unit = (trace + l2.min()) or 1.0  # dividing the system by it keeps all squares in range
     least, shifts = l2.min() / unit, (l2 - l2.min()) / unit
     # Where no fit passes through every row, Aᵀr can't fall below the rounding of r.
     noise = _ROUNDING**2 * trace / unit
     duals, directions = np.zeros((2, len(l2), len(target)))
     residual, image = target.copy(), np.zeros(len(target))
-    zeta, earlier = np.ones((2, len(l2)))
-    step, before, first, unsettled = 1.0, np.inf, 0.0, np.arange(len(l2))
+    zetas = np.ones((2, len(l2)))
+    step, before, first = 1.0, np.inf, 0.0
     for _ in range(min(MOST_STEPS, 200 + 20 * len(target))):
         product, energy = outer(residual)
-        squares = _dot(residual, residual)
+        squares = kernels.dot(residual, residual)
         energy = energy / unit + least * squares
         first = first or energy
-        wanted = max(tolerance**2 * first, noise * squares)
-        unsettled = unsettled[zeta[unsettled] ** 2 * energy > wanted]
-        if not len(unsettled):
+        if energy <= (wanted := max(tolerance**2 * first, noise * squares)):
             return duals / unit, True
         turn, before, last_step = energy / before, energy, step
         image *= turn
         image += product / unit + least * residual
-        step = energy / _dot(image, image)
-        for k in unsettled:
-            now, old = zeta[k], earlier[k]
-            damping = 1 + step * shifts[k]
-            ratio = old * last_step / (step * turn * (old - now) + old * last_step * damping)
-            directions[k] *= turn * (now / old) ** 2
-            directions[k] += now * residual
-            duals[k] += step * ratio * directions[k]
-            zeta[k], earlier[k] = now * ratio, now
+        step = energy / kernels.dot(image, image)
+        lengths = step, last_step, turn
+        kernels.shifted_steps(shifts, residual, lengths, wanted / energy, zetas, directions, duals)
         residual -= step * image
     return duals / unit, False
 
 
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    """Without BLAS, whose idle threads would spin against ours."""
-    return float(np.einsum("i,i", first, second))
-
-
-def _outer_product(A: Centred) -> Callable[[np.ndarray], tuple[np.ndarray, float]]:
-    """The function from v to AAᵀv and ‖Aᵀv‖²."""
+def outer_product(A: Centred) -> Outer:
     if not A.is_sparse:
-        return lambda vector: (A.times(half := A.products(vector)), _dot(half, half))
-    starts, rows, values = compressed(A.matrix)
-    # A column costs about as much as ten of its values.
-    work = starts + 10 * np.arange(len(starts))
-    middle = [int(np.searchsorted(work, work[-1] // 2))] if A.stored > _SHARED else []
-    spans = [starts[first : last + 1] for first, last in pairwise([0, *middle, len(starts) - 1])]
+        return lambda vector: (A.times(half := A.products(vector)), kernels.dot(half, half))
+    matrix, tasks = A.matrix, 1
+    if A.stored > _PER_TASK:
+        # The columns' order doesn't matter, and in order of length their loops' ends are foreseen.
+        lengths = np.minimum(np.diff(matrix.indptr), 255).astype(np.uint8)
+        matrix = matrix[:, np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]]
+        tasks = (
+            min(_MOST_TASKS, 1 << (A.stored // (_PER_TASK + 20 * len(A.roots))).bit_length() >> 1)
+            or 1
+        )
+    starts, rows, values = compressed(matrix)
+    work = starts + 3 * np.arange(len(starts))  # a column costs about as much as three values
+    cuts = np.searchsorted(work, np.linspace(0, work[-1], tasks + 1))
+    spans = [starts[first : last + 1] for first, last in pairwise(cuts)]
     ones = A.roots / np.sqrt(A.weight) * A.intercept
 
     def of_span(vector: np.ndarray, span: np.ndarray) -> tuple[np.ndarray, float]:
@@ -81,9 +78,9 @@ def _outer_product(A: Centred) -> Callable[[np.ndarray], tuple[np.ndarray, float
 
     def outer(vector: np.ndarray) -> tuple[np.ndarray, float]:
         # Centring the columns is projecting the ones out of the vectors.
-        task = partial(of_span, vector - ones * _dot(ones, vector))
+        task = partial(of_span, vector - ones * kernels.dot(ones, vector))
         products, squares = zip(*in_order(task, spans), strict=True)
         product = sum(products[1:], products[0])
-        return product - ones * _dot(ones, product), sum(squares)
+        return product - ones * kernels.dot(ones, product), sum(squares)
 
     return outer

@@ -1,70 +1,59 @@
 """Newton's method for a working set, on whichever is smaller: the columns in use, or the rows."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gramfit.estimators.wide.centred import Centred
+from gramfit import kernels
+from gramfit.estimators.wide.centred import Centred, Strength
 
 _LARGEST = 3000  # unknowns: the system is dense
 _DAMPING = 1e-12  # it turns a step among dependent columns into one that drops a column
 _MOST_STEPS = 30
-_FLOPS_PER_VALUE = 10  # a factorisation's, in the time that a sweep spends on a stored value
-
-
-class Strength(NamedTuple):
-    """The penalty l1 Σ |β| + l2 Σ β² / 2."""
-
-    l1: float
-    l2: float
-    positive: bool
+_OVERHEAD = 400_000  # of a step, in the time that a sweep spends on a value of an array
 
 
 def newton_cost(A: Centred, strength: Strength, coef: np.ndarray) -> float:
-    """About the time that `newton` takes, as a number of stored values to sweep."""
+    """About the time that `newton` takes, as a number of sweeps."""
     used = int(np.count_nonzero(coef))
     size = len(A.roots) if _is_dual(A, strength, used) else used
     if not 0 < size <= _LARGEST:
         return math.inf
-    return (size**3 * (5 if A.is_sparse else 1) + size * A.stored / 4) / _FLOPS_PER_VALUE
+    swept = (A.stored * used / len(coef) + 40 * used) * (4 if A.is_sparse else 1)
+    products = size * swept / (2 if A.is_sparse else 10)
+    return (_OVERHEAD * (4 if A.is_sparse else 1) + size**3 / 20 + 20 * size**2 + products) / swept
 
 
-def newton(A: Centred, target: np.ndarray, strength: Strength, coef: np.ndarray) -> np.ndarray:
-    """A better guess than `coef`, but for rounding."""
-    used = np.flatnonzero(coef)
-    if _is_dual(A, strength, len(used)):
-        return _on_rows(A, target, strength, target - A.times(coef))
-    guess = np.zeros(len(coef))
-    guess[used] = _on_columns(A.take(used), target, strength, coef[used])
-    return guess
+def newton(
+    A: Centred, target: np.ndarray, strength: Strength, coef: np.ndarray, residuals: np.ndarray
+) -> np.ndarray:
+    """A better guess than `coef`; or `coef` itself, if rounding spoils the method."""
+    used, guess = np.flatnonzero(coef), np.zeros(len(coef))
+    try:
+        if _is_dual(A, strength, len(used)):
+            guess = _on_rows(A, target, strength, residuals)
+        else:
+            guess[used] = _on_columns(A.take(used), strength, coef[used], residuals)
+    except np.linalg.LinAlgError:
+        return coef
+    # The gain comes from differences, as it may be below the objective's rounding.
+    moved, (l1, l2, _) = A.times(guess - coef), strength
+    penalty = l1 * (abs(guess) - abs(coef)) + l2 * (guess - coef) * (guess + coef) / 2
+    return guess if kernels.dot(moved, residuals - moved / 2) > penalty.sum() else coef
 
 
 def _is_dual(A: Centred, strength: Strength, used: int) -> bool:
     return used > len(A.roots) and strength.l2 > _DAMPING * A.squares.sum()
 
 
-def _on_columns(A: Centred, target: np.ndarray, strength: Strength, coef: np.ndarray) -> np.ndarray:
+def _on_columns(
+    A: Centred, strength: Strength, coef: np.ndarray, residuals: np.ndarray
+) -> np.ndarray:
     """Go toward the optimum for these signs. Drop each coefficient that reaches zero on the way."""
     hessian = A.gram()
-    hessian[np.diag_indices(len(coef))] += strength.l2 + _DAMPING * A.squares
-    descent = A.products(target - A.times(coef)) - strength.l1 * np.sign(coef) - strength.l2 * coef
-    inverse = np.linalg.inv(hessian)
-    step = inverse @ descent
-    for _ in range(len(coef)):
-        crossing = np.flatnonzero(coef * (coef + step) < 0)
-        if not len(crossing):
-            return np.asarray(coef + step)
-        shares = -coef[crossing] / step[crossing]
-        gone, share = crossing[shares.argmin()], shares.min()
-        coef, step = coef + share * step, (1 - share) * step
-        if not inverse[gone, gone] > 0:
-            break
-        # Gaussian elimination gives the step and the inverse without that column.
-        column = inverse[gone] / inverse[gone, gone]
-        step -= column * step[gone]
-        inverse -= np.outer(column, inverse[gone])
-        coef[gone] = step[gone] = inverse[gone] = inverse[:, gone] = 0.0
+    hessian.flat[:: len(coef) + 1] += strength.l2 + _DAMPING * A.squares
+    descent = A.products(residuals) - strength.l1 * np.sign(coef) - strength.l2 * coef
+    kernels.newton_within_signs(np.linalg.cholesky(hessian).T.copy(), descent, coef)
     return coef
 
 
@@ -81,13 +70,7 @@ def _on_rows(
 
     coef, value = at(residuals)
     for _ in range(_MOST_STEPS):
-        some = A.take(np.flatnonzero(coef))
-        hessian = some.matrix @ some.matrix.T
-        if A.is_sparse:
-            ones = A.roots / math.sqrt(A.weight) * A.intercept
-            hessian = hessian.toarray()
-            hessian -= np.outer(ones, ones @ hessian)
-            hessian -= np.outer(hessian @ ones, ones)
+        hessian = A.take(np.flatnonzero(coef)).row_gram()
         hessian[np.diag_indices(len(target))] += l2
         step = l2 * np.linalg.solve(hessian, target - residuals - A.times(coef))
         for share in 0.5 ** np.arange(40):

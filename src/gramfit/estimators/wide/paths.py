@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.core.errors import warn
 from gramfit.core.threads import in_order
 from gramfit.estimators.base import CrossValidation
@@ -18,13 +19,12 @@ from gramfit.estimators.penalised.cross_validation import (
 )
 from gramfit.estimators.penalised.folds import folds_of
 from gramfit.estimators.penalised.objective import PenaltyForm
-from gramfit.estimators.wide.centred import Centred, centred
+from gramfit.estimators.wide.centred import Centred, centred, strength_of
 from gramfit.estimators.wide.dual import ridge_path
-from gramfit.estimators.wide.exact import strength_of
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.working_sets import lasso_path
 
-TOLERANCE = 1e-7  # the held-out errors then have about 6 digits
+TOLERANCE = 1e-7  # of `lasso_path`. The held-out errors then have 5 digits or more
 
 Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to train on, and to test on
 
@@ -42,7 +42,7 @@ def steps(
     intercept: bool,
     form: PenaltyForm,
     alphas: np.ndarray,
-    tolerance: float = TOLERANCE,
+    tolerance: float,
 ) -> Iterator[Step]:
     """For the first response, one at a time, since together they may outweigh the data."""
     A, y = centred(sample, intercept, form.standardize), sample.y[:, 0]
@@ -54,7 +54,7 @@ def steps(
     mean = A.mean(y)
     for coef, converged in path:
         slopes = coef * A.scales
-        yield Step(mean - float(np.einsum("i,i", A.means, slopes)), slopes, converged)
+        yield Step(mean - kernels.dot(A.means, slopes), slopes, converged)
 
 
 def cross_validate(
@@ -72,10 +72,15 @@ def cross_validate(
 
 
 def errors_on_splits(
-    sample: Sample, intercept: bool, form: PenaltyForm, alphas: np.ndarray, splits: Sequence[Split]
+    sample: Sample,
+    intercept: bool,
+    form: PenaltyForm,
+    alphas: np.ndarray,
+    splits: Sequence[Split],
+    tolerance: float = TOLERANCE,
 ) -> np.ndarray:
     """The held-out mean square for each split and alpha."""
-    task = partial(_held_out_errors, sample, intercept, form, alphas)
+    task = partial(_held_out_errors, sample, intercept, form, alphas, tolerance)
     at_once = len(splits) if sample.is_sparse else 1  # an array's products have their own threads
     errors, converged = zip(*in_order(task, splits, at_once), strict=True)
     if not all(converged):
@@ -99,11 +104,16 @@ def _alpha_path(A: Centred, y: np.ndarray, form: PenaltyForm) -> np.ndarray:
 
 
 def _held_out_errors(
-    sample: Sample, intercept: bool, form: PenaltyForm, alphas: np.ndarray, split: Split
+    sample: Sample,
+    intercept: bool,
+    form: PenaltyForm,
+    alphas: np.ndarray,
+    tolerance: float,
+    split: Split,
 ) -> tuple[list[float], bool]:
     train, test = map(sample.take, split)
     errors, converged = [], True
-    for step in steps(train, intercept, form, alphas):
+    for step in steps(train, intercept, form, alphas, tolerance):
         residuals = test.y[:, 0] - step.intercept - test.X @ step.slopes
         errors.append(float(np.average(residuals**2, weights=test.weights)))
         converged &= step.converged

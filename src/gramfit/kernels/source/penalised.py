@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.compiling import inline, kernel
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
 
 
@@ -63,6 +63,13 @@ def fill_active_system(
         dd.add_to_entry(upper, i + 1, size, (-subgradient[i], 0.0))
 
 
+@inline
+def soft_threshold(value: float, l1: float, positive: bool) -> float:
+    """S(value, l1): it moves toward zero by l1, and stops there."""
+    excess = (value if positive else abs(value)) - l1
+    return math.copysign(excess, value) if excess > 0.0 else 0.0
+
+
 @kernel
 def coordinate_descent(
     gram: Floats3D,
@@ -93,8 +100,8 @@ def coordinate_descent(
         for j in range(size):
             row = gram[0, j]
             partial, curvature = gradient[j] + row[j] * coef[j], row[j] + l2[j]
-            excess = (partial if positive else abs(partial)) - l1[j]
-            best = math.copysign(excess, partial) / curvature if excess > 0.0 else 0.0
+            best = soft_threshold(partial, l1[j], positive)
+            best = best / curvature if best != 0.0 else 0.0
             step, coef[j] = best - coef[j], best
             if step != 0.0:
                 largest = max(largest, step * step * curvature)
@@ -106,6 +113,62 @@ def coordinate_descent(
         if largest <= tolerance * abs(squares):
             return True
     return False
+
+
+@kernel
+def descend_path(
+    gram: Floats3D,
+    l1: Floats2D,
+    l2: Floats2D,
+    positive: bool,
+    tolerance: float,
+    sweeps: int,
+    ratios: Floats1D,
+    first: int,
+    path: Out[Floats2D],
+) -> int:
+    """`coordinate_descent` for each row of penalties from `first`. Returns where it didn't settle.
+
+    A row with a ratio starts on the line through the two before, that many of their steps ahead,
+    as the lasso is linear in alpha while no sign changes. With NaN it starts as it is.
+    """
+    size = path.shape[1]
+    for at in range(first, len(path)):
+        if not math.isnan(ratios[at]):
+            for j in range(size):
+                last = path[at - 1, j]
+                ahead = last + (last - path[max(at - 2, 0), j]) * ratios[at]
+                path[at, j] = ahead if ahead * last > 0.0 else 0.0
+        if not coordinate_descent(
+            gram, size, l1[at], l2[at], positive, tolerance, sweeps, path[at]
+        ):
+            return at
+    return len(path)
+
+
+@kernel
+def duality_gap(
+    squares: float, products: Floats1D, coef: Floats1D, l1: Floats1D, l2: Floats1D, positive: bool
+) -> float:
+    """A bound on the objective's excess over its optimum, from the RSS and Xᵀr.
+
+    With g = Xᵀr - l2 b, the residuals times c = min(1, l1 / |g|) are a feasible dual point, whose
+    gap is (1 - c)² (RSS + Σ l2 b²) / 2 + Σ l1 |b| - c bᵀg. Without l1, the residuals themselves
+    are. With no penalty at all there is no finite gap, and ‖g‖² stands in for it. If coefficients
+    must be `positive`, a pull towards negative values counts for nothing.
+    """
+    c, has_l1 = 1.0, False
+    penalty = along = smooth = 0.0
+    for j in range(len(coef)):
+        if l1[j] < math.inf:
+            gradient = products[j] - l2[j] * coef[j]
+            pull, excused = (gradient, min(products[j], 0.0)) if positive else (abs(gradient), 0.0)
+            c, has_l1 = min(c, l1[j] / pull) if pull > 0.0 else c, has_l1 or l1[j] != 0.0
+            squares += l2[j] * coef[j] ** 2
+            penalty += l1[j] * abs(coef[j])
+            along += coef[j] * gradient
+            smooth += (gradient**2 - excused**2) / (2 * l2[j] if l2[j] else 1.0)
+    return max((1 - c) ** 2 * squares / 2 + penalty - c * along if has_l1 else smooth, 0.0)
 
 
 @kernel
@@ -129,6 +192,14 @@ def residual_products(gram: Floats3D, response: int, coef: Floats2D, out: Out[Fl
         both = dd.add(gradient, dd.entry(gram, response, j))
         squares = dd.add(squares, dd.multiply((-coef[0, j], -coef[1, j]), both))
     return max(squares[0], 0.0)
+
+
+@kernel
+def path_squares(gram: Floats3D, path: Floats3D, out: Out[Floats1D]) -> None:
+    """Set `out` to the first response's RSS for each set of coefficients."""
+    products = np.empty((2, path.shape[2]))
+    for at in range(len(path)):
+        out[at] = residual_products(gram, path.shape[2], path[at], products)
 
 
 @kernel

@@ -3,15 +3,63 @@
 Sparse columns are compressed: column j has values[starts[j]:starts[j + 1]], in those `rows`.
 """
 
-import math
-
 import numpy as np
 
 from gramfit.kernels.constants import LANES
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Int32s1D, Ints1D, Out
-from gramfit.kernels.source.vector import fma, load, splat, store
+from gramfit.kernels.source.vector import fma, load, splat, store, total
+
+_STRIP = 256  # columns, which stay in the cache from one pass to the next
+
+
+@nonallocating_kernel
+def dot(first: Floats1D, second: Floats1D) -> float:
+    """Without BLAS, whose idle threads would spin against ours."""
+    size, even, odd = len(first), splat(0.0), splat(0.0)
+    whole = size - size % (2 * LANES)
+    for i in range(0, whole, 2 * LANES):
+        even = fma(load(first, i), load(second, i), even)
+        odd = fma(load(first, i + LANES), load(second, i + LANES), odd)
+    rest = 0.0
+    for i in range(whole, size):
+        rest += first[np.uint64(i)] * second[np.uint64(i)]
+    return total(even + odd) + rest
+
+
+@inline
+def add_multiple(values: np.ndarray, times: float, out: np.ndarray) -> None:
+    whole = len(values) - len(values) % LANES
+    for i in range(0, whole, LANES):
+        store(out, i, fma(splat(times), load(values, i), load(out, i)))
+    for i in range(whole, len(values)):
+        out[np.uint64(i)] += times * values[np.uint64(i)]
+
+
+@nonallocating_kernel
+def dense_spreads(
+    matrix: Floats2D, weights: Floats1D, weight: float, intercept: bool, out: Out[Floats2D]
+) -> None:
+    """Set `out` to each column's weighted mean (0 without an intercept) and squares about it."""
+    heaviest = 0  # the mean is counted from this row, so that a constant column's is exact
+    for i in range(len(weights)):
+        heaviest = i if weights[i] > weights[heaviest] else heaviest
+    out[:] = 0.0
+    for start in range(0, matrix.shape[1], _STRIP):
+        strip = slice(start, start + _STRIP)
+        means, squares, origin = out[0, strip], out[1, strip], matrix[heaviest, strip]
+        if intercept:
+            for i in range(len(weights)):
+                row, share = matrix[i, strip], weights[i] / weight
+                for j in range(len(row)):
+                    means[j] += share * (row[j] - origin[j])
+            for j in range(len(means)):
+                means[j] += origin[j]
+        for i in range(len(weights)):
+            row, own = matrix[i, strip], weights[i]
+            for j in range(len(row)):
+                squares[j] += own * (row[j] - means[j]) ** 2
 
 
 @nonallocating_kernel
@@ -24,13 +72,13 @@ def sparse_spreads(
     intercept: bool,
     out: Out[Floats2D],
 ) -> None:
-    """Set `out` to each column's weighted mean (0 without an intercept) and squares about it."""
+    """`dense_spreads` for sparse columns."""
     for j in range(len(starts) - 1):
-        total = stored = squares = 0.0
+        summed = stored = squares = 0.0
         for at in range(starts[j], starts[j + 1]):
-            total += weights[rows[at]] * values[at]
+            summed += weights[rows[at]] * values[at]
             stored += weights[rows[at]]
-        mean = total / weight if intercept else 0.0
+        mean = summed / weight if intercept else 0.0
         for at in range(starts[j], starts[j + 1]):
             squares += weights[rows[at]] * (values[at] - mean) ** 2
         if starts[j + 1] - starts[j] < len(weights):
@@ -39,7 +87,7 @@ def sparse_spreads(
 
 
 @inline
-def _sparse_dot(rows: np.ndarray, values: np.ndarray, vector: np.ndarray) -> float:
+def sparse_dot(rows: np.ndarray, values: np.ndarray, vector: np.ndarray) -> float:
     even = odd = 0.0  # two sums, so that one needn't wait for the other
     for pair in range(len(rows) // 2):
         even += values[2 * pair] * vector[np.uint32(rows[2 * pair])]
@@ -50,7 +98,9 @@ def _sparse_dot(rows: np.ndarray, values: np.ndarray, vector: np.ndarray) -> flo
 
 
 @inline
-def _sparse_add(rows: np.ndarray, values: np.ndarray, times: float, vector: np.ndarray) -> None:
+def sparse_add_multiple(
+    rows: np.ndarray, values: np.ndarray, times: float, vector: np.ndarray
+) -> None:
     for at in range(len(rows)):
         vector[np.uint32(rows[at])] += times * values[at]
 
@@ -63,82 +113,40 @@ def sparse_outer_product(
     squares = 0.0
     for j in range(len(starts) - 1):
         own_rows, own = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
-        product = _sparse_dot(own_rows, own, vector)
-        _sparse_add(own_rows, own, product, out)
+        product = sparse_dot(own_rows, own, vector)
+        sparse_add_multiple(own_rows, own, product, out)
         squares += product * product
     return squares
 
 
-@inline
-def _best(partial: float, curvature: float, l1: float, positive: bool) -> float:
-    """The optimum along one coordinate: a soft threshold."""
-    excess = (partial if positive else abs(partial)) - l1
-    return math.copysign(excess, partial) / curvature if excess > 0.0 else 0.0
-
-
 @nonallocating_kernel
-def sweep_sparse(
-    starts: Ints1D,
-    rows: Int32s1D,
-    values: Floats1D,
-    offsets: Floats1D,
-    roots: Floats1D,
-    weight: float,
-    squares: Floats1D,
-    penalty: tuple[float, float, bool],
-    coef: Out[Floats1D],
-    residuals: Out[Floats1D],
-) -> float:
-    """One sweep of coordinate descent on the columns x - offset · roots, where Σ roots² = weight.
+def shifted_steps(
+    shifts: Floats1D,
+    residual: Floats1D,
+    lengths: tuple[float, float, float],
+    least: float,
+    zetas: Out[Floats2D],
+    directions: Out[Floats2D],
+    solutions: Out[Floats2D],
+) -> None:
+    """A step for each system (M + shift) a = y, from that of conjugate residuals for M itself.
 
-    The offsets' part of the residuals is added once, at the end. Returns the largest step's
-    square, in the units of the residuals.
+    `lengths` are its step, its last step, and the old direction's share in the new. Each system's
+    residual is ζ times M's; `zetas` holds ζ and the last ζ. One stays put once ζ² is `least`.
     """
-    l1, l2, positive = penalty
-    largest = owed = 0.0
-    for j in range(len(coef)):
-        own_rows, own = rows[starts[j] : starts[j + 1]], values[starts[j] : starts[j + 1]]
-        product = _sparse_dot(own_rows, own, residuals) + owed * offsets[j] * weight
-        best = _best(product + squares[j] * coef[j], squares[j] + l2, l1, positive)
-        step, coef[j] = best - coef[j], best
-        if step != 0.0:
-            _sparse_add(own_rows, own, -step, residuals)
-            owed += step * offsets[j]
-            largest = max(largest, step * step * (squares[j] + l2))
-    for i in range(len(residuals)):
-        residuals[i] += owed * roots[i]
-    return largest
-
-
-@kernel
-def sweep_dense(
-    columns: Floats2D,
-    squares: Floats1D,
-    penalty: tuple[float, float, bool],
-    coef: Out[Floats1D],
-    residuals: Out[Floats1D],
-) -> float:
-    """`sweep_sparse` for centred columns, which are the rows of `columns`."""
-    l1, l2, positive = penalty
-    size, lanes, largest = len(residuals), np.empty(LANES), 0.0
-    whole = size - size % LANES
-    for j in range(len(coef)):
-        sums = splat(0.0)
-        for i in range(0, whole, LANES):
-            sums = fma(load(columns, (j, i)), load(residuals, i), sums)
-        store(lanes, 0, sums)
-        product = 0.0
-        for lane in range(LANES):
-            product += lanes[lane]
-        for i in range(whole, size):
-            product += columns[j, i] * residuals[i]
-        best = _best(product + squares[j] * coef[j], squares[j] + l2, l1, positive)
-        step, coef[j] = best - coef[j], best
-        if step != 0.0:
-            for i in range(size):
-                residuals[i] -= step * columns[j, i]
-            largest = max(largest, step * step * (squares[j] + l2))
-    return largest
+    step, last_step, turn = lengths
+    for k in range(len(shifts)):
+        now, old = zetas[0, k], zetas[1, k]
+        if now * now > least:
+            damping = 1 + step * shifts[k]
+            ratio = old * last_step / (step * turn * (old - now) + old * last_step * damping)
+            kept, direction, solution = turn * (now / old) ** 2, directions[k], solutions[k]
+            for i in range(len(residual)):
+                direction[i] = kept * direction[i] + now * residual[i]
+                solution[i] += step * ratio * direction[i]
+            zetas[0, k], zetas[1, k] = now * ratio, now
+        else:
+            zetas[0, k] = 0.0
 
 
 @kernel
@@ -153,12 +161,12 @@ def long_row_products(matrix: Floats2D, coef: Floats2D, out: Out[Floats2D]) -> N
             sums = dd.add_term(sums, dd.multiply(slopes, (load(matrix, (i, j)), 0.0)))
         store(lanes, (0, 0), sums[0])
         store(lanes, (1, 0), sums[1])
-        total = 0.0, 0.0
+        row = 0.0, 0.0
         for lane in range(LANES):
-            total = dd.add_term(total, (lanes[0, lane], lanes[1, lane]))
+            row = dd.add_term(row, (lanes[0, lane], lanes[1, lane]))
         for j in range(whole, size):
-            total = dd.add_term(total, dd.multiply((coef[0, j], coef[1, j]), (matrix[i, j], 0.0)))
-        out[0, i], out[1, i] = dd.two_sum(total[0], total[1])
+            row = dd.add_term(row, dd.multiply((coef[0, j], coef[1, j]), (matrix[i, j], 0.0)))
+        out[0, i], out[1, i] = dd.two_sum(row[0], row[1])
 
 
 @nonallocating_kernel
