@@ -117,16 +117,17 @@ def fold(name: str) -> str:
 
 def as_frame(columns: Mapping[str, Any]) -> pl.DataFrame:
     """A table for users, in which what is undefined is null."""
-    return frame_of([_series(values).alias(name) for name, values in columns.items()])
+    return frame_of([_series(name, values) for name, values in columns.items()])
 
 
-def _series(values: Any) -> pl.Series:
+def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, np.ndarray):
-        return pl.Series(values, nan_to_null=True)
+        return pl.Series(name, values, nan_to_null=True)
     if all(type(value) is str for value in values):
-        return pl.Series(values, dtype=pl.String)
+        return pl.Series(name, values, dtype=pl.String)
     cells = [plain(value) for value in values]
     kinds = set(map(type, cells))
     counts_only = kinds - {type(None)} == {int}
     is_text = str in kinds or all(value is None for value in values)
-    return pl.Series(cells, dtype=pl.String if is_text else pl.Int64 if counts_only else pl.Float64)
+    dtype = pl.String if is_text else pl.Int64 if counts_only else pl.Float64
+    return pl.Series(name, cells, dtype)

@@ -33,6 +33,7 @@ class Questions(NamedTuple):
 
     def means(self, factor: Names, by: Names | None, at: object) -> pl.DataFrame:
         names = _names("factor", factor, least=1) + _names("by", by)
+        self._require_levels("there are no marginal means")
         return _frame(means.means(self._opened(names), names, at))
 
     def contrasts(self, factor: Names, by: Names | None, at: object, adjust: str) -> pl.DataFrame:
@@ -49,7 +50,16 @@ class Questions(NamedTuple):
     def effect(self, column: str, by: Names | None, at: object) -> curves.Effect:
         if not isinstance(column, str):
             raise GramfitError(f"column must be one column's name, not {type(column).__name__}.")
+        self._require_levels("there is no curve with a band to draw")
         return curves.effect(self._opened([column]), column, _names("by", by), at)
+
+    def _require_levels(self, consequence: str) -> None:
+        if self.result.design.absorbed:
+            raise GramfitError(
+                "With absorbed effects the level of a prediction has no standard error, so "
+                f"{consequence}. Use `contrasts` or `slopes`, or put the factors among the terms, "
+                "as in y ~ x + factor(g)."
+            )
 
     def _opened(self, varied: Sequence[str], keys: Sequence[str] = ()) -> Question:
         """The rows, chosen as in the fit; or without a response, all that can be predicted."""

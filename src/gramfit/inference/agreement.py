@@ -45,6 +45,8 @@ class FittedRows(NamedTuple):
 
     def _require_same(self, given: Moments) -> None:
         result, design = self.result, self.result.design
+        if _are_identical(result.moments, given):  # as they are for the same rows, read alike
+            return
         predictors = design.names if result.has_moments else ()
         names = [*map(repr, predictors), f"the response {design.response!r}"]
         columns = range(len(names))
@@ -62,6 +64,11 @@ class FittedRows(NamedTuple):
 
 def fitted_rows(source: Source[Part], result: Result) -> FittedRows:
     return FittedRows(source, result.with_moments(MOST_SAVED))
+
+
+def _are_identical(first: Moments, second: Moments) -> bool:
+    arrays = (first.gram, second.gram), (first.scaling, second.scaling)
+    return first.rows == second.rows and all(np.array_equal(*pair) for pair in arrays)
 
 
 def _moments(of_predictors: bool, part: Part) -> Moments:

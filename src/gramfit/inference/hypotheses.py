@@ -12,7 +12,7 @@ from gramfit.estimators.constrained.inference import Restricted
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_root
 from gramfit.linalg.collinearity import estimable
-from gramfit.linalg.linear_predictor import fitted_in_parts, predictor_through
+from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts
 
 _WELL_CONDITIONED = 1e3
 
@@ -113,9 +113,8 @@ def _exact_root(cholesky: Cholesky) -> np.ndarray:
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, where `right` and the product have high and low parts."""
     rows, centre = Rows(len(left), left.shape[1], (left,)), np.zeros(left.shape[1] + 1)
-    linear_predictors = (
-        predictor_through(centre, *np.insert(column.T, 0, 0.0, axis=1)) for column in right.T
-    )
+    coefs = np.zeros((right.shape[2], 2, left.shape[1] + 2))  # with no constant
+    coefs[:, :, 1:-1] = right.transpose(2, 0, 1)
     return np.stack(
-        [fitted_in_parts(linear_predictor, rows) for linear_predictor in linear_predictors], axis=2
+        [fitted_in_parts(LinearPredictor(centre, coef), rows) for coef in coefs], axis=2
     )

@@ -1,6 +1,6 @@
 """Tests of linear restrictions written as text, such as "rooms = 2 * baths", and of whole terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import isnan
 from typing import Any
 
@@ -63,18 +63,34 @@ def flattened(given: Sequence[str | Sequence[str]]) -> list[str]:
 
 
 def _term_columns(result: Result, text: str) -> tuple[int, ...]:
-    """Those of the term that the text names, if it names one and no coefficient."""
+    """Those of the term that the text names, if it names one and no coefficient.
 
-    def parts(label: str) -> list[str]:
-        return sorted("".join(label.replace("`", "").split()).split(":"))
+    A column stands for a factor that is made of it: g for factor(g, contrasts = "sum").
+    """
 
-    if text.strip().strip("`") in result.names:
+    def parts(labels: Iterable[str]) -> list[str]:
+        return sorted("".join(label.replace("`", "").split()) for label in labels)
+
+    bare, terms = text.strip().strip("`"), result.design.terms
+    if bare in result.names:
         return ()
-    terms = result.design.terms
-    found = [t for t in terms if t.label == text] or [
-        t for t in terms if parts(t.label) == parts(text)
-    ]
-    return found[0].columns if len(found) == 1 else ()
+    variables = getattr(result.design, "predictor_variables", ())  # a design of arrays has none
+    subjects = {variable.node.label: variable.subject.label for variable in variables}
+    wanted = parts(text.split(":"))
+    found = (
+        [t for t in terms if t.label == text]
+        or [t for t in terms if parts(t.label.split(":")) == wanted]
+        or [t for t in terms if parts(subjects.get(v, v) for v in t.variables) == wanted]
+    )
+    if len(found) == 1:
+        return found[0].columns
+    labels = {variable.node.label for variable in variables if bare in variable.node.columns()}
+    if using := [term.label for term in terms if labels & term.variables]:
+        raise GramfitError(
+            f"{bare!r} is a column, but no coefficient or term. Name the terms that use it, as in "
+            f"test({', '.join(map(repr, using))})."
+        )
+    return ()
 
 
 def _departures(

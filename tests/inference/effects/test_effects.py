@@ -133,8 +133,19 @@ def test_absorbed_effects_answer_as_their_dummies():
     assert absorbed.check(TRIAL)["p_value"][[0, 3, 4]].is_null().all()
     with pytest.raises(gf.GramfitError, match="no marginal means"):
         absorbed.means(TRIAL, "g")
+    with pytest.raises(gf.GramfitError, match="no curve.*put the factors among the terms"):
+        absorbed.plot_effect(TRIAL, "x")
     with pytest.raises(gf.GramfitError, match="are absorbed"):
         absorbed.contrasts(TRIAL, "h")
+
+
+def test_a_column_names_the_factor_that_is_made_of_it():
+    summed = gf.lm('y ~ factor(g, contrasts = "sum") * h + poly(x, 2)', TRIAL)
+    plain = gf.lm("y ~ g * h + poly(x, 2)", TRIAL)
+    assert_allclose(summed.test("h:g"), plain.test("g:h"), 1e-12)
+    assert summed.test("g") == summed.test('factor(g, contrasts = "sum")')
+    with pytest.raises(gf.GramfitError, match=r"as in test\('poly\(x, 2\)'\)"):
+        plain.test("x")
 
 
 @pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")

@@ -17,6 +17,7 @@ from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
 from gramfit.design.formula import FormulaDesign
+from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import finite_values
 from gramfit.design.formula.tree import columns_of, literal_text
 from gramfit.inference.effects.columns import (
@@ -41,10 +42,10 @@ class Seen(NamedTuple):
     """What the rows hold in one column."""
 
     rows: float
-    total: float
-    least: float
-    most: float
-    values: frozenset[Value]  # cut off just beyond the number that is of use
+    total: float = 0.0
+    least: float = 0.0
+    most: float = 0.0
+    values: frozenset[Value] = frozenset()  # cut off just beyond the number that is of use
 
     @property
     def mean(self) -> float:
@@ -88,23 +89,35 @@ def _survey(design: FormulaDesign, frequency: bool, batch: Batch) -> dict[str, S
         if variable.level_kind:
             variable.codes(columns, design.constants)
     counts = counts_of(design, frequency, columns)
-    seen = {}
-    for name in design.predict_columns:
-        total = least = most = 0.0
-        if design.kinds[name] == "text":
-            values = columns.series(name).unique().cast(pl.String)
-        else:
-            x = columns.array(name)
-            total, least, most = float((counts * x).sum()), float(x.min()), float(x.max())
-            inside = x[(x != x.min()) & (x != x.max())][:1]  # enough to show a third value
-            few = np.concatenate([[x.min(), x.max()], inside])
-            values = pl.Series(x if is_discrete(design, name) else few).unique()
-        distinct = frozenset(values.head(_MOST_VALUES + 1).to_list())
-        seen[name] = Seen(float(counts.sum()), total, least, most, distinct)
+    rows = float(counts.sum())
+    seen = {
+        name: _seen(design, name, columns, counts if frequency else None, rows)
+        for name in design.predict_columns
+    }
     for call in design.offsets:
         total = float(counts @ finite_values(call, columns, design.constants))
-        seen[call.code] = Seen(float(counts.sum()), total, 0.0, 0.0, frozenset())
+        seen[call.code] = Seen(rows, total)
     return seen
+
+
+def _seen(
+    design: FormulaDesign, name: str, columns: BatchColumns, counts: np.ndarray | None, rows: float
+) -> Seen:
+    def distinct(values: pl.Series) -> frozenset[Value]:
+        return frozenset(values.unique().head(_MOST_VALUES + 1).to_list())
+
+    if levels_of(design, name):  # it takes the model's levels, whatever the rows hold
+        return Seen(rows)
+    if design.kinds[name] == "text":
+        return Seen(rows, values=distinct(columns.series(name)))
+    x = columns.array(name)
+    total, least, most = float((x if counts is None else counts * x).sum()), x.min(), x.max()
+    if is_discrete(design, name):
+        values = distinct(pl.Series(x))
+    else:  # a third value, if there is one, is enough
+        third = x[((x != least) & (x != most)).argmax()]
+        values = frozenset(value.item() for value in (least, most, third))
+    return Seen(rows, total, float(least), float(most), values)
 
 
 def _merge(design: FormulaDesign, first: dict[str, Seen], last: dict[str, Seen]) -> dict[str, Seen]:

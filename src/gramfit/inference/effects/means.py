@@ -14,10 +14,11 @@ from gramfit.design.formula import FormulaDesign
 from gramfit.design.formula.tree import literal_text
 from gramfit.inference import goodness
 from gramfit.inference.covariance_matrix import Covariance
-from gramfit.inference.distributions import range_p_value, range_quantile, t_multiplier
+from gramfit.inference.distributions import t_multiplier
 from gramfit.inference.effects import grid
 from gramfit.inference.effects.columns import Value
 from gramfit.inference.effects.combinations import Estimates, linear_estimates
+from gramfit.inference.effects.studentized_range import range_p_values, range_quantile
 from gramfit.inference.result import Result
 
 Adjustment = Literal["tukey", "holm", "bonferroni", "none"]
@@ -50,11 +51,6 @@ def means_at(
     chosen: Mapping[str, Sequence[Value]],
 ) -> Answer:
     result, covariance, _, _, level = question
-    if result.design.absorbed:
-        raise GramfitError(
-            "With absorbed effects the level of a prediction has no standard error, so there are "
-            "no marginal means. Use `contrasts` or `slopes`, or put the factors among the terms."
-        )
     axes, rows = _rows(question, names, seen, chosen)
     keys = _keys(axes)
     return Answer(keys, linear_estimates(result, covariance, rows, row_labels(keys), level))
@@ -98,7 +94,7 @@ def _adjust(family: Estimates, size: int, adjust: Adjustment, level: float, df: 
         return
     if adjust == "tukey":
         multiplier = range_quantile(level, size, df) / math.sqrt(2)
-        p[:] = [range_p_value(math.sqrt(2) * abs(t), size, df) for t in family["t_value"]]
+        p[:] = range_p_values(math.sqrt(2) * abs(family["t_value"]), size, df)
     else:  # Holm's method has no intervals of its own
         multiplier, order = t_multiplier(1 - (1 - level) / len(p), df), p.argsort()
         factors = np.arange(len(p), 0, -1) if adjust == "holm" else len(p)
