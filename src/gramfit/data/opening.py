@@ -34,7 +34,7 @@ def open_table(data: Any, request: Request, options: ReadOptions = NO_OPTIONS) -
     if options.na_values is None and request.fitted_na_values is not None:
         options = replace(options, na_values=request.fitted_na_values)
     data = rereadable(data)
-    if is_files(data):
+    if isinstance(data, list) and is_files(data):
         return _open_files(data, request, options)
     if given:
         raise GramfitError(f"{given[0]} is an option for reading files, but the data is a frame.")

@@ -11,13 +11,15 @@ from typing import TypeVar
 
 import polars as pl
 
+from gramfit.core.holding import HeldBatch
 from gramfit.core.rows import row_name
-from gramfit.core.tables import Batch, Reading
+from gramfit.core.tables import Batch, Reading, Table
 
 T = TypeVar("T")
 
 BATCH_CELLS = 16_000_000
 BATCH_ROWS = 1_000_000
+_HELD_CELLS = {True: 1 << 23, False: 1 << 25}  # by `from_files`: a frame's cells are there anyway
 # What pandas, readr and pyarrow call a column that had no name.
 UNNAMED = re.compile(r"|Unnamed: [0-9]+|\.\.\.[0-9]+|__index_level_[0-9]+__")
 
@@ -63,6 +65,31 @@ class LocalTable:
         Of an iterator or a stream, only the columns that were asked for are kept.
         """
         return self.copy(list(self.schema))
+
+
+def held(table: Table) -> Table:
+    """The same table for several passes. If it is small, it keeps its batches from the first."""
+    if not isinstance(table, LocalTable):
+        return table
+    kept: dict[tuple[str, ...], list[Batch]] = {}
+
+    def read(names: Sequence[str]) -> Generator[Batch]:
+        if tuple(names) in kept:
+            yield from kept[tuple(names)]
+            return
+        room, so_far = _HELD_CELLS[table.from_files], list[Batch]()
+        with closing(table.read(names)) as batches:
+            for batch in batches:
+                room -= batch.frame.height * len(names)
+                if room < 0:
+                    so_far.clear()
+                else:
+                    so_far.append(batch if isinstance(batch, HeldBatch) else HeldBatch(*batch))
+                yield so_far[-1] if so_far else batch
+        if so_far:
+            kept[tuple(names)] = so_far
+
+    return replace(table, read=read)
 
 
 def ahead(steps: Generator[T]) -> Generator[T]:

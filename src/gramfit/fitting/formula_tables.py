@@ -10,8 +10,10 @@ from gramfit.data.arrays import check_indexes
 from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
+from gramfit.data.table import held
 from gramfit.design.formula import Formula, FormulaDesign, learn, number_columns
 from gramfit.design.formula.design import columns_read_as
+from gramfit.design.formula.first_pass import needs_first_pass
 from gramfit.design.formula.learning import bound
 from gramfit.design.formula.shifts import shifts_of
 from gramfit.design.formula.terms import weights_tree
@@ -49,20 +51,19 @@ def learn_from_data(
         table, weights = with_weights(table, weights), GIVEN_WEIGHTS
     shifts = shifts_of(*bound(formula, table.schema, weights, keys).trees)
     table, timing = with_shifts(table, shifts, timing)
-    if (
-        weights in shifts
-    ):  # "lag(h)" is to stay an expression, although a column has gained its name
+    if weights in shifts:  # "lag(h)" stays an expression, although a column has gained its name
         weights = f"I({weights})"
+    reread = held(table)
     design = learn(
         formula,
-        table,
+        reread,
         weights=weights,
         keys=keys,
         frequency=frequency,
         causal=causal,
         timing=timing,
     )
-    return design, table
+    return design, reread if needs_first_pass(design) else table
 
 
 def open_as_fitted(

@@ -19,6 +19,7 @@ from gramfit.data.columns import Request
 from gramfit.data.opening import is_files, open_table, rereadable
 from gramfit.data.options import ReadOptions
 from gramfit.data.screening import screened
+from gramfit.data.table import held
 from gramfit.design.base import Design
 from gramfit.design.formula import FormulaDesign, parse, with_new_levels
 from gramfit.design.formula.columns import check_key
@@ -70,6 +71,7 @@ def design_and_table(
 def fit_table(
     table: Table, design: FormulaDesign, options: Options, estimator: Estimator
 ) -> Result:
+    table = held(table) if options.robust else table
     return fit_exactly(
         lambda encoding: estimate(rows_to_fit(table, encoding), design, options, [estimator])[0],
         design,
@@ -77,8 +79,8 @@ def fit_table(
 
 
 def rows_to_fit(table: Table, design: FormulaDesign) -> Source[Part]:
-    held = not getattr(table, "from_files", True)
-    return (InMemory if held else Mapped)(table, partial(_part_to_fit, design))
+    in_memory = not getattr(table, "from_files", True)
+    return (InMemory if in_memory else Mapped)(table, partial(_part_to_fit, design))
 
 
 def table_to_predict(

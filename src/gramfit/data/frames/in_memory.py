@@ -52,9 +52,13 @@ def _open_pandas(frame: Any, request: Request) -> LocalTable:
         asked = set(map(fold, request.names))
         levels = {name: at for name, at in levels.items() if fold(name) in asked}
 
+    # A column is found by its label in half the time, where that names it alone.
+    own = frame.columns.tolist()
+    by_label = own == labels and len(set(own)) == len(own)
+
     def column_at(at: int) -> Any:
         if at < len(labels):
-            return frame.iloc[:, at]
+            return frame[own[at]] if by_label else frame.iloc[:, at]
         return frame.index.get_level_values(list(levels.values())[at - len(labels)])
 
     table = _table([*labels, *levels], column_at, len(frame), request)

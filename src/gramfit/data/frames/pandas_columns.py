@@ -20,7 +20,7 @@ def labels_of(frame: pd.DataFrame) -> list[str]:
     """The column labels as text. The levels of a nested label are joined by underscores."""
     return [
         "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
-        for label in frame.columns
+        for label in frame.columns.tolist()
     ]
 
 
@@ -38,7 +38,7 @@ def from_series(
     series = series if isinstance(series, pd.Series) else pd.Series(series)
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return from_array(name, series.to_numpy())
+        return from_array(name, series.values)
     if isinstance(dtype, pd.CategoricalDtype):
         return _categories(name, series)
     if isinstance(dtype, pd.DatetimeTZDtype):
@@ -70,13 +70,13 @@ def _zoned(series: pd.Series) -> pl.Series:
 
 
 def _categories(name: str, series: pd.Series) -> pl.Series:
-    levels = [level_text(level) for level in series.cat.categories]
+    levels = [level_text(level) for level in series.dtype.categories.tolist()]
     if len(set(levels)) < len(levels):
         raise GramfitError(f"Two categories of column {name!r} look the same as text. Rename one.")
-    return _spread(pl.Series(name, levels, pl.Enum(levels)), series.cat.codes.to_numpy())
+    return _spread(pl.Series(name, levels, pl.Enum(levels)), series.array.codes)
 
 
 def _spread(levels: pl.Series, codes: np.ndarray) -> pl.Series:
-    """The level of each row. Code -1 is missing, and finds the null that is added at the end."""
-    padded = levels.alias("").extend_constant(None, 1)
-    return padded.gather(codes.astype(np.int64, copy=False)).alias(levels.name)
+    """The level of each row. Code -1 is missing, and becomes null in the cast."""
+    places = pl.Series(codes).cast(pl.UInt32, strict=False)
+    return levels.alias("").gather(places).alias(levels.name)

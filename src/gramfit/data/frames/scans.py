@@ -79,9 +79,12 @@ def streamed(
 def slices(
     frame: pl.LazyFrame, empty: pl.DataFrame, height: int, labels: Sequence[str], rows: int
 ) -> Iterator[pl.DataFrame]:
-    """For a file with an index of its rows. Nothing is read ahead, or stays mapped."""
+    """For a file with an index of its rows. Nothing is read ahead, or stays mapped.
+
+    Each column is in one piece, so that the guards and the design can both have views of it.
+    """
     query = _only_columns(frame, empty, labels)
-    return (query.slice(start, rows).collect() for start in range(0, height, rows))
+    return (query.slice(start, rows).collect().rechunk() for start in range(0, height, rows))
 
 
 def with_levels(levels: Mapping[str, Sequence[object]], part: pl.DataFrame) -> pl.DataFrame:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError, listing, suggestion
 from gramfit.core.tables import Batch
+from gramfit.core.threads import in_order
 from gramfit.core.times import days, is_time
 from gramfit.design.formula.functions.base import Kind
 from gramfit.design.formula.kinds import KINDS
-from gramfit.design.formula.tree import quoted_name
+from gramfit.design.formula.tree import Node, quoted_name
+
+T = TypeVar("T")
 
 _KINDS: dict[type, Kind] = {
     pl.Boolean: "logical",
@@ -27,6 +33,7 @@ _WIDER: dict[type, type[pl.DataType]] = {
     pl.Float16: pl.Float32,
     pl.Null: pl.Float64,
 }
+_THREADED_FROM = 200_000  # rows; a shorter column takes less than a task's own cost
 
 
 class UnseenLevel(GramfitError):
@@ -69,19 +76,24 @@ def check_key(name: str, dtype: pl.DataType) -> None:
 
 
 class BatchColumns:
-    """Some rows of a batch: all of them, or after `take`, those at the positions `kept`."""
+    """Some rows of a batch: all of them, or after `filter`, those that a mask keeps.
+
+    Masks are Polars series, which take a bit for each row and are combined a word at a time.
+    """
 
     def __init__(
         self,
         batch: Batch,
         series: Mapping[str, pl.Series],
         kinds: Mapping[str, Kind],
-        kept: np.ndarray | None = None,
+        mask: pl.Series | None = None,
     ) -> None:
-        self.batch, self.kinds, self.kept = batch, kinds, kept
-        self.size = batch.frame.height if kept is None else len(kept)
-        self.infinite: list[str] = []  # the columns in which `missing` saw an infinity
-        self._series = series
+        self.kinds = kinds
+        self.size = batch.frame.height if mask is None else int(mask.sum())
+        # For each factor that has been looked at: its distinct values, and each row's among them.
+        self.factorized: dict[Node, tuple[pl.Series, np.ndarray]] = {}
+        self._batch = Batch(*batch)  # not a held one, which would then refer to itself
+        self._series, self._mask = series, mask
         self._arrays: dict[str, np.ndarray] = {}
 
     @classmethod
@@ -117,51 +129,61 @@ class BatchColumns:
                 )
         return cls(batch, present, kinds)
 
-    def take(self, kept: np.ndarray) -> BatchColumns:
-        """Those of these rows that are at the positions `kept` among them."""
-        in_batch = kept if self.kept is None else self.kept[kept]
-        some = BatchColumns(self.batch, self._series, self.kinds, in_batch)
-        some._arrays = {name: array[kept] for name, array in self._arrays.items()}
-        return some
+    @cached_property
+    def kept(self) -> np.ndarray | None:
+        """The positions of these rows in the batch; None for all of it."""
+        return None if self._mask is None else np.flatnonzero(self._mask.to_numpy())
+
+    def filter(self, keep: pl.Series) -> BatchColumns:
+        """Some of these rows. `keep` has a value for each."""
+        if keep.all():
+            return self
+        if self.kept is not None:
+            in_batch = np.zeros(self._batch.frame.height, dtype=bool)
+            in_batch[self.kept] = keep.to_numpy()
+            keep = pl.Series(in_batch)
+        return BatchColumns(self._batch, self._series, self.kinds, keep)
 
     def renamed(self, names: Mapping[str, str]) -> BatchColumns:
         """The same rows, in which each of these names stands for another column."""
         series = {name: self._series[other] for name, other in names.items()}
         kinds = {**self.kinds, **{name: self.kinds[other] for name, other in names.items()}}
-        return BatchColumns(self.batch, series, kinds, self.kept)
+        return BatchColumns(self._batch, series, kinds, self._mask)
 
     def locate(self, row: int) -> str:
-        return self.batch.locate(int(row if self.kept is None else self.kept[row]))
+        return self._batch.locate(int(row if self.kept is None else self.kept[row]))
 
     def series(self, name: str) -> pl.Series:
         series = self._series[name].alias("")  # Polars reads a name such as ^a$ as a pattern
-        return series if self.kept is None else series.gather(self.kept)
+        return series if self._mask is None else series.filter(self._mask)
 
     def array(self, name: str) -> np.ndarray:
         """Numbers in their own type, as a view where possible. A missing integer is 0."""
         if name not in self._arrays:
             series, kind = self.series(name), self.kinds[name]
-            if kind == "date":
-                self._arrays[name] = days(series)
-            elif kind == "logical":
-                self._arrays[name] = series.cast(pl.Float64).to_numpy()
-            elif series.has_nulls() and series.dtype.is_integer():
-                self._arrays[name] = series.fill_null(0).to_numpy()
-            else:
-                self._arrays[name] = series.to_numpy()
+            series = series.cast(pl.Float64) if kind == "logical" else series
+            if kind != "date" and series.has_nulls():  # to_numpy would branch at every row
+                series = series.fill_null(0 if series.dtype.is_integer() else math.nan)
+            self._arrays[name] = days(series) if kind == "date" else series.to_numpy()
         return self._arrays[name]
 
-    def missing(self, name: str) -> np.ndarray | None:
-        """Which values are null or NaN; None if none is."""
-        if self.kinds.get(name) == "number" and (values := self.array(name)).dtype.kind == "f":
-            if np.isfinite(values).all():
-                return None
-            if np.isinf(values).any():
-                self.infinite.append(name)
-            return np.isnan(values)
-        if name not in self.kinds and (key := self.series(name)).dtype.is_float():
-            return key.is_nan().fill_null(True).to_numpy()
-        return self.series(name).is_null().to_numpy() if self._series[name].has_nulls() else None
+    def is_finite(self, name: str) -> bool:
+        """True if a column has no NaN or infinity. It is False too if the column's sum overflows."""
+        return not self._series[name].dtype.is_float() or math.isfinite(self.series(name).sum())
+
+    def missing(self, name: str, is_finite: bool = False) -> pl.Series | None:
+        """Which values are null or NaN; None if none is. Tell it if the column `is_finite`."""
+        series = self.series(name)
+        if is_finite or not series.dtype.is_float():
+            return series.is_null() if series.has_nulls() else None
+        values = series.fill_null(math.nan) if series.has_nulls() else series
+        gaps = pl.Series(np.isnan(values.to_numpy()))
+        return gaps if gaps.any() else None
+
+    def each(self, work: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
+        """The result for each of these columns, found side by side if they are long."""
+        names, is_long = list(names), self.size >= _THREADED_FROM
+        return dict(zip(names, in_order(work, names) if is_long else map(work, names), strict=True))
 
 
 def _is_empty(series: pl.Series) -> bool:

@@ -15,6 +15,7 @@ import polars as pl
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError, listing
+from gramfit.core.holding import once
 from gramfit.core.rows import MAX_COLUMNS, Rows
 from gramfit.core.tables import Batch, Reading, Table
 from gramfit.core.times import is_time, is_zoned
@@ -269,6 +270,10 @@ class FormulaDesign:
         return tuple(dict.fromkeys((*names, *self.absorbed_columns, *self.keys)))
 
     @cached_property
+    def _number_inputs(self) -> list[str]:
+        return [name for name in self._complete_columns if self.kinds.get(name) == "number"]
+
+    @cached_property
     def _code_columns(self) -> frozenset[str]:
         """The columns whose values only ever name levels."""
         nodes = [v.subject for v in self.variables if v.is_explicit and v.subject.kind == "name"]
@@ -297,12 +302,12 @@ class FormulaDesign:
     @np.errstate(all="ignore")
     def encode(self, batch: Batch) -> Encoded:
         """The rows to fit, from a batch that has the `fit_columns`."""
-        return self._encode(*self.rows_to_fit(self.read(batch)))
+        return self._encode(*self.choose_rows(batch)[1:])
 
     @np.errstate(all="ignore")
     def encode_with_levels(self, batch: Batch) -> tuple[Encoded, tuple[np.ndarray, ...]]:
         """`encode`, and the rows' levels in each factor of `compared_levels`."""
-        columns, dropped = self.rows_to_fit(self.read(batch))
+        _, columns, dropped = self.choose_rows(batch)
         codes = (
             self.variables[i].codes(columns, self.constants) if columns.size else np.empty(0, "i4")
             for i in self.compared_levels
@@ -318,7 +323,7 @@ class FormulaDesign:
         for factor in variables if self.unseen == "missing" else ():
             if factor.level_kind and columns.size:
                 is_known = factor.codes_or_unseen(columns, self.constants) >= 0
-                columns = columns if is_known.all() else columns.take(np.flatnonzero(is_known))
+                columns = columns.filter(pl.Series(is_known))
         try:
             rows = predictors(variables, terms, self.widths, self.constants, columns, self.exact)
         except UnseenLevel as error:
@@ -336,7 +341,8 @@ class FormulaDesign:
     def responses_in(self, batch: Batch, kept: np.ndarray | None) -> np.ndarray:
         """For the rows at these positions, or for all; NaN where missing."""
         columns = self._read(batch, self.response_columns)
-        columns = columns if kept is None else columns.take(kept)
+        if kept is not None:
+            columns = columns.filter(pl.Series(np.bincount(kept, minlength=columns.size) > 0))
         known, _ = select_rows(columns, self.response_columns)
         values = np.full(batch.frame.height, np.nan)
         at = slice(None) if known.kept is None else known.kept
@@ -348,6 +354,7 @@ class FormulaDesign:
         return reduce(np.add, values) if values else None
 
     def _encode(self, columns: BatchColumns, dropped: Dropped) -> Encoded:
+        columns.each(columns.array, self._number_inputs)
         y = finite_values(self.response_node, columns, self.constants)
         if (offset := self._offset(columns)) is not None:
             y = require_finite(y - offset, "The response less the offset", columns)
@@ -374,14 +381,23 @@ class FormulaDesign:
     def rows_to_fit(self, columns: BatchColumns) -> tuple[BatchColumns, Dropped]:
         return select_rows(columns, self._complete_columns, self.where_node, self.weights_node)
 
+    def choose_rows(self, batch: Batch) -> tuple[BatchColumns, BatchColumns, Dropped]:
+        """All the rows and then the `rows_to_fit`, which the passes over a held batch share."""
+
+        def choose() -> tuple[BatchColumns, BatchColumns, Dropped]:
+            return (columns := self.read(batch)), *self.rows_to_fit(columns)
+
+        return once(batch, (self._complete_columns, self.where_node, self.weights), choose)
+
     def incomplete(self, batch: Batch) -> np.ndarray:
         """Which rows `rows_to_fit` counts as missing."""
-        return self._masks(batch).missing
+        missing = self._masks(batch).missing
+        return np.zeros(batch.frame.height, dtype=bool) if missing is None else missing.to_numpy()
 
     def fitted(self, batch: Batch) -> np.ndarray:
         """Which rows `rows_to_fit` keeps."""
         keep = self._masks(batch).keep
-        return np.ones(batch.frame.height, dtype=bool) if keep is None else keep
+        return np.ones(batch.frame.height, dtype=bool) if keep is None else keep.to_numpy()
 
     @np.errstate(all="ignore")
     def _masks(self, batch: Batch) -> RowMasks:

@@ -17,7 +17,7 @@ from gramfit.design.formula.functions import Constants
 from gramfit.design.formula.products import exact_numbers, is_product, multiply, rounding_error
 from gramfit.design.formula.variables import CodedTerm, Variable
 
-_Entry = tuple[np.ndarray, np.ndarray | float]  # for each row, a column and a value
+_Entry = tuple[int, np.ndarray, np.ndarray | float]  # a column; for each row, an offset and a value
 
 
 class _Product(NamedTuple):
@@ -194,7 +194,7 @@ def _entries(products: list[_Product], cells: list[_Cell], start: int) -> list[_
     entries: list[_Entry] = []
     for product, cell in map(by_rank.__getitem__, sorted(by_rank)):
         value = _times(product.value, cell.value)
-        entries.append((cell.offset + (start + product.offset), 1.0 if value is None else value))
+        entries.append((start + product.offset, cell.offset, 1.0 if value is None else value))
     return entries
 
 
@@ -205,7 +205,8 @@ def _times(a: np.ndarray | None, b: np.ndarray | None) -> np.ndarray | None:
 def _compressed(entries: list[_Entry], size: int) -> Sparse:
     count = len(entries)
     columns, values = np.empty((size, count), dtype=np.int32), np.empty((size, count))
-    for k, (column, value) in enumerate(entries):
-        columns[:, k], values[:, k] = column, value
+    for k, (column, offset, value) in enumerate(entries):
+        np.add(offset, column, out=columns[:, k])
+        values[:, k] = value
     starts = np.arange(0, (size + 1) * count, count, dtype=np.int64)
     return Sparse(starts, columns.ravel(), values.ravel())

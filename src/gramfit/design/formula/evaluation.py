@@ -61,7 +61,7 @@ def evaluate(node: Node, columns: BatchColumns, constants: Constants) -> np.ndar
         values = columns.array(node.value)
         gaps = None if values.dtype.kind == "f" else columns.missing(node.value)
         values = values.astype(np.float64, copy=False)
-        return values if gaps is None else np.where(gaps, np.nan, values)
+        return values if gaps is None else np.where(gaps.to_numpy(), np.nan, values)
     if node.kind == "literal":
         return np.array(float(node.value))
     if node.kind == "chain" and node.operators[0] in _COMPARISONS:

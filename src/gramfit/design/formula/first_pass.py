@@ -60,6 +60,10 @@ def with_levels_and_constants(
     return design
 
 
+def needs_first_pass(design: FormulaDesign) -> bool:
+    return bool(design.learned_calls() or _factors(design))
+
+
 def with_more_levels(design: FormulaDesign, table: Table) -> FormulaDesign:
     factors = _factors(design)
     if not factors:
@@ -115,8 +119,7 @@ def _read_table(
 def _read_batch(
     design: FormulaDesign, factors: list[int], calls: dict[str, Node], frequency: bool, batch: Batch
 ) -> _Findings:
-    columns = design.read(batch)
-    used, dropped = design.rows_to_fit(columns)
+    columns, used, dropped = design.choose_rows(batch)
     counts = design.weights_node if frequency else None
     rows = float(evaluate(counts, used, {}).sum()) if counts else used.size
     levels = {

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
@@ -22,13 +25,13 @@ def select_rows(
     weights: Node | None = None,
 ) -> tuple[BatchColumns, Dropped]:
     """The rows that pass `where`, have weight and are complete in the needed columns."""
-    keep, _, dropped, infinite = row_masks(columns, needed, where, weights)
-    used = columns if keep is None or keep.all() else columns.take(np.flatnonzero(keep))
-    for name in infinite:
-        if len(rows := np.flatnonzero(np.isinf(used.array(name)))):
+    keep, _, dropped, doubtful = row_masks(columns, needed, where, weights)
+    used = columns if keep is None else columns.filter(keep)
+    for name in doubtful:
+        if (is_infinite := np.isinf(used.array(name))).any():
             raise GramfitError(
-                f"Column {name!r} is infinite at {used.locate(rows[0])}. Correct the value, or "
-                "make it missing."
+                f"Column {name!r} is infinite at {used.locate(int(is_infinite.argmax()))}. Correct "
+                "the value, or make it missing."
             )
     if weights and used.size and (values := finite_values(weights, used, {})).min() < 0:
         row = int((values < 0).argmax())
@@ -41,49 +44,46 @@ def select_rows(
 
 
 class RowMasks(NamedTuple):
-    keep: np.ndarray | None  # None for all
-    missing: np.ndarray  # those that would be kept, but for a missing value
+    keep: pl.Series | None  # None for all
+    missing: pl.Series | None  # those that would be kept, but for a missing value
     dropped: Dropped
-    infinite: tuple[str, ...]  # the needed columns that have an infinity in any row
+    doubtful: list[str]  # the needed columns of numbers that may have an infinity
 
 
 def row_masks(
     columns: BatchColumns, needed: Iterable[str], where: Node | None, weights: Node | None
 ) -> RowMasks:
-    gaps = {name: gap for name in needed if (gap := columns.missing(name)) is not None}
-    infinite, weightless = tuple(columns.infinite), None
-    if weights and not (values := evaluate(weights, columns, {})).all():
-        weightless = values == 0
-    if not gaps and not where and weightless is None:
-        return RowMasks(None, np.zeros(columns.size, dtype=bool), Dropped(), infinite)
-    keep = np.ones(columns.size, dtype=bool)
+    finite = columns.each(columns.is_finite, needed)
+    doubtful = [name for name in finite if not finite[name] and name in columns.kinds]
+    gaps = {n: gap for n in finite if (gap := columns.missing(n, finite[n])) is not None}
+    wanted, excluded, weightless = None, 0, 0
     if where:
         verdict = evaluate(where, columns, {})
-        keep = verdict != 0
+        wanted = verdict != 0
+        excluded = columns.size - int(np.count_nonzero(wanted))
         gaps = _undecided(where, np.isnan(verdict), columns) | gaps
-    passing = int(np.count_nonzero(keep))
-    if weightless is not None:
-        keep &= ~weightless
-    with_weight = int(np.count_nonzero(keep))
-    counts = {name: n for name, gap in gaps.items() if (n := int(np.count_nonzero(gap & keep)))}
-    complete = keep.copy()
-    for name in counts:
-        complete &= ~gaps[name]
-    missing = with_weight - int(np.count_nonzero(complete))
-    dropped = Dropped(missing, counts, columns.size - passing, passing - with_weight)
-    return RowMasks(complete, keep ^ complete, dropped, infinite)
+    if weights and not (values := evaluate(weights, columns, {})).all():
+        wanted = values != 0 if wanted is None else wanted & (values != 0)
+        weightless = columns.size - excluded - int(np.count_nonzero(wanted))
+    keep = None if wanted is None else pl.Series(wanted)
+    if not gaps:
+        return RowMasks(keep, None, Dropped(0, {}, excluded, weightless), doubtful)
+    if keep is not None:
+        gaps = {name: gap & keep for name, gap in gaps.items()}
+    missing = reduce(operator.or_, gaps.values())
+    counts = {name: n for name, gap in gaps.items() if (n := int(gap.sum()))}
+    dropped = Dropped(int(missing.sum()), counts, excluded, weightless)
+    return RowMasks(~missing if keep is None else keep ^ missing, missing, dropped, doubtful)
 
 
-def _undecided(where: Node, undecided: np.ndarray, columns: BatchColumns) -> dict[str, np.ndarray]:
+def _undecided(where: Node, undecided: np.ndarray, columns: BatchColumns) -> dict[str, pl.Series]:
     """The missing values that leave the condition undecided, by column."""
-    gaps: dict[str, np.ndarray] = {}
-    if undecided.any():
-        unexplained = undecided.copy()
-        for name in inputs_of(where):
-            if (gap := columns.missing(name)) is not None:
-                gaps[name] = gap & undecided
-                unexplained &= ~gap
-        if unexplained.any():
-            place = columns.locate(int(unexplained.argmax()))
-            raise GramfitError(f"The condition {where.label} is undefined at {place}.")
-    return gaps
+    if not undecided.any():
+        return {}
+    gaps, rows = columns.each(columns.missing, inputs_of(where)), pl.Series(undecided)
+    causes = {name: gap & rows for name, gap in gaps.items() if gap is not None}
+    unexplained = reduce(operator.and_, map(operator.invert, causes.values()), rows)
+    if unexplained.any():
+        place = columns.locate(unexplained.arg_true()[0])
+        raise GramfitError(f"The condition {where.label} is undefined at {place}.")
+    return causes

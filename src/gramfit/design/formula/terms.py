@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from gramfit.core.errors import GramfitError
@@ -12,7 +12,7 @@ from gramfit.design.formula.functions import check_calls, function_of
 from gramfit.design.formula.functions.base import Factor, Offset
 from gramfit.design.formula.parser import parse_expression
 from gramfit.design.formula.parts import absorbed_factors, parts_of
-from gramfit.design.formula.tree import Node, columns_of
+from gramfit.design.formula.tree import CONSTANTS, Node, columns_of
 
 MAX_ORDER = 32  # variables in one interaction
 _MAX_STEPS = 2_000_000  # terms formed on the way, repeats included
@@ -37,11 +37,13 @@ class Formula:
 
     def for_columns(self, columns: Container[str], weights: str | None) -> "Formula":
         """With its weights, and with `pi` as a constant. In both, a column of that name wins."""
+        if weights is None and CONSTANTS.keys().isdisjoint(self.columns):
+            return self
         whole = replace(self, weights=None if weights is None else weights_tree(weights, columns))
         trees = {name: tree for name in _COMPUTED if (tree := getattr(whole, name))}
         return replace(self, **{name: tree.with_constants(columns) for name, tree in trees.items()})
 
-    @property
+    @cached_property
     def trees(self) -> tuple[Node, ...]:
         """The parts whose columns are computed with: all but the absorbed effects."""
         return tuple(filter(None, (getattr(self, name) for name in _COMPUTED)))
@@ -59,7 +61,7 @@ class Formula:
     def has_dot(self) -> bool:
         return any(node.kind == "dot" for node in self.predictors.walk())
 
-    @property
+    @cached_property
     def factor_columns(self) -> tuple[str, ...]:
         """The columns whose cells are labels, although in a file they may look like numbers.
 
@@ -103,6 +105,12 @@ class Expansion(NamedTuple):
 
 def parse(text: str, where: str | None = None) -> Formula:
     """Read `response ~ terms`, and a condition that rows must meet."""
+    is_text = isinstance(text, str) and isinstance(where, str | None)
+    return (_parse if is_text else _parse.__wrapped__)(text, where)
+
+
+@lru_cache(maxsize=32)  # a simulation or a bootstrap fits one formula again and again
+def _parse(text: str, where: str | None) -> Formula:
     tree = parse_expression(text)
     parts, condition = parts_of(tree), None if where is None else parse_expression(where)
     for each in filter(None, (tree, condition)):

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import listing, suggestion
-from gramfit.core.numbering import distinct, factorize
+from gramfit.core.numbering import factorize
 from gramfit.core.tables import fold
+from gramfit.core.texts import factorize_text
 from gramfit.design.formula.columns import BatchColumns, UnseenLevel
 from gramfit.design.formula.contrasts import INDICATORS, TREATMENT, Contrast
 from gramfit.design.formula.evaluation import (
@@ -54,10 +55,6 @@ class Variable:
     def is_measured(self) -> bool:
         """Whether the values matter, and not just which of them are equal."""
         return self.level_kind in (None, "interval")
-
-    @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self.levels)
 
     @cached_property
     def _positions(self) -> dict[Level, int]:
@@ -109,36 +106,24 @@ class Variable:
 
     def levels_in(self, columns: BatchColumns, constants: Constants, most: int) -> frozenset[Level]:
         """The levels of a factor in these rows, cut off somewhere beyond `most`."""
-        if self.level_kind == "text":
-            return frozenset(self._text(columns, constants).unique().head(most + 1).to_list())
-        found = distinct(pl.Series(self._keys(columns, constants)).to_frame()).head(2 * most)
-        return frozenset(map(_level, found.to_series().to_numpy()))
+        values, _ = self._factorized(columns, constants)
+        return frozenset(_levels(values.head(2 * most)))
 
     def codes(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """Each row's position among the levels, as int32."""
         codes = self.codes_or_unseen(columns, constants)
         if codes.min(initial=0) < 0:
-            row, is_text = int(codes.argmin()), self.level_kind == "text"
-            level = (
-                self._text(columns, constants)[row]
-                if is_text
-                else _level(self._keys(columns, constants)[row])
-            )
+            row, (values, places) = int(codes.argmin()), self._factorized(columns, constants)
+            (level,) = _levels(values.slice(int(places[row]), 1))
             raise self._unseen(level, columns.locate(row), constants)
         return codes
 
     def codes_or_unseen(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """`codes`, with -1 for a level that the factor doesn't have."""
-        if self.level_kind == "text":
-            known = self._text(columns, constants).cast(self._enum, strict=False).to_physical()
-            if known.has_nulls():
-                known = known.cast(pl.Int32).fill_null(-1)
-            return known.to_numpy().astype(np.int32)
-        keys = self._keys(columns, constants)
         if not self.learns_levels:
-            return keys.astype(np.int32)
-        found, places = factorize(pl.Series(keys))
-        positions = [self._positions.get(_level(key), -1) for key in found.to_numpy()]
+            return finite_values(self.subject, columns, constants).astype(np.int32)
+        values, places = self._factorized(columns, constants)
+        positions = [self._positions.get(level, -1) for level in _levels(values)]
         return np.array(positions, dtype=np.int32)[places]
 
     def with_levels(
@@ -172,6 +157,18 @@ class Variable:
                 raise UnseenLevel(str(node.args[1].error(message)))
             node = node.args[0].bare()
         return levels[0]
+
+    def _factorized(
+        self, columns: BatchColumns, constants: Constants
+    ) -> tuple[pl.Series, np.ndarray]:
+        """The distinct values in these rows, and each row's place among them."""
+        if self.subject not in columns.factorized:
+            if self.level_kind == "text":
+                found = factorize_text(self._text(columns, constants))
+            else:
+                found = factorize(pl.Series(self._keys(columns, constants)))
+            columns.factorized[self.subject] = found
+        return columns.factorized[self.subject]
 
     def _text(self, columns: BatchColumns, constants: Constants) -> pl.Series:
         text = series_of(self.subject, columns, constants)
@@ -235,6 +232,10 @@ def variable(node: Node, kinds: Mapping[str, Kind]) -> Variable:
     if kind in ("number", "date"):
         return Variable(node, subject, None)
     return Variable(node, subject, kind, (0, 1) if kind == "logical" else ())
+
+
+def _levels(values: pl.Series) -> list[Level]:
+    return list(map(_level, values.to_numpy())) if values.dtype.is_float() else values.to_list()
 
 
 def _level(number: np.generic) -> int | float:

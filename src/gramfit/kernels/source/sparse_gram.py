@@ -7,11 +7,13 @@ import numpy as np
 from gramfit.kernels.arithmetic import scale_for
 from gramfit.kernels.constants import FRACTION, LANES, PEAK, SHIFT
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.compiling import allocating, inline, kernel
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, cell, lay_out
 from gramfit.kernels.source.scaling import raise_peak
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
-from gramfit.kernels.source.vector import fma, load_float, nearest_whole
+from gramfit.kernels.source.vector import fma, load, load_float, nearest_whole
+
+_BLOCK = 64  # rows, whose dense cells are laid side by side before they are read as vectors
 
 
 @kernel
@@ -35,44 +37,81 @@ def accumulate_sparse(
     layout = np.empty((2, padded + 1), np.intp)
     lay_out(description, layout)
     weights_at, weights_stride = layout[ADDRESS, width * weighted], layout[STRIDE, width * weighted]
-    for row in range(len(starts) - 1):
-        is_used = load_float(weights_at + row * weights_stride) > 0.0
-        for at in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
-            j, value = columns[at] + 1, abs(values[at])
-            if not value < math.inf:
-                return False
-            if is_used and value > scaling[PEAK, j]:
-                raise_peak(gram, scaling, j, value)
-            if is_used and value != nearest_whole(value):
-                scaling[FRACTION, j] = 0.5
-    scales, z = np.empty(size), np.zeros((2, 1, padded))
+    row = 0
+    for at in range(starts[-1] - starts[0]):
+        j, value = np.uint32(columns[at] + 1), abs(values[at])
+        is_whole = value == nearest_whole(value)
+        if value <= scaling[PEAK, j] and (is_whole or scaling[FRACTION, j] != 0.0):
+            continue  # as nearly all do: the scaling suits it already
+        if not value < math.inf:
+            return False
+        while starts[row + 1] - starts[0] <= at:
+            row += 1
+        if load_float(weights_at + row * weights_stride) > 0.0:
+            raise_peak(gram, scaling, np.intp(j), value)
+            scaling[FRACTION, j] = scaling[FRACTION, j] if is_whole else 0.5
+    scales, units = np.empty(size), np.zeros((2, padded))
     for j in range(size):
         scales[j] = scale_for(scaling[PEAK, j])
+    for k in range(width):
+        j = dense_at[k]
+        units[0, k], units[1, k] = scales[j], -scaling[SHIFT, j] * scales[j]
     # Compact, unlike the same sums in a wide Gram matrix. The last vector holds the diagonal.
-    cross = np.zeros((2, size, padded + LANES))
-    for row in range(len(starts) - 1):
-        weight = load_float(weights_at + row * weights_stride)
-        if weight == 0.0:
-            continue
+    cross, block = _aligned_zeros(2, size, padded + LANES), _aligned_zeros(1, _BLOCK, padded)[0]
+    for first in range(0, len(starts) - 1, _BLOCK):
+        count = min(_BLOCK, len(starts) - 1 - first)
         for k in range(width):
-            j, value = dense_at[k], cell(layout, row, k)
-            z[0, 0, k], z[1, 0, k] = dd.two_sum(value * scales[j], -scaling[SHIFT, j] * scales[j])
-        stop = starts[row + 1] - starts[0]
-        for at in range(starts[row] - starts[0], stop):
-            if values[at] == 0.0:
-                continue
-            i = columns[at] + 1
-            value = values[at] * scales[i]
-            x = weight * value, fma(weight, value, -(weight * value))
-            for k in range(0, padded, LANES):
-                dd.add_to_entries(cross, i, k, dd.multiply(x, dd.entries(z, 0, k)))
-            dd.add_to_entry(cross, i, padded, dd.multiply(x, (value, 0.0)))
-            for later in range(at + 1, stop):
-                j = columns[later] + 1
-                dd.add_to_entry(gram, i, j, dd.multiply(x, (values[later] * scales[j], 0.0)))
+            for row in range(count):
+                block[row, k] = cell(layout, first + row, k)
+        for row in range(count):
+            weight = load_float(weights_at + (first + row) * weights_stride)
+            start, stop = starts[first + row] - starts[0], starts[first + row + 1] - starts[0]
+            if weight != 0.0:
+                _add_row(
+                    gram, cross, block, row, units, scales, weight, columns, values, start, stop
+                )
     for i in range(size):
         dd.add_to_entry(gram, i, i, dd.entry(cross, i, padded))
         for k in range(width):
             j = dense_at[k]
             dd.add_to_entry(gram, min(i, j), max(i, j), dd.entry(cross, i, k))
     return True
+
+
+@allocating
+def _aligned_zeros(layers: int, rows: int, columns: int) -> np.ndarray:
+    """No vector straddles two cache lines, which would delay loading what was just stored."""
+    cells = np.zeros((layers, rows, columns + LANES))
+    skew = -(cells.ctypes.data // 8) % LANES
+    return cells[:, :, skew : skew + columns]
+
+
+@inline
+def _add_row(
+    gram: np.ndarray,
+    cross: np.ndarray,
+    block: np.ndarray,
+    row: int,
+    units: np.ndarray,
+    scales: np.ndarray,
+    weight: float,
+    columns: np.ndarray,
+    values: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """The products of entries [start, stop) with a row of `block`, and with one another."""
+    padded = units.shape[1]
+    for at in range(np.uintp(start), np.uintp(stop)):  # unsigned indexes need no test of sign
+        if values[at] == 0.0:
+            continue
+        i = np.intp(np.uint32(columns[at])) + 1
+        value = values[at] * scales[i]
+        x = weight * value, fma(weight, value, -(weight * value))
+        for k in range(0, padded, LANES):
+            z = dd.two_sum(load(block, (row, k)) * load(units, (0, k)), load(units, (1, k)))
+            dd.add_to_entries(cross, i, k, dd.multiply(x, z))
+        dd.add_to_entry(cross, i, padded, dd.multiply(x, (value, 0.0)))
+        for later in range(np.intp(at) + 1, stop):
+            j = columns[later] + 1
+            dd.add_to_entry(gram, i, j, dd.multiply(x, (values[later] * scales[j], 0.0)))
