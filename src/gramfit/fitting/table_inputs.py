@@ -163,12 +163,13 @@ class TableInputs(NamedTuple):
         if self.design.absorbed or self.design.endogenous:
             what = "absorbed effects" if self.design.absorbed else "instruments"
             raise GramfitError(f"A model with {what} can't be updated. Fit all the rows at once.")
-        require_moments(self.result)
+        summed = self.result.with_moments()
+        require_moments(summed)
         design = without_removed(self.design)
         table = self._screened(self.open(design.fit_columns), design)
         design, positions = with_new_levels(design, table)
-        moments = embed_predictors(self.result.moments, design.width, positions)
-        earlier = self.result._replace(design=design, moments=moments)
+        moments = embed_predictors(summed.moments, design.width, positions)
+        earlier = summed._replace(design=design, moments=moments)
         result = fit_exactly(lambda encoding: extend(earlier, rows_to_fit(table, encoding)), design)
         result = result._replace(design=with_removed_of(self.design, design))
         # Notes on a whole file are complete only after a pass over it.
