@@ -25,5 +25,5 @@ def main() -> None:
     gramfit predict model.json new.csv --interval prediction
     """
     # Searching the libraries' objects for garbage, as they load and at exit, is a quarter of a run.
-    gc.set_threshold(50_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)

@@ -13,7 +13,7 @@ from gramfit.core.tables import Batch, fold, frame_of
 from gramfit.data.columns import Request, choose, distinct
 from gramfit.data.files.cells.column_types import TEXT, choose_type, column_request, is_settled
 from gramfit.data.files.cells.conversion import check_fractions, convert
-from gramfit.data.files.cells.counts import CellCounts, examine, examine_column, parsed_numbers
+from gramfit.data.files.cells.counts import CellCounts, examine, parsed_numbers
 from gramfit.data.files.cells.missing import as_written
 from gramfit.data.files.cells.numerals import OTHER_MARK
 from gramfit.data.files.raw import RawBatch, RawTable, Types, keeping
@@ -62,16 +62,11 @@ def _examine(table: RawTable, request: Request, options: ReadOptions) -> Examine
         keys = asked[name].factor and dtype.is_float()
         return dtype if bare and not (asked[name].loose or keys) else TEXT.dtype
 
-    def counts_in(raw: RawBatch, names: Sequence[str]) -> dict[str, CellCounts]:
-        columns = {name: raw.columns[positions[name]] for name in names}
-        loose = [name for name in names if asked[name].loose]
-        text = [name for name in names if columns[name].dtype == pl.String and name not in loose]
-        found = dict(zip(text, examine([columns[name] for name in text], examining), strict=True))
-        found |= {name: examine_column(columns[name], options, loose=True) for name in loose}
-        return {
-            name: found.get(name) or parsed_numbers(columns[name], dialect.parsed_mark)
-            for name in names
-        }
+    def counts_in(raw: RawBatch, name: str) -> CellCounts:
+        column = raw.columns[positions[name]]
+        if column.dtype != pl.String:
+            return parsed_numbers(column, dialect.parsed_mark)
+        return examine(column, examining, asked[name].loose)
 
     def count_cells(names: Sequence[str], first_only: bool) -> dict[str, CellCounts]:
         found: dict[str, CellCounts] = {}
@@ -82,7 +77,7 @@ def _examine(table: RawTable, request: Request, options: ReadOptions) -> Examine
         types |= {positions[name]: first_type(name) for name in names}
         with closing(table.batches(types)) as batches:
             for raw in batches:
-                seen = counts_in(raw, names)
+                seen = {name: counts_in(raw, name) for name in names}
                 found = {name: found[name] + seen[name] for name in names} if found else seen
                 if not table.single and (first_only or not unsettled(found)):
                     return {name: replace(found[name], partial=True) for name in names}

@@ -15,7 +15,7 @@ from gramfit.core.tables import TEXT_TYPES, Batch, Reading, Table, frame_of
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import ColumnType, Dialect, choose_type, column_request
 from gramfit.data.files.cells.conversion import check_fractions, convert, without_codes
-from gramfit.data.files.cells.counts import CellCounts, examine_column
+from gramfit.data.files.cells.counts import CellCounts, examine
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable
 
@@ -58,7 +58,7 @@ def _kind(table: Table, name: str, request: Request, options: ReadOptions) -> Co
 
 
 def _examined(loose: bool, options: ReadOptions, batch: Batch) -> CellCounts:
-    return examine_column(batch.frame.to_series().alias("").cast(pl.String), options, loose)
+    return examine(batch.frame.to_series().alias("").cast(pl.String), options, loose)
 
 
 def _changed(

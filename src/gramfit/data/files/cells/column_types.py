@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -11,7 +10,7 @@ from gramfit.core.errors import listing
 from gramfit.core.tables import Reading
 from gramfit.core.times import offset_type
 from gramfit.data.columns import Request, as_term
-from gramfit.data.files.cells.counts import CellCounts
+from gramfit.data.files.cells.counts import CellCounts, commonest
 from gramfit.data.files.cells.numerals import OTHER_MARK
 from gramfit.data.files.cells.suffixes import KNOWN_UNIT
 from gramfit.data.options import ReadOptions
@@ -214,10 +213,6 @@ def _remarks(reading: Reading, found: CellCounts) -> list[str]:
     return remarks
 
 
-def _commonest(counts: Mapping[str, int]) -> str:
-    return max(sorted(counts), key=counts.__getitem__, default="")
-
-
 def _unit(found: CellCounts, dialect: Dialect, fitted: Reading | None, loose: bool) -> str:
     """The unit that cells may have. A model's holds, so that another is an error."""
     unit = _sign(found) or _word(found)
@@ -235,13 +230,13 @@ def _sign(found: CellCounts) -> str:
     signs = dict(found.signs)
     if 2 * signs.get("%", 0) < found.numbers:
         signs.pop("%", None)
-    return _commonest(signs)
+    return commonest(signs)
 
 
 def _word(found: CellCounts) -> str:
     """The unit after most of the numbers. In `1 Low`, `2 High` or `9 Jan` the word is none."""
     words = found.words
-    word, total = _commonest(words), sum(words.values())
+    word, total = commonest(words), sum(words.values())
     if total <= found.numbers:
         return ""
     amounts = sum(unit == word for unit, _ in found.amounts)

@@ -19,6 +19,7 @@ from gramfit.data.files.cells.counts import examine
 from gramfit.data.files.cells.dates import offsets, parse_dates, parse_iso, short_years
 from gramfit.data.files.cells.missing import QUOTED_NA, as_written, is_missing
 from gramfit.data.files.cells.numerals import parse_numbers, parse_plain
+from gramfit.data.files.cells.repeats import often_repeat
 from gramfit.data.options import ReadOptions, hint
 
 Refuse = Callable[[pl.Series, str], None]  # raises for the first flagged cell, with the reason
@@ -39,6 +40,25 @@ def convert(
         if column_type.early_words:
             _refuse_late_numbers(name, cells, levels, column_type.early_words, locate)
         return _text(cells, levels, na_values).alias(name)
+    if column_type.tidy or not often_repeat(cells):
+        return _values(name, cells, column_type, na_values, locate)
+    levels = cells.unique(maintain_order=True).drop_nulls()  # so the first fault is still first
+    codes = cells.cast(pl.Enum(levels)).to_physical()
+
+    def locate_level(level: int) -> str:
+        return locate((codes == level).arg_true()[0])
+
+    return _values(name, levels, column_type, na_values, locate_level).gather(codes)
+
+
+def _values(
+    name: str,
+    cells: pl.Series,
+    column_type: ColumnType,
+    na_values: Sequence[str] | None,
+    locate: Callable[[int], str],
+) -> pl.Series:
+    """Numbers, dates or truths."""
     values = _quickly(cells, column_type)
     if na_values is not None:
         values = values.set(cells.is_in(list(na_values)).fill_null(False), None)
@@ -68,7 +88,7 @@ def convert(
 
 def numbers_or_text(cells: pl.Series, factor: bool, locate: Callable[[int], str]) -> pl.Series:
     """Plain numbers if the cells are mostly so, with an error for a stray word. Else the cells."""
-    if content(examine([cells.alias("")], ReadOptions())[0], ColumnRequest(factor)) != "number":
+    if content(examine(cells, ReadOptions()), ColumnRequest(factor)) != "number":
         return cells
     return convert(cells, ColumnType(pl.Float64(), Reading("number", mark=".")), None, locate)
 
@@ -117,7 +137,7 @@ def _refuse_late_numbers(
     """A long file may start with nothing but words for gaps, in a column of numbers."""
     if len(levels) <= len(words) or levels.str.contains(r"^\W*\d").sum() <= len(words):
         return
-    found = examine([levels], ReadOptions())[0]
+    found = examine(levels, ReadOptions())
     if has_varied_numbers(found, more_words=len(words)):
         row = cells.str.contains(r"^\W*\d").arg_true()[0]
         raise GramfitError(
@@ -137,7 +157,8 @@ def _text(cells: pl.Series, levels: pl.Series, na_values: Sequence[str] | None) 
         return as_written(trimmed.set(trimmed.is_in(words), None)).str.normalize("NFC")
 
     # The levels are few, and as a rule clean already.
-    return cells if clean(levels).equals(levels) else clean(cells.fill_null(""))
+    cleaned = clean(levels)
+    return cells if cleaned.equals(levels) else cells.replace_strict(levels, cleaned, default=None)
 
 
 def _quickly(cells: pl.Series, column_type: ColumnType) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ from gramfit.data.files.cells.dates import (
 )
 from gramfit.data.files.cells.missing import MISSING_WORDS, is_missing
 from gramfit.data.files.cells.numerals import CURRENCY_CODES, parse_digits, split_unit
+from gramfit.data.files.cells.repeats import Tally, tally
 from gramfit.data.files.cells.suffixes import is_multiplier, split_word, without_words
 from gramfit.data.options import ReadOptions
 
@@ -87,17 +88,21 @@ class CellCounts:
         return bool(self.marks.total() or self.doubtful_marks.total())
 
 
-def examine(columns: Sequence[pl.Series], options: ReadOptions) -> list[CellCounts]:
-    """The counts of each of some equally long columns."""
-    counts = [_names(cells) if options.na_values is None else None for cells in columns]
-    others = [at for at, found in enumerate(counts) if found is None]
-    if others and options.na_values is None:
-        for at, found in zip(others, _plain_numbers([columns[at] for at in others]), strict=True):
-            counts[at] = found if found.present == columns[at].count() else None
-    return [
-        found or _anything(cells.drop_nulls(), options)
-        for cells, found in zip(columns, counts, strict=True)
-    ]
+def examine(cells: pl.Series, options: ReadOptions, loose: bool = False) -> CellCounts:
+    """The counts of a column of text. If it is `loose`, only the numbers in its cells count."""
+    if not loose:
+        labels = _names(cells) if options.na_values is None else None
+        return labels or _anything(tally(cells), options)
+    text, times = tally(cells)
+    text = text.str.strip_chars()
+    found = _anything(Tally(without_words(text), times), options)
+    suffixes = _suffixed(Tally(text, times))
+    return replace(
+        found,
+        words=found.words | suffixes.words,
+        multipliers=found.multipliers | suffixes.multipliers,
+        attached=suffixes.attached,
+    )
 
 
 def parsed_numbers(values: pl.Series, mark: str) -> CellCounts:
@@ -111,22 +116,6 @@ def parsed_numbers(values: pl.Series, mark: str) -> CellCounts:
     return CellCounts(present=present, numbers=present, whole=present, long=long, compact=compact)
 
 
-def examine_column(cells: pl.Series, options: ReadOptions, loose: bool) -> CellCounts:
-    """The counts of one column. If it is `loose`, only the numbers in its cells count."""
-    cells = cells.drop_nulls()
-    if not loose:
-        return _anything(cells, options)
-    cells = cells.str.strip_chars()
-    found = _anything(without_words(cells), options)
-    suffixes = _suffixed(cells)
-    return replace(
-        found,
-        words=found.words | suffixes.words,
-        multipliers=found.multipliers | suffixes.multipliers,
-        attached=suffixes.attached,
-    )
-
-
 def _names(cells: pl.Series) -> CellCounts | None:
     """The counts of a column that has only labels, as most columns of text do."""
     if not all(map(_NAME.fullmatch, filter(None, cells.head(3).to_list()))):
@@ -138,138 +127,133 @@ def _names(cells: pl.Series) -> CellCounts | None:
     return CellCounts(present, untidy=present, variety=-len(levels), levels=Counter(levels[:3]))
 
 
-def _plain_numbers(columns: Sequence[pl.Series]) -> list[CellCounts]:
-    """Counts of the cells that need no cleaning. All at once, as each call to Polars takes time."""
-
-    def count(flags: pl.Series) -> list[int]:
-        return flags.fill_null(False).to_numpy().reshape(len(columns), -1).sum(axis=1).tolist()
-
-    cells = pl.concat(columns)
-    integers = cells.cast(pl.Int64, strict=False)
-    numbers = wholes = count(integers.is_not_null())
-    each = (integers.slice(at * len(c), len(c)).drop_nulls() for at, c in enumerate(columns))
-    compact = [len(whole) * are_compact_dates(whole.to_numpy()) for whole in each]
-    pointed = doubtful = long = [0] * len(columns)
-    if sum(wholes) < len(cells) - cells.null_count():
-        is_number = cells.cast(pl.Float64, strict=False).is_not_nan()
-        numbers = count(is_number)
-        pointed = count(is_number & cells.str.contains(".", literal=True))
-        doubtful = count(cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"))
-        long = count(cells.str.contains("^-?[0-9]{16,}$"))
-    codes = count(cells.str.contains("^0[0-9]+$"))
-    return [
-        CellCounts(
-            present=numbers[at],
-            numbers=numbers[at],
-            whole=wholes[at],
-            compact=compact[at],
-            codes=codes[at],
-            long=long[at],
-            marks=Counter({".": pointed[at] - doubtful[at]}),
-            doubtful_marks=Counter({".": doubtful[at]}),
-        )
-        for at in range(len(columns))
-    ]
-
-
-def _anything(cells: pl.Series, options: ReadOptions) -> CellCounts:
+def _anything(cells: Tally, options: ReadOptions) -> CellCounts:
     """Counts of cells in any spelling."""
-    untidy = _count(cells.cast(pl.Float64, strict=False).is_null() & (cells != "NA"))
-    unclean = len(cells)
-    cells = cells.str.strip_chars()
-    cells = cells.filter(~is_missing(cells, options.na_values))
-    values = cells.cast(pl.Float64, strict=False)
-    plain = cells.filter(values.is_not_nan())
-    others = cells.filter(values.is_null() & ~cells.str.contains("^#[A-Z/0]+[!?]$"))
-    found = CellCounts(present=len(others), untidy=untidy, unclean=unclean)
-    if len(plain):
-        found += _plain_numbers([plain])[0]
-    if others.is_empty():
+    values = cells.text.cast(pl.Float64, strict=False)
+    if options.na_values is None and not values.has_nulls() and values.is_not_nan().all():
+        return _plain_numbers(cells)
+    untidy, unclean = cells.total(values.is_null() & (cells.text != "NA")), cells.total()
+    cells = Tally(cells.text.str.strip_chars(), cells.times)
+    cells = cells.only(~is_missing(cells.text, options.na_values))
+    values = cells.text.cast(pl.Float64, strict=False)
+    plain = cells.only(values.is_not_nan())
+    others = cells.only(values.is_null() & ~cells.text.str.contains("^#[A-Z/0]+[!?]$"))
+    text, present = others.text, others.total()
+    found = CellCounts(present=present, untidy=untidy, unclean=unclean)
+    if plain.total():
+        found += _plain_numbers(plain)
+    if not present:
         return found
-    if others.str.contains("[0-9０-９]").any():
+    if text.str.contains("[0-9０-９]").any():
         found += _dates(others, options.date_order)
         if found.dates:
-            found = replace(found, seasons=_count(is_season(others)))
-        if found.dates < len(others):
+            found = replace(found, seasons=others.total(is_season(text)))
+        if found.dates < present:
             found += _written_numbers(others) + _suffixed(others)
-            ranges, measures = (_count(others.str.contains(form)) for form in (_RANGE, _MEASURE))
+            ranges, measures = (others.total(text.str.contains(f)) for f in (_RANGE, _MEASURE))
             found = replace(found, ranges=ranges, measures=measures)
     else:
-        found = replace(found, booleans=_count(others.str.to_lowercase().is_in(["true", "false"])))
-    levels = others.unique()
-    return replace(found, variety=plain.n_unique() - len(levels), levels=Counter(levels.head(3)))
+        truths = text.str.to_lowercase().is_in(["true", "false"])
+        found = replace(found, booleans=others.total(truths))
+    levels = text.unique()
+    variety = plain.text.n_unique() - len(levels)
+    return replace(found, variety=variety, levels=Counter(levels.head(3)))
 
 
-def _written_numbers(cells: pl.Series) -> CellCounts:
-    digits, units = split_unit(cells)
+def _plain_numbers(cells: Tally) -> CellCounts:
+    """Counts of cells that are numbers, and need no cleaning."""
+    text, numbers = cells.text, cells.total()
+    integers = text.cast(pl.Int64, strict=False)
+    whole = cells.total(integers.is_not_null())
+    pointed = doubtful = 0
+    if whole < numbers:
+        pointed = cells.total(text.str.contains(".", literal=True))
+        doubtful = cells.total(text.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"))
+    return CellCounts(
+        present=numbers,
+        numbers=numbers,
+        whole=whole,
+        compact=whole * are_compact_dates(integers.drop_nulls().to_numpy()),
+        codes=cells.total(text.str.contains("^0[0-9]+$")),
+        long=cells.total(text.str.contains("^-?[0-9]{16,}$")),
+        marks=Counter({".": pointed - doubtful}),
+        doubtful_marks=Counter({".": doubtful}),
+    )
+
+
+def _written_numbers(cells: Tally) -> CellCounts:
+    digits, units = split_unit(cells.text)
     point, comma = parse_digits(digits, "."), parse_digits(digits, ",")
-    number = point.is_not_null() | comma.is_not_null()
-    doubtful = digits.filter(point != comma)
+    number, doubtful = point.is_not_null() | comma.is_not_null(), point != comma
     percent = point.fill_null(comma).filter(units.eq_missing("%")).abs().drop_nulls().to_numpy()
     return CellCounts(
-        numbers=_count(number),
+        numbers=cells.total(number),
         marks=Counter(
-            {".": _count(number & comma.is_null()), ",": _count(number & point.is_null())}
+            {".": cells.total(number & comma.is_null()), ",": cells.total(number & point.is_null())}
         ),
-        doubtful_marks=Counter({m: _count(doubtful.str.contains(m, literal=True)) for m in ".,"}),
-        signs=_counter(units.filter(number)),
+        doubtful_marks=Counter(
+            {m: cells.total(doubtful & digits.str.contains(m, literal=True)) for m in ".,"}
+        ),
+        signs=cells.only(number).counter(units.filter(number)),
         largest_percent=float(percent.max()) if len(percent) else None,
     )
 
 
-def _suffixed(cells: pl.Series) -> CellCounts:
-    rest, words = split_word(cells)
+def _suffixed(cells: Tally) -> CellCounts:
+    cells = cells.only(cells.text.str.contains(r"[^0-9.]\.?$|[a-z][23]\.?$"))  # a word's end
+    rest, words = split_word(cells.text)
     if words.null_count() == len(words):
         return CellCounts()
     digits, _ = split_unit(rest)
     number = parse_digits(digits, ".").is_not_null() | parse_digits(digits, ",").is_not_null()
     chosen = number & words.is_not_null() & ~words.is_in(CURRENCY_CODES)
-    cells, rest, words = (each.filter(chosen) for each in (cells, rest, words))
-    if cells.is_empty():
+    cells, rest, words = cells.only(chosen), rest.filter(chosen), words.filter(chosen)
+    if words.is_empty():
         return CellCounts()
-    found, multiplies = _written_numbers(rest), is_multiplier(words)
-    usual = words.mode().sort()[0]  # two of its amounts are enough to show that they vary
+    found, multiplies = _written_numbers(Tally(rest, cells.times)), is_multiplier(words)
+    usual = commonest(cells.counter(words))  # two of its amounts are enough to show that they vary
     return replace(
         found,
         numbers=0,
         suffixed=found.numbers,
-        attached=_count(multiplies & ~cells.str.contains(r"[0-9]\s+\p{L}")),
-        multipliers=_counter(words.filter(multiplies)),
-        words=_counter(words.filter(~multiplies)),
+        attached=cells.total(multiplies & ~cells.text.str.contains(r"[0-9]\s+\p{L}")),
+        multipliers=cells.only(multiplies).counter(words.filter(multiplies)),
+        words=cells.only(~multiplies).counter(words.filter(~multiplies)),
         amounts=Counter((usual, amount) for amount in rest.filter(words == usual).unique().head(2)),
     )
 
 
-def _dates(cells: pl.Series, order: str | None) -> CellCounts:
-    others = cells.filter(parse_iso(cells).is_null())
-    iso = len(cells) - len(others)
-    if not others.str.contains("[0-9a-zA-Z][-/. ].*[-/. ][0-9]").any():
-        return CellCounts(dates=iso)
-    dmy, mdy = parse_dates(others, "dmy"), parse_dates(others, "mdy")
+def _dates(cells: Tally, order: str | None) -> CellCounts:
+    is_iso = parse_iso(cells.text).is_not_null()
+    timed = is_iso & (cells.text.str.len_bytes() > len("2024-01-31"))
+    iso, others = (
+        CellCounts(dates=cells.total(is_iso), timed=cells.total(timed)),
+        cells.only(~is_iso),
+    )
+    text, count = others.text, others.total
+    if not text.str.contains("[0-9a-zA-Z][-/. ].*[-/. ][0-9]").any():
+        return iso
+    dmy, mdy = parse_dates(text, "dmy"), parse_dates(text, "mdy")
     date = dmy.is_not_null() | mdy.is_not_null()
-    short, times = others.str.contains("^[0-9]{1,2}[-/.][0-9]"), dmy.fill_null(mdy)
+    short, times = text.str.contains("^[0-9]{1,2}[-/.][0-9]"), dmy.fill_null(mdy)
     year_first = 0
     if order == "ymd":
-        ymd = parse_dates(others, order)
+        ymd = parse_dates(text, order)
         date |= ymd.is_not_null()
-        times, year_first = ymd.fill_null(times), _count(ymd.is_not_null() & short)
-    return CellCounts(
-        dates=iso + _count(date),
-        timed=_count(date & others.str.contains(":", literal=True)),
-        zoned=_count(date & offsets(others).is_not_null()),
-        day_first=_count(dmy.is_not_null() & mdy.is_null()),
-        month_first=_count(mdy.is_not_null() & dmy.is_null()),
-        doubtful_order=_count(dmy != mdy),
-        short=_count(date & short),
+        times, year_first = ymd.fill_null(times), count(ymd.is_not_null() & short)
+    return iso + CellCounts(
+        dates=count(date),
+        timed=count(date & text.str.contains(":", literal=True)),
+        zoned=count(date & offsets(text).is_not_null()),
+        day_first=count(dmy.is_not_null() & mdy.is_null()),
+        month_first=count(mdy.is_not_null() & dmy.is_null()),
+        doubtful_order=count(dmy != mdy),
+        short=count(date & short),
         year_first=year_first,
-        dotted=_count(date & others.str.contains(r"^[0-9]+\.[0-9]+\.")),
-        last_century=_count(short_years(others, times, 1969, 1999)),
+        dotted=count(date & text.str.contains(r"^[0-9]+\.[0-9]+\.")),
+        last_century=count(short_years(text, times, 1969, 1999)),
     )
 
 
-def _count(flags: pl.Series) -> int:
-    return int(flags.sum())
-
-
-def _counter(cells: pl.Series) -> Counter[str]:
-    return Counter(dict(cells.alias("").drop_nulls().value_counts().rows()))
+def commonest(counts: Mapping[str, int]) -> str:
+    return max(sorted(counts), key=counts.__getitem__, default="")

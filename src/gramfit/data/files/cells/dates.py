@@ -18,15 +18,26 @@ _ZONE = (
     r"(?i)(?<time>[0-9]:[0-9]{2})[0-9:.,]* ?(?:[ap]m)? ?"
     r"(?:z|utc|gmt|(?:z|utc|gmt)?(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)$"
 )
+_ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?$"
 _LONG_YEAR = "(^|[^0-9])[12][0-9]{3}([^0-9]|$)"
 
 
 def parse_iso(cells: pl.Series) -> pl.Series:
-    """The quick way, for 2024-01-31 and for 2024-01, which is its first day; else null."""
-    if (cells.str.len_bytes() == len("2024-01")).any():
+    """The quick way, for 2024-01-31, 2024-01-31 09:30:00 and 2024-01 (its first day); else null."""
+    lengths = cells.str.len_bytes()
+    if (lengths == len("2024-01")).any():
         cells = _with_day(cells)
-    days = cells.str.to_date("%Y-%m-%d", strict=False)
-    return days.set(cells.str.len_bytes().ne_missing(10), None).cast(pl.Datetime("us"))
+        lengths = cells.str.len_bytes()
+    values = cells.clear(len(cells)).cast(pl.Date).cast(pl.Datetime("us"))
+    if (is_day := lengths.eq_missing(len("2024-01-31"))).any():
+        days = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
+        values = days.cast(values.dtype).zip_with(is_day, values)
+    for between in " T" if (lengths >= len("2024-01-31 09:30:00")).any() else "":
+        if (is_time := cells.str.contains(_ISO_TIME.replace(" ", between)).fill_null(False)).any():
+            form = f"%Y-%m-%d{between}%H:%M:%S" + "%.f" * bool(cells.str.contains(r"\.").any())
+            times = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+            values = times.zip_with(is_time, values)
+    return values
 
 
 def is_season(cells: pl.Series) -> pl.Series:
@@ -47,6 +58,10 @@ def are_compact_dates(numbers: np.ndarray) -> bool:
 
 def parse_dates(cells: pl.Series, order: str) -> pl.Series:
     """Times in UTC, or null. `order` settles only what a month's name or a long year doesn't."""
+    for mark in "/." if order != "ymd" else "":  # the commonest forms, at a tenth of the cost
+        if cells.str.contains(rf"^[0-9]{{1,2}}[{mark}][0-9]{{1,2}}[{mark}][12][0-9]{{3}}$").all():
+            form = mark.join(f"%{part}" for part in order).replace("y", "Y")
+            return cells.str.to_date(form, strict=False, cache=False).cast(pl.Datetime("us"))
     parts = _with_day(cells).str.to_lowercase().str.extract_groups(_SPELLING).struct.unnest()
     if parts["a"].null_count() == len(cells):
         return parts["a"].cast(pl.Datetime("us")).alias(cells.name)
@@ -61,6 +76,8 @@ def parse_dates(cells: pl.Series, order: str) -> pl.Series:
 
 def offsets(cells: pl.Series) -> pl.Series:
     """The seconds east of UTC that trimmed times end in; null where they name no zone."""
+    if not cells.str.contains(":", literal=True).any():
+        return pl.Series(dtype=pl.Int32).clear(len(cells))
     parts = cells.str.extract_groups(_ZONE).struct.unnest()
     hours, minutes = (parts[name].cast(pl.Int32).fill_null(0) for name in ("hours", "minutes"))
     east = 1 - 2 * parts["sign"].eq_missing("-").cast(pl.Int32)

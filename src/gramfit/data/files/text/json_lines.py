@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ from gramfit.data.options import ReadOptions, line_range
 from gramfit.data.table import ahead
 
 _FEW_LINES = 20
+_MOST_KEYS = 1000  # for one pattern
+_PLAIN_KEY = re.compile(r"[\w ]{1,100}")  # which is written alike in JSON and in a pattern
 _NAN = re.compile(rb'("(?:[^"\\\n]|\\.)*+")|NaN')  # Python writes it, though JSON has none
 
 
@@ -36,10 +38,7 @@ def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTa
     keys: dict[str, pl.DataType] = {}  # with their types where they first stand
     with _parsing(file), contextlib.closing(reader.blocks(allowed.start)) as text:
         for sample in _samples(text):
-            for key, dtype in (
-                pl.scan_ndjson(sample, infer_schema_length=None).collect_schema().items()
-            ):
-                keys.setdefault(key, dtype)
+            keys |= _new_keys(sample, keys)
             if not every_key and wanted <= set(map(fold, keys)):
                 break
     labels = list(keys)
@@ -87,6 +86,19 @@ def _samples(blocks: Iterator[bytes]) -> Iterator[bytes]:
         if number == 0:
             yield b"\n".join(block.lstrip().split(b"\n", _FEW_LINES)[:_FEW_LINES])
         yield block
+
+
+def _new_keys(block: bytes, known: Collection[str]) -> dict[str, pl.DataType]:
+    """Finding the types is several times as slow as reading, so lines of known keys are spared."""
+    if plain := "|".join(filter(_PLAIN_KEY.fullmatch, itertools.islice(known, _MOST_KEYS))):
+        member = rf' *"(?:{plain})" *: *(?:"(?:[^"\\]|\\.)*" *|[^"]*),?'
+        lines = pl.Series([block.decode()]).str.split("\n").explode().to_frame("line").lazy()
+        others = lines.filter(~pl.col("line").str.contains(rf"^(?:\{{(?:{member})*\}})?$"))
+        block = "\n".join(others.collect().to_series()).encode()
+    if not block.strip():
+        return {}
+    found = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+    return {key: dtype for key, dtype in found.items() if key not in known}
 
 
 def _read(block: bytes, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
