@@ -11,7 +11,8 @@ from gramfit.core.rows import MIN_WEIGHT, InvalidRows, Mapped, Part, Rows, Sourc
 from gramfit.data.arrays import Arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
-from gramfit.estimators.wide.choice import MOST_KEPT, held_parts
+from gramfit.estimators.wide.choice import held_parts
+from gramfit.estimators.wide.unsummed import Unsummed, unsummed
 from gramfit.linalg.least_squares import Reread
 from gramfit.linalg.moments import (
     Moments,
@@ -52,6 +53,7 @@ class Problem:
     ) -> None:
         self.source, self.design, self.earlier, self.aims = source, design, earlier, aims
         self._of_responses: Moments | None = None
+        self._held: list[Part] = []  # the sample's
         self.dropped: Dropped | None = None  # of the source's rows; known once they are summed
         self._moments: Moments | None = None
 
@@ -69,10 +71,13 @@ class Problem:
 
     @property
     def kept_moments(self) -> Moments:
-        """Those for the result: of the responses alone, if the rows were too wide to be summed."""
-        if self._moments is None and self._of_responses and self.design.width > MOST_KEPT:
-            return self._of_responses
-        return self.moments
+        """Those for the result: of the responses alone, if the rows were fitted without them."""
+        return self._moments or self._of_responses or self.moments
+
+    @property
+    def unsummed(self) -> Unsummed | None:
+        """What the result holds in place of the predictors' moments."""
+        return None if self._moments else unsummed(self._held, self.design.width)
 
     @cached_property
     def sample(self) -> "Sample | None":
@@ -83,7 +88,7 @@ class Problem:
             return None
         from gramfit.estimators.wide.sample import sample_of  # which imports SciPy
 
-        held = Stream(partial(iter, parts))
+        self._held, held = parts, Stream(partial(iter, parts))
         responses = Problem(Mapped(held, without_predictors), ArrayDesign(0, True, None))
         self._of_responses, self.dropped = responses.moments, responses.dropped
         return sample_of(parts, self.design)

@@ -31,6 +31,7 @@ def estimate(
     than the predictors. Time and memory are then in proportion to their number. There is a result
     for each block.
     """
+    earlier = [result.with_moments() for result in earlier]
     for result in earlier:
         require_moments(result)
     size = max(_LEAST_BLOCK, design.width)
@@ -65,10 +66,9 @@ def require_moments(earlier: Result) -> None:
     """Rows can be added only to the moments of the earlier ones."""
     if not earlier.has_moments:
         raise GramfitError(
-            f"Rows can't be added to this fit: with {earlier.design.width:,} columns it was found "
-            "without their moments, and a model holds no rows. Fit all the rows at once; or, with "
-            f"up to {MAX_COLUMNS:,} columns, use gramfit.sklearn's `partial_fit` from the first "
-            "rows on."
+            f"Rows can't be added to this fit: with {earlier.design.width:,} columns, it has "
+            "neither the earlier rows nor their moments. Fit all the rows at once; or, with up to "
+            f"{MAX_COLUMNS:,} columns, add rows before the model is saved or pickled."
         )
 
 
@@ -122,7 +122,14 @@ def _solve(
             new._replace(cross_validation=old.cross_validation)
             for new, old in zip(solutions, earlier.solutions, strict=True)
         ]
-    return Result(design, options, problem.kept_moments, _with_doubts(solutions, design), dropped)
+    return result_of(problem, options, solutions)._replace(dropped=dropped)
+
+
+def result_of(problem: Problem, options: Options, solutions: list[Solution]) -> Result:
+    """A wide problem's moments are summed only if a solution has standard errors."""
+    moments = problem.moments if any(each.inference for each in solutions) else problem.kept_moments
+    doubted = _with_doubts(solutions, problem.design)
+    return Result(problem.design, options, moments, doubted, unsummed=problem.unsummed)
 
 
 def _with_doubts(solutions: list[Solution], design: Design) -> tuple[Solution, ...]:
