@@ -8,6 +8,7 @@ import polars as pl
 from gramfit.core.numbering import factorize
 from gramfit.core.threads import in_order, row_ranges
 
+_SHORT = 1000  # rows, which a dict numbers before Polars has begun
 _SAMPLE = 1 << 14  # rows
 _LOOKUP_WORK = 100  # a row's, in products
 
@@ -18,6 +19,10 @@ def factorize_text(text: pl.Series) -> tuple[pl.Series, np.ndarray]:
     Looking a row up is quicker than learning from it. So the values are taken from a sample, and
     only the rows that have none of those are looked at again.
     """
+    if len(text) <= _SHORT:
+        numbers: dict[str, int] = {}
+        found = [numbers.setdefault(value, len(numbers)) for value in text.to_list()]
+        return pl.Series(list(numbers), dtype=pl.String), np.array(found, np.intp)
     text = text.alias("")
     if isinstance(text.dtype, pl.Enum):
         used, places = factorize(text.to_physical())

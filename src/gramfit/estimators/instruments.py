@@ -73,8 +73,9 @@ class Roles(NamedTuple):
 
 
 def roles(design: Design) -> Roles:
-    positions = np.arange(1 + design.width + len(design.instruments))
-    return Roles(*np.split(positions, [1 + design.width - design.endogenous, 1 + design.width]))
+    stop = 1 + design.width
+    start, positions = stop - design.endogenous, np.arange(stop + len(design.instruments))
+    return Roles(positions[:start], positions[start:stop], positions[stop:])
 
 
 def two_stage(problem: Problem, estimator: Estimator) -> tuple[Moments, Solution]:
@@ -87,18 +88,19 @@ def two_stage(problem: Problem, estimator: Estimator) -> tuple[Moments, Solution
         )
     if reread is None:
         raise GramfitError("A model with instruments can't be updated. Fit all the rows at once.")
-    first = _first_stages(design, problem.moments, reread)
+    first, is_refined = _first_stages(design, problem.moments, reread)
+    second = _second_stage(design, problem.moments, first)
 
     def projected(moments: Moments) -> Moments:
         return _second_stage(design, moments, first).moments(moments.responses)
 
-    cholesky = factorise(projected(problem.moments), design.intercept)
+    cholesky = factorise(second.moments(), design.intercept)
     real = select_predictors(problem.moments, range(design.width))
     _require_identified(design, factorise(real, design.intercept), cholesky, problem.moments)
     fit, norm, warnings = least_squares(cholesky, lambda of: projected(reread(of)))
     count = 1 + design.width
     fit = LinearPredictor(fit.centre[:count], fit.coef[:, [*range(count), -1]])
-    inference = instrumented(design, problem.moments, fit)
+    inference = instrumented(design, problem.moments, fit, None if is_refined else second)
     # This norm is no minimum, so it moves with the rounding of the residuals that refinement
     # fits. Unless the fit is nearly perfect, the moments give it better.
     direct, noise = columns(inference.columns.of).residual(fit).norm()
@@ -106,10 +108,15 @@ def two_stage(problem: Problem, estimator: Estimator) -> tuple[Moments, Solution
     return real, Solution(estimator, fit, norm, inference, "", warnings, "Two-stage least squares")
 
 
-def instrumented(design: Design, moments: Moments, fit: LinearPredictor) -> Instrumented:
-    """What the errors of this fit are made of. The moments include the instruments."""
-    first = _first_stages(design, moments, None)
-    second = _second_stage(design, moments, first).take([*range(1 + design.width), -1])
+def instrumented(
+    design: Design, moments: Moments, fit: LinearPredictor, second: Combinations | None = None
+) -> Instrumented:
+    """What the errors of this fit are made of. The moments include the instruments.
+
+    The `second` stage is the one that the moments alone give, as they do for a loaded model.
+    """
+    second = second or _second_stage(design, moments, _first_stages(design, moments, None)[0])
+    second = second.take([*range(1 + design.width), -1])
     cholesky = factorise(second.moments(), design.intercept)
     residual = columns(second.of).residual(fit).function()
     return Instrumented(cholesky, cholesky.rank, columns=second, residual=residual)
@@ -128,8 +135,10 @@ def without_instruments(rows: Rows, width: int) -> Rows:
     )
 
 
-def _first_stages(design: Design, moments: Moments, reread: Reread | None) -> list[LinearPredictor]:
-    """The fit of each endogenous column to [ones, W, 0, Z]. `reread` lets it be refined.
+def _first_stages(
+    design: Design, moments: Moments, reread: Reread | None
+) -> tuple[list[LinearPredictor], bool]:
+    """The fit of each endogenous column to [ones, W, 0, Z], and whether `reread` refined them.
 
     In both stages zeros keep the others' places, so that a fit applies to the rows as they come.
     """
@@ -144,7 +153,8 @@ def _first_stages(design: Design, moments: Moments, reread: Reread | None) -> li
         return columns(found).zeroed(endogenous).moments(found.responses)
 
     refine = again if reread and cholesky.rcond < kernels.ONE_PASS_RCOND else None
-    return [least_squares(cholesky, refine, at).linear_predictor for at in range(len(endogenous))]
+    fits = [least_squares(cholesky, refine, at).linear_predictor for at in range(len(endogenous))]
+    return fits, refine is not None
 
 
 def _with_responses(predictors: np.ndarray, rows: Rows) -> Rows:

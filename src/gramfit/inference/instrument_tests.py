@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part, Source
+from gramfit.core.rows import Part, Source, Stream
 from gramfit.estimators.instruments import Derived, Instrumented, InstrumentTest, roles
 from gramfit.inference import goodness
 from gramfit.inference.distributions import chi2_p_value
@@ -29,37 +29,38 @@ from gramfit.linalg.combinations import Combinations, columns
 from gramfit.linalg.least_squares import least_squares
 
 _WEAK = 10  # Staiger and Stock's rule of thumb for a first stage's F
+_NO_ROWS: Source[Part] = Stream(tuple[Part, ...]().__iter__)  # classical errors read none
 
 
 def with_instrument_tests(result: Result, source: Source[Part]) -> Result:
-    """The result with its tests, and a warning of weak instruments. Robust ones take passes."""
-    inference, design = result.solutions[0].inference, result.design
+    """The result with a warning of weak instruments, and with its tests if they need the rows."""
+    inference = result.solutions[0].inference
     if not isinstance(inference, Instrumented):
         return result
-    own, (exogenous, endogenous, instruments) = columns(inference.columns.of), roles(design)
-    tests, warnings = [], list(result.solution.warnings)
-    for at in endogenous[inference.cholesky.kept[endogenous]]:
-        name, stage = design.names[at - 1], own.take([*exogenous, *instruments, at])
-        tests.append(_f_test(f"First stage: {name}", result, source, stage, len(exogenous)))
-        if (f := tests[-1].statistic) < _WEAK:
-            warnings.append(
-                f"The instruments are weak for {name!r}: its first stage has F = {f:.3g}, below "
-                f"{_WEAK}. The estimates may be biased, and their intervals too narrow."
-            )
-    second, count = inference.columns, 1 + design.width
-    augmented = own.take(np.arange(count)).beside(second.take(endogenous), own.take([-1]))
-    tests.append(_f_test("Wu-Hausman", result, source, augmented, count))
-    spare = second.take(np.arange(count)).beside(own.take(instruments), second.take([-1]))
-    tests.extend(_overidentification(result, source, spare, inference))
+    first = _first_stages(result, source, inference)
+    warnings = (
+        f"The instruments are weak for {name!r}: its first stage has F = {test.statistic:.3g}, "
+        f"below {_WEAK}. The estimates may be biased, and their intervals too narrow."
+        for name, test in first.items()
+        if test.statistic < _WEAK
+    )
+    if result.options.robust:
+        tests = *first.values(), *_specification_tests(result, source, inference)
+        inference = replace(inference, tests=tests)
     solution = result.solution._replace(
-        inference=replace(inference, tests=tuple(tests)), warnings=tuple(warnings)
+        inference=inference, warnings=(*result.solution.warnings, *warnings)
     )
     return result._replace(solutions=(solution,))
 
 
 def instrument_tests(result: Result) -> tuple[InstrumentTest, ...]:
-    """Those that the fit made; none if it has no instruments."""
-    return result.inference.tests if isinstance(result.inference, Instrumented) else ()
+    """None if the fit has no instruments. With classical errors, they come from the moments."""
+    if not isinstance(model := result.inference, Instrumented):
+        return ()
+    if model.tests or result.options.robust:
+        return model.tests
+    first = _first_stages(result, _NO_ROWS, model)
+    return *first.values(), *_specification_tests(result, _NO_ROWS, model)
 
 
 def instrument_table(result: Result) -> dict[str, list[Any]]:
@@ -68,6 +69,29 @@ def instrument_table(result: Result) -> dict[str, list[Any]]:
             "This model has no instruments. Name them in the formula, as in y ~ x | price ~ tax."
         )
     return {name: [getattr(test, name) for test in tests] for name in InstrumentTest._fields}
+
+
+def _first_stages(
+    result: Result, source: Source[Part], model: Instrumented
+) -> dict[str, InstrumentTest]:
+    """By the name of the endogenous column."""
+    own, (exogenous, endogenous, instruments) = columns(model.columns.of), roles(result.design)
+    tests = {}
+    for at in endogenous[model.cholesky.kept[endogenous]]:
+        name, stage = result.design.names[at - 1], own.take([*exogenous, *instruments, at])
+        tests[name] = _f_test(f"First stage: {name}", result, source, stage, len(exogenous))
+    return tests
+
+
+def _specification_tests(
+    result: Result, source: Source[Part], model: Instrumented
+) -> list[InstrumentTest]:
+    own, (_, endogenous, instruments) = columns(model.columns.of), roles(result.design)
+    second, count = model.columns, 1 + result.design.width
+    augmented = own.take(np.arange(count)).beside(second.take(endogenous), own.take([-1]))
+    spare = second.take(np.arange(count)).beside(own.take(instruments), second.take([-1]))
+    hausman = _f_test("Wu-Hausman", result, source, augmented, count)
+    return [hausman, *_overidentification(result, source, spare, model)]
 
 
 def _f_test(

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Rows
-from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts, predictor_through
+from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through
 from gramfit.linalg.moments import Moments, empty_moments
 
 
@@ -23,32 +22,36 @@ class Combinations(NamedTuple):
     like: np.ndarray  # for each, the column of z whose shift and scale it has
 
     def take(self, positions: Sequence[int] | np.ndarray) -> "Combinations":
-        return Combinations(self.of, self.multipliers[:, :, positions], self.like[positions])
+        at = np.asarray(positions, np.intp)
+        return Combinations(self.of, self.multipliers.take(at, axis=2), self.like[at])
 
     def beside(self, *others: "Combinations") -> "Combinations":
         _, multipliers, like = zip(self, *others, strict=True)
         return Combinations(self.of, np.concatenate(multipliers, axis=2), np.concatenate(like))
 
     def zeroed(self, positions: np.ndarray) -> "Combinations":
-        kept = ~np.isin(np.arange(len(self.like)), positions)
-        return self._replace(multipliers=self.multipliers * kept)
+        multipliers = self.multipliers.copy()
+        multipliers[:, :, positions] = 0.0
+        return Combinations(self.of, multipliers, self.like)
 
     def minus(self, other: "Combinations") -> "Combinations":
-        difference = kernels.dd_add(tuple(self.multipliers), tuple(-other.multipliers))
-        return self._replace(multipliers=np.array(difference))
+        a, b = self.multipliers, -other.multipliers
+        difference = kernels.dd_add((a[0], a[1]), (b[0], b[1]))
+        return Combinations(self.of, np.array(difference), self.like)
 
     def moments(self, responses: int = 1) -> Moments:
         """The first column must be the ones, and the last are the responses."""
         of, count = self.of, len(self.like)
-        upper = np.triu(kernels.two_sum(*of.gram[:, : of.width, : of.width]))
-        half = product(upper + np.triu(upper, 1).swapaxes(1, 2), self.multipliers)
+        kernels.mirror(of.gram, whole := np.empty((2, of.width, of.width)))
+        half = _combined_rows(self.multipliers, whole)
         *_, gram, scaling = empty_moments(count - 1 - responses, responses)
-        gram[:, :count, :count] = product(half.swapaxes(1, 2), self.multipliers)
+        gram[:, :count, :count] = _combined_rows(self.multipliers, half.swapaxes(1, 2))
         scaling[:, :count] = of.scaling[:, self.like]
         # A sum has the rounding errors of its terms, however far those cancel.
-        sums = np.flatnonzero(~_is_copy(self.multipliers))
-        noise = abs(self.multipliers[0][:, sums]).T @ self.noise + self.noise[self.like[sums]]
-        scaling[kernels.EARLIER_SQUARES, sums] = noise**2
+        sizes, own = abs(self.multipliers[0]), self.noise
+        is_sum = (sizes.sum(axis=0) != 1) | (self.multipliers[0].max(axis=0) != 1)
+        noise = own @ sizes + own[self.like]
+        np.square(noise, out=scaling[kernels.EARLIER_SQUARES, :count], where=is_sum)
         return Moments(count - 1 - responses, responses, of.rows, of.log_weight, gram, scaling)
 
     @property
@@ -61,12 +64,12 @@ class Combinations(NamedTuple):
     def residual(self, fit: LinearPredictor, response: int = -1) -> "Combinations":
         """One column less a fit to the leading ones, whose centre is their shifts."""
         count, target = len(fit.centre), self.take([response])
-        scales, (shift,), (scale,) = self.of.scales, *_units(target)
+        scales, at = self.of.scales, self.like[response]
         coef = fit.coef[:, :count].copy()
-        coef[:, 0] = kernels.dd_add(tuple(fit.coef[:, -1]), (-shift, 0.0))
-        coef *= scale / scales[self.like[:count]]
+        coef[:, 0] = kernels.dd_add(tuple(fit.coef[:, -1]), (-self.of.shifts[at], 0.0))
+        coef *= scales[at] / scales[self.like[:count]]
         values = product(self.multipliers[:, :, :count], coef[:, :, None])
-        return target.minus(target._replace(multipliers=values))
+        return target.minus(Combinations(self.of, values, target.like))
 
     def norm(self) -> tuple[float, float]:
         """That of the only column, unshifted and in its own units; and the noise in it."""
@@ -89,21 +92,13 @@ def columns(moments: Moments) -> Combinations:
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, where all three have high and low parts."""
-    _, size, inner = left.shape
-    out, copies = np.zeros((2, size, right.shape[2])), _is_copy(right)
-    out[:, :, copies] = left[:, :, right[0][:, copies].argmax(axis=0)]
-    rows, centre = Rows(size, inner, (left[0],)), np.zeros(inner + 1)
-    for c in np.flatnonzero(~copies & right[0].any(axis=0)):
-        coef = np.pad(right[:, :, c], ((0, 0), (1, 1)))
-        most = fitted_in_parts(LinearPredictor(centre, coef), rows)
-        out[:, :, c] = kernels.dd_add(most, (left[1] @ right[0, :, c], 0.0))
+    return np.ascontiguousarray(_combined_rows(right, left.swapaxes(1, 2)).swapaxes(1, 2))
+
+
+def _combined_rows(multipliers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    out = np.zeros((2, multipliers.shape[2], rows.shape[2]))
+    kernels.combine_rows(multipliers, np.ascontiguousarray(rows), out)
     return out
-
-
-def _is_copy(multipliers: np.ndarray) -> np.ndarray:
-    """Which columns are a single 1 among zeros."""
-    single = np.count_nonzero(multipliers, axis=(0, 1)) == 1
-    return single & (multipliers[0].sum(axis=0) == 1)
 
 
 def _units(some: Combinations) -> tuple[np.ndarray, np.ndarray]:

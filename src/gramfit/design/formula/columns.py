@@ -168,7 +168,7 @@ class BatchColumns:
         return self._arrays[name]
 
     def is_finite(self, name: str) -> bool:
-        """True if a column has no NaN or infinity. It is False too if the column's sum overflows."""
+        """Whether a column surely has no NaN or infinity, as a finite sum shows."""
         return not self._series[name].dtype.is_float() or math.isfinite(self.series(name).sum())
 
     def missing(self, name: str, is_finite: bool = False) -> pl.Series | None:

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.numbering import distinct, places
+from gramfit.core.numbering import distinct, factorize, places
 from gramfit.core.tables import TEXT_TYPES, frame_of
+from gramfit.core.texts import factorize_text
 from gramfit.core.times import instants, is_time, wall_clock
 from gramfit.design.formula.columns import check_key
 from gramfit.design.formula.functions.dates import compact_dates
@@ -21,6 +22,7 @@ Scale = Literal["number", "month", "day", "microsecond"]
 SCALES: tuple[Scale, ...] = ("number", "month", "day", "microsecond")
 
 _FARTHEST = 2**62  # beyond any time, and within 64 bits
+_LEAST_DATE = 100001  # as a number: January of the year 1000
 _SHORTEST_MONTH = 25  # days from one month's last trading day to the next one's
 _MULTIPLES = {
     "number": {"": 1},
@@ -64,6 +66,40 @@ class Timing(NamedTuple):
 IN_ORDER = Timing()
 
 
+class _Grid(NamedTuple):
+    """The rows that have a unit and a period, sorted by both."""
+
+    rows: np.ndarray
+    cells: np.ndarray  # for each: unit * len(periods) + its place among the periods
+    periods: np.ndarray  # the distinct ones, ascending
+
+    def earlier(self, span: int, height: int) -> np.ndarray:
+        """For each of all the rows, the one of its unit that is `span` before it; or -1."""
+        own = self.cells % max(len(self.periods), 1)
+        then = _places(self.periods, self.periods - span)[own]
+        at = np.where(then < 0, -1, _places(self.cells, self.cells - own + then))
+        found = np.full(height, -1)
+        found[self.rows] = np.where(at < 0, -1, self.rows[at])
+        return found
+
+
+def _grid(units: np.ndarray, periods: pl.Series) -> _Grid:
+    is_known = units >= 0
+    if periods.has_nulls():
+        is_known &= periods.is_not_null().to_numpy()
+    values, places = factorize(periods.filter(pl.Series(is_known)))
+    ascending, ranks = np.unique(values.to_numpy(), return_inverse=True)
+    cells = units[is_known] * len(ascending) + ranks[places]
+    order = cells.argsort(kind="stable")
+    return _Grid(np.flatnonzero(is_known)[order], cells[order], ascending)
+
+
+def _places(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each value is; or -1."""
+    at = np.minimum(ascending.searchsorted(wanted), len(ascending) - 1)
+    return np.where(ascending[at] == wanted, at, -1)
+
+
 def shifted_columns(
     frame: pl.DataFrame,
     shifts: Mapping[str, Shifted],
@@ -77,7 +113,7 @@ def shifted_columns(
     """
     units = _units([frame[name] for name in timing.unit], frame.height)
     if blank is not None:
-        units = units.scatter(np.flatnonzero(blank), None)
+        units[blank] = -1
     if timing.time is None:
         periods, size = _in_order(units), 1
     else:
@@ -85,13 +121,13 @@ def shifted_columns(
         step = timing.step or _step(times, units, shifts)
         periods, size = _periods(times, step.scale), step.size
         timing = timing._replace(step=step)
-    keys = frame_of([units.alias("unit"), periods.alias("period")])
-    _refuse_repeats(keys, frame, timing, locate)
+    grid = _grid(units, periods)
+    _refuse_repeats(grid, frame, timing, locate)
 
     @cache
     def rows_before(steps: int) -> pl.Series:
-        span = max(-_FARTHEST, min(steps * size, _FARTHEST))
-        return _without_negatives(places(keys.with_columns(period=periods - span), keys))
+        rows = grid.earlier(max(-_FARTHEST, min(steps * size, _FARTHEST)), frame.height)
+        return pl.Series(rows).cast(pl.UInt32, strict=False)  # -1 becomes null
 
     columns = []
     for name, shifted in shifts.items():
@@ -109,23 +145,24 @@ def period_numbers(times: pl.Series) -> np.ndarray:
     return _periods(times, step.scale).to_numpy() // step.size
 
 
-def _units(keys: list[pl.Series], height: int) -> pl.Series:
-    """A number for each row's unit; null where a key is missing."""
+def _units(keys: list[pl.Series], height: int) -> np.ndarray:
+    """A number for each row's unit; -1 where a key is missing."""
     if not keys:
-        return pl.Series(np.zeros(height, np.int64))
+        return np.zeros(height, np.int64)
     for key in keys:
         check_key(key.name, key.dtype)
+    if len(keys) == 1 and keys[0].dtype in TEXT_TYPES and not keys[0].has_nulls():
+        return factorize_text(keys[0])[1].astype(np.int64)
     keys = [key.alias(str(i)) for i, key in enumerate(keys)]
     frame = frame_of([key.fill_nan(None) if key.dtype.is_float() else key for key in keys])
-    return _without_negatives(places(frame, distinct(frame)))
+    return places(frame, distinct(frame)).astype(np.int64)
 
 
-def _without_negatives(numbers: np.ndarray) -> pl.Series:
-    return pl.Series(numbers).scatter(np.flatnonzero(numbers < 0), None)
-
-
-def _in_order(units: pl.Series) -> pl.Series:
-    return units.to_frame("unit").select(pl.int_range(pl.len()).over("unit")).to_series()
+def _in_order(units: np.ndarray) -> pl.Series:
+    """Periods that count up by one within each unit."""
+    periods = np.empty_like(units)
+    periods[units.argsort(kind="stable")] = np.arange(len(units))
+    return pl.Series(periods)
 
 
 def _times(column: pl.Series, step: Step | None) -> pl.Series:
@@ -151,6 +188,8 @@ def _times(column: pl.Series, step: Step | None) -> pl.Series:
 def _are_dates(column: pl.Series) -> bool:
     if not column.dtype.is_numeric() and column.dtype not in TEXT_TYPES:
         return False
+    if column.dtype.is_numeric() and column.cast(pl.Float64).lt(_LEAST_DATE).any():
+        return False
     return not compact_dates(column.drop_nulls().unique()).has_nulls()
 
 
@@ -166,11 +205,11 @@ def _periods(times: pl.Series, scale: Scale) -> pl.Series:
     return counts.cast(pl.Int64)
 
 
-def _step(times: pl.Series, units: pl.Series, shifts: Mapping[str, Shifted]) -> Step:
+def _step(times: pl.Series, units: np.ndarray, shifts: Mapping[str, Shifted]) -> Step:
     """1 for numbers. For dates, the longest step that divides every interval within a unit."""
-    order = frame_of([units.alias("unit"), instants(times).alias("time")]).with_row_index()
-    order = order.drop_nulls().unique(["unit", "time"]).sort("unit", "time")
-    times, same_unit = times.gather(order["index"]), np.diff(order["unit"].to_numpy()) == 0
+    grid = _grid(units, _periods(times, "microsecond" if is_time(times.dtype) else "number"))
+    rows = grid.rows[np.diff(grid.cells, prepend=-1) > 0]
+    times, same_unit = times.gather(rows), np.diff(units[rows]) == 0
 
     def intervals(scale: Scale) -> np.ndarray:
         return np.diff(_periods(times, scale).to_numpy())[same_unit]
@@ -209,15 +248,13 @@ def _scale(clock: pl.Series, days: np.ndarray, months: np.ndarray) -> Scale:
 
 
 def _refuse_repeats(
-    keys: pl.DataFrame, frame: pl.DataFrame, timing: Timing, locate: Callable[[int], str]
+    grid: _Grid, frame: pl.DataFrame, timing: Timing, locate: Callable[[int], str]
 ) -> None:
-    known = keys.with_row_index().drop_nulls()
-    if timing.time is None or known.n_unique(["unit", "period"]) == known.height:
+    repeats = np.flatnonzero(grid.cells[1:] == grid.cells[:-1])
+    if not len(repeats):
         return
-    repeats = known.filter(pl.len().over("unit", "period") > 1)
-    first, second = repeats.filter(unit=repeats["unit"][0], period=repeats["period"][0])["index"][
-        :2
-    ]
+    at = repeats[grid.rows[repeats].argmin()]
+    first, second = grid.rows[at : at + 2].tolist()
     values = ", ".join(f"{name} is {instants(frame[name])[second]}" for name in timing.columns)
     advice = "name the column that tells them apart as unit= (--unit)"
     raise GramfitError(

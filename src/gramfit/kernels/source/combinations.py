@@ -4,9 +4,17 @@ import numpy as np
 
 from gramfit.kernels.constants import LANES
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.compiling import kernel, nonallocating_kernel
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, lay_out
-from gramfit.kernels.source.signatures import Floats1D, Floats2D, Int32s1D, Ints1D, Out
+from gramfit.kernels.source.signatures import (
+    Floats1D,
+    Floats2D,
+    Floats3D,
+    Int32s1D,
+    Ints1D,
+    Out,
+    Strided,
+)
 from gramfit.kernels.source.vector import load, load_column, prefetch, splat, store
 
 _BLOCK = 64
@@ -68,3 +76,27 @@ def add_sparse_combination(
             j = columns[at] + 1
             total = dd.add_term(total, dd.multiply((coef[0, j], coef[1, j]), (values[at], 0.0)))
         high[row], low[row] = dd.two_sum(total[0], total[1])
+
+
+@nonallocating_kernel
+def combine_rows(multipliers: Strided[Floats3D], rows: Floats3D, out: Out[Floats3D]) -> None:
+    """Add multipliersᵀ @ rows to `out`, which is zero. Most multipliers are, and cost nothing."""
+    for i in range(out.shape[1]):
+        for k in range(rows.shape[1]):
+            if multipliers[0, k, i] != 0.0:
+                factor = dd.entry(multipliers, k, i)
+                for j in range(out.shape[2]):
+                    term = dd.multiply(factor, dd.entry(rows, k, j))
+                    dd.set_entry(out, i, j, dd.add_term(dd.entry(out, i, j), term))
+        for j in range(out.shape[2]):
+            dd.set_entry(out, i, j, dd.two_sum(out[0, i, j], out[1, i, j]))
+
+
+@nonallocating_kernel
+def mirror(gram: Floats3D, out: Out[Floats3D]) -> None:
+    """The leading part of a Gram matrix, normalised, with both its triangles."""
+    for i in range(out.shape[1]):
+        for j in range(i, out.shape[1]):
+            value = dd.two_sum(gram[0, i, j], gram[1, i, j])
+            dd.set_entry(out, i, j, value)
+            dd.set_entry(out, j, i, value)
