@@ -21,7 +21,8 @@ T = TypeVar("T")
 Variances = Callable[[Rows], np.ndarray]
 
 _CANCELLING = 1e3  # the size of a column's terms, over that of their sum
-_WIDE = 64  # sparse rows wider than this stay sparse
+_WIDE = 64  # columns: narrower rows are always written out
+_SPARSE_COST = 8  # a stored value of a sparse row takes as long as so many of a dense one
 _CHUNK_CELLS = 1 << 18
 _LEAST_ROWS = 1024
 _NOT_SPARSE = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
@@ -65,7 +66,10 @@ def basis_of(cholesky: Cholesky, derived: Combinations | None = None) -> Basis:
 
 def stays_sparse(rows: Rows) -> bool:
     """Whether these rows are best taken by `compressed`, and transformed only once summed."""
-    return rows.sparse is not None and rows.width > _WIDE
+    if rows.sparse is None or rows.width <= _WIDE:
+        return False
+    stored = len(rows.dense) + len(rows.sparse.values) / max(rows.size, 1)
+    return rows.width > _SPARSE_COST * stored
 
 
 def in_chunks(task: Callable[[int, Rows], T], rows: Rows, sparse: bool) -> Iterator[T]:
