@@ -1,6 +1,7 @@
 """What all commands share: results on standard output, and everything else on standard error."""
 
 import errno
+import importlib.util
 import os
 import sys
 import warnings
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _CLOSED_PIPE = 128 + 13  # the status that a shell shows for a filter that SIGPIPE has ended
 _ROW_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 _OTHER_SUFFIXES = (".xlsx", ".xls", ".json", ".gz", ".zip")
+# SciPy copies every name of NumPy's, which would load these: a fifth of a short run.
+_UNUSED_MODULES = ("numpy.f2py", "numpy.testing", "numpy.polynomial", "numpy.fft")
 
 format_option = click.option(
     "--format",
@@ -42,6 +45,22 @@ class Command(click.Command):
             if pointer := KEYWORDS.get(name.removeprefix("--").replace("-", "_")):
                 raise click.UsageError(f"There is no option {name}. {pointer}", ctx) from None
             raise
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for name in _UNUSED_MODULES:
+            _import_lazily(name)
+        return super().invoke(ctx)
+
+
+def _import_lazily(name: str) -> None:
+    """Have a package's module run only once something in it is used."""
+    spec = None if name in sys.modules else importlib.util.find_spec(name)
+    if spec and spec.loader:
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        package, _, last = name.rpartition(".")
+        setattr(sys.modules[package], last, module)
 
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -57,24 +57,26 @@ def _with_line_feeds(block: bytes) -> bytes:
 
 def _raw_blocks(file: File) -> Iterator[bytes]:
     with file.open() as (stream, position):
-        if block := stream.read(FIRST_BLOCK):
-            yield block + stream.readline(FIRST_BLOCK)
-        if len(block) == FIRST_BLOCK:
+        if block := _next_block(stream, FIRST_BLOCK, file):
+            yield block
+        if len(block) >= FIRST_BLOCK:
             with progress(file.name, file.size, "B") as show:
-                while block := _next_block(stream, can_seek=not file.packing):
+                while block := _next_block(stream, BLOCK, file):
                     show(position())
                     yield block
 
 
-def _next_block(stream: IO[bytes], can_seek: bool) -> bytes:
-    if not can_seek:
-        return stream.read(BLOCK) + stream.readline(FIRST_BLOCK)
-    # Finding the line's end first saves a copy of the block.
+def _next_block(stream: IO[bytes], size: int, file: File) -> bytes:
+    """So many bytes, and the rest of their last line."""
+    if file.packing:
+        return stream.read(size) + stream.readline(FIRST_BLOCK)
     start = stream.tell()
-    stream.seek(start + BLOCK)
+    if 0 < file.size - start <= size:
+        return stream.read(file.size - start)
+    stream.seek(start + size)  # finding the line's end first saves a copy of the block
     rest = stream.readline(FIRST_BLOCK)
     stream.seek(start)
-    return stream.read(BLOCK + len(rest))
+    return stream.read(size + len(rest))
 
 
 def _detect(block: bytes, file: File) -> str:

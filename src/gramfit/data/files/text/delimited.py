@@ -70,14 +70,12 @@ def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
         lines,
         range(lines[header.last_row + 1], allowed.stop),
         options.encoding,
-        decoding.is_one_block(file),
     )
     body = Body(header, options, lambda line: f"line {line} of {file.place}", request.keep_blank)
     read = partial(reader.batches, reader.below.start, body)
+    single = decoding.is_one_block(file)
     likely = likely_types(rows[:_FEW_ROWS], dialect.parsed_mark)
-    return RawTable(
-        file, file.place, header, dialect, read, reader.single, lambda: reader.notes, likely
-    )
+    return RawTable(file, file.place, header, dialect, read, single, lambda: reader.notes, likely)
 
 
 @dataclass
@@ -91,7 +89,6 @@ class _Reader:
     top_lines: Sequence[int]  # on which they start
     below: range
     encoding: str | None
-    single: bool
     notes: tuple[str, ...] = ()
 
     def chunks_from(self, line: int) -> Generator[Chunk]:
@@ -101,11 +98,12 @@ class _Reader:
     def batches(self, line: int, so_far: Body, types: Types) -> Generator[RawBatch]:
         """From this line on. In a long file, cutting, parsing and the caller's work overlap."""
         body, raw = replace(so_far), None
+        is_long = self.file.packing or self.file.size > decoding.BLOCK
         self.file.check_unchanged()
         with ExitStack() as stack:
 
             def stage(steps: Generator[T]) -> Generator[T]:
-                return stack.enter_context(closing(steps if self.single else ahead(steps)))
+                return stack.enter_context(closing(ahead(steps) if is_long else steps))
 
             for raw in stage(self._parsed(stage(self.chunks_from(line)), body, types)):
                 yield raw

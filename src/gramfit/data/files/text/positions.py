@@ -67,7 +67,10 @@ def index_records(data: bytes, first_line: int, separator: str) -> RecordIndex:
     lone, blank = (last == ord(separator)) | (fields == 1), ~(is_content(first) | is_content(last))
     at = np.flatnonzero(lone)
     lone[at] = passed[at] - separators_before(ends[at] - fields[at] + 1) == fields[at] - 1
-    if len(at := np.flatnonzero(blank)):
+    at = np.flatnonzero(blank & (ends - starts >= fields))  # with more than separators
+    probes = starts[at, None] + (ends - starts)[at, None] * np.arange(1, 7) // 7
+    blank[at] = ~is_content(text[probes]).any(axis=1)
+    if len(at := at[blank[at]]):
         content_before = _ranks(data, is_content)
         blank[at] = content_before(starts[at]) == content_before(ends[at])
     lines = first_line + np.append(0, last_lines[:-1] + 1)
