@@ -18,7 +18,7 @@ def plain(key: pl.Series) -> pl.Series:
         key = key.cast(pl.Float64)
     if key.dtype.is_numeric():
         whole = key.cast(pl.Int64, strict=False)
-        if (whole.cast(key.dtype, strict=False) == key).fill_null(False).all():
+        if not whole.has_nulls() and (whole.cast(key.dtype) == key).all():
             return whole
         if key.dtype.is_float():
             return key
@@ -40,6 +40,8 @@ def find(keys: Sequence[pl.Series], known: Sequence[pl.Series]) -> np.ndarray:
 
 def ascending(keys: Sequence[pl.Series]) -> np.ndarray:
     """The order of the rows, by the first key and then the next."""
+    if len(keys) == 1 and keys[0].dtype.is_numeric():  # which takes no query
+        return keys[0].to_numpy().argsort()
     frame = _frame(keys)
     return frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()
 

@@ -1,6 +1,6 @@
 """A batch of numbers as the kernels read it, and the protocol for passes over such batches."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -9,11 +9,14 @@ import numpy as np
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
+from gramfit.core.threads import in_order
 
 MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
 MAX_WEIGHT = 1e100  # times the square of a scaled column, this stays far from overflow
 MIN_WEIGHT = 1 / MAX_WEIGHT  # for all the rows of a fit together
+_THREADED_FROM = 100_000  # rows; a shorter column takes less than a task's own cost
 
+A = TypeVar("A")
 B = TypeVar("B", covariant=True)
 T = TypeVar("T")
 
@@ -142,6 +145,11 @@ class Part(NamedTuple):
         full = np.full(self.size, np.nan)
         full[self.kept] = values
         return full
+
+
+def by_column(task: Callable[[A], T], columns: Sequence[A], rows: int) -> list[T]:
+    """`map` over columns of so many rows, side by side if they are long."""
+    return list(in_order(task, columns) if rows >= _THREADED_FROM else map(task, columns))
 
 
 def row_name(row: int) -> str:

@@ -11,10 +11,10 @@ from gramfit.data.columns import Request
 from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import held
-from gramfit.design.formula import Formula, FormulaDesign, learn, number_columns
-from gramfit.design.formula.design import columns_read_as
+from gramfit.design.formula import Formula, FormulaDesign, learn
 from gramfit.design.formula.first_pass import needs_first_pass
 from gramfit.design.formula.learning import bound
+from gramfit.design.formula.outline import columns_read_as
 from gramfit.design.formula.shifts import shifts_of
 from gramfit.design.formula.terms import weights_tree
 from gramfit.design.formula.timing import Timing
@@ -138,7 +138,7 @@ def _request(formula: Formula, weights: Any, keys: Sequence[str], timing: Timing
         list(dict.fromkeys(names)),
         everything=formula.has_dot,
         factors=[*formula.factor_columns, *keys, *timing.unit],
-        numbers=number_columns(formula),
+        numbers=columns_read_as("number", formula.trees),
         optional=optional,
         dates=columns_read_as("date", formula.trees),
     )

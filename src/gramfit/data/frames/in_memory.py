@@ -46,14 +46,14 @@ def _open_pandas(frame: Any, request: Request) -> LocalTable:
     """The named levels of the index are columns too, but not ones that `.` takes."""
     from gramfit.data.frames.pandas_columns import labels_of, named_levels
 
-    labels = labels_of(frame)
+    own = frame.columns.tolist()
+    labels = labels_of(own)
     levels = named_levels(frame.index, labels)
     if levels and request.everything:
         asked = set(map(fold, request.names))
         levels = {name: at for name, at in levels.items() if fold(name) in asked}
 
     # A column is found by its label in half the time, where that names it alone.
-    own = frame.columns.tolist()
     by_label = own == labels and len(set(own)) == len(own)
 
     def column_at(at: int) -> Any:

@@ -1,7 +1,7 @@
 """pandas columns as Polars columns, with or without pyarrow."""
 
 import datetime
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,11 @@ from gramfit.data.frames.objects import from_array
 from gramfit.data.table import level_text
 
 
-def labels_of(frame: pd.DataFrame) -> list[str]:
+def labels_of(columns: Iterable[Any]) -> list[str]:
     """The column labels as text. The levels of a nested label are joined by underscores."""
     return [
         "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
-        for label in frame.columns.tolist()
+        for label in columns
     ]
 
 

@@ -4,7 +4,7 @@ from gramfit.design.formula.columns import UnseenLevel
 from gramfit.design.formula.design import Encoded, FormulaDesign
 from gramfit.design.formula.first_pass import with_own_constants
 from gramfit.design.formula.functions import powers_of
-from gramfit.design.formula.learning import learn, number_columns, with_new_levels
+from gramfit.design.formula.learning import learn, with_new_levels
 from gramfit.design.formula.parser import parse_expression
 from gramfit.design.formula.terms import Formula, parse
 from gramfit.design.formula.tree import Node
@@ -19,7 +19,6 @@ __all__ = [
     "UnseenLevel",
     "Variable",
     "learn",
-    "number_columns",
     "parse",
     "parse_expression",
     "powers_of",

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError, listing, suggestion
+from gramfit.core.rows import by_column
 from gramfit.core.tables import Batch
-from gramfit.core.threads import in_order
 from gramfit.core.times import days, is_time
 from gramfit.design.formula.functions.base import Kind
 from gramfit.design.formula.kinds import KINDS
@@ -33,7 +33,6 @@ _WIDER: dict[type, type[pl.DataType]] = {
     pl.Float16: pl.Float32,
     pl.Null: pl.Float64,
 }
-_THREADED_FROM = 200_000  # rows; a shorter column takes less than a task's own cost
 
 
 class UnseenLevel(GramfitError):
@@ -182,8 +181,8 @@ class BatchColumns:
 
     def each(self, work: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
         """The result for each of these columns, found side by side if they are long."""
-        names, is_long = list(names), self.size >= _THREADED_FROM
-        return dict(zip(names, in_order(work, names) if is_long else map(work, names), strict=True))
+        names = list(names)
+        return dict(zip(names, by_column(work, names, self.size), strict=True))
 
 
 def _is_empty(series: pl.Series) -> bool:

@@ -6,6 +6,7 @@ the product of the widths of the variables before it.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -97,7 +98,9 @@ def rounded_columns(
     variables: Sequence[Variable], terms: Sequence[CodedTerm], widths: Sequence[int]
 ) -> np.ndarray:
     """The positions of the columns of such terms."""
-    return np.flatnonzero(np.repeat([is_rounded(term, variables) for term in terms], widths))
+    spans = zip(terms, pairwise(accumulate(widths, initial=0)), strict=True)
+    positions = [j for term, span in spans if is_rounded(term, variables) for j in range(*span)]
+    return np.array(positions, np.intp)
 
 
 def _rows(blocks: Sequence[_Block], size: int) -> Rows:

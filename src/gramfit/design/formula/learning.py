@@ -9,9 +9,10 @@ import polars as pl
 from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Reading, Table, combined
 from gramfit.core.times import is_time, is_zoned
+from gramfit.design.formula.checks import check_columns, check_expressions
 from gramfit.design.formula.columns import unknown_column, usable_kind
 from gramfit.design.formula.contrasts import SUM
-from gramfit.design.formula.design import FormulaDesign, columns_read_as
+from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.first_pass import with_levels_and_constants, with_more_levels
 from gramfit.design.formula.functions.base import Kind
 from gramfit.design.formula.shifts import shifts_of
@@ -85,13 +86,13 @@ def learn(
         endogenous_terms=len(endogenous),
         instrument_terms=coded(exogenous + instruments)[len(exogenous) :] if instruments else (),
     )
-    design.check_expressions()
+    check_expressions(design)
     if not (design.coded_terms or intercept or design.absorbed):
         raise formula.predictors.error("The formula has no terms and no intercept.")
     if causal:
         _refuse_foresight(design)
     design = with_levels_and_constants(design, table, frequency)
-    design.check_columns()
+    check_columns(design)
     return design
 
 
@@ -142,7 +143,7 @@ def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign,
                 f"{old.node.label} has new levels, which would change what every column of its "
                 "sum coding means. Fit all the rows at once, or use treatment coding."
             )
-    wider.check_columns()
+    check_columns(wider)
     added = _readings(table, design.kinds)
     # The table's zones have yet to be checked against the fit's, so the fit's stay.
     readings = {
@@ -152,11 +153,6 @@ def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign,
     wider = replace(wider, readings=readings)
     position = {name: j for j, name in enumerate(wider.names)}
     return wider, np.array([position[name] for name in design.names], dtype=np.intp)
-
-
-def number_columns(formula: Formula) -> tuple[str, ...]:
-    """The columns that stand in number(), which a table is to read loosely."""
-    return columns_read_as("number", formula.trees)
 
 
 def _readings(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Reading]:

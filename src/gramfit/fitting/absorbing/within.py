@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Rows
+from gramfit.core.rows import Rows, by_column
 from gramfit.core.threads import in_order
 from gramfit.fitting.absorbing.panel import Panel
 from gramfit.fitting.absorbing.reading import Coded, columns_of, with_columns
@@ -67,7 +67,7 @@ def residualised(panel: Panel, projection: Projection) -> Iterator[Coded]:
         columns = columns_of(part.rows)
         out = np.empty((len(columns), part.rows.size))
         fill = partial(_subtract, panel, projection, columns, codes, 0, out)
-        list(in_order(fill, range(len(out))))
+        by_column(fill, range(len(out)), part.rows.size)
         yield part._replace(rows=with_columns(part.rows, list(out))), codes
 
 
@@ -165,7 +165,8 @@ def _level_sums(
     for part, codes in parts:
         weights = part.rows.weights
         weights = None if weights is None else np.ascontiguousarray(weights, float)
-        list(in_order(partial(add, columns_of(part.rows), weights, codes), range(len(high))))
+        task = partial(add, columns_of(part.rows), weights, codes)
+        by_column(task, range(len(high)), part.rows.size)
     return high if low is None else high + low
 
 
