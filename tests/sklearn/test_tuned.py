@@ -115,7 +115,7 @@ def test_leave_one_out(shape, intercept, scoring):
 
 
 def test_leave_one_out_in_several_chunks_with_weights(monkeypatch):
-    monkeypatch.setattr(leave_one_out, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(leave_one_out, "row_ranges", lambda *_: [(0, 290), (290, 431)])
     X, y, weights = sample(431, 9, targets=2)
     ridge = RidgeCV(ALPHAS, store_cv_results=True)
     compare(ridge, X, y, weights, 1e-8)

@@ -14,17 +14,17 @@ from gramfit import kernels
 from gramfit.core.blas import one_blas_thread
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS, Part, Rows
-from gramfit.core.threads import in_order
+from gramfit.core.threads import in_order, row_ranges
 from gramfit.data.arrays import Arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.problem import Problem, some_responses, without_predictors
 from gramfit.estimators.wide.sample import sample_of
+from gramfit.linalg.blocks import block_arguments
 from gramfit.linalg.cholesky import effects, factorise, root
 from gramfit.linalg.moments import Moments
 
 _LEAST_BLOCK = 64  # responses whose moments are taken together
-_CHUNK_CELLS = 1 << 19  # sparse rows are written out so many at a time
-_LEAST_ROWS = 192
+_LEAST_ROWS = 1024  # enough to outweigh clearing the kernel's scratch space
 _SMALL_SVD = 1000  # up to so many columns, threads save less than their spinning costs
 
 
@@ -32,7 +32,7 @@ class LeftOut(NamedTuple):
     """The errors on each row, when ridge is fitted to the others."""
 
     squares: np.ndarray  # Σ w e²: [response, alpha]
-    residuals: np.ndarray  # [response, alpha, row]; for no rows, unless they were asked for
+    residuals: np.ndarray  # [response, alpha, row]; for no alphas, unless they were asked for
 
 
 def left_out(problem: Problem, part: Part, alphas: np.ndarray, keep: bool) -> LeftOut:
@@ -57,7 +57,7 @@ def left_out(problem: Problem, part: Part, alphas: np.ndarray, keep: bool) -> Le
 class _Rotation(NamedTuple):
     """z = multipliers · ([1, x] - shifts). Its first entry is 1, for the intercept."""
 
-    shifts: np.ndarray  # of the columns [1, X, y, w]
+    shifts: np.ndarray  # of the columns [1, X, y]
     multipliers: np.ndarray
     inverses: np.ndarray  # [alpha, entry]: 1 / (S² + alpha)
     coef: np.ndarray  # [response, alpha, entry]
@@ -65,8 +65,8 @@ class _Rotation(NamedTuple):
 
 def _from_moments(problem: Problem, part: Part, alphas: np.ndarray, keep: bool) -> LeftOut:
     rotation, rows = _rotation(problem.moments, problem.intercept, alphas), part.rows
-    step = max(_LEAST_ROWS, _CHUNK_CELLS // (rows.width + rows.responses * len(alphas)))
-    chunks = [rows.between(at, min(at + step, rows.size)) for at in range(0, rows.size, step)]
+    work = rotation.multipliers.size + rotation.inverses.size + rotation.coef.size
+    chunks = [rows.between(*span) for span in row_ranges(rows.size, work, _LEAST_ROWS * work)]
     squares, residuals = zip(*in_order(partial(_of_chunk, rotation, keep), chunks), strict=True)
     return LeftOut(np.sum(squares, axis=0), np.concatenate(residuals, axis=2))
 
@@ -88,18 +88,18 @@ def _rotation(moments: Moments, intercept: bool, alphas: np.ndarray) -> _Rotatio
     coef = np.empty((moments.responses, *inverses.shape))
     coef[..., 0], coef[..., 1:] = means[count:, None], (projections * values)[:, None]
     coef[..., 1:] *= inverses[:, 1:]
-    return _Rotation(np.append(upper.shifts, 0.0), multipliers, inverses, coef)
+    return _Rotation(upper.shifts, multipliers, inverses, coef)
 
 
 def _of_chunk(rotation: _Rotation, keep: bool, rows: Rows) -> LeftOut:
     assert rows.y is not None
-    squares, residuals = np.zeros(rotation.coef.shape[:2]), []
+    responses, alphas, _ = rotation.coef.shape
+    squares = np.zeros((responses, alphas))
+    residuals = np.empty((responses, alphas if keep else 0, rows.size))
     weights = np.broadcast_to(1.0, rows.size) if rows.weights is None else rows.weights
-    arrays = [*rows.all_dense(), rows.y, weights]
-    for _, size, description in kernels.chunks(arrays, 0, rows.size, len(rotation.shifts)):
-        residuals.append(np.empty((*squares.shape, size if keep else 0)))
-        kernels.left_out_residuals(description, size, *rotation, squares, residuals[-1])
-    return LeftOut(squares, np.concatenate(residuals, axis=2))
+    for arguments in block_arguments(rows, [rows.y, weights]):
+        kernels.left_out_residuals(*arguments, *rotation, squares, residuals)
+    return LeftOut(squares, residuals)
 
 
 def _from_rows(problem: Problem, part: Part, alphas: np.ndarray) -> LeftOut:
