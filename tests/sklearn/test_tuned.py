@@ -15,8 +15,8 @@ from sklearn.utils.estimator_checks import check_param_validation, parametrize_w
 
 import gramfit as gf
 from gramfit import sklearn as ours
-from gramfit.estimators.penalised.duality import duality_gap
 from gramfit.estimators.tuning import leave_one_out
+from gramfit.kernels import duality_gap
 from gramfit.sklearn import ElasticNetCV, LassoCV, RidgeCV
 
 TUNED = [RidgeCV(), RidgeCV(cv=3), LassoCV(alphas=5, cv=3), ElasticNetCV(alphas=5, cv=3)]
@@ -230,7 +230,7 @@ def test_the_gap_bounds_the_excess_and_closes_at_the_optimum(ratio, positive):
         return np.square(y - X @ coef).sum() / 2 + l1 * abs(coef).sum() + l2 * coef @ coef / 2
 
     left = y - X @ (near := fit.coef_ + 0.01)
-    gap = duality_gap(left @ left, X.T @ left, near, l1, l2, positive)
+    gap = duality_gap(left @ left, X.T @ left, near, l1 + 0.0 * near, l2 + 0.0 * near, positive)
     assert 0 < objective(near) - objective(fit.coef_) <= gap < 0.1 * objective(near)
     assert 0 <= fit.dual_gap_ < 1e-13
 

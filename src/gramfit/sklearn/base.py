@@ -17,6 +17,7 @@ from gramfit.data.arrays import check_zones
 from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.minimum_norm import minimum_norm
+from gramfit.fitting.refitting import with_inference
 from gramfit.inference.result import Result
 from gramfit.linalg.least_squares import NEARLY_PERFECT
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
@@ -188,6 +189,7 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         array([1.12, 0.87])
         """
         design = self._design
+        self._results = [with_inference(result) for result in self._results]
         if len(self._shortest) == 1:
             return Model(self._results[0])
         each = (r.of_response(at) for r in self._results for at in range(len(r.solutions)))

@@ -39,7 +39,7 @@ class FixedModel(LinearModel):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of one fit to all the rows so far.
 
-        It takes up to 10,000 columns. With over 1,000 and few rows, it can't follow `fit`.
+        It takes up to 10,000 columns.
 
         Parameters
         ----------

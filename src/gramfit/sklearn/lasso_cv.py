@@ -22,6 +22,7 @@ _COUNT = Interval(Integral, 1, None, closed="left")
 
 class _PathModel(TunedModel):
     eps: float
+    tol: float
     alphas: Any
     n_alphas: int | None
     positive: bool
@@ -49,7 +50,8 @@ class _PathModel(TunedModel):
         held_out = self._held_out(problem, training, given)
         grids = path_alphas(problem, ratios, self.alphas, self.n_alphas, self.eps, positive)
         forms = [PenaltyForm(ratio, True, False, positive) for ratio in ratios]
-        errors = held_out.errors(list(zip(forms, grids, strict=True)))[:, 0]
+        # `tol` bounds a duality gap, which is up to about 1,000 times a slope's own error.
+        errors = held_out.errors(list(zip(forms, grids, strict=True)), self.tol / 1000)[:, 0]
         best = np.unravel_index(errors.mean(axis=0).argmin(), grids.shape)
         is_shared = len(ratios) == 1 or not isinstance(self.alphas, Integral | None)
         self.alphas_, self.alpha_ = grids[0] if is_shared else grids, float(grids[best])
@@ -88,7 +90,9 @@ class LassoCV(_PathModel):
         Whether to keep the slopes from being negative.
     n_alphas : int, optional
         The number of alphas, as scikit-learn took it before 1.9.
-    precompute, max_iter, tol, copy_X, verbose, n_jobs, random_state, selection
+    tol : float
+        How closely the folds of wide data are solved. The final fit is exact in any case.
+    precompute, max_iter, copy_X, verbose, n_jobs, random_state, selection
         Accepted as in scikit-learn. They have no effect, since the answer is exact.
 
     Attributes
@@ -177,7 +181,9 @@ class ElasticNetCV(_PathModel):
         Whether to keep the slopes from being negative.
     n_alphas : int, optional
         The number of alphas, as scikit-learn took it before 1.9.
-    precompute, max_iter, tol, copy_X, verbose, n_jobs, random_state, selection
+    tol : float
+        How closely the folds of wide data are solved. The final fit is exact in any case.
+    precompute, max_iter, copy_X, verbose, n_jobs, random_state, selection
         Accepted as in scikit-learn. They have no effect, since the answer is exact.
 
     Attributes

@@ -1,7 +1,6 @@
 """LinearRegression, with the rank and singular values that its namesake reports."""
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from gramfit.core.errors import GramfitError
 from gramfit.estimators.base import Estimator, Solution
@@ -55,6 +54,7 @@ class LinearRegression(FixedModel):
     """
 
     _keeps_column_shape = True
+    _singular: np.ndarray | None = None  # if the fit found them
 
     def __init__(
         self,
@@ -77,32 +77,25 @@ class LinearRegression(FixedModel):
     @property
     def rank_(self) -> int:
         """The rank of X, after centring if there is an intercept."""
-        if not self._has_moments:
-            return int(np.count_nonzero(self.singular_))
+        if self._singular is not None:
+            return int(np.count_nonzero(self._singular))
         cholesky = self._cholesky()
         return cholesky.rank - cholesky.intercept
 
     @property
     def singular_(self) -> np.ndarray:
         """The singular values of X, after centring if there is an intercept."""
-        if self._has_moments:
-            return singular_values(self._cholesky())
-        if self._singular is None:
-            raise _NoSpectrum(
-                "This fit was found by iteration, which gives neither rank_ nor singular_. Fit a "
-                "dense X without `positive`; or, with up to 10,000 columns, use `partial_fit`."
-            )
-        return self._singular
+        return singular_values(self._cholesky()) if self._singular is None else self._singular
 
     def _describe(self, solutions: list[Solution]) -> None:
         self._singular = solutions[0].singular_values
 
-    @property
-    def _has_moments(self) -> bool:
-        check_is_fitted(self, "_results")
-        return self._results[0].has_moments
-
     def _cholesky(self) -> Cholesky:
-        intercept, first = self._design.intercept, self._results[0]
+        intercept, first = self._design.intercept, self._results[0].with_moments()
+        if not first.has_moments:
+            raise _NoSpectrum(
+                "This fit was found by iteration, which gives neither rank_ nor singular_. Fit a "
+                "dense X without `positive`."
+            )
         inference = first.solutions[0].inference
         return inference.cholesky if inference else factorise(first.moments, intercept)

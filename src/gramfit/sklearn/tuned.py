@@ -12,8 +12,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.estimators.problem import Aims, Problem
 from gramfit.estimators.tuning.held_out import HeldOut
 from gramfit.estimators.tuning.splits import Split
-from gramfit.fitting.pipeline import estimate
-from gramfit.inference.result import Result
+from gramfit.fitting.pipeline import estimate, result_of
 from gramfit.sklearn.base import LinearModel
 from gramfit.sklearn.checking import Training, as_ours, training_of
 
@@ -73,8 +72,8 @@ class TunedModel(LinearModel):
         estimators = self._estimators(rows.responses)
         if len(estimators) > 1:
             return self._adopt(estimate(source, design, options, estimators, aims=aims), training)
-        solutions = tuple(estimators[0].fit(problem))  # with no further pass over the rows
-        return self._adopt([Result(design, options, problem.kept_moments, solutions)], training)
+        solutions = estimators[0].fit(problem)  # with no further pass over the rows
+        return self._adopt([result_of(problem, options, solutions)], training)
 
     def _routed(self, X: Any, params: dict[str, Any]) -> Given:
         if get_config()["enable_metadata_routing"]:

@@ -11,7 +11,7 @@ from gramfit.estimators.penalised.cross_validation import held_out_errors
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.problem import Problem
 from gramfit.estimators.tuning.splits import Split, cell_moments, cells_of, split_moments
-from gramfit.estimators.wide.paths import errors_on_splits
+from gramfit.estimators.wide.paths import TOLERANCE, errors_on_splits
 from gramfit.linalg.moments import select_responses
 
 Path = tuple[PenaltyForm, np.ndarray]  # with its alphas, which descend
@@ -34,14 +34,17 @@ class HeldOut:
                     "on. Use fewer splits, or shuffle the rows."
                 )
 
-    def errors(self, paths: Sequence[Path]) -> np.ndarray:
-        """Weighted mean squares: [split, response, path, alpha]."""
+    def errors(self, paths: Sequence[Path], tolerance: float = TOLERANCE) -> np.ndarray:
+        """Weighted mean squares: [split, response, path, alpha]. `tolerance` is for wide rows."""
         rows, intercept = self.part.rows, self.problem.intercept
         responses = range(rows.responses)
         if sample := self._sample:
             splits = [_among(sample.positions, split) for split in self.splits]
             each = (sample._replace(y=sample.y[:, [k]]) for k in responses)
-            found = [[errors_on_splits(one, intercept, *p, splits) for p in paths] for one in each]
+            found = [
+                [errors_on_splits(one, intercept, *path, splits, tolerance) for path in paths]
+                for one in each
+            ]
             return np.moveaxis(np.array(found), 2, 0)
         errors = []
         for train, test in split_moments(rows, self.splits, self._cells, self._summed):
