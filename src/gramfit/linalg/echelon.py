@@ -1,6 +1,6 @@
 """Gauss-Jordan elimination of sparse linear forms, in exact fractions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -15,22 +15,21 @@ class Row(NamedTuple):
     origins: Form  # the multiple of each given form that went into it, by that one's label
 
 
-def mixture(terms: Iterable[tuple[Fraction, Form]]) -> Form:
-    """The sum of multiples of forms. What cancels but for rounding, as 0.1 + 0.2 - 0.3, is zero."""
-    parts: dict[int, list[Fraction]] = {}
-    for factor, form in terms:
-        for j, value in form.items():
-            parts.setdefault(j, []).append(value if factor == 1 else factor * value)
-    sums = ((j, sum(each[1:], each[0]), each) for j, each in parts.items())
-    return {
-        j: total
-        for j, total, each in sums
-        if total and (len(each) == 1 or abs(total) / sum(map(abs, each)) > ROUNDING)
-    }
+def _add_multiple(form: Form, factor: Fraction, other: Form) -> None:
+    """In place. What cancels but for rounding, as 0.1 + 0.2 - 0.3, is zero."""
+    for j, value in other.items():
+        term = value if factor == 1 else -value if factor == -1 else factor * value
+        if j not in form:
+            form[j] = term
+        elif (total := form[j] + term) and abs(total / term) > 2 * ROUNDING:
+            form[j] = total
+        else:
+            del form[j]
 
 
-def _mixed(terms: list[tuple[Fraction, Row]]) -> Row:
-    return Row(*(mixture((factor, row[part]) for factor, row in terms) for part in (0, 1)))
+def _add_row(row: Row, factor: Fraction, other: Row) -> None:
+    _add_multiple(row.form, factor, other.form)
+    _add_multiple(row.origins, factor, other.origins)
 
 
 class Echelon:
@@ -45,8 +44,10 @@ class Echelon:
 
     def remainder(self, form: Form) -> Row:
         """The form less the multiples of the rows that clear their pivots from it."""
-        multiples = [(-value, self.rows[j]) for j, value in form.items() if j in self.rows]
-        return _mixed([(Fraction(1), Row(form, {})), *multiples])
+        left = Row(dict(form), {})
+        for j in form.keys() & self.rows.keys():
+            _add_row(left, -form[j], self.rows[j])
+        return left
 
     def add(self, label: int, form: Form) -> Row | None:
         """Take in a form. If the others span all of it but a constant, return its remainder."""
@@ -55,9 +56,9 @@ class Echelon:
         if not (unknowns := left.form.keys() - {CONSTANT}):
             return left
         pivot = max(unknowns, key=lambda j: self.merit(j, left.form[j]))
-        new = _mixed([(1 / left.form[pivot], left)])
-        for j, row in self.rows.items():
-            if pivot in row.form:
-                self.rows[j] = _mixed([(Fraction(1), row), (-row.form[pivot], new)])
+        new = Row({}, {})
+        _add_row(new, 1 / left.form[pivot], left)
+        for row in [row for row in self.rows.values() if pivot in row.form]:
+            _add_row(row, -row.form[pivot], new)
         self.rows[pivot] = new
         return None

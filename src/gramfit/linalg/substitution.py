@@ -14,12 +14,13 @@ from gramfit.linalg.moments import Moments
 def in_parts(value: Fraction) -> tuple[float, float]:
     """As a double-double."""
     high = float(value)
-    return high, float(value - Fraction(high))
+    (a, b), (c, d) = value.as_integer_ratio(), high.as_integer_ratio()
+    return high, (a * d - c * b) / (b * d)
 
 
 def as_fractions(parts: np.ndarray) -> list[Fraction]:
     """The values of an array of high and low parts."""
-    return [Fraction(high) + Fraction(low) for high, low in parts.T.tolist()]
+    return [Fraction(a) + Fraction(b) if b else Fraction(a) for a, b in parts.T.tolist()]
 
 
 def magnitudes(moments: Moments) -> np.ndarray:

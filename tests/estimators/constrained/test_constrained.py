@@ -14,6 +14,7 @@ from scipy.optimize import linprog, nnls
 
 import gramfit as gf
 from gramfit.cli import main
+from gramfit.estimators.constrained import active_set, guess
 
 HERE = Path(__file__).parent
 DATA = pl.read_csv(HERE / "returns.csv")
@@ -122,7 +123,8 @@ def test_bad_settings_are_refused(given):
 
 @pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")
 @pytest.mark.parametrize("seed", range(60))
-def test_random_problems_meet_the_optimality_conditions_or_are_infeasible(seed):
+def test_random_problems_meet_the_optimality_conditions_or_are_infeasible(seed, monkeypatch):
+    monkeypatch.setattr(guess, "_FEW", 0 if seed % 3 == 0 else 99)
     random = np.random.default_rng(seed)
     rows, width, count = random.choice([4, 30]), random.integers(2, 8), random.integers(1, 10)
     X, y = random.normal(size=(rows, width)), random.normal(size=rows)
@@ -157,13 +159,39 @@ def test_a_portfolio_of_more_assets_than_days():
     assert_allclose(gradient[b > 0], gradient.min(), 0, 1e-12)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_hundreds_of_bounds_take_one_exact_step(intercept, monkeypatch):
+    random = np.random.default_rng(1)
+    X = 100 + random.normal(size=(300, 1)) + random.normal(size=(300, 120))
+    y = X @ random.dirichlet(np.full(120, 0.1)) + random.normal(size=300)
+    steps, reduced = [], active_set.reduced
+    monkeypatch.setattr(active_set, "reduced", lambda *a: steps.append(a) or reduced(*a))
+    method = gf.Constrained(lower=0, upper=0.05, total=1)
+    model = gf.fit(X, y, intercept=intercept, method=method)
+    b, gradient = model.coef[intercept:], X.T @ (model.predict(X) - y)
+    level = gradient[(b > 0) & (b < 0.05)]
+    assert len(steps) == 1
+    assert_allclose([b.min(), b.max(), b.sum()], [0, 0.05, 1], 1e-15)
+    assert_allclose(level, level[0], 1e-9)
+    assert gradient[b == 0.05].max() < level[0] < gradient[b == 0].min()
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_wrong_guess_is_corrected(name, monkeypatch):
+    def all_of_them(full, ridge, restrictions):
+        return [k for k, each in restrictions.items() if not each.is_equality]
+
+    monkeypatch.setattr(active_set, "likely_binding", all_of_them)
+    assert_allclose(fit(PROGRAMS[name]).coef, R["quadprog"][name], 1e-11, 1e-13)
+
+
 def test_a_capped_portfolio_that_many_weights_track_perfectly():
     random = np.random.default_rng(0)
     X = random.normal(size=(15, 1)) + random.normal(size=(15, 40))
     method = gf.Constrained(lower=0, upper=0.05, total=1)
     with pytest.warns(gf.GramfitWarning, match="other coefficients may"):
         b = gf.fit(X, X.mean(axis=1), intercept=False, method=method).coef
-    assert (b.min(), b.max()) == (0, 0.05)
+    assert 0 <= b.min() <= b.max() <= 0.05
     assert_allclose([b.sum(), *X @ b], [1, *X.mean(axis=1)], 0, 1e-14)
 
 

@@ -6,15 +6,17 @@ With restrictions aᵢᵀb ≥ cᵢ, the optimality (KKT) conditions are
 
 Each step fits with the active restrictions as equalities. It then drops one whose multiplier λ has
 turned negative, or adds those that the fit breaks. The multipliers play the part that the
-coefficients have in `penalised.active_set`. No feasible start is needed.
+coefficients have in `penalised.active_set`. No feasible start is needed, and where there are
+many inequalities the search starts from a `guess`, which it seldom has to correct.
 
 The method needs a single optimum. So where columns are dependent, it first runs with a slight ridge
-penalty on those, and then goes on from there without it.
+penalty, and then goes on from there without it.
 """
 
 from collections import Counter
 from collections.abc import Collection, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,7 @@ from gramfit.estimators.constrained.equalities import (
     predictor_of,
     reduced,
 )
+from gramfit.estimators.constrained.guess import likely_binding
 from gramfit.estimators.constrained.restrictions import Restriction, contradiction
 from gramfit.linalg.cholesky import Cholesky
 from gramfit.linalg.combinations import columns, product
@@ -61,29 +64,51 @@ class _Point(NamedTuple):
     coef: Coefficients
     active: Multipliers
     firm: list[int]  # the active inequalities whose multipliers are more than rounding
+    is_held: bool  # whether the data left some coefficient unsettled
 
 
 def minimise(full: Cholesky, moments: Moments, restrictions: Restrictions) -> Optimum:
-    echelon = _imposed(moments, restrictions, ())
-    start = reduced(full, moments, echelon.rows)
-    if not _violators(moments, restrictions, echelon, _coefficients(start)):
-        return Optimum(start, [], True)
-    if not len(start.aliased):
-        found = _search(full, moments, restrictions)
+    is_settled = not len(full.aliased)
+    if not is_settled:
+        echelon = _imposed(moments, restrictions, ())
+        plain = reduced(full, moments, echelon.rows)
+        if not _violators(moments, restrictions, echelon, _coefficients(plain)):
+            return Optimum(plain, [], True)
+        is_settled = not len(plain.aliased)
+    search, ridge = partial(_search, full, restrictions), _ridge(full)
+    guess = likely_binding(full, ridge * bool(len(full.aliased)), restrictions)
+    start = dict.fromkeys(_independent(restrictions, guess), 0.0)
+    if is_settled:
+        found = search(moments, start)
         return Optimum(found.problem, sorted(found.active), True)
-    near = _search(full, _with_ridge(full, moments, start.aliased), restrictions)
-    found = _search(full, moments, restrictions, near)
-    loose = reduced(full, moments, _imposed(moments, restrictions, found.firm).rows)
-    return Optimum(found.problem, sorted(found.active or near.active), not len(loose.aliased))
+    near = search(_with_ridge(moments, ridge), start)
+    found = search(moments, near.active, near)
+    loose = found.problem
+    if found.firm != list(found.active) or found.is_held:
+        loose = reduced(full, moments, _imposed(moments, restrictions, found.firm).rows)
+    return Optimum(found.problem, sorted(found.active), not len(loose.aliased))
 
 
-def _with_ridge(full: Cholesky, moments: Moments, aliased: np.ndarray) -> Moments:
-    """With a slight penalty on these columns, as if from a further row for each."""
-    norms = np.maximum(_RIDGE * full.noise, 100 * full.rounding)[aliased]
-    gram = moments.gram.copy()
-    squares = np.where(norms > 0, norms**2, _RIDGE**2 * moments.weight)
-    gram[:, aliased, aliased] = kernels.dd_add(tuple(gram[:, aliased, aliased]), (squares, 0.0))
-    return moments._replace(gram=gram, rows=moments.rows + len(aliased))
+def _independent(restrictions: Restrictions, labels: list[int]) -> list[int]:
+    """Those that follow neither from the equalities nor from each other."""
+    echelon = Echelon(lambda j, _: (j,))
+    for k, each in restrictions.items():
+        if labels and each.is_equality:
+            echelon.add(k, each.form)
+    return [k for k in labels if echelon.add(k, restrictions[k].form) is None]
+
+
+def _ridge(full: Cholesky) -> np.ndarray:
+    """For each column, the root of a slight penalty. The ones have none."""
+    norms = np.maximum(_RIDGE * full.noise, 100 * full.rounding)[1:]
+    return np.append(0.0, np.where(norms > 0, norms, _RIDGE * np.sqrt(full.upper.weight)))
+
+
+def _with_ridge(moments: Moments, ridge: np.ndarray) -> Moments:
+    """As if with a further row for each column."""
+    gram, at = moments.gram.copy(), np.arange(len(ridge))
+    gram[:, at, at] = kernels.dd_add(tuple(gram[:, at, at]), (ridge**2, 0.0))
+    return moments._replace(gram=gram, rows=moments.rows + len(ridge))
 
 
 def _imposed(moments: Moments, restrictions: Restrictions, active: Collection[int]) -> Echelon:
@@ -97,18 +122,21 @@ def _coefficients(problem: Reduced) -> Coefficients:
 
 
 def _search(
-    full: Cholesky, moments: Moments, restrictions: Restrictions, near: _Point | None = None
+    full: Cholesky,
+    restrictions: Restrictions,
+    moments: Moments,
+    active: Multipliers,
+    near: _Point | None = None,
 ) -> _Point:
     """Each move raises the dual objective, and there are finitely many active sets.
 
     A search from `near` holds each coefficient that the data don't settle at its value there.
     """
-    active, noise = (near.active, _INPUT_NOISE) if near else ({}, _NOISE)
-    visits = Counter[frozenset[int]]()
+    noise, visits = _INPUT_NOISE if near else _NOISE, Counter[frozenset[int]]()
     while True:
         echelon = _imposed(moments, restrictions, active)
         problem = reduced(full, moments, echelon.rows)
-        if near and len(problem.aliased):
+        if is_held := near is not None and len(problem.aliased) > 0:
             held = _imposed(moments, restrictions, active)
             for j in problem.aliased.tolist():
                 held.add(-j, {j: Fraction(1), CONSTANT: -near.coef[j]})
@@ -124,7 +152,7 @@ def _search(
         active = {k: max(value, 0.0) for k, value in best.items()}
         if not (violators := _violators(moments, restrictions, echelon, coef)):
             firm = [k for k in active if active[k] > _INPUT_NOISE * sizes[k]]
-            return _Point(problem, coef, active, firm)
+            return _Point(problem, coef, active, firm, is_held)
         # Many enter at once. Should rounding lead back here they enter singly, the worst first.
         visit = visits[pattern := frozenset(active)]
         visits[pattern] += 1

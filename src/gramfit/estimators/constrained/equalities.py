@@ -109,7 +109,8 @@ def coefficients_of(linear_predictor: LinearPredictor) -> Coefficients:
 
 
 def predictor_of(coef: Coefficients, centre: np.ndarray) -> LinearPredictor:
-    at_centre = sum((b * Fraction(c) for b, c in zip(coef, centre.tolist(), strict=True)), coef[0])
+    terms = (b * Fraction(c) for b, c in zip(coef, centre.tolist(), strict=True) if c)
+    at_centre = sum(terms, coef[0])
     return LinearPredictor(centre, np.array([*map(in_parts, [*coef, at_centre])]).T.copy())
 
 

@@ -46,6 +46,16 @@ def _limit(name: str, value: object) -> float | None:
     return number
 
 
+def _withheld(binding: list[Restriction]) -> str:
+    """Why a fit that inequalities have shaped has no standard errors."""
+    if not (texts := dict.fromkeys(each.text for each in binding)):
+        return "the inequalities chose among coefficients that fit equally well"
+    return (
+        f"{listing(texts)} bind{'s' * (len(texts) == 1)}, and estimates at a bound don't "
+        "follow the t distribution"
+    )
+
+
 @dataclass(frozen=True, init=False)
 class Constrained(Estimator):
     """Least squares under linear equalities, inequalities and bounds.
@@ -114,13 +124,9 @@ class Constrained(Estimator):
         if not active.solved:
             return LeastSquares().fit(problem)[0]._replace(estimator=self, title=self._title)
         fit, norm, warnings = solve(full, active, problem.reread)
-        if not binding:
+        if not binding and is_unique:
             return Solution(self, fit, norm, restricted(active, fit), "", warnings, self._title)
-        texts = dict.fromkeys(restrictions[k].text for k in binding)
-        reason = (
-            f"{listing(texts)} bind{'s' * (len(texts) == 1)}, and estimates at a bound don't "
-            "follow the t distribution"
-        )
+        reason = _withheld([restrictions[k] for k in binding])
         warnings += (_NOT_UNIQUE,) * (not is_unique)
         return Solution(self, fit, norm, None, reason, warnings, self._title)
 
