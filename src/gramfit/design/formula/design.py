@@ -15,7 +15,7 @@ from gramfit.core.holding import once
 from gramfit.core.rows import Rows
 from gramfit.core.tables import Batch, Table
 from gramfit.core.times import is_time, is_zoned
-from gramfit.design.formula.checks import check_columns, check_expressions
+from gramfit.design.formula.checks import check_expressions
 from gramfit.design.formula.columns import BatchColumns, UnseenLevel, usable_kind
 from gramfit.design.formula.encoding import predictors
 from gramfit.design.formula.evaluation import evaluate, finite_values, require_finite
@@ -170,8 +170,6 @@ class FormulaDesign(Outline):
         design = replace(self, kinds={**self.kinds, **added})
         check_expressions(design)
         return design
-
-    check_columns, check_expressions = check_columns, check_expressions
 
 
 def _refuse_zones(times: pl.Series, zoned: bool) -> None:

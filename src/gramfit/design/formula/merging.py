@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.tables import combined
+from gramfit.design.formula.checks import check_columns
 from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.functions import Constants
 from gramfit.design.formula.kinds import leaf
@@ -74,7 +75,7 @@ def merged_design(designs: Sequence[FormulaDesign]) -> FormulaDesign:
         readings={name: combined([d.readings[name] for d in designs]) for name in first.readings},
         remarks=tuple(dict.fromkeys(remark for each in designs for remark in each.remarks)),
     )
-    design.check_columns()
+    check_columns(design)
     return design
 
 

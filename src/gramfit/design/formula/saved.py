@@ -38,6 +38,7 @@ from dataclasses import replace
 from gramfit.core.documents import Json, entries, items, require, typed
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.core.tables import Reading
+from gramfit.design.formula.checks import check_columns, check_expressions
 from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.functions import (
     Constants,
@@ -140,7 +141,7 @@ def from_json(data: Json) -> FormulaDesign:
     )
     require(all(isinstance(function_of(n), Offset) for n in design.offsets), "list of offsets")
     require(design.shifts.keys() <= kinds.keys(), "list of columns")
-    design.check_expressions()
+    check_expressions(design)
     require(kinds.keys() <= set(design.fit_columns), "list of columns")
     calls = design.learned_calls()
     require(calls.keys() == design.constants.keys(), "list of constants")
@@ -149,7 +150,7 @@ def from_json(data: Json) -> FormulaDesign:
     for v in variables:
         require(_has_possible_levels(v, design.constants), f"list of levels for {v.node.label}")
         v.level_labels(v.levels, design.constants)  # overflows for an impossible date
-    design.check_columns()
+    check_columns(design)
     return design
 
 
