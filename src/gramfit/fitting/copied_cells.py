@@ -22,7 +22,7 @@ def typed_cells(
         for name, dtype in table.schema.items()
         if name in amounts and not dtype.is_nested()
     }
-    types = _number_types(table)
+    types = _number_types(table, skipped=read.values())
 
     def typed(column: pl.Series, batch: Batch, cells: pl.DataFrame) -> pl.Series:
         if column.dtype != pl.String:
@@ -36,17 +36,26 @@ def typed_cells(
         yield batch, cells.with_columns(typed(column, batch, cells) for column in cells)
 
 
-def _number_types(table: LocalTable) -> dict[str, type[pl.DataType]]:
+def _number_types(table: LocalTable, skipped: Collection[str]) -> dict[str, type[pl.DataType]]:
     """The columns of text that hold only plain numbers. The last row could spoil one."""
-    whole: dict[str, bool] = {}
-    real: dict[str, bool] = {}
-    pattern = _WHOLE if table.decimal == "," else _REAL  # there a point parts thousands
+    patterns = {pl.Int64: _WHOLE, pl.Float64: _REAL}
+    if table.decimal == ",":  # there a point parts thousands
+        del patterns[pl.Float64]
+    possible: dict[str, list[type[pl.DataType]]] = {}
+    filled: set[str] = set()
     for _, cells in table.verbatim():
-        for column in (each for each in cells if each.dtype == pl.String):
-            name, values = column.name, column.filter(~column.is_in(_MISSING))
-            if len(values):
-                whole[name] = whole.get(name, True) and values.str.contains(_WHOLE).all()
-                real[name] = real.get(name, True) and values.str.contains(pattern).all()
-    return {
-        name: pl.Int64 if whole[name] else pl.Float64 for name in real if whole[name] or real[name]
-    }
+        for column in cells:
+            if column.dtype == pl.String and column.name not in skipped:
+                types = possible.setdefault(column.name, list(patterns))
+                values = column.alias("").filter(~column.is_in(_MISSING)) if types else column
+                types[:] = [each for each in types if _all_match(values, patterns[each])]
+                if len(values):
+                    filled.add(column.name)
+        if not any(possible.values()):
+            break
+    return {name: types[0] for name, types in possible.items() if types and name in filled}
+
+
+def _all_match(values: pl.Series, pattern: str) -> bool:
+    """The first few cells mostly tell that they don't."""
+    return all(part.str.contains(pattern).all() for part in (values.head(), values))

@@ -67,6 +67,8 @@ class _Numbers:
     def best(self, agreeing: np.ndarray, totals: np.ndarray, sums: np.ndarray) -> int:
         """The candidate in which the most digits agree."""
         columns, at = np.divmod(np.flatnonzero(agreeing), agreeing.shape[1])
+        if at.min() == at.max():
+            return int(at[0])
         total = np.broadcast_to(totals, sums.shape)[columns, at]
         error = np.abs(total - sums[columns, at])
         digits = np.log2(2 + np.abs(total) / (2 * error + self.units(columns)))

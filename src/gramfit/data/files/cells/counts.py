@@ -120,7 +120,8 @@ def _names(cells: pl.Series) -> CellCounts | None:
     """The counts of a column that has only labels, as most columns of text do."""
     if not all(map(_NAME.fullmatch, filter(None, cells.head(3).to_list()))):
         return None
-    levels = [level for level in cells.unique().to_list() if level is not None]
+    distinct = cells.alias("").value_counts().to_series()  # far less to start than `unique`
+    levels = [level for level in distinct.to_list() if level is not None]
     if not all(map(_NAME.fullmatch, levels)):
         return None
     present = len(cells) - cells.null_count()

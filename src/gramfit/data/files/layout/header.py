@@ -165,17 +165,25 @@ def _header(
 ) -> Header:
     """The header that starts at this row. Without `wanted`, only that row is judged."""
     labels = list(rows[at])
-    places = [i for i in range(at + 1, len(rows)) if any(rows[i]) and not REMARK.match(rows[i][0])]
-    firsts = [row[0] for row in _first_rows(rows, places) if len(row) == len(labels) and row[0]]
+
+    def uncommented(comment: re.Pattern[str]) -> Iterator[int]:
+        filled = (i for i in range(at + 1, len(rows)) if any(rows[i]))
+        return (i for i in filled if rows[i][0][:1] != "#" or not comment.match(rows[i][0]))
+
+    places = list(itertools.islice(uncommented(REMARK), _BODY_ROWS))
+    body = _first_rows(rows, places)
+    firsts = [row[0] for row in body if len(row) == len(labels) and row[0]]
     comments = find_comments(firsts, options.comments)
-    places = [i for i in places if not comments.start.match(rows[i][0])]
-    body = _first_rows(rows, places) or [labels]
+    if any(rows[i][0].startswith("#") for i in places):
+        places = list(itertools.islice(uncommented(comments.start), _BODY_ROWS))
+        body = _first_rows(rows, places)
+    body = body or [labels]
     widths = Counter(map(len, body))
     usual = max(widths, key=lambda width: (widths[width], width == len(labels)))
     valued = () if wanted is None else _valued_columns([row for row in body if len(row) == usual])
     depth = _more_header_rows(labels, [rows[i] for i in places], valued, usual, options)
-    more, below = [rows[i] for i in places[:depth]], [rows[i] for i in places[depth:]]
-    body = body[depth:] or [labels]
+    more, body = [rows[i] for i in places[:depth]], body[depth:] or [labels]
+    last_row = places[depth - 1] if depth else at
 
     if labels[0] == "#" and usual == len(labels) - 1:  # NumPy's savetxt, with spaces
         del labels[0]
@@ -189,7 +197,11 @@ def _header(
     filled = frozenset(
         position
         for position, label in enumerate(labels)
-        if label or any(position < len(row) and row[position] for row in below)
+        if label
+        or any(
+            i > last_row and position < len(rows[i]) and rows[i][position]
+            for i in uncommented(comments.start)
+        )
     )
     width = max(filled) + 1
     padded = usual >= width and not any(any(row[width:]) for row in body if len(row) == usual)
@@ -198,7 +210,7 @@ def _header(
     fields = frozenset({width, len(labels), usual if padded else width})
     return Header(
         row=at - merged,
-        last_row=places[depth - 1] if depth else at,
+        last_row=last_row,
         labels=labels[:width],
         filled=filled,
         valued=tuple(position for position in valued if position < width),
@@ -213,7 +225,7 @@ def _first_rows(rows: Grid, places: Sequence[int]) -> Grid:
     """Some rows to judge the table by. Words after a gap may start a footer or another table."""
     sample: list[Sequence[str]] = []
     seen = False
-    for at in places[:_BODY_ROWS]:
+    for at in places:
         if seen and not any(rows[at - 1]) and not has_value(rows[at]):
             break
         seen = seen or has_value(rows[at])
@@ -225,7 +237,12 @@ def _valued_columns(body: Grid) -> tuple[int, ...]:
     """The columns that hold mostly values, in the rows that have any."""
     columns = zip(*filter(has_value, body), strict=True)
     filled = (list(filter(None, column)) for column in columns)
-    return tuple(at for at, cells in enumerate(filled) if 2 * count_values(cells) > len(cells))
+    return tuple(at for at, cells in enumerate(filled) if _mostly_values(cells))
+
+
+def _mostly_values(cells: Sequence[str]) -> bool:
+    values = filter(VALUE.match, cells)
+    return any(itertools.islice(values, len(cells) // 2, None))
 
 
 def _more_header_rows(

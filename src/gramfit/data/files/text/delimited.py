@@ -168,6 +168,9 @@ def _rank(head: Head, header: Header) -> tuple[bool, int, int, int]:
 def _head(lines: Sequence[str], separator: str) -> Head:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    if '"' not in "".join(lines):  # each line is a row
+        rows = list(split_rows(lines[:HEAD_ROWS], separator))
+        return Head(separator, rows, list(range(len(rows) + 1)))
     # A quote in a comment must not swallow the lines below it.
     left = iter(
         [
