@@ -33,7 +33,6 @@ WeightKind = Literal["precision", "frequency"]
 _WEIGHT_KINDS = get_args(WeightKind)
 _DEFAULTS = "classical", "precision"  # of `errors` and `weight_kind`
 _LEAST_SQUARES = LeastSquares()
-_DEFAULT_OPTIONS = Options()
 
 
 @with_pointers
@@ -83,8 +82,8 @@ def fit(
     >>> gf.fit([1, 2, 3, 4], [3, 5, 7, 10]).coef
     array([0.5, 2.3])
     """
-    is_plain = weights is method is lags is cluster is None and (errors, weight_kind) == _DEFAULTS
-    if is_plain and (small := small_fit(X, y, intercept)):
+    is_plain = method is lags is cluster is None and (errors, weight_kind) == _DEFAULTS
+    if is_plain and (small := small_fit(X, y, weights, intercept)):
         return Model(small)
     ways = tuple(cluster_ways(cluster)) or None
     estimator, options = _estimator(method), _options(errors, lags, ways, weights, weight_kind)
@@ -459,8 +458,6 @@ def _options(
     time: str | None = None,
     unit: str | Sequence[str] | None = None,
 ) -> Options:
-    if lags is cluster is weights is None and (errors, weight_kind) == _DEFAULTS:
-        return _DEFAULT_OPTIONS  # the checks below are a tenth of a small fit
     covariance = covariance_estimator(kind_of_errors(errors), lags, cluster, time, unit)
     return Options(covariance, weights is not None, _is_frequency(weights, weight_kind))
 

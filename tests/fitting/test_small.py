@@ -17,7 +17,7 @@ def test_it_gives_the_pipelines_model_in_any_layout(shape, intercept):
     X = rng.normal(rng.choice([0, 50], shape[1]), 1, shape) * 10.0 ** rng.integers(-9, 9, shape[1])
     y = rng.normal(3, 1, shape[0])
     for A, b in (X, y), (np.asfortranarray(X), y), (X[::-1, ::-1], y[::-1]):
-        assert small_fit(A, b, intercept)
+        assert small_fit(A, b, None, intercept)
         ours, piped = gf.fit(A, b, intercept=intercept), gf.fit(A, list(b), intercept=intercept)
         assert_array_equal(ours.coef, piped.coef)
         assert pickle.dumps(ours) == pickle.dumps(piped)

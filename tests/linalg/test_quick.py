@@ -131,7 +131,7 @@ def test_the_promises_hold_on_both_sides_of_the_switch(any_size, kind):
 def test_the_precision_bounds_the_error_of_wide_moments(kind):
     X, y, weights = case(kind, 6000, 150)
     rows = Rows(*X.shape, (X,), y, weights)
-    rough = quick.quick_fit(rows).moments
+    rough = quick.quick_fit([rows], True).moments
     exact = recentred(moments_of(rows), rough.shifts)
     error = np.triu((rough.gram - exact.gram).sum(axis=0)[1:152, 1:152])
     whiten = np.linalg.inv(np.linalg.cholesky(centred(exact, True)))

@@ -19,13 +19,12 @@ class LeastSquares(Estimator):
             if shortest := minimum_norm_fit(sample, problem.intercept, self):
                 return shortest
         if quick := problem.fit_quickly():
-            inference = Inference(quick.cholesky, quick.cholesky.rank)
-            return [Solution(self, quick.fit.linear_predictor, quick.fit.residual_norm, inference)]
-        cholesky = factorise(problem.moments, problem.intercept)
-        inference, solutions = Inference(cholesky, cholesky.rank), []
-        for response in range(problem.moments.responses):
-            linear_predictor, norm, warnings = least_squares(
-                cholesky, problem.reread, response, problem.rows
-            )
-            solutions.append(Solution(self, linear_predictor, norm, inference, "", warnings))
-        return solutions
+            _, cholesky, fits = quick
+        else:
+            cholesky = factorise(problem.moments, problem.intercept)
+            fits = [
+                least_squares(cholesky, problem.reread, response, problem.batches)
+                for response in range(problem.moments.responses)
+            ]
+        inference = Inference(cholesky, cholesky.rank)
+        return [Solution(self, fit, norm, inference, "", doubts) for fit, norm, doubts in fits]

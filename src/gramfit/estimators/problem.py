@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.core.faults import find_fault
-from gramfit.core.rows import MIN_WEIGHT, InvalidRows, Mapped, Part, Rows, Source, Stream
+from gramfit.core.rows import MIN_WEIGHT, InMemory, InvalidRows, Mapped, Part, Rows, Source, Stream
 from gramfit.data.arrays import Arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
-from gramfit.estimators.wide.choice import held_parts
+from gramfit.estimators.wide.choice import cells_of, held_parts
 from gramfit.estimators.wide.unsummed import Unsummed, unsummed
 from gramfit.linalg.least_squares import Reread
 from gramfit.linalg.moments import (
@@ -22,10 +23,12 @@ from gramfit.linalg.moments import (
     rounded_integers_message,
     select_responses,
 )
-from gramfit.linalg.quick import QuickFit, quick_fit
+from gramfit.linalg.quick import QuickFit, is_wide_enough, quick_fit
 
 if TYPE_CHECKING:
     from gramfit.estimators.wide.sample import Sample
+
+_MOST_HELD_CELLS = 1 << 24
 
 Split = Callable[[Part], list[Moments]]
 _Sums = tuple[list[Moments], Dropped | None]
@@ -93,22 +96,38 @@ class Problem:
         self._of_responses, self.dropped = responses.moments, responses.dropped
         return sample_of(parts, self.design)
 
-    @property
-    def rows(self) -> Rows | None:
-        """All the rows, if they are arrays in memory, for which a further pass is cheap."""
-        if self.earlier is None and isinstance(self.source, Arrays):
-            return self.source.part.rows
-        return None
+    @cached_property
+    def batches(self) -> list[Rows]:
+        """All the rows, if they are in memory and a further pass over them is cheap; or none.
+
+        A table's are kept only for a quick fit, and unless they would dwarf the table.
+        """
+        if self.earlier is not None:
+            return []
+        if isinstance(self.source, Arrays):
+            return [self.source.part.rows]
+        width = self.design.width
+        if not (isinstance(self.source, InMemory) and is_wide_enough(width)):
+            return []
+        is_larger = width > len(getattr(self.design, "fit_columns", ()))
+        parts, cells = [], 0
+        for part in self.source.batches():
+            parts.append(part)
+            if is_larger and (cells := cells + cells_of(part.rows)) > _MOST_HELD_CELLS:
+                return []
+        self.source = Stream(partial(iter, parts))
+        return [part.rows for part in parts]
 
     def fit_quickly(self) -> QuickFit | None:
         """Least squares by `quick_fit`, where that suits. It sets `moments`.
 
         An estimator that has asked for the moments has exact ones, and keeps them.
         """
-        if self._moments is not None or self.rows is None or self.aims.updatable:
+        if self._moments is not None or self.aims.updatable or not self.batches:
             return None
-        if quick := quick_fit(self.rows) if self.intercept else None:
+        if quick := quick_fit(self.batches, self.intercept):
             self._moments = quick.moments
+            self.dropped = self.source.reduce(attrgetter("dropped"), _merge_dropped)
         return quick
 
     def split_moments(self, split: Split) -> list[Moments]:
@@ -170,8 +189,11 @@ def _sums(split: Split, design: Design, part: Part) -> _Sums:
 
 
 def _merge(first: _Sums, second: _Sums) -> _Sums:
-    dropped = first[1] and second[1] and first[1].merge(second[1])
-    return list(map(merge, first[0], second[0])), dropped
+    return list(map(merge, first[0], second[0])), _merge_dropped(first[1], second[1])
+
+
+def _merge_dropped(first: Dropped | None, second: Dropped | None) -> Dropped | None:
+    return first and second and first.merge(second)
 
 
 def _no_rows() -> GramfitError:

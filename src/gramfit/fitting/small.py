@@ -1,7 +1,7 @@
 """Small arrays in one call of compiled code, since the pipeline's steps would outlast their sums.
 
 The call runs the pipeline's own kernels. It serves only a fit about which nothing needs saying,
-and leaves every fault, dropped column, warning and refinement to the pipeline.
+and leaves every fault, dropped column and warning to the pipeline.
 """
 
 from dataclasses import dataclass
@@ -9,14 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gramfit import kernels
+from gramfit.core.rows import Rows
 from gramfit.design.arrays import ArrayDesign
 from gramfit.estimators.base import Inference, Solution
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.inference.result import Options, Result
 from gramfit.linalg.cholesky import Cholesky
-from gramfit.linalg.least_squares import is_resolved
+from gramfit.linalg.least_squares import is_resolved, least_squares
 from gramfit.linalg.linear_predictor import LinearPredictor
-from gramfit.linalg.moments import Moments
+from gramfit.linalg.moments import Moments, epsilon_of
 
 _MOST_COLUMNS = 40
 _MOST_CELLS = 1 << 17  # beyond that, threads pay
@@ -27,50 +28,65 @@ _FLOAT64 = np.dtype(np.float64)
 class SmallFit:
     """What `kernels.sum_and_solve` found. It becomes a result when more than `coef` is asked."""
 
-    rows: int
     intercept: bool
+    weighted: bool
     planes: np.ndarray
     coef: np.ndarray
-    figures: tuple[int, float, float, float, float]
+    norm: float
+    figures: tuple[int, float, float, float, float, int, float]
 
     def coefficients(self) -> np.ndarray:
         return self.coef[0, 1 - self.intercept : -1] + 0.0  # a copy, without -0.0
 
+    def cholesky(self) -> Cholesky:
+        pivots = self.planes[6, : kernels.PIVOT_ROWS]
+        return Cholesky(self._moments(3), pivots, self.intercept, *self.figures[:3])
+
     def result(self) -> Result:
-        planes, predictors = self.planes, self.coef.shape[1] - 2
-        rank, rcond, tolerance, norm, _ = self.figures
-        moments, upper = (
-            Moments(predictors, 1, self.rows, 0.0, some[:2], some[2, : kernels.SCALING_ROWS])
-            for some in (planes[:3], planes[3:6])
+        moments, cholesky = self._moments(0), self.cholesky()
+        fit = LinearPredictor(cholesky.upper.shifts[:-1], self.coef)
+        solution = Solution(LeastSquares(), fit, self.norm, Inference(cholesky, cholesky.rank))
+        design = ArrayDesign(moments.predictors, self.intercept, None)
+        return Result(design, Options(weighted=self.weighted), moments, (solution,))
+
+    def _moments(self, plane: int) -> Moments:
+        gram, scaling = (
+            self.planes[plane : plane + 2],
+            self.planes[plane + 2, : kernels.SCALING_ROWS],
         )
-        pivots = planes[6, : kernels.PIVOT_ROWS]
-        inference = Inference(Cholesky(upper, pivots, self.intercept, rank, rcond, tolerance), rank)
-        fit = LinearPredictor(upper.shifts[:-1], self.coef)
-        solution = Solution(LeastSquares(), fit, norm, inference)
-        return Result(
-            ArrayDesign(predictors, self.intercept, None), Options(), moments, (solution,)
-        )
+        return Moments(self.coef.shape[1] - 2, 1, *self.figures[5:], gram, scaling)
 
 
-def small_fit(X: object, y: object, intercept: object) -> SmallFit | None:
-    """Least squares, if these are small float64 arrays and the fit is an ordinary one."""
+def small_fit(X: object, y: object, weights: object, intercept: object) -> SmallFit | None:
+    """Least squares, if these are small arrays of numbers and the fit is an ordinary one."""
     if not (type(X) is np.ndarray and type(y) is np.ndarray and type(intercept) is bool):
         return None
-    if X.dtype is not _FLOAT64 or y.dtype is not _FLOAT64 or X.ndim != 2 or y.ndim != 1:
+    if X.ndim != 2 or y.ndim != 1:
         return None
     rows, columns = X.shape
     width = columns + 2
     if not (0 < columns <= _MOST_COLUMNS and width <= rows == len(y) <= _MOST_CELLS // width):
         return None
+    if not (weights is None or (type(weights) is np.ndarray and weights.shape == y.shape)):
+        return None
     size = kernels.padded(width)
     planes, coef = np.zeros((7, size, size)), np.empty((2, width))
-    rank, rcond, tolerance, norm, noise = figures = kernels.sum_and_solve(
-        X, y, intercept, planes, coef
-    )
-    if rank < columns + intercept or tolerance < kernels.NEARLY_COLLINEAR:
+    if not (X.dtype is y.dtype is _FLOAT64 and (weights is None or weights.dtype is _FLOAT64)):
+        if any(each.dtype.kind not in "fiub" for each in (X, y, weights) if each is not None):
+            return None
+        epsilons = planes[2, kernels.EPSILON]
+        epsilons[1 : width - 1], epsilons[width - 1] = epsilon_of(X), epsilon_of(y)
+        if kernels.ROUNDED_INTEGERS in epsilons.tolist():
+            return None
+        X, y = np.asarray(X, float), np.asarray(y, float)
+        weights = None if weights is None else np.asarray(weights, float)
+    figures = kernels.sum_and_solve(X, y, weights, intercept, planes, coef)
+    rank, rcond, tolerance, norm, noise, used, _ = figures
+    if not used > rank == columns + intercept or tolerance < kernels.NEARLY_COLLINEAR:
         return None
-    return (
-        SmallFit(rows, intercept, planes, coef, figures)
-        if is_resolved(rcond, norm, noise)
-        else None
-    )
+    fit = SmallFit(intercept, weights is not None, planes, coef, norm, figures)
+    if not is_resolved(rcond, norm, noise):
+        given = Rows(rows, columns, (X,), y, weights)
+        refined = least_squares(fit.cholesky(), lambda summarise: summarise(given), 0, [given])
+        fit.coef, fit.norm = refined.linear_predictor.coef, refined.residual_norm
+    return fit

@@ -54,6 +54,7 @@ from gramfit.kernels.constants import (
     SCALING_ROWS,
     SHIFT,
     SINGULAR_RCOND,
+    SQUARED_WEIGHTS,
     TRANSFORM_STEP,
     WINDOW_EMPTY,
     WINDOW_STACK,
@@ -104,13 +105,14 @@ if TYPE_CHECKING:
         residual_products,
         unscale_coefficients,
     )
-    from gramfit.kernels.source.quick import accumulate_quickly, add_residual_products
+    from gramfit.kernels.source.quick import accumulate_quickly, factor_roughly
+    from gramfit.kernels.source.residuals import add_residual_products
     from gramfit.kernels.source.row_sums import add_by_group, quadratic_forms
     from gramfit.kernels.source.scaling import centre_shifted, merge_into, recentre
     from gramfit.kernels.source.small_fit import sum_and_solve
     from gramfit.kernels.source.sparse_gram import accumulate_sparse
     from gramfit.kernels.source.subsets import branch_and_bound, fit_neighbours
-    from gramfit.kernels.source.triangular import solve_roughly
+    from gramfit.kernels.source.triangular import inverse_norm, take_step
     from gramfit.kernels.source.wide import (
         add_sparse_columns,
         long_row_products,
@@ -209,7 +211,10 @@ __all__ = [
     "scale_for",
     "solve_each",
     "solve_response",
-    "solve_roughly",
+    "inverse_norm",
+    "take_step",
+    "factor_roughly",
+    "SQUARED_WEIGHTS",
     "solve_windows",
     "sparse_outer_product",
     "sparse_product",

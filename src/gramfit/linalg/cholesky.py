@@ -103,7 +103,9 @@ def factorise(moments: Moments, intercept: bool, *, give_up: bool = False) -> Ch
         )
         rank += kept
         rcond, tolerance = min(rcond, panel_rcond), min(tolerance, panel_tolerance)
-        if give_up and (rank < stop - 1 or rcond < kernels.ONE_PASS_RCOND):
+        if give_up and (
+            rank < min(stop, predictors + 1) - 1 + intercept or rcond < kernels.ONE_PASS_RCOND
+        ):
             break
         if kept and stop < width:
             tasks = thread_count() if width - stop > 4 * _PANEL else 1

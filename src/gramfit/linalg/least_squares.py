@@ -12,7 +12,7 @@ and gains as many digits again. RSS is then that of r on X, in which little canc
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -22,7 +22,14 @@ from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Rows
 from gramfit.linalg.cholesky import Cholesky, factorise
-from gramfit.linalg.correction import WORST_PRECISION, Correction, corrected, float64_precision
+from gramfit.linalg.correction import (
+    WORST_PRECISION,
+    Correction,
+    are_plain,
+    corrected,
+    float64_precision,
+    with_response,
+)
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
 from gramfit.linalg.moments import Moments, moments_of, recentred
 
@@ -51,12 +58,12 @@ class LeastSquaresFit(NamedTuple):
 
 
 def least_squares(
-    cholesky: Cholesky, reread: Reread | None, response: int = 0, rows: Rows | None = None
+    cholesky: Cholesky, reread: Reread | None, response: int = 0, batches: Sequence[Rows] = ()
 ) -> LeastSquaresFit:
     """Solve for one response. The rows are read again only for a fit that needs it.
 
     Without `reread`, such a fit has warnings about the figures that are unresolved. All the
-    `rows`, if they are at hand, can make the second reading quicker.
+    `batches`, if they are at hand, can make the second reading quicker.
     """
     linear_predictor, norm, noise = solve(cholesky, response)
     if cholesky.rank == cholesky.upper.rows:
@@ -65,7 +72,9 @@ def least_squares(
         return LeastSquaresFit(linear_predictor, norm)
     if reread is None:
         return _unrefined(linear_predictor, cholesky, norm, noise)
-    if rows and (correction := _corrected_if_plain(rows, linear_predictor, cholesky)):
+    if batches and (
+        correction := _corrected_if_plain(batches, response, linear_predictor, cholesky)
+    ):
         linear_predictor, norm = correction.linear_predictor, math.sqrt(correction.rss)
     else:
         for _ in range(refinement_passes(cholesky.rcond)):
@@ -116,17 +125,17 @@ def solve(cholesky: Cholesky, response: int) -> tuple[LinearPredictor, float, fl
 
 
 def _corrected_if_plain(
-    rows: Rows, linear_predictor: LinearPredictor, cholesky: Cholesky
+    batches: Sequence[Rows], response: int, linear_predictor: LinearPredictor, cholesky: Cholesky
 ) -> Correction | None:
     """The quicker step, for well-conditioned dense columns with neither shifts nor scales."""
     upper = cholesky.upper
-    if rows.sparse is not None or rows.rounding is not None or rows.responses > 1:
+    if not are_plain(batches) or cholesky.rcond < kernels.ONE_PASS_RCOND or not cholesky.rank:
         return None
-    if upper.shifts.any() or (upper.scales != 1).any() or cholesky.rcond < kernels.ONE_PASS_RCOND:
+    if upper.shifts.any() or (upper.scales != 1).any():
         return None
-    if not cholesky.rank or not float64_precision(cholesky) <= WORST_PRECISION:
+    if not float64_precision(upper, cholesky.pivots) <= WORST_PRECISION:
         return None
-    return corrected(rows, linear_predictor, cholesky, upper.shifts)
+    return corrected(batches, response, linear_predictor, cholesky, upper.shifts)
 
 
 def _refine(
@@ -145,9 +154,7 @@ def _refine(
 
 
 def residual_moments(linear_predictor: LinearPredictor, response: int, rows: Rows) -> Moments:
-    assert rows.y is not None
-    y = rows.y if rows.y.ndim == 1 else rows.y[:, response]
-    parts = np.array(residuals(linear_predictor, rows._replace(y=y)))
+    parts = np.array(residuals(linear_predictor, with_response(rows, response)))
     if rows.weights is not None:
         parts[:, rows.weights == 0] = 0.0  # such a row may be far enough away to overflow
     return moments_of(rows._replace(y=parts.T))

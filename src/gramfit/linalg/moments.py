@@ -1,7 +1,7 @@
 """Moments: the cross-products of rows, to about 30 digits, in a value that merges."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -111,11 +111,14 @@ def _by_ranges(summarise: Callable[[Rows, tuple[int, int]], Moments], rows: Rows
     ranges = row_ranges(rows.size, work, 2500 * width * width)
     if len(ranges) == 1:
         return summarise(rows, ranges[0])
-    parts = in_order(partial(summarise, rows), ranges, _BYTES_AT_ONCE // (16 * width * width))
-    total = next(parts)
-    for part in parts:
-        total = _merge_in_place(total, part)
-    return total
+    return reduce(
+        merge_in_place, in_order(partial(summarise, rows), ranges, moments_at_once(width))
+    )
+
+
+def moments_at_once(width: int) -> int:
+    """How many unmerged moments there is room for."""
+    return _BYTES_AT_ONCE // (16 * width * width)
 
 
 def empty_moments(predictors: int, responses: int) -> Moments:
@@ -134,7 +137,7 @@ def _zeros(width: int) -> tuple[np.ndarray, np.ndarray]:
 
 def merge(first: Moments, second: Moments) -> Moments:
     """The moments of the rows of both."""
-    return _merge_in_place(_copy(first), _copy(second))
+    return merge_in_place(_copy(first), _copy(second))
 
 
 def recentred(moments: Moments, shifts: np.ndarray) -> Moments:
@@ -211,7 +214,8 @@ def note_epsilons(scaling: np.ndarray, arrays: Sequence[np.ndarray], span: tuple
         stop = column + (array.shape[1] if array.ndim == 2 else 1)
         if array.dtype.char != "d":
             peak = scaling[kernels.PEAK, column:stop].max(initial=0)
-            scaling[kernels.EPSILON, column:stop] = epsilon_of(array[slice(*span)], peak)
+            noted = scaling[kernels.EPSILON, column:stop]
+            np.maximum(noted, epsilon_of(array[slice(*span)], peak), out=noted)
         column = stop
 
 
@@ -246,7 +250,7 @@ def _copy(moments: Moments) -> Moments:
     return moments._replace(gram=moments.gram.copy(), scaling=moments.scaling.copy())
 
 
-def _merge_in_place(total: Moments, part: Moments) -> Moments:
+def merge_in_place(total: Moments, part: Moments) -> Moments:
     """`merge` for moments that nobody else holds: it overwrites both."""
     kernels.merge_into(total.gram, total.scaling, part.gram, part.scaling)
     return total._replace(

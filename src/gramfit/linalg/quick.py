@@ -12,8 +12,9 @@ Whatever doesn't suit this gets None, and is left to the exact moments.
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from gramfit.linalg.cholesky import Cholesky, factorise
 from gramfit.linalg.correction import (
     WORST_PRECISION,
     Correction,
+    are_plain,
     corrected,
     described,
     float64_precision,
@@ -35,18 +37,20 @@ from gramfit.linalg.moments import (
     PRECISION,
     Moments,
     empty_moments,
+    merge,
+    merge_in_place,
+    moments_at_once,
     moments_of,
     note_epsilons,
     rounded_integer_column,
 )
 
 # Below any of these, the exact pass is as quick.
-_LEAST_COLUMNS = 48 if kernels.LANES == 8 else 32
+_LEAST_COLUMNS = 48 if kernels.LANES == 8 else 32  # for each response
 _LEAST_ROWS_PER_COLUMN = 8
 _LEAST_PRODUCTS = 1e8
 
-_ROWS_PER_JUDGED_COLUMN = 64  # so that the sample is a small share of the work
-_SAMPLE_ALLOWANCE = 10  # twice as many rows as columns make the condition about so much worse
+_SAMPLED_SHARE = 1 / 64  # of the rows, unless the columns need more
 _MOST_OFFSET = 1e3  # of a column that the exact residuals can't centre, in units of its spread
 _SAFE_SIZE = 2.0**100  # up to this, and down to its inverse, a column needs no scale
 
@@ -54,105 +58,147 @@ _SAFE_SIZE = 2.0**100  # up to this, and down to its inverse, a column needs no 
 class QuickFit(NamedTuple):
     moments: Moments
     cholesky: Cholesky
-    fit: LeastSquaresFit
+    fits: list[LeastSquaresFit]  # one for each response
 
 
-def quick_fit(rows: Rows) -> QuickFit | None:
-    """The fit with an intercept, if this way is quicker and gives all the promised digits."""
-    if not _pays(rows):
+def quick_fit(batches: Sequence[Rows], intercept: bool) -> QuickFit | None:
+    """The fit to all the batches, if this way is quicker and gives all the promised digits."""
+    if not (_pays(batches) and are_plain(batches)):
         return None
     with np.errstate(all="ignore"):  # what isn't finite is found in the sums
-        sample = _sample(rows, 2 * _judged_columns(rows) + 64)
-        found = _looks_well_conditioned(rows, sample) and _factored(rows, _means(sample))
-        return _refined(rows, *found) if found else None
+        sample = _sample(batches)
+        shifts = _means(sample)
+        if not _looks_well_conditioned(batches, sample, shifts, intercept):
+            return None
+        if (found := _quick_moments(batches, shifts, intercept)) is None:
+            return None
+        moments, centre = found
+        if (cholesky := _precise_factor(moments, intercept)) is None:
+            return None
+        fits = [_refined(batches, at, moments, centre, cholesky) for at in range(moments.responses)]
+    return QuickFit(moments, cholesky, [*filter(None, fits)]) if all(fits) else None
 
 
-def _pays(rows: Rows) -> bool:
-    return (
-        _LEAST_COLUMNS <= rows.width <= MAX_COLUMNS
-        and rows.size >= max(_LEAST_ROWS_PER_COLUMN * rows.width, _LEAST_PRODUCTS / rows.width**2)
-        and rows.sparse is None
-        and rows.rounding is None
-        and rows.responses == 1
+def is_wide_enough(width: int, responses: int = 1) -> bool:
+    """Whether so many predictors could make this way the quicker."""
+    return _LEAST_COLUMNS * responses <= width <= MAX_COLUMNS
+
+
+def _size(batches: Sequence[Rows]) -> int:
+    return sum(rows.size for rows in batches)
+
+
+def _pays(batches: Sequence[Rows]) -> bool:
+    width = batches[0].width
+    return is_wide_enough(width, batches[0].responses) and _size(batches) >= max(
+        _LEAST_ROWS_PER_COLUMN * width, _LEAST_PRODUCTS / width**2
     )
 
 
-def _judged_columns(rows: Rows) -> int:
-    return min(rows.width, rows.size // _ROWS_PER_JUDGED_COLUMN)
+def _sample(batches: Sequence[Rows]) -> Rows:
+    """A row from each of some stretches, as one matrix. No period in the data falls in step."""
+    size, width = _size(batches), batches[0].width
+    count = min(size, max(min(int(size * _SAMPLED_SHARE), 4 * width), width + width // 8) + 64)
+    stretch = np.arange(count)
+    at = stretch * size // count + stretch**3 % 1_000_003 % (size // count)
+    starts = np.cumsum([0, *(rows.size for rows in batches)])
+    places = np.split(at, np.searchsorted(at, starts[1:-1]))
+    parts = [
+        rows.take(own - start) for rows, own, start in zip(batches, places, starts, strict=False)
+    ]
+    X = _stacked(
+        [part.dense[0] if len(part.dense) == 1 else np.column_stack(part.dense) for part in parts]
+    )
+    y = _stacked([part.y for part in parts])
+    weights = None if parts[0].weights is None else _stacked([part.weights for part in parts])
+    return Rows(count, width, (X.reshape(count, width),), y, weights)
 
 
-def _sample(rows: Rows, size: int) -> Rows:
-    """A row from each of so many stretches, as one matrix. No period in the data falls in step."""
-    stretch = np.arange(min(size, rows.size))
-    step = rows.size // len(stretch)
-    some = rows.take(stretch * rows.size // len(stretch) + stretch**3 % 1_000_003 % step)
-    return some._replace(dense=(np.ascontiguousarray(np.column_stack(some.dense), float),))
+def _stacked(arrays: list[Any]) -> np.ndarray:
+    """In float64 and C order, so that sums over it have the same bits for any input."""
+    return np.ascontiguousarray(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), float)
 
 
 def _means(sample: Rows) -> np.ndarray:
-    """Of [predictors, response]."""
-    assert sample.y is not None
-    weights = np.ones(sample.size) if sample.weights is None else sample.weights.astype(float)
-    sums = np.append((sample.dense[0] * weights[:, None]).sum(axis=0), (sample.y * weights).sum())
-    means: np.ndarray = sums / weights.sum()
+    """Of [predictors, responses]."""
+    weights = np.ones(sample.size) if sample.weights is None else sample.weights
+    sums = [np.einsum("i,i...", weights, each) for each in (sample.dense[0], sample.y)]
+    means: np.ndarray = np.append(*sums) / weights.sum()
     return means
 
 
-def _looks_well_conditioned(rows: Rows, sample: Rows) -> bool:
-    """A guess from the sample's last columns, which only saves time: all the rows are judged later.
+def _looks_well_conditioned(
+    batches: Sequence[Rows], sample: Rows, means: np.ndarray, intercept: bool
+) -> bool:
+    """A guess from the sample, which only saves time: all the rows are judged later.
 
-    A column that is constant in the sample may be a rare dummy, so more of its rows are looked at.
+    A column that is blank in the sample may be a rare dummy, so more of its rows are looked at.
     """
     (X,) = sample.dense
-    varies = (X[0] != X).any(axis=0)
-    if not varies.all():
-        step = max(1, rows.size // (_ROWS_PER_JUDGED_COLUMN * sample.size)) | 1
+    blanks = X[0] * intercept
+    is_blank = (blanks == X).all(axis=0)
+    if is_blank.any() and not _all_vary(batches, blanks, np.flatnonzero(is_blank), sample.size):
+        return False
+    shifts = np.where(is_blank, blanks, means[: sample.width] * intercept)
+    moments = _summed([Rows(sample.size, sample.width, (X,))], shifts)
+    moments.gram[0, 0] *= intercept
+    pivots = np.zeros((kernels.PIVOT_ROWS, moments.gram.shape[1]))
+    if not kernels.factor_roughly(moments.gram, pivots, moments.width):
+        return False
+    # By the Marchenko-Pastur law, few rows for each column shrink the least eigenvalue so much.
+    shrinkage = (1 - math.sqrt(sample.width / sample.size)) ** 2
+    return float64_precision(moments, pivots) * shrinkage <= WORST_PRECISION
+
+
+def _all_vary(batches: Sequence[Rows], blanks: np.ndarray, at: np.ndarray, sampled: int) -> bool:
+    """Whether each of the columns `at` has another value, among many more rows than the sample."""
+    step = max(1, int(_size(batches) * _SAMPLED_SHARE) // sampled) | 1
+    for rows in filter(lambda rows: rows.size, batches):
         columns = [each for array in rows.dense for each in array.reshape(rows.size, -1)[::step].T]
-        if any((columns[j] == X[0, j]).all() for j in np.flatnonzero(~varies)):
-            return False
-    X = X[:, np.flatnonzero(varies)[-_judged_columns(rows) :]]
-    unweighted = Rows(sample.size, X.shape[1], (X,), np.arange(float(sample.size)))
-    return _factored(unweighted, _means(unweighted), _SAMPLE_ALLOWANCE) is not None
+        at = at[[(columns[j] == blanks[j]).all() for j in at]]
+        if not len(at):
+            return True
+    return False
 
 
-def _factored(
-    rows: Rows, shifts: np.ndarray, allowance: float = 1
-) -> tuple[Moments, np.ndarray, Cholesky] | None:
-    """Float64 moments and their factor, if they are precise enough to need no choice of rank."""
-    if (found := _quick_moments(rows, shifts)) is None:
+def _precise_factor(moments: Moments, intercept: bool) -> Cholesky | None:
+    """The factor, if the moments are precise enough to need no choice of rank. It notes that."""
+    cholesky = factorise(moments, intercept, give_up=True)
+    if cholesky.rank < moments.predictors + intercept or cholesky.rcond < kernels.ONE_PASS_RCOND:
         return None
-    moments, centre = found
-    cholesky = factorise(moments, True, give_up=True)
-    if cholesky.rank <= rows.width or cholesky.rcond < kernels.ONE_PASS_RCOND:
-        return None
-    moments.scaling[PRECISION] = precision = float64_precision(cholesky)
-    return (moments, centre, cholesky) if precision <= allowance * WORST_PRECISION else None
+    precision = float64_precision(cholesky.upper, cholesky.pivots)
+    moments.scaling[PRECISION] = cholesky.upper.scaling[PRECISION] = precision
+    return cholesky if precision <= WORST_PRECISION else None
 
 
-def _quick_moments(rows: Rows, shifts: np.ndarray) -> tuple[Moments, np.ndarray] | None:
+def _quick_moments(
+    batches: Sequence[Rows], shifts: np.ndarray, intercept: bool
+) -> tuple[Moments, np.ndarray] | None:
     """The moments, and those of their shifts that can be subtracted exactly, with 0 for the rest.
 
     None for values that need a scale or a shift of two parts, or that the exact pass would refuse.
     """
-    width = rows.width + 2
-    ranges = row_ranges(rows.size, width * (width / 8 + 6), 600 * width * width)
-    parts = in_order(partial(_range_moments, rows, shifts), ranges, (2 << 30) // (16 * width**2))
-    moments = reduce(_merge_into, parts)._replace(rows=rows.size)
-    gram, scaling = moments.gram, moments.scaling
-    scaling[kernels.EARLIER_SQUARES, 0] = rows.size
-    if rows.weights is not None:  # their own sums count observations, and must be exact
+    moments = _summed(batches, shifts)._replace(rows=_size(batches))
+    gram, scaling, width = moments.gram, moments.scaling, moments.width
+    scaling[kernels.SQUARED_WEIGHTS] = moments.rows
+    if batches[0].weights is not None:  # their own sums count observations, and must be exact
         try:
-            alone = moments_of(Rows(rows.size, 0, (), None, rows.weights))
+            alone = reduce(
+                merge, (moments_of(Rows(r.size, 0, (), None, r.weights)) for r in batches)
+            )
         except InvalidRows:
             return None
         gram[:, 0, 0], scaling[:, 0] = alone.gram[:, 0, 0], alone.scaling[:, 0]
         moments = moments._replace(rows=alone.rows, log_weight=alone.log_weight)
-    reach, offsets = scaling[kernels.PEAK, :width].copy(), abs(moments.shifts)
-    scaling[kernels.PEAK, :width] = peaks = reach + offsets
-    assert rows.y is not None
-    note_epsilons(scaling, [*rows.dense, rows.y], (0, rows.size))
+    reach = scaling[kernels.PEAK, :width].copy()
+    scaling[kernels.PEAK, :width] = peaks = reach + abs(moments.shifts)
+    for rows in batches:
+        assert rows.y is not None
+        note_epsilons(scaling, [*rows.dense, rows.y], (0, rows.size))
+    if not intercept:
+        kernels.recentre(gram, scaling, np.zeros(width))
     # Subtraction is exact between numbers within a factor of two.
-    centre = np.where(reach < 0.5 * offsets, moments.shifts, 0.0)
+    centre = np.where(reach < 0.5 * abs(moments.shifts), moments.shifts, 0.0)
     spreads = np.sqrt(gram[0].diagonal()[:width] / moments.weight)
     suits = (
         moments.weight >= MIN_WEIGHT
@@ -163,49 +209,58 @@ def _quick_moments(rows: Rows, shifts: np.ndarray) -> tuple[Moments, np.ndarray]
     return (moments, centre) if suits else None
 
 
-def _range_moments(rows: Rows, shifts: np.ndarray, span: tuple[int, int]) -> Moments:
-    moments = empty_moments(rows.width, 1)
+def _summed(batches: Sequence[Rows], shifts: np.ndarray) -> Moments:
+    """What `kernels.accumulate_quickly` makes of all the rows."""
+    width = 1 + len(shifts)
+    ranges = row_ranges(_size(batches), width * (width / 8 + 6), 600 * width * width)
+    parts = in_order(partial(_range_moments, batches, shifts), ranges, moments_at_once(width))
+    return reduce(merge_in_place, parts)
+
+
+def _range_moments(batches: Sequence[Rows], shifts: np.ndarray, span: tuple[int, int]) -> Moments:
+    moments = empty_moments(batches[0].width, batches[0].responses)
     moments.scaling[kernels.SHIFT, 1 : moments.width] = shifts
-    for chunk in described(rows, span):
+    for chunk in described(batches, span):
         kernels.accumulate_quickly(moments.gram, moments.scaling, *chunk)
     return moments
 
 
-def _merge_into(total: Moments, part: Moments) -> Moments:
-    kernels.merge_into(total.gram, total.scaling, part.gram, part.scaling)
-    return total
-
-
 def _refined(
-    rows: Rows, moments: Moments, centre: np.ndarray, cholesky: Cholesky
-) -> QuickFit | None:
+    batches: Sequence[Rows], response: int, moments: Moments, centre: np.ndarray, cholesky: Cholesky
+) -> LeastSquaresFit | None:
     """Refine once, or twice for a coefficient or residuals near zero. It corrects its arguments."""
-    linear_predictor, _, noise = solve(cholesky, 0)
+    linear_predictor, _, noise = solve(cholesky, response)
     for _ in range(2):
-        if (correction := corrected(rows, linear_predictor, cholesky, centre)) is None:
+        if (correction := corrected(batches, response, linear_predictor, cholesky, centre)) is None:
             return None
-        _correct_response(moments, cholesky, linear_predictor, correction)
+        _correct_response(moments, cholesky, response, linear_predictor, correction)
         linear_predictor, norm = correction.linear_predictor, math.sqrt(correction.rss)
         if is_settled(correction, cholesky, moments.precision):
             break
     if is_resolved(cholesky.rcond, norm, noise):
-        return QuickFit(moments, cholesky, LeastSquaresFit(linear_predictor, norm))
-    return QuickFit(moments, cholesky, without_rounding(linear_predictor, norm, cholesky, 0))
+        return LeastSquaresFit(linear_predictor, norm)
+    return without_rounding(linear_predictor, norm, cholesky, response)
 
 
 def _correct_response(
-    moments: Moments, cholesky: Cholesky, before: LinearPredictor, correction: Correction
+    moments: Moments,
+    cholesky: Cholesky,
+    response: int,
+    before: LinearPredictor,
+    correction: Correction,
 ) -> None:
     """Make Xᵀy = G̃b + g and yᵀy = bᵀG̃b + 2bᵀg + rᵀr, in the moments and their factor.
 
     By the normal equations, they are G̃b and bᵀG̃b + RSS so far, with RSS the last pivot.
     """
-    upper, y, gradient = cholesky.upper.gram, moments.width - 1, correction.gradient
+    upper, count, gradient = cholesky.upper.gram, moments.predictors + 1, correction.gradient
+    y = count + response
     b = np.append(before.coef[0, -1] - moments.shifts[y], before.coef[0, 1:-1])
     change = correction.squares - upper[0, y, y] + 2 * (b * gradient).sum()
-    for column, terms in (
-        (moments.gram[:, : y + 1, y], np.append(gradient, change)),
-        (upper[:, :y, y], correction.eliminated),
+    for sums, terms in (
+        (moments.gram[:, :count, y], gradient),
+        (moments.gram[:, y, y], change),
+        (upper[:, :count, y], correction.eliminated),
     ):
-        column[:] = kernels.dd_add(tuple(column), (terms, 0.0))
+        sums[:] = kernels.dd_add(tuple(sums), (terms, 0.0))
     upper[:, y, y] = correction.rss, 0.0

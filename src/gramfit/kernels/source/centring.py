@@ -19,16 +19,20 @@ from gramfit.kernels.source.vector import larger, load, nearest_whole, store
 _OFF_CENTRE = 1e4  # centring such sums afterwards would cancel four of their digits
 
 
+@inline
+def is_off_centre(gram: np.ndarray, scaling: np.ndarray, j: int) -> bool:
+    all_ones = scaling[PEAK, j] == 1.0 and gram[0, 0, j] == gram[0, 0, 0]
+    summed = gram[0, j, j] + scaling[EARLIER_SQUARES, j]
+    return bool(summed > _OFF_CENTRE * abs(centred_squares(gram, j)) and not all_ones)
+
+
 @kernel
 def mark_off_centre(grams: Floats4D, scalings: Floats3D, marks: Out[Bools2D]) -> int:
     """Set marks[i, j] if column j is off centre in moments i of a stack. Returns how many are."""
     found = 0
     for i in range(len(marks)):
-        gram, scaling = grams[i], scalings[i]
         for j in range(1, marks.shape[1]):
-            all_ones = scaling[PEAK, j] == 1.0 and gram[0, 0, j] == gram[0, 0, 0]
-            summed = gram[0, j, j] + scaling[EARLIER_SQUARES, j]
-            marks[i, j] = summed > _OFF_CENTRE * abs(centred_squares(gram, j)) and not all_ones
+            marks[i, j] = is_off_centre(grams[i], scalings[i], j)
             found += marks[i, j]
     return found
 

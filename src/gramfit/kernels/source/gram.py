@@ -9,16 +9,15 @@ import math
 import numpy as np
 
 from gramfit.kernels.constants import BLOCK_ROWS, INVALID, LANES, SHIFT, SQUARED_WEIGHTS
-from gramfit.kernels.source.compiling import inline, kernel, subroutine
+from gramfit.kernels.source.compiling import inline, kernel
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, cell, lay_out
 from gramfit.kernels.source.packing import apply_weights, pack, read_weights
+from gramfit.kernels.source.reading import advance, plan_prefetch, read_columns
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Ints1D, Out
-from gramfit.kernels.source.tile import SIDE, STEP, add_tile, column_start
+from gramfit.kernels.source.tile import SIDE, STEP, add_diagonal_tile, add_tile, column_start
 from gramfit.kernels.source.vector import splat, store
 
 _STRIP = 96  # columns whose panels stay in the cache while all those to their left pass by
-_LINE = 64  # bytes that the cache loads at once
-_MOST_LINES = 12_288  # fetched ahead; beyond that, the tiles take far longer than memory does
 
 
 @kernel
@@ -41,10 +40,8 @@ def accumulate(
     described = lay_out(description, layout)
     width = described if weights is None else described - 1
     _clear_padding(panels, norms, width, rows)
-    ahead = np.empty((2, _MOST_LINES if rows > 16 * BLOCK_ROWS else 1), np.intp)
-    ahead[ADDRESS, 0] = description[0]  # without a plan, tiles fetch what is in the cache
-    lines = plan_prefetch(layout, described, BLOCK_ROWS, ahead)
-    count, log_weight = 0, 0.0
+    ahead, lines = plan_prefetch(layout, described, BLOCK_ROWS, rows)
+    count, log_weight, was_used = 0, 0.0, 0
     for start in range(0, rows, BLOCK_ROWS):
         block = min(BLOCK_ROWS, rows - start)
         used, logs = _mark_present(scaling, layout, width, start, block, weights, present)
@@ -53,19 +50,16 @@ def accumulate(
         count, log_weight = count + used, log_weight + logs
         if used > 0 and gram[0, 0, 0] == 0.0:
             _shift_to_row(scaling, layout, width, start + _heaviest_row(weights, block))
-        has_ones = weights is None and start > 0 and block == BLOCK_ROWS  # left by the last block
-        for j in range(has_ones, width):
-            stride = layout[STRIDE, j]
-            address, column = (
-                layout[ADDRESS, j] + start * stride,
-                panels[column_start(j, BLOCK_ROWS) :],
-            )
-            norms[j] = pack(gram, scaling, j, address, stride, block, weights, present, column)
+        has_ones = int(used == was_used == BLOCK_ROWS)  # left by the last block
+        read_columns(layout, has_ones, width, start, block, panels, BLOCK_ROWS)
+        for j in range(has_ones if weights is None else 0, width):
+            column = panels[column_start(j, BLOCK_ROWS) :]
+            norms[j] = pack(gram, scaling, j, block, used, weights, present, column)
             if not norms[j] < math.inf:
                 return INVALID, 0.0
-        for line in range(lines):
-            ahead[ADDRESS, line] += ahead[STRIDE, line]
-        _add_tiles(gram, panels, norms, width, block, weights, weighted, ahead, lines)
+        advance(ahead, lines)
+        _add_tiles(gram, panels, norms, width, block, weights, weighted, ahead[ADDRESS, :lines])
+        was_used = used
     return count, log_weight
 
 
@@ -129,15 +123,14 @@ def _add_tiles(
     weights: np.ndarray | None,
     weighted: np.ndarray,
     ahead: np.ndarray,
-    lines: int,
 ) -> None:
     """gram += ZᵀWZ, on and above the diagonal, for the block Z in `panels`.
 
     `weighted` is room for the high and low parts of one panel times its weights. The tiles take
-    even shares of the first `lines` addresses in `ahead` to prefetch.
+    even shares of the addresses in `ahead` to prefetch.
     """
     high, low = weighted, weighted[SIDE * BLOCK_ROWS :]
-    sides = (width + SIDE - 1) // SIDE
+    sides, lines = (width + SIDE - 1) // SIDE, len(ahead)
     share, fetched = max(1, -(-2 * lines // (sides * (sides + 1)))), 0
     for strip in range(0, width, _STRIP):
         stop = min(strip + _STRIP, width)
@@ -146,34 +139,14 @@ def _add_tiles(
             if weights is not None:
                 apply_weights(left, weights, rows, high, low)
             for j in range(max(i, strip), stop, SIDE):
-                right, addresses = (
-                    panels[j * BLOCK_ROWS :],
-                    ahead[ADDRESS, fetched : fetched + share],
-                )
+                right, addresses = panels[j * BLOCK_ROWS :], ahead[fetched : fetched + share]
                 fetched = min(fetched + share, max(lines - share, 0))
                 if weights is None:
-                    add_tile(gram, i, j, rows, norms, left, None, right, None, addresses)
+                    if i == j:
+                        add_diagonal_tile(gram, i, rows, norms, left, None, right, addresses)
+                    else:
+                        add_tile(gram, i, j, rows, norms, left, None, right, None, addresses)
+                elif i == j:
+                    add_diagonal_tile(gram, i, rows, norms, high, low, right, addresses)
                 else:
                     add_tile(gram, i, j, rows, norms, high, low, right, None, addresses)
-
-
-@subroutine
-def plan_prefetch(layout: np.ndarray, width: int, rows: int, ahead: np.ndarray) -> int:
-    """List the cache lines of the first block, each with its step to the next. Returns how many.
-
-    Each tile fetches a few of the next block's, so that memory works while the tiles do.
-    """
-    lines, j = 0, 1
-    while j < width:
-        address, stride, span = layout[ADDRESS, j], layout[STRIDE, j], 0
-        while j < width and layout[ADDRESS, j] == address + span and layout[STRIDE, j] == stride:
-            j, span = j + 1, span + 8
-        runs, length = (1, rows * stride) if 0 < stride < span + _LINE else (rows, span)
-        for run in range(runs):
-            for offset in range(0, length, _LINE):
-                if lines == ahead.shape[1]:
-                    return 0
-                ahead[ADDRESS, lines] = address + run * stride + offset
-                ahead[STRIDE, lines] = rows * stride
-                lines += 1
-    return lines

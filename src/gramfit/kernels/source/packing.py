@@ -62,28 +62,28 @@ def pack(
     gram: np.ndarray,
     scaling: np.ndarray,
     j: int,
-    address: int,
-    stride: int,
     rows: int,
+    used: int,
     weights: np.ndarray | None,
     present: np.ndarray,
     column: np.ndarray,
 ) -> float:
-    """Copy column j to its place in a panel. Returns its norm: not finite if a value isn't.
+    """Shift and scale column j in its panel, and clear all but the `used` rows that are present.
 
-    If the rows don't suit its shift or scale, those change and they are copied again.
+    If the rows don't suit the shift or scale, those change first. Returns the column's norm, which
+    isn't finite if a value isn't.
     """
     padded = rows + -rows % STEP
     while True:
         shift, scale = scaling[SHIFT, j], scale_for(scaling[PEAK, j])
+        is_ready = shift == 0.0 and scale == 1.0 and used == padded
         largest_gap = other_gap = squares = other_squares = splat(0.0)  # two short chains of each
         for row in range(0, padded, LANES):
-            x = (load_column(address + row * stride, stride, rows - row) - shift) * load(
-                present, row
-            )
-            largest_gap, other_gap = other_gap, larger(largest_gap, abs(x))
-            x = x * scale
-            store(column, row * SIDE, x)
+            x = gap = load(column, row * SIDE)
+            if not is_ready:
+                gap = (x - shift) * load(present, row)
+                x = gap * scale
+            largest_gap, other_gap = other_gap, larger(largest_gap, abs(gap))
             weighted = x if weights is None else x * load(weights, row)
             squares, other_squares = other_squares, fma(weighted, x, squares)
         far, norm = (
@@ -97,6 +97,8 @@ def pack(
             reshift(gram, scaling, j, 0.0)
         elif peak <= scaling[PEAK, j] or far == math.inf or not raise_peak(gram, scaling, j, peak):
             break
+    for row in range(0, 0 if is_ready else padded, LANES):
+        store(column, row * SIDE, (load(column, row * SIDE) - shift) * load(present, row) * scale)
     if scaling[FRACTION, j] == 0.0 and j > 0:
         fraction = splat(abs(shift - nearest_whole(shift)))
         for row in range(0, padded, LANES):

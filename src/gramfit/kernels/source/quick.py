@@ -1,21 +1,16 @@
-"""The two passes of a quick fit: float64 sums of products, and exact ones with the residuals.
-
-`linalg.quick` has the method. The panels are those of `squares`, and no column is scaled. In both
-kernels, `weighted` says that one more column is described, and holds the weights.
-"""
+"""Sums of products in float64, for `linalg.quick`, and their factor. No column is scaled."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from gramfit.kernels.constants import FRACTION, LANES, PEAK, SHIFT
+from gramfit.kernels.constants import COLUMN_NOISE, FRACTION, INVERSE_PIVOT, LANES, PEAK, SHIFT
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import allocating, inline, kernel, subroutine
-from gramfit.kernels.source.gram import plan_prefetch
-from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, cell, lay_out
-from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Ints1D, Out
-from gramfit.kernels.source.squares import read_panel, transpose
+from gramfit.kernels.source.compiling import inline, kernel, subroutine
+from gramfit.kernels.source.layout import ADDRESS, aligned_empty, cell, lay_out
+from gramfit.kernels.source.reading import advance, plan_prefetch, read_rows
+from gramfit.kernels.source.signatures import Floats2D, Floats3D, Ints1D, Out
 from gramfit.kernels.source.vector import (
     address_of,
     fma,
@@ -25,29 +20,13 @@ from gramfit.kernels.source.vector import (
     prefetch,
     splat,
     store,
-    total,
 )
 
 _ROWS = 128  # in a block, whose sums are added to the low parts of the Gram matrix
 _CARRY_ROWS = 16 * _ROWS  # after so many, those are carried to the high parts, without error
 _STRIP = 384  # columns whose panels stay in the cache while all those to their right pass by
 _UNROLLED = 4  # rows
-_RESIDUAL_ROWS = 64
 _SPAN = 3 * LANES  # a tile is LANES x _SPAN sums, which fill three quarters of the registers
-
-
-@allocating
-def _lines_ahead(layout: np.ndarray, width: int, rows: int) -> tuple[np.ndarray, int]:
-    """The plan for prefetching blocks of so many rows, and its length, which is at least one."""
-    ahead = np.zeros((2, (width + 16) * rows // 4), np.intp)
-    return ahead, max(1, plan_prefetch(layout, width, rows, ahead))
-
-
-@inline
-def _advance(ahead: np.ndarray, lines: int) -> None:
-    addresses, steps = ahead[ADDRESS], ahead[STRIDE]
-    for line in range(lines):
-        addresses[line] += steps[line]
 
 
 @inline
@@ -121,11 +100,13 @@ def _add_tile(
 
 
 @subroutine
-def _add_tiles(gram: np.ndarray, panels: np.ndarray, width: int, ahead: np.ndarray) -> None:
-    """gram += ZᵀZ, on and above the diagonal. The tiles take even shares of `ahead`."""
+def _add_tiles(
+    gram: np.ndarray, panels: np.ndarray, first: int, width: int, ahead: np.ndarray
+) -> None:
+    """gram += ZᵀZ, above the diagonal from column `first`. Tiles take even shares of `ahead`."""
     sides = (width + LANES - 1) // LANES
     share, fetched = min(len(ahead), 6 * len(ahead) // (sides * (sides + 3)) + 1), 0
-    for strip in range(0, width, _STRIP):
+    for strip in range(first, width, _STRIP):
         for stop in range(sides * LANES, strip, -_SPAN):
             j = stop - _SPAN
             for i in range(strip, min(strip + _STRIP, stop), LANES):
@@ -171,128 +152,63 @@ def accumulate_quickly(
 ) -> None:
     """gram += ZᵀWZ about the shifts in `scaling`. A value that isn't finite spoils its sums.
 
-    The peaks are measured from the shifts too.
+    The peaks are measured from the shifts too. If `weighted`, the last column holds the weights.
     """
     size = gram.shape[1]
     layout = np.zeros((2, size + 1), np.intp)
     described = lay_out(description, layout)
     width = described - weighted
     panels, roots = aligned_empty(size * _ROWS), np.ones(_ROWS)
-    ahead, lines = _lines_ahead(layout, described, _ROWS)
+    ahead, lines = plan_prefetch(layout, described, _ROWS, rows)
     for start in range(0, rows, _ROWS):
         block = min(_ROWS, rows - start)
         if weighted:
             for row in range(block):
                 roots[row] = math.sqrt(cell(layout, start + row, width))
         for j in range(0, width, LANES):
-            read_panel(layout, width, j, start, block, panels[j * _ROWS :])
+            read_rows(layout, width, j, start, block, panels[j * _ROWS :])
             _centre(scaling, j, roots, block, panels[j * _ROWS :])
-        _advance(ahead, lines)
-        _add_tiles(gram, panels, width, ahead[ADDRESS, :lines])
+        advance(ahead, lines)
+        _add_tiles(gram, panels, np.intp(0), width, ahead[ADDRESS, :lines])
         if (start + block) % _CARRY_ROWS == 0 or start + block == rows:
             _carry(gram, width)
 
 
-@inline
-def _add_terms(
-    panel: np.ndarray,
-    rows: int,
-    centre: Any,
-    multipliers: Any,
-    terms: np.ndarray,
-    ahead: np.ndarray,
-) -> None:
-    """Centre a panel, and add it times its multipliers to each row's vector of `terms`."""
-    for row in range(rows):
-        prefetch(ahead[np.uintp(row * len(ahead)) // np.uintp(_RESIDUAL_ROWS)])
-        z = load(panel, row * LANES) - centre
-        store(panel, row * LANES, z)
-        high, low = dd.add_term(dd.entries(terms, row, 0), _times(multipliers, z))
-        store(terms, (0, row, 0), high)
-        store(terms, (1, row, 0), low)
-
-
-@inline
-def _times(a: Any, b: Any) -> Any:
-    """A double-double times a float."""
-    high = a[0] * b
-    return high, fma(a[1], b, fma(a[0], b, -high))
-
-
-@inline
-def _sum_lanes(terms: np.ndarray, row: int) -> Any:
-    """The total of each of LANES rows' terms, as one vector."""
-    transpose(address_of(terms, (0, row, 0)))
-    transpose(address_of(terms, (1, row, 0)))
-    sums = dd.entries(terms, row, 0)
-    for lane in range(1, LANES):
-        sums = dd.add_term(sums, dd.entries(terms, row + lane, 0))
-    return dd.two_sum(sums[0], sums[1])
-
-
-@inline
-def _panel_products(
-    panel: np.ndarray, rows: int, residuals: np.ndarray, bias: Any, ahead: np.ndarray
-) -> Any:
-    """Each column's sum of products with the residuals, from a `bias` as in `tile`."""
-    high, low = bias, splat(0.0)
-    for row in range(rows):
-        prefetch(ahead[np.uintp(row * len(ahead)) // np.uintp(_RESIDUAL_ROWS)])
-        z, residual = load(panel, row * LANES), residuals[0, row]
-        new = fma(z, residual, high)
-        high, low = new, low + fma(z, residuals[1, row], fma(z, residual, high - new))
-    return high - bias, low
-
-
 @kernel
-def add_residual_products(
-    products: Out[Floats3D],
-    multipliers: Floats3D,
-    centre: Floats1D,
-    bounds: Floats1D,
-    description: Ints1D,
-    rows: int,
-    weighted: bool,
-) -> None:
-    """With Z the columns less `centre`, and r = Z multipliers[:, 0], all in double-double:
+def factor_roughly(gram: Out[Floats3D], pivots: Out[Floats2D], count: int) -> bool:
+    """`elimination` in float64, for so many columns. False if a pivot isn't positive.
 
-    products[:, 0] += ZᵀWr, and the sum of products[:, 1] gains rᵀWr. Z must need no rounding,
-    and lie within `bounds` on rows of positive weight.
+    A column of zeros is left out. Each block of rows of R = D^(-1/2) U is found in panels, and the
+    tiles then sum its products where the low parts were.
     """
-    size = len(centre)
-    layout = np.zeros((2, size + 1), np.intp)
-    described = lay_out(description, layout)
-    width = described - weighted
-    panels, weights = aligned_empty(size * _RESIDUAL_ROWS), np.ones(_RESIDUAL_ROWS)
-    terms, residuals = np.empty((2, _RESIDUAL_ROWS, LANES)), np.empty((2, _RESIDUAL_ROWS))
-    ahead, lines = _lines_ahead(layout, described, _RESIDUAL_ROWS)
-    share = -(-lines // (2 * ((width + LANES - 1) // LANES)))
-    for start in range(0, rows, _RESIDUAL_ROWS):
-        block, fetched = min(_RESIDUAL_ROWS, rows - start), 0
-        _advance(ahead, lines)
-        for row in range(0, terms.size, LANES):
-            store(terms, (0, 0, row), splat(0.0))
-        for j in range(0, width, LANES):
-            panel, addresses = panels[j * _RESIDUAL_ROWS :], ahead[ADDRESS, fetched:][:share]
-            fetched = min(fetched + share, lines - share)
-            read_panel(layout, width, j, start, block, panel)
-            _add_terms(
-                panel, block, load(centre, j), dd.entries(multipliers, 0, j), terms, addresses
-            )
-        if weighted:
-            for row in range(block):
-                weights[row] = cell(layout, start + row, width)
-        sizes = splat(0.0)
-        for row in range(0, block, LANES):
-            residual = _sum_lanes(terms, row)
-            high, low = _times(residual, load(weights, row))
-            sizes = sizes + abs(high)
-            store(residuals, (0, row), high)
-            store(residuals, (1, row), low)
-            dd.add_to_entries(products, 1, 0, dd.multiply((high, low), residual))
-        for j in range(0, width, LANES):
-            panel, addresses = panels[j * _RESIDUAL_ROWS :], ahead[ADDRESS, fetched:][:share]
-            fetched = min(fetched + share, lines - share)
-            bias = 4.0 * total(sizes) * load(bounds, j)
-            gain = _panel_products(panel, block, residuals, bias, addresses)
-            dd.add_to_entries(products, 0, j, gain)
+    size = gram.shape[1]
+    panels, inverse_roots = aligned_empty(size * _ROWS), np.empty(_ROWS)
+    nowhere = np.full(1, address_of(panels, 0))
+    for i in range(count):
+        pivots[COLUMN_NOISE, i] = math.sqrt(gram[0, i, i])
+        for j in range(i - i % LANES, count, LANES):
+            store(gram, (1, i, j), splat(0.0))
+    for start in range(0, count, _ROWS):
+        for j in range(start, count, LANES):
+            panel, rows = panels[j * _ROWS :], min(_ROWS, j + LANES - start, count - start)
+            for k in range(rows):
+                left = load(gram, (0, start + k, j)) - load(gram, (1, start + k, j))
+                store(panel, k * LANES, left)
+            for k in range(rows):
+                i = start + k
+                store(gram, (0, i, j), load(panel, k * LANES))
+                if i >= j:
+                    if pivots[COLUMN_NOISE, i] != 0.0 and not gram[0, i, i] > 0.0:
+                        return False
+                    pivots[INVERSE_PIVOT, i] = 1.0 / gram[0, i, i] if gram[0, i, i] else 0.0
+                    inverse_roots[k] = math.sqrt(pivots[INVERSE_PIVOT, i])
+                row = load(panel, k * LANES) * inverse_roots[k]
+                store(panel, k * LANES, row)
+                for group in range(k - k % LANES, rows, LANES):
+                    factors = panels[(start + group) * _ROWS + k * LANES :]
+                    for lane in range(LANES):
+                        if group + lane > k:
+                            at = (group + lane) * LANES
+                            store(panel, at, fma(-factors[lane], row, load(panel, at)))
+        _add_tiles(gram, panels, start + _ROWS, count, nowhere)
+    return True

@@ -4,38 +4,57 @@ import math
 
 import numpy as np
 
-from gramfit.kernels.constants import INVALID, LANES, PIVOT_ROWS, SCALING_ROWS
+from gramfit.core.rows import MIN_WEIGHT
+from gramfit.kernels.constants import (
+    BLOCK_ROWS,
+    INVALID,
+    LANES,
+    PIVOT_ROWS,
+    SCALING_ROWS,
+)
+from gramfit.kernels.source.centring import is_off_centre
 from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.describing import describe_matrix, describe_vector
 from gramfit.kernels.source.elimination import eliminate, solve_response
 from gramfit.kernels.source.gram import accumulate
 from gramfit.kernels.source.scaling import centre_shifted
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Out, Strided
+
+_FAILURE = 0, math.nan, math.nan, math.nan, math.nan, 0, math.nan
 
 
 @kernel
 def sum_and_solve(
     X: Strided[Floats2D],
     y: Strided[Floats1D],
+    weights: Strided[Floats1D] | None,
     intercept: bool,
     planes: Out[Floats3D],
     coef: Out[Floats2D],
-) -> tuple[int, float, float, float, float]:
-    """Returns the rank, rcond and tolerance, and the residuals' norm and noise. Rank 0 is failure.
+) -> tuple[int, float, float, float, float, int, float]:
+    """Returns rank, rcond and tolerance, the residuals' norm and noise, and what `accumulate` does.
 
-    `planes` is seven squares of zeros. They receive the Gram matrix and its scaling (0 to 2), the
-    factor and its scaling (3 to 5), and the pivots (6).
+    Rank 0 is failure. `planes` is seven squares of zeros, but for any epsilons. They receive the
+    Gram matrix and its scaling (0 to 2), the factor and its scaling (3 to 5), and the pivots (6).
     """
-    rows, predictors = X.shape
-    description = np.zeros(12, np.int64)
-    coef[0, 0] = 1.0  # until it is solved for, this cell is the column of ones
-    description[0], description[3] = coef.ctypes.data, 1
-    description[4], description[7] = X.ctypes.data, predictors
-    description[5], description[6] = X.strides
-    description[8], description[9], description[11] = y.ctypes.data, y.strides[0], 1
+    predictors, description = X.shape[1], np.empty(16, np.int64)
     gram, scaling = planes[0:2], planes[2][:SCALING_ROWS]
-    if accumulate(gram, scaling, description, rows, None)[0] == INVALID:
-        return 0, math.nan, math.nan, math.nan, math.nan
+    coef[0, 0] = 1.0  # until it is solved for, this cell is the column of ones
+    describe_vector(coef[0], 0, description, 0)
+    description[1] = 0  # for every row
+    describe_matrix(X, 0, description, 4)
+    describe_vector(y, 0, description, 8)
+    if weights is None:
+        rows, log_weight = accumulate(gram, scaling, description[:12], len(y), None)
+    else:
+        describe_vector(weights, 0, description, 12)
+        rows, log_weight = accumulate(gram, scaling, description, len(y), np.empty(BLOCK_ROWS))
+    if rows == INVALID or gram[0, 0, 0] < MIN_WEIGHT:
+        return _FAILURE
     centre_shifted(gram, scaling)
+    for j in range(1, 0 if weights is None else predictors + 2):
+        if is_off_centre(gram, scaling, j):
+            return _FAILURE
     size, width = planes.shape[1], predictors + 2
     for plane in range(3):
         for i in range(size):
@@ -47,4 +66,4 @@ def sum_and_solve(
         upper, scaling, pivots, auxiliary, intercept, predictors, width, 0, width, rows
     )
     norm, noise = solve_response(upper, scaling, pivots, auxiliary, width - 1, coef)
-    return rank, rcond, tolerance, norm, noise
+    return rank, rcond, tolerance, norm, noise, rows, log_weight

@@ -25,6 +25,7 @@ from gramfit.kernels.source.vector import (
 STEP = 8  # the most rows at a time. Zeros fill a panel up to a multiple of it
 SIDE = 4
 _HEIGHT = LANES // SIDE  # the rows of a tile whose sums fit in the registers, and in one vector
+_FETCHES = 2  # cache lines in each step
 _ROWS_READ = BLOCK_ROWS * SIDE // _HEIGHT  # by a whole tile
 
 # A sum that starts at this multiple of its bound stays within a factor of two of itself.
@@ -54,12 +55,14 @@ def _step(total: DD, left: Any, left_low: Any, a: int, right: Any, right_low: An
 
 
 @inline
-def _steps(sums: Any, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int) -> Any:
-    """`_step` for one column on the left and each on the right."""
+def _steps(
+    sums: Any, skip: int, left: Any, left_low: Any, a: int, right: Any, right_low: Any, b: int
+) -> Any:
+    """`_step` for one column on the left and each on the right, but the first `skip`."""
     return (
-        _step(sums[0], left, left_low, a, right, right_low, b),
-        _step(sums[1], left, left_low, a, right, right_low, b + LANES),
-        _step(sums[2], left, left_low, a, right, right_low, b + 2 * LANES),
+        sums[0] if skip > 0 else _step(sums[0], left, left_low, a, right, right_low, b),
+        sums[1] if skip > 1 else _step(sums[1], left, left_low, a, right, right_low, b + LANES),
+        sums[2] if skip > 2 else _step(sums[2], left, left_low, a, right, right_low, b + 2 * LANES),
         _step(sums[3], left, left_low, a, right, right_low, b + 3 * LANES),
     )
 
@@ -83,6 +86,52 @@ def _gained(end: Any, start: Any) -> Any:
 
 
 @inline
+def _add_rows(
+    gram: np.ndarray,
+    i: int,
+    j: int,
+    a: int,
+    is_diagonal: bool,
+    rows: int,
+    norms: np.ndarray,
+    left: np.ndarray,
+    left_low: np.ndarray | None,
+    right: np.ndarray,
+    right_low: np.ndarray | None,
+    ahead: np.ndarray | None,
+) -> None:
+    """_HEIGHT rows of a tile, from row `a`."""
+    # Two short vectors at a time save instructions, but with low parts, registers would run out.
+    step, last = STEP if left_low is None else LANES, a + _HEIGHT - 1
+    # At a height of one the compiler drops `bottom`, and fewer sums would only wait for each other.
+    skips = (a, last) if is_diagonal and _HEIGHT > 1 else (0, 0)
+    top, bottom = starts = _biased(norms, i + a, j), _biased(norms, i + last, j)
+    for half in range(2):  # a wide Gram matrix doesn't stay in the cache
+        for row in (i + a, i + last):
+            prefetch(address_of(gram, (half, row, j)))
+    for first in range(0, rows * SIDE, step * SIDE):
+        if ahead is not None:
+            progress = (a // _HEIGHT * BLOCK_ROWS * SIDE + first) * len(ahead)
+            for more in range(0, step * SIDE, step * SIDE // _FETCHES):
+                due = np.uintp(progress + more * len(ahead)) // np.uintp(SIDE * _ROWS_READ)
+                prefetch(ahead[due])
+        for vector in range(step // LANES):
+            at = first + vector * LANES * SIDE
+            top = _steps(top, skips[0], left, left_low, at + a * LANES, right, right_low, at)
+            bottom = _steps(
+                bottom, skips[1], left, left_low, at + last * LANES, right, right_low, at
+            )
+    (high, low), (more_high, more_low) = _gained(top, starts[0]), _gained(bottom, starts[1])
+    # The lanes shared one bias, so their high parts add up exactly.
+    gain = totals(high + more_high), totals(low + more_low)
+    apart = gram.shape[2] if _HEIGHT > 1 else LANES // 2
+    old = load_halves(gram, (0, i + a, j), apart), load_halves(gram, (1, i + a, j), apart)
+    new = dd.add(old, gain)
+    store_halves(gram, (0, i + a, j), apart, new[0])
+    store_halves(gram, (1, i + a, j), apart, new[1])
+
+
+@inline
 def add_tile(
     gram: np.ndarray,
     i: int,
@@ -101,27 +150,22 @@ def add_tile(
     given, are the second halves of double-double values. Meanwhile it fetches the addresses in
     `ahead`, at an even pace.
     """
-    # Two short vectors at a time save instructions, but with low parts, registers would run out.
-    step, progress = STEP if left_low is None else LANES, 0
     for a in range(0, SIDE, _HEIGHT):
-        last = a + _HEIGHT - 1  # at a height of one, the compiler drops the unused `bottom`
-        top, bottom = starts = _biased(norms, i + a, j), _biased(norms, i + last, j)
-        for half in range(2):  # a wide Gram matrix doesn't stay in the cache
-            for row in (i + a, i + last):
-                prefetch(address_of(gram, (half, row, j)))
-        for first in range(0, rows * SIDE, step * SIDE):
-            if ahead is not None:
-                prefetch(ahead[np.uintp(progress) // np.uintp(_ROWS_READ)])
-                progress += len(ahead) * step
-            for vector in range(step // LANES):
-                at = first + vector * LANES * SIDE
-                top = _steps(top, left, left_low, at + a * LANES, right, right_low, at)
-                bottom = _steps(bottom, left, left_low, at + last * LANES, right, right_low, at)
-        (high, low), (more_high, more_low) = _gained(top, starts[0]), _gained(bottom, starts[1])
-        # The lanes shared one bias, so their high parts add up exactly.
-        gain = totals(high + more_high), totals(low + more_low)
-        apart = gram.shape[2] if _HEIGHT > 1 else LANES // 2
-        old = load_halves(gram, (0, i + a, j), apart), load_halves(gram, (1, i + a, j), apart)
-        new = dd.add(old, gain)
-        store_halves(gram, (0, i + a, j), apart, new[0])
-        store_halves(gram, (1, i + a, j), apart, new[1])
+        _add_rows(gram, i, j, a, False, rows, norms, left, left_low, right, right_low, ahead)
+
+
+@inline
+def add_diagonal_tile(
+    gram: np.ndarray,
+    i: int,
+    rows: int,
+    norms: np.ndarray,
+    left: np.ndarray,
+    left_low: np.ndarray | None,
+    right: np.ndarray,
+    ahead: np.ndarray,
+) -> None:
+    """`add_tile` at gram[i, i], without the sums below the diagonal."""
+    _add_rows(gram, i, i, np.intp(0), True, rows, norms, left, left_low, right, None, ahead)
+    for a in range(_HEIGHT, SIDE, _HEIGHT):
+        _add_rows(gram, i, i, a, True, rows, norms, left, left_low, right, None, ahead)

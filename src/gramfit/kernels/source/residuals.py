@@ -1,0 +1,98 @@
+"""The pass of `linalg.correction`: exact residuals, and their sums of products with the columns."""
+
+from typing import Any
+
+import numpy as np
+
+from gramfit.kernels.constants import LANES
+from gramfit.kernels.source import dd
+from gramfit.kernels.source.compiling import inline, kernel
+from gramfit.kernels.source.layout import ADDRESS, aligned_empty, lay_out
+from gramfit.kernels.source.reading import advance, plan_prefetch, read_columns
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Ints1D, Out
+from gramfit.kernels.source.tile import SIDE, column_start
+from gramfit.kernels.source.vector import fma, largest, load, prefetch, splat
+
+_ROWS = 64  # in a block
+
+
+@inline
+def _times(a: Any, b: Any) -> Any:
+    """A double-double times a float."""
+    high = a[0] * b
+    return high, fma(a[1], b, fma(a[0], b, -high))
+
+
+@inline
+def _fetch(ahead: np.ndarray, at: int) -> None:
+    prefetch(ahead[min(np.uintp(at), np.uintp(len(ahead) - 1))])
+
+
+@kernel
+def add_residual_products(
+    products: Out[Floats2D],
+    coef: Floats2D,
+    shifts: Floats1D,
+    centre: Floats1D,
+    bounds: Floats1D,
+    description: Ints1D,
+    rows: int,
+    weighted: bool,
+) -> None:
+    """products += [ZᵀWr, rᵀWr], for the residuals r of a linear predictor, in double-double.
+
+    That is `coef` about `shifts`. Z is [ones, predictors] less `centre`, which goes on to the
+    response, must subtract exactly, and has each shift or else zero. Z lies within `bounds` on rows
+    of positive weight. If `weighted`, one more column holds the weights.
+    """
+    width = len(centre)
+    layout = np.empty((2, width + 1), np.intp)
+    described = lay_out(description, layout)
+    panels, sums = aligned_empty((described + SIDE) * _ROWS), np.zeros((2, width, LANES))
+    residuals = np.empty((2, 1, _ROWS))
+    weights = panels[column_start(width * weighted, _ROWS) :]  # or the ones
+    constant = dd.add((centre[-1], 0.0), (-coef[0, -1], -coef[1, -1]))
+    for j in range(1, width - 1):
+        constant = dd.add(constant, _times((coef[0, j], coef[1, j]), shifts[j] - centre[j]))
+    plan, lines = plan_prefetch(layout, described, _ROWS, rows)
+    for start in range(0, rows, _ROWS):
+        block, ahead = min(_ROWS, rows - start), plan[ADDRESS, :lines]
+        advance(plan, lines)
+        has_ones = int(start > 0 and block == _ROWS)
+        read_columns(layout, has_ones, described, start, block, panels, _ROWS)
+        for row in range(0, block, LANES):
+            dd.set_entries(residuals, 0, row, (splat(constant[0]), splat(constant[1])))
+        for j in range(1, width):
+            column, shift = panels[column_start(j, _ROWS) :], centre[j]
+            multiplier = (-coef[0, j], -coef[1, j]) if j < width - 1 else (1.0, 0.0)
+            for row in range(0, block, LANES):
+                _fetch(ahead, ((j - 1) * _ROWS + row) // LANES)
+                term = _times(multiplier, load(column, row * SIDE) - shift)
+                dd.set_entries(residuals, 0, row, dd.add_term(dd.entries(residuals, 0, row), term))
+        sizes, squares = splat(0.0), (splat(0.0), splat(0.0))
+        for row in range(0, block, LANES):
+            high, low = dd.entries(residuals, 0, row)
+            residual = dd.two_sum(high, low)
+            high, low = _times(residual, load(weights, row * SIDE))
+            dd.set_entries(residuals, 0, row, (high, low))
+            sizes, squares = (
+                sizes + abs(high),
+                dd.add_term(squares, dd.multiply((high, low), residual)),
+            )
+        dd.add_to_entries(sums, width - 1, 0, squares)
+        size = 4.0 * largest(sizes)
+        for j in range(width - 1):
+            column, shift = panels[column_start(j, _ROWS) :], centre[j]
+            bias = splat(size * bounds[j])  # as in `tile`
+            high, low = bias, splat(0.0)
+            for row in range(0, block, LANES):
+                _fetch(ahead, ((width - 1 + j) * _ROWS + row) // LANES)
+                z, residual = load(column, row * SIDE) - shift, dd.entries(residuals, 0, row)
+                new = fma(z, residual[0], high)
+                high, low = new, low + fma(z, residual[1], fma(z, residual[0], high - new))
+            dd.add_to_entries(sums, j, 0, (high - bias, low))
+    for j in range(width):
+        for lane in range(LANES):
+            products[0, j], products[1, j] = dd.add(
+                (products[0, j], products[1, j]), dd.entry(sums, j, lane)
+            )
