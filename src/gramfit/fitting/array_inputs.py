@@ -39,10 +39,14 @@ class ArrayInputs(NamedTuple):
             raise GramfitError(
                 "`where` needs a model made by `lm`. Choose the rows of X and y instead."
             )
+        # Values are checked as they are read, which saves Dask a pass.
+        return Mapped(self.unchecked(), partial(checked, self.design.names))
+
+    def unchecked(self) -> Source[Part]:
+        """The rows with their response, for a caller that notices bad values itself."""
         if self.y is None:
             raise GramfitError("This model was made by `fit`, so give it both X and y.")
-        # Values are checked as they are read, which saves Dask a pass.
-        return Mapped(self._open(self.X, self.y, self.weights), partial(checked, self.design.names))
+        return self._open(self.X, self.y, self.weights)
 
     def as_fitted(self) -> Source[Part]:
         source = self.to_score(None)

@@ -9,9 +9,12 @@ import numpy as np
 
 from gramfit.core.arguments import choice
 from gramfit.core.errors import MissingColumn
+from gramfit.core.faults import checked
+from gramfit.core.rows import Part
 from gramfit.data.arrays import check_indexes
 from gramfit.data.arrays.labels import named_row
 from gramfit.design.arrays import ArrayDesign
+from gramfit.fitting.array_inputs import ArrayInputs
 from gramfit.fitting.inputs import inputs_for
 from gramfit.inference import prediction
 from gramfit.inference.result import Result
@@ -56,11 +59,16 @@ def points(result: Result, new: Any, read: Mapping[str, Any]) -> np.ndarray:
 
 def residuals(result: Result, data: Any, y: Any, read: Mapping[str, Any]) -> np.ndarray:
     """Response less prediction, for each row. The fit's weights and `where` play no part."""
-    source = inputs_for(_with_formula(result, weights=None), data, read, y).to_score(None)
-    fit = result.solution.linear_predictor
-    return np.concatenate(
-        [part.spread(linear_predictor.residuals(fit, part.rows)[0]) for part in source.batches()]
-    )
+    inputs = inputs_for(_with_formula(result, weights=None), data, read, y)
+    source = inputs.unchecked() if isinstance(inputs, ArrayInputs) else inputs.to_score(None)
+
+    def of_part(part: Part) -> np.ndarray:
+        values, _ = linear_predictor.residuals(result.solution.linear_predictor, part.rows)
+        if not np.isfinite(values).all():
+            checked(result.design.names, part)
+        return part.spread(values)
+
+    return np.concatenate([*map(of_part, source.batches())])
 
 
 def intervals(
