@@ -4,6 +4,8 @@ With β = sizes · b, every objective is ‖√W (y - ȳ) - Aβ‖² / 2 + l1 Σ
 """
 
 import math
+import operator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +13,9 @@ from scipy import sparse
 
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
+from gramfit.core.threads import in_order, row_ranges
 from gramfit.estimators.penalised.objective import PenaltyForm
-from gramfit.estimators.wide.sample import Matrix, Sample, compressed
+from gramfit.estimators.wide.sample import FEW_ROWS, Matrix, Sample, compressed
 
 _RANGE = 1e100  # for sums of squares, so that their products stay within float64's
 _PRINTED = 1e-14  # the rounding of a value that was computed, or written with 15 digits
@@ -97,7 +100,11 @@ class Centred(NamedTuple):
 
     def row_gram(self) -> np.ndarray:
         """AAᵀ, for a few rows. Centring the columns projects the roots out of both its sides."""
-        gram = _as_array(self.matrix @ self.matrix.T)
+        size, width = self.matrix.shape
+        blocks = [self.matrix]
+        if not self.is_sparse and size <= FEW_ROWS:
+            blocks = [self.matrix[:, slice(*span)] for span in row_ranges(width, size**2 / 64)]
+        gram = reduce(operator.iadd, in_order(lambda block: _as_array(block @ block.T), blocks))
         if self.intercept:
             unit = self.roots / math.sqrt(self.weight)
             along = gram @ unit

@@ -55,7 +55,8 @@ def minimum_norm_fit(
 def within_range(sample: Sample, solve: Callable[[], T]) -> T | None:
     """None if the values are out of range, and the moments can take over."""
     try:
-        return solve()
+        with sample.threads():
+            return solve()
     except OutOfRange:
         if sample.X.shape[1] > MAX_COLUMNS:
             raise

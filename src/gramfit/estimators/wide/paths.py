@@ -81,8 +81,9 @@ def errors_on_splits(
 ) -> np.ndarray:
     """The held-out mean square for each split and alpha."""
     task = partial(_held_out_errors, sample, intercept, form, alphas, tolerance)
-    at_once = len(splits) if sample.is_sparse else 1  # an array's products have their own threads
-    errors, converged = zip(*in_order(task, splits, at_once), strict=True)
+    at_once = 1 if sample.wants_blas_threads else len(splits)
+    with sample.threads():
+        errors, converged = zip(*in_order(task, splits, at_once), strict=True)
     if not all(converged):
         warn(
             "In cross-validation, the iteration stopped short at some alphas, so their held-out "

@@ -1,12 +1,14 @@
 """The rows of a wide problem as one matrix, and products with it in double-double."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from gramfit import kernels
+from gramfit.core.blas import one_blas_thread
 from gramfit.core.errors import GramfitError
 from gramfit.core.faults import find_fault
 from gramfit.core.rows import Part, Rows, Sparse
@@ -18,6 +20,8 @@ from gramfit.linalg.moments import (
     rounded_integer_column,
     rounded_integers_message,
 )
+
+FEW_ROWS = 1000  # systems of so many unknowns are too small for BLAS threads to pay
 
 Matrix = Any  # float64: a NumPy array in C order, or SciPy's compressed columns
 
@@ -34,6 +38,14 @@ class Sample(NamedTuple):
     @property
     def is_sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
+
+    @property
+    def wants_blas_threads(self) -> bool:
+        return not self.is_sparse and len(self.y) > FEW_ROWS
+
+    def threads(self) -> AbstractContextManager[None]:
+        """Solve within this, so that the cores go either to our threads or to BLAS's."""
+        return nullcontext() if self.wants_blas_threads else one_blas_thread()
 
     def take(self, at: np.ndarray) -> "Sample":
         return Sample(self.X[at], self.y[at], self.weights[at], self.positions[at], self.epsilons)
