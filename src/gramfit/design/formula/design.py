@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ class Encoded(NamedTuple):
     dropped: Dropped
 
 
+@dataclass(frozen=True)
 class FormulaDesign(Outline):
     """A `Design`. learning.py makes one from a table, and saved.py from a saved model."""
 
