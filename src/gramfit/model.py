@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn, get_args
 import numpy as np
 
 from gramfit.core.arguments import choice
-from gramfit.core.errors import GramfitError, UnknownName, suggestion, warn
+from gramfit.core.errors import UnknownName, suggestion
 from gramfit.core.forking import watched
 from gramfit.core.habits import MODEL_ATTRIBUTES, no_attribute, refuse_formula, with_pointers
 from gramfit.fitting import predicting
@@ -288,10 +288,6 @@ class Model:
         """
         from gramfit.inference.absorbed import effects_table
 
-        if self._result.absorbed is None:
-            raise GramfitError(
-                "This model has no absorbed effects. Name them after a bar: y ~ x | firm."
-            )
         return effects_table(self._result.absorbed)
 
     def instrument_tests(self) -> pl.DataFrame:
@@ -335,12 +331,7 @@ class Model:
         >>> model.anova(kind=2).select("term", "df").rows()
         [('area', 1), ('district', 2), ('Residuals', 116)]
         """
-        if choice("kind", kind, (1, 2, 3)) != 1:
-            table = anova.marginal if kind == 2 else anova.partial
-            return _frame(table(self._result, self._covariance))
-        if self._result.sandwich is not None:
-            warn("Sequential ANOVA is classical. `anova(kind=2)` uses this model's robust errors.")
-        return _frame(anova.sequential(self._result))
+        return _frame(anova.table(self._result, self._covariance, kind))
 
     def vif(self) -> pl.DataFrame:
         """Variance inflation factors, generalised for terms of several columns.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part
 
 if TYPE_CHECKING:
@@ -79,12 +80,16 @@ def with_effects(absorbed: Absorbed, part: Part) -> Part:
     return part._replace(rows=part.rows._replace(y=y, offset=part.rows.plus_offset(effects)))
 
 
-def effects_table(absorbed: Absorbed) -> pl.DataFrame:
+def effects_table(absorbed: Absorbed | None) -> pl.DataFrame:
     """factor, level and estimate, with each factor's levels in ascending order."""
     import polars as pl
 
     from gramfit.core.labels import ascending, texts
 
+    if absorbed is None:
+        raise GramfitError(
+            "This model has no absorbed effects. Name them after a bar: y ~ x | firm."
+        )
     tables = (
         pl.DataFrame({"level": texts(factor.keys), "estimate": factor.estimates + 0.0})
         .select(pl.lit(factor.label).alias("factor"), "level", "estimate")

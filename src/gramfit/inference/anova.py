@@ -1,10 +1,11 @@
 """Tables with a row for each term: analysis of variance, and variance inflation."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from gramfit.core.arguments import choice
 from gramfit.core.errors import GramfitError, listing, warn
 from gramfit.estimators.constrained.inference import Restricted
 from gramfit.inference import existence, goodness
@@ -19,6 +20,15 @@ from gramfit.linalg.moments import select_predictors
 Table = dict[str, list[Any]]
 
 _NEARLY_DEPENDENT = 1e-6  # below this 1 - R², a QR in float64 loses digits
+
+
+def table(result: Result, covariance: Covariance, kind: Literal[1, 2, 3]) -> Table:
+    """The analysis of variance of type I, II or III."""
+    if choice("kind", kind, (1, 2, 3)) != 1:
+        return (marginal if kind == 2 else partial)(result, covariance)
+    if result.sandwich is not None:
+        warn("Sequential ANOVA is classical. `anova(kind=2)` uses this model's robust errors.")
+    return sequential(result)
 
 
 def sequential(result: Result) -> Table:

@@ -17,7 +17,7 @@ from gramfit.inference.distributions import chi2_p_value, f_p_value
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import effects, factorise
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts, residuals
-from gramfit.linalg.moments import Moments, centred, merge, moments_of
+from gramfit.linalg.moments import Moments, centred, merge, moments_of, select_responses
 
 _SIGNIFICANT = 0.05
 _NO_ROWS = "None of these rows is complete and has weight."
@@ -107,12 +107,16 @@ def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]
 def _all_sums(result: Result, basis: Basis | None, part: Part) -> tuple[_Sums, _Refits | None]:
     rows = part.rows
     errors = _errors(result.solution.linear_predictor, rows) / goodness.sigma(result)
-    sums = _sums(rows, errors, result.options.frequency)
+    frequency = result.options.frequency
     if basis is None:
-        return sums, None
+        return _sums(rows, errors, frequency, None), None
     with np.errstate(all="ignore"):  # a row of weight zero may hold anything
-        neighbours = serial.neighbours(basis, result.options.frequency, rows._replace(y=errors))
-        return sums, _Refits(neighbours, _curved_moments(result, rows, errors))
+        neighbours = serial.neighbours(basis, frequency, rows._replace(y=errors))
+        moments = moments_of(rows._replace(y=_responses(result, rows, errors)))
+    curved = select_responses(moments, range(3))._replace(predictors=rows.width + 2, responses=1)
+    # Breusch-Pagan's regression has no precision weights, so with those it needs its own sums.
+    spread = select_responses(moments, [3]) if frequency or rows.weights is None else None
+    return _sums(rows, errors, frequency, spread), _Refits(neighbours, curved)
 
 
 def _merge_all(
@@ -125,19 +129,25 @@ def _merge_all(
     return sums, _Refits(neighbours, merge(first.curved, second.curved))
 
 
-def _curved_moments(result: Result, rows: Rows, errors: np.ndarray) -> Moments:
-    """With an intercept, powers about the mean span the same columns, and keep their digits."""
+def _responses(result: Result, rows: Rows, errors: np.ndarray) -> np.ndarray:
+    """The fit's square and its cube, the residuals, and their squares.
+
+    With an intercept, powers about the mean span the same columns, and keep their digits.
+    """
     high, low = fitted_in_parts(result.solution.linear_predictor, rows)
     centre = result.moments.means[-1] * result.design.intercept
     fit = (high - centre + low) / goodness.total_norm(result)
     if rows.weights is not None:
         fit[rows.weights == 0] = 0.0
-    squares = fit * fit
-    moments = moments_of(rows._replace(y=np.array([squares, squares * fit, errors]).T))
-    return moments._replace(predictors=rows.width + 2, responses=1)
+    responses = np.empty((4, rows.size))
+    np.multiply(fit, fit, out=responses[0])
+    np.multiply(fit, responses[0], out=responses[1])
+    responses[2] = errors
+    np.multiply(errors, errors, out=responses[3])
+    return responses.T
 
 
-def _sums(rows: Rows, errors: np.ndarray, frequency: bool) -> _Sums:
+def _sums(rows: Rows, errors: np.ndarray, frequency: bool, spread: Moments | None) -> _Sums:
     counts = None
     if rows.weights is not None:
         weights = rows.weights.astype(float)
@@ -145,12 +155,18 @@ def _sums(rows: Rows, errors: np.ndarray, frequency: bool) -> _Sums:
             (errors, weights) if frequency else (errors * np.sqrt(weights), weights > 0)
         )
     squares = errors * errors
-    spread = moments_of(rows._replace(y=squares, weights=counts))
-    copies = np.ones(rows.size) if counts is None else counts.astype(float)
-    powers = [copies.sum(), *(copies @ p for p in (errors, squares, squares * errors, squares**2))]
+    spread = spread or moments_of(rows._replace(y=squares, weights=counts))
+    count, counted = (rows.size, errors) if counts is None else (counts.sum(), counts * errors)
+    factors = errors, squares, squares * errors
+    powers = [count, counted.sum(), *(_dot(counted, factor) for factor in factors)]
     used = errors if counts is None else errors[counts > 0]
     steps = np.diff(used)
-    return _Sums(np.array(powers), float(steps @ steps), (*used[:1], *used[-1:]), spread)
+    return _Sums(np.array(powers), _dot(steps, steps), (*used[:1], *used[-1:]), spread)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Not by BLAS, whose threads would go on spinning while ours work."""
+    return float((a * b).sum())
 
 
 def _merge_sums(a: _Sums, b: _Sums) -> _Sums:

@@ -42,9 +42,9 @@ def _of_chunk(basis: Basis, frequency: bool, sparse: bool, rows: Rows) -> Neighb
         u = hstack([compressed(basis, rows), rows.y[:, None]], format="csr")
         transform = block_diag(basis.transform, 1.0)
     else:
-        u = np.column_stack([orthonormal(basis, rows)[0], rows.y])
+        u = np.vstack([orthonormal(basis, rows)[0].T, rows.y]).T
         transform = np.eye(u.shape[1])
-    copies, repeats = np.ones(rows.size, np.int64), 0.0
+    copies, repeats = np.ones(rows.size, np.int64), u[:0].T @ u[:0]
     order: np.ndarray = np.arange(rows.size)
     run = u
     if rows.weights is not None:
@@ -56,12 +56,19 @@ def _of_chunk(basis: Basis, frequency: bool, sparse: bool, rows: Rows) -> Neighb
         # A row's third and later copies only meet copies of itself.
         order, many = order.repeat(np.minimum(copies, 2)), np.flatnonzero(copies > 2)
         run, repeats = u[order], u[many].T @ (u[many] * (copies[many, None] - 2.0))
-    lagged, twice = (run[lag:].T @ run[:-lag] + repeats for lag in (1, 2))
-    lagged, twice = (transform.T @ (m @ transform) if sparse else m for m in (lagged, twice))
+    lagged = run[1:].T @ run[:-1] + repeats
+    if sparse:
+        twice = run[2:].T @ run[:-2] + repeats
+        lagged, twice = (transform.T @ (matrix @ transform) for matrix in (lagged, twice))
+        twice_lagged = twice.diagonal()[:-1].sum()
+    else:  # only the diagonal is needed
+        twice_lagged = np.einsum("ij,ij->", run[2:, :-1], run[:-2, :-1]) + np.trace(
+            repeats[:-1, :-1]
+        )
     first = np.flatnonzero(copies)[:_EXACT_BELOW]
     first = first.repeat(np.minimum(copies[first], _EXACT_BELOW))[:_EXACT_BELOW]
     head, tail = (u[at] @ transform for at in (first, order[-2:]))
-    return Neighbours(int(copies.sum()), lagged, twice[:-1, :-1].trace(), head, tail)
+    return Neighbours(int(copies.sum()), lagged, twice_lagged, head, tail)
 
 
 def merge_neighbours(a: Neighbours, b: Neighbours) -> Neighbours:

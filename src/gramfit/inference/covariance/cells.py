@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _TABLE_ROOM = 24  # for each code: within this, a table of all possible codes beats a sort
+_TRANSPOSED_CELLS = 1 << 15  # at once, so that they stay in the cache
 
 
 class Labels(NamedTuple):
@@ -113,7 +114,14 @@ def sum_by_group(pieces: Iterable[Matrix], groups: np.ndarray, count: int) -> Ma
         some, start = groups[start : start + size], start + size
         if isinstance(piece, np.ndarray):
             dense = np.zeros((count, piece.shape[1])) if dense is None else dense
-            kernels.add_by_group(np.ascontiguousarray(piece.T), some, dense)
+            step = (
+                max(size, 1)
+                if piece.flags.f_contiguous
+                else _TRANSPOSED_CELLS // piece.shape[1] + 1
+            )
+            for at in range(0, size, step):
+                columns = np.ascontiguousarray(piece[at : at + step].T)
+                kernels.add_by_group(columns, some[at : at + step], dense)
         else:
             from scipy.sparse import csr_array
 
