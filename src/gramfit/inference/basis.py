@@ -12,10 +12,10 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.rows import Rows
 from gramfit.core.threads import in_order, row_ranges
+from gramfit.linalg.blocks import block_arguments
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_root
 from gramfit.linalg.combinations import Combinations, product
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
-from gramfit.linalg.moments import sparse_arguments
 
 T = TypeVar("T")
 Variances = Callable[[Rows], np.ndarray]
@@ -25,7 +25,6 @@ _WIDE = 64  # columns: narrower rows are always written out
 _SPARSE_COST = 8  # a stored value of a sparse row takes as long as so many of a dense one
 _CHUNK_CELLS = 1 << 18
 _LEAST_ROWS = 1024
-_NOT_SPARSE = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
 
 
 class Basis(NamedTuple):
@@ -91,16 +90,9 @@ def ranges(rows: Rows) -> list[tuple[int, int]]:
 
 def kernel_arguments(basis: Basis, rows: Rows, *further: np.ndarray) -> Iterator[tuple[Any, ...]]:
     """The leading arguments of `kernels.transform_rows`, for each call that these rows take."""
-    width, sparse = len(basis.transform), _NOT_SPARSE
-    lines = np.arange(width + len(further))
-    if rows.sparse is not None and rows.dense_at is not None:
-        starts, columns, values = sparse_arguments(rows, 0, rows.size)
-        sparse = starts - starts[0], columns, values
-        lines = np.concatenate([lines[:1], rows.dense_at + 1, lines[rows.width + 1 :]])
-    arrays = [*rows.dense, *(fitted(column, rows) for column in basis.exact), *further]
-    transform = basis.shifts, basis.scales, basis.transform.T
-    for first, size, description in kernels.chunks(arrays, 0, rows.size, len(lines)):
-        yield description, lines, *sparse, first, first + size, *transform
+    exact = [fitted(column, rows) for column in basis.exact]
+    for arguments in block_arguments(rows, [*exact, *further]):
+        yield *arguments, basis.shifts, basis.scales, basis.transform.T
 
 
 def orthonormal(basis: Basis, rows: Rows, keep: bool = True) -> tuple[np.ndarray, np.ndarray]:

@@ -1,64 +1,36 @@
 """Rows in orthonormal columns, their scores, and their influence on a fit.
 
-Rows are taken a block at a time, so that all the steps on one find it in the cache. A block is a
-matrix with a line for each column. Only residuals need more than float64.
+Rows are taken in `blocks`. Only residuals need more than float64.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from gramfit.kernels.constants import FULL_LEVERAGE, LANES
 from gramfit.kernels.source import dd
+from gramfit.kernels.source.blocks import (
+    LINE,
+    ROWS,
+    RUN,
+    SPAN,
+    four,
+    multiply,
+    new_block,
+    plus_multiple,
+    read_dense,
+    read_sparse,
+    row_ends,
+    write,
+)
 from gramfit.kernels.source.compiling import (
-    allocating,
-    inline,
     kernel,
     nonallocating_kernel,
     subroutine,
 )
-from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, lay_out
+from gramfit.kernels.source.layout import lay_out
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
-from gramfit.kernels.source.vector import fma, load, load_column, prefetch, splat, store, totals
-
-_ROWS = 128  # in a block
-_LINE = _ROWS + 8  # lines a power of two apart would compete for one place in the cache
-_RUN = 4 * LANES  # rows whose sums stay in registers together
-_SPAN = 8  # columns whose sums do
-
-
-@allocating
-def _new_block(lines: int) -> np.ndarray:
-    """Zeros, as a flat array. Lines are added up to a multiple of `_SPAN`."""
-    block = aligned_empty((lines + -lines % _SPAN) * _LINE)
-    block.fill(0.0)
-    return block
-
-
-@subroutine
-def _read_dense(
-    x: np.ndarray, layout: np.ndarray, lines: np.ndarray, start: int, rows: int
-) -> None:
-    """Copy each described column to its line, and zeros after it to the end of its last run."""
-    for j in range(len(lines)):
-        stride, line = layout[STRIDE, j], lines[j] * _LINE
-        address = layout[ADDRESS, j] + start * stride
-        for row in range(0, rows + -rows % _RUN, LANES):
-            prefetch(address + (_ROWS + row + j % LANES) * stride)  # some of the next block
-            store(x, line + row, load_column(address + row * stride, stride, max(rows - row, 0)))
-
-
-@subroutine
-def _read_sparse(
-    x: np.ndarray, width: int, starts: np.ndarray, columns: np.ndarray, values: np.ndarray
-) -> None:
-    """Clear the first `width` lines, and write out some compressed rows there."""
-    for at in range(0, width * _LINE, LANES):
-        store(x, at, splat(0.0))
-    for row in range(len(starts) - 1):
-        for at in range(starts[row], starts[row + 1]):
-            x[np.uintp((columns[np.uintp(at)] + 1) * _LINE + row)] = values[np.uintp(at)]
+from gramfit.kernels.source.vector import fma, load, splat, store, totals
 
 
 @subroutine
@@ -69,51 +41,12 @@ def _subtract_fit(
     for row in range(0, rows, LANES):
         total = dd.add_term((load(y, row), splat(0.0)), (-coef[0, -1], -coef[1, -1]))
         for j in range(1, len(centre)):
-            slope, value = (-coef[0, j], -coef[1, j]), load(x, j * _LINE + row)
+            slope, value = (-coef[0, j], -coef[1, j]), load(x, j * LINE + row)
             if centre[j] == 0.0:
                 total = dd.add_term(total, dd.multiply(slope, (value, 0.0)))
             else:
                 total = dd.add_term(total, dd.multiply(slope, dd.two_sum(value, -centre[j])))
         store(y, row, total[0] + total[1])
-
-
-@inline
-def _four(block: np.ndarray, at: int, step: int) -> Any:
-    return (
-        load(block, at),
-        load(block, at + step),
-        load(block, at + 2 * step),
-        load(block, at + 3 * step),
-    )
-
-
-@inline
-def _plus_multiple(sums: Any, factor: Any, four: Any) -> Any:
-    return (
-        fma(factor, four[0], sums[0]),
-        fma(factor, four[1], sums[1]),
-        fma(factor, four[2], sums[2]),
-        fma(factor, four[3], sums[3]),
-    )
-
-
-@inline
-def _store_run(block: np.ndarray, at: int, run: Any) -> None:
-    store(block, at, run[0])
-    store(block, at + LANES, run[1])
-    store(block, at + 2 * LANES, run[2])
-    store(block, at + 3 * LANES, run[3])
-
-
-@allocating
-def _row_ends(multipliers: np.ndarray) -> np.ndarray:
-    """Where the zeros begin that end each row. The matrix is nearly triangular."""
-    ends = np.empty(len(multipliers), np.intp)
-    for c in range(len(ends)):
-        ends[c] = multipliers.shape[1]
-        while ends[c] and multipliers[c, ends[c] - 1] == 0.0:
-            ends[c] -= 1
-    return ends
 
 
 @subroutine
@@ -127,22 +60,11 @@ def _transform(
     ends: np.ndarray,
 ) -> None:
     """z[c] = the sum over j of multipliers[c, j] * (x[j] - shifts[j]) * scales[j]. It spoils x."""
-    zeros = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     for j in range(len(shifts)):
         shift, scale = shifts[j], scales[j]
-        for at in range(j * _LINE, j * _LINE + rows + -rows % _RUN, LANES):
+        for at in range(j * LINE, j * LINE + rows + -rows % RUN, LANES):
             store(x, at, (load(x, at) - shift) * scale)
-    for c in range(0, len(ends), 2):
-        d = min(c + 1, len(ends) - 1)
-        end = max(ends[c], ends[d])
-        for row in range(0, rows, _RUN):
-            first = second = zeros
-            for j in range(end):
-                run = _four(x, j * _LINE + row, LANES)
-                first = _plus_multiple(first, multipliers[np.uintp(c), np.uintp(j)], run)
-                second = _plus_multiple(second, multipliers[np.uintp(d), np.uintp(j)], run)
-            _store_run(z, c * _LINE + row, first)
-            _store_run(z, d * _LINE + row, second)
+    multiply(z, x, rows, multipliers, ends)
 
 
 @subroutine
@@ -150,7 +72,7 @@ def _add_lengths(squares: np.ndarray, z: np.ndarray, rank: int, rows: int) -> No
     """Add each row's zᵀz."""
     for row in range(0, rows, LANES):
         total = load(squares, row)
-        for at in range(row, rank * _LINE, _LINE):
+        for at in range(row, rank * LINE, LINE):
             total = fma(load(z, at), load(z, at), total)
         store(squares, row, total)
 
@@ -159,25 +81,16 @@ def _add_lengths(squares: np.ndarray, z: np.ndarray, rank: int, rows: int) -> No
 def _add_products(meat: np.ndarray, z: np.ndarray, rank: int, rows: int) -> None:
     """meat += Σ z zᵀ, on and below the diagonal. A block's sums are added without rounding."""
     zeros = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
-    for j in range(0, rank, _SPAN):
+    for j in range(0, rank, SPAN):
         for i in range(j, rank):
             left = right = zeros
             for row in range(0, rows, LANES):
-                value = load(z, i * _LINE + row)
-                left = _plus_multiple(left, value, _four(z, j * _LINE + row, _LINE))
-                right = _plus_multiple(right, value, _four(z, (j + 4) * _LINE + row, _LINE))
+                value = load(z, i * LINE + row)
+                left = plus_multiple(left, value, four(z, j * LINE + row, LINE))
+                right = plus_multiple(right, value, four(z, (j + 4) * LINE + row, LINE))
             dd.add_to_entries(meat, i, j, (totals(left + right), 0.0))
-            if LANES < _SPAN:
+            if LANES < SPAN:
                 dd.add_to_entries(meat, i, j + 4, (totals(right + left), 0.0))
-
-
-@subroutine
-def _write(out: np.ndarray, start: int, block: np.ndarray, rows: int) -> None:
-    """Copy a line of the block to each row of `out`, from its column `start`."""
-    for c in range(len(out)):
-        target, line = out[c, start:], block[c * _LINE :]
-        for row in range(rows):
-            target[row] = line[row]
 
 
 @kernel
@@ -200,20 +113,20 @@ def transform_rows(
     The described columns begin at row `first`, and `lines` has the place of each among all the
     columns. The others are in compressed rows, if there are any `starts`.
     """
-    (rank, width), ends = multipliers.shape, _row_ends(multipliers)
+    (rank, width), ends = multipliers.shape, row_ends(multipliers)
     layout = np.empty((2, len(lines)), np.intp)
     lay_out(description, layout)
-    x, z, lengths = _new_block(width), _new_block(rank), np.empty(_ROWS)
-    for start in range(first, stop, _ROWS):
-        rows = min(_ROWS, stop - start)
+    x, z, lengths = new_block(width), new_block(rank), np.empty(ROWS)
+    for start in range(first, stop, ROWS):
+        rows = min(ROWS, stop - start)
         if len(starts):
-            _read_sparse(x, width, starts[start : start + rows + 1], columns, values)
-        _read_dense(x, layout, lines, start - first, rows)
+            read_sparse(x, width, starts[start : start + rows + 1], columns, values)
+        read_dense(x, layout, lines, start - first, rows)
         _transform(z, x, rows, shifts, scales, multipliers, ends)
         lengths.fill(0.0)
         _add_lengths(lengths, z, rank, rows)
-        _write(out, start, z, rows)
-        _write(squares, start, lengths, rows)
+        write(out, start, z, rows)
+        write(squares, start, lengths, rows)
 
 
 @nonallocating_kernel
@@ -262,16 +175,16 @@ def score_rows(
     to `out`; or if that has no rows, Σ s sᵀ is added to the lower triangle of `meat`.
     Returns the first row of leverage 1, where it stops, or else -1.
     """
-    (rank, width), ends = multipliers.shape, _row_ends(multipliers)
+    (rank, width), ends = multipliers.shape, row_ends(multipliers)
     layout = np.empty((2, len(lines)), np.intp)
     lay_out(description, layout)
-    x, z = _new_block(width + 3), _new_block(rank)
-    y, w, leverage = x[width * _LINE :], x[(width + 1) * _LINE :], x[(width + 2) * _LINE :]
-    for start in range(first, stop, _ROWS):
-        rows = min(_ROWS, stop - start)
+    x, z = new_block(width + 3), new_block(rank)
+    y, w, leverage = x[width * LINE :], x[(width + 1) * LINE :], x[(width + 2) * LINE :]
+    for start in range(first, stop, ROWS):
+        rows = min(ROWS, stop - start)
         if len(starts):
-            _read_sparse(x, width, starts[start : start + rows + 1], columns, values)
-        _read_dense(x, layout, lines, start - first, rows)
+            read_sparse(x, width, starts[start : start + rows + 1], columns, values)
+        read_dense(x, layout, lines, start - first, rows)
         _clear_weightless(x, w, width + 3, rows)
         _subtract_fit(y, x, rows, coef, centre)
         _transform(z, x, rows, shifts, scales, multipliers, ends)
@@ -283,13 +196,13 @@ def score_rows(
             for row in range(rows):
                 if leverage[row] > FULL_LEVERAGE and w[row] > 0.0:
                     return start + row
-        y[rows:_ROWS].fill(0.0)
+        y[rows:ROWS].fill(0.0)
         for row in range(0, rows, LANES):
             factor = load(y, row)
-            for at in range(row, rank * _LINE, _LINE):
+            for at in range(row, rank * LINE, LINE):
                 store(z, at, load(z, at) * factor)
         if len(out):
-            _write(out, start, z, rows)
+            write(out, start, z, rows)
         else:
             _add_products(meat, z, rank, rows)
     return -1
@@ -304,26 +217,26 @@ def _clear_weightless(x: np.ndarray, weights: np.ndarray, lines: int, rows: int)
     for row in range(rows if count else 0):
         if weights[row] == 0.0:
             for j in range(lines):
-                x[j * _LINE + row] = 0.0
+                x[j * LINE + row] = 0.0
 
 
 @kernel
 def add_squared_windows(meat: Out[Floats3D], scores: Floats2D, window: int) -> None:
     """Add Σ m mᵀ to the lower triangle, where each m is a sum of `window` neighbouring scores."""
     rank, size = scores.shape
-    sums, carried = _new_block(rank), np.zeros(rank)
+    sums, carried = new_block(rank), np.zeros(rank)
     for c in range(rank):
         for row in range(min(window - 1, size)):
             carried[c] += scores[c, row]
-    for start in range(0, size - window + 1, _ROWS):
-        rows = min(_ROWS, size - window + 1 - start)
+    for start in range(0, size - window + 1, ROWS):
+        rows = min(ROWS, size - window + 1 - start)
         for c in range(rank):
             leaving, entering = scores[c, start:], scores[c, start + window - 1 :]
-            line, total = sums[c * _LINE :], carried[c]
+            line, total = sums[c * LINE :], carried[c]
             for row in range(rows):
                 line[row] = total + entering[row]
                 total += entering[row] - leaving[row]
-            line[rows:_ROWS].fill(0.0)
+            line[rows:ROWS].fill(0.0)
             carried[c] = total
         _add_products(meat, sums, rank, rows)
 
