@@ -160,6 +160,12 @@ def test_each_passes_for_its_namesake_and_has_its_rules(estimator):
     check_param_validation(name, clone(estimator))
 
 
+def test_leave_one_out_in_huge_units_is_that_of_least_squares():
+    X, y, _ = sample(40)
+    expected = linear_model.RidgeCV([1e-12]).fit(X, y).best_score_
+    assert RidgeCV().fit(1e200 * X, y).best_score_ == pytest.approx(expected, rel=1e-10)
+
+
 def test_leave_one_out_of_many_targets():
     compare(RidgeCV(ALPHAS, alpha_per_target=True), *sample(30, targets=70))
 

@@ -1,6 +1,7 @@
 """What the estimators share: scikit-learn's attributes and pickles, around gramfit's results."""
 
 import inspect
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -44,9 +45,9 @@ def stand_in(kind: Kind) -> Kind:
 
 
 @cache
-def _parameters(kind: type) -> dict[str, inspect.Parameter]:
-    found = inspect.signature(kind).parameters
-    return {name: each for name, each in found.items() if each.kind != each.VAR_KEYWORD}
+def _defaults(constructor: Callable[..., None]) -> dict[str, Any]:
+    _, *parameters = inspect.signature(constructor).parameters.values()
+    return {each.name: each.default for each in parameters if each.kind != each.VAR_KEYWORD}
 
 
 class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -68,9 +69,12 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _validate_params(self) -> None:
         """As in scikit-learn, but without the defaults: they take longer than a small fit."""
-        kind, defaults = type(self), _parameters(type(self))
-        given = {name: getattr(self, name) for name in defaults}
-        changed = {name: v for name, v in given.items() if v is not defaults[name].default}
+        kind = type(self)
+        changed = {
+            name: value
+            for name, default in _defaults(kind.__init__).items()
+            if (value := getattr(self, name)) is not default
+        }
         validate_parameter_constraints(kind._parameter_constraints, changed, kind.__name__)
 
     def _adopt(self, results: list[Result], training: Training) -> Self:
@@ -131,7 +135,7 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
             names = getattr(self, "feature_names_in_", ArrayDesign(rows.width, True, None).names)
             if fault := find_fault(source.part, names):
                 raise fault
-        values = columns[0] if np.ndim(self.coef_) == 1 else np.column_stack(columns)
+        values = columns[0] if np.ndim(self.coef_) == 1 else np.array(columns).T
         return values.astype(float_type(rows, np.asarray(self.coef_).dtype), copy=False)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

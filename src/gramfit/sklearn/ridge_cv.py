@@ -105,7 +105,8 @@ class RidgeCV(TunedModel):
         for name in "store_cv_results", "alpha_per_target":
             if self.cv is not None and getattr(self, name):
                 raise GramfitError(f"cv!=None and {name}=True are incompatible. Drop one.")
-        vars(self).pop("cv_results_", None)
+        if hasattr(self, "cv_results_"):
+            del self.cv_results_
         if self.cv is None:
             scores = self._leave_one_out(problem, training, given, alphas)
         elif self.scoring in _FROM_SQUARES:

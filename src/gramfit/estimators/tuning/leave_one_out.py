@@ -79,12 +79,14 @@ def _rotation(moments: Moments, intercept: bool, alphas: np.ndarray) -> _Rotatio
     with one_blas_thread() if count <= _SMALL_SVD else nullcontext():
         left, values, right = np.linalg.svd(root(cholesky)[first:, 1:] / scales[1:count], False)
     projections = np.array([effects(cholesky, k)[kept] for k in range(moments.responses)]) @ left
+    units = np.hypot(values, np.sqrt(alphas.min()))  # z is counted in these, so no square overflows
+    values, right = values / units, right / units[:, None]
     # The means, counted from the shifts, keep their digits far from the origin.
     means = intercept * upper.gram[0, 0, : upper.width] / moments.weight / scales
     multipliers = np.zeros((1 + len(values), count))
     multipliers[0, 0], multipliers[1:, 0], multipliers[1:, 1:] = 1, -right @ means[1:count], right
     inverses = np.full((len(alphas), len(multipliers)), intercept / moments.weight)
-    inverses[:, 1:] = 1 / (values**2 + alphas[:, None])
+    inverses[:, 1:] = 1 / (values**2 + alphas[:, None] / units / units)
     coef = np.empty((moments.responses, *inverses.shape))
     coef[..., 0], coef[..., 1:] = means[count:, None], (projections * values)[:, None]
     coef[..., 1:] *= inverses[:, 1:]
