@@ -2,6 +2,7 @@
 
 import pickle
 from datetime import UTC, datetime
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -86,11 +87,14 @@ def test_an_empty_cell_is_aliased_as_in_one_fit():
     assert_same(merged, gf.lm("y ~ g * h * x", pl.concat(shards)))
 
 
-def test_a_declared_order_is_kept():
-    data = DATA.cast({"g": pl.Enum(list("dbca"))})
-    shards = data[:120].filter(G != "d"), data[120:].filter(G != "a")
-    merged = gf.merge(*(gf.lm("y ~ g", shard) for shard in shards))
-    assert_same(merged, gf.lm("y ~ g", pl.concat(shards)))
+@pytest.mark.parametrize("formula", ["y ~ g * x", 'y ~ factor(g, contrasts = "sum") + x'])
+@pytest.mark.parametrize("levels", [("bca", "dbc"), ("a", "b", "c", "d"), ("bc", "a", "d")])
+def test_a_declared_order_is_kept(formula, levels):
+    """Even where each shard's own levels are alphabetical, and through a merge of merges."""
+    data = DATA.cast({"g": pl.Enum(list("dbeca"))})
+    shards = [data.filter(G.is_in(list(some))) for some in levels]
+    models = [pickle.loads(pickle.dumps(gf.lm(formula, shard))) for shard in shards]
+    assert_same(reduce(gf.merge, models), gf.lm(formula, pl.concat(shards)))
 
 
 def test_arrays_even_with_fewer_rows_than_columns():

@@ -38,8 +38,8 @@ def exact_fit(X, y, decimals=4):
 
 
 def test_the_examples_in_the_docstrings():
-    assert doctest.testmod(closed_form) == (0, 3)
-    assert doctest.testmod(descent) == (0, 2)
+    assert doctest.testmod(closed_form, extraglobs={"scratch": scratch}) == (0, 3)
+    assert doctest.testmod(descent, extraglobs={"scratch": scratch}) == (0, 2)
 
 
 @pytest.mark.parametrize(

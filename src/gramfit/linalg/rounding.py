@@ -39,8 +39,7 @@ def fold_errors(gram: np.ndarray, scaling: np.ndarray, predictors: int, at: np.n
     kernels.recentre(gram, scaling, shifts)
     scales = np.array([kernels.scale_for(peak) for peak in scaling[kernels.PEAK]])
     ratios = scales[values] / scales[errors]  # powers of two
-    upper = np.triu(kernels.two_sum(*gram))
-    full = upper + np.triu(upper, 1).swapaxes(1, 2)
+    kernels.mirror(gram, full := np.empty_like(gram))
     for side in full, full.swapaxes(1, 2):  # the columns, and then the rows
         sums = kernels.dd_add(tuple(side[:, :, values]), tuple(side[:, :, errors] * ratios))
         side[:, :, values] = sums

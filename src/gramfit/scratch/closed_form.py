@@ -20,17 +20,28 @@ def least_squares(X: Matrix, y: Vector, inverse: Invert) -> Vector:
 
 
 def normal_equation(X: Matrix | Vector, y: Vector, decimals: int | None = 4) -> list[float]:
-    """The least-squares coefficients, intercept first.
-
-    X has a row of features for each value of y; a flat list is one feature. The answer is rounded
-    to `decimals` places, ties to even, or with None to the nearest floats.
-
-    >>> normal_equation([[1], [2], [3]], [2, 4, 6])
-    [0.0, 2.0]
-    >>> normal_equation([0, 25_000, 50_000], [1, 2, 3], decimals=None)
-    [1.0, 4e-05]
+    """The least-squares coefficients, by the normal equation.
 
     Columns that depend on each other have no single best answer, and raise a `GramfitError`.
+
+    Parameters
+    ----------
+    X, y : list
+        A row of features for each value of y. A flat X is one feature.
+    decimals : int or None
+        The places to round to, ties to even. None gives the nearest floats.
+
+    Returns
+    -------
+    list of float
+        The intercept, then a weight for each feature.
+
+    Examples
+    --------
+    >>> scratch.normal_equation([[1], [2], [3]], [2, 4, 6])
+    [0.0, 2.0]
+    >>> scratch.normal_equation([0, 25_000, 50_000], [1, 2, 3], decimals=None)
+    [1.0, 4e-05]
     """
     X, y = checked_data(X, y)
     X = [[1, *row] for row in X]  # the weight of a column of ones is the intercept
@@ -40,13 +51,23 @@ def normal_equation(X: Matrix | Vector, y: Vector, decimals: int | None = 4) -> 
 def origin_then_bias(X: Matrix | Vector, y: Vector) -> tuple[list[float], float]:
     """The shortcut that tutorials show: fit through the origin, then take the mean residual.
 
-    Returns `weights, bias`. This is least squares only when the true bias is zero. Otherwise the
-    weights bend to make up for the missing intercept, and adding a bias afterwards can't undo it:
+    This is least squares only when the true bias is zero. Otherwise the weights bend to make up for
+    the missing intercept, and adding a bias afterwards can't undo it. `normal_equation` is right.
 
-    >>> origin_then_bias([[1], [2]], [12, 14])  # y = 2x + 10
+    Parameters
+    ----------
+    X, y : list
+        A row of features for each value of y. A flat X is one feature.
+
+    Returns
+    -------
+    weights : list of float
+    bias : float
+
+    Examples
+    --------
+    >>> scratch.origin_then_bias([[1], [2]], [12, 14])  # y = 2x + 10
     ([8.0], 1.0)
-
-    Use `normal_equation` for the right answer.
     """
     X, y = checked_data(X, y)
 

@@ -25,13 +25,30 @@ def descent_steps(
     batch_size: int | None = None,
     seed: int = 0,
 ) -> Iterator[Step]:
-    """`weights, bias, loss` after each step from zero, without end. The loss is over all rows.
+    """The steps of gradient descent from zero, without end.
 
-    Each step takes its gradient from `batch_size` rows: all by default, one for stochastic
-    descent, or some for mini-batch descent. `seed` decides how the rows are shuffled. Too large a
-    rate diverges, and nothing stops it: the loss grows to infinity, and then is NaN.
+    Too large a rate diverges, and nothing stops it: the loss grows to infinity, and then is NaN.
 
-    >>> next(descent_steps([1, 2], [2, 4], learning_rate=0.125))
+    Parameters
+    ----------
+    X, y : list
+        A row of features for each value of y. A flat X is one feature.
+    learning_rate : float
+        Each step is the gradient times this.
+    batch_size : int, optional
+        The rows that give each gradient: all by default, 1 for stochastic descent, or some for
+        mini-batch descent.
+    seed : int
+        Decides how the rows are shuffled.
+
+    Returns
+    -------
+    iterator
+        `weights, bias, loss` after each step. The loss is the mean squared error of all the rows.
+
+    Examples
+    --------
+    >>> next(scratch.descent_steps([1, 2], [2, 4], learning_rate=0.125))
     ([1.25], 0.75, 0.28125)
     """
     X, y = checked_data(X, y)
@@ -70,12 +87,28 @@ def _batches(rows: int, size: int, seed: int) -> Iterator[list[int]]:
 def gradient_descent(
     X: Matrix | Vector, y: Vector, learning_rate: float = 0.01, iterations: int = 10_000
 ) -> tuple[list[float], float]:
-    """Return `weights, bias` after exactly `iterations` of the `descent_steps` on all rows.
+    """Where so many of the `descent_steps` on all the rows lead.
 
     Too few steps, or too small a rate, stop short of the best fit: compare `normal_equation`.
     Too large a rate overshoots further with each step, and raises a `GramfitError`.
 
-    >>> gradient_descent([1, 2], [2, 4], learning_rate=0.125, iterations=1)
+    Parameters
+    ----------
+    X, y : list
+        A row of features for each value of y. A flat X is one feature.
+    learning_rate : float
+        Each step is the gradient times this.
+    iterations : int
+        Exactly this many steps are taken.
+
+    Returns
+    -------
+    weights : list of float
+    bias : float
+
+    Examples
+    --------
+    >>> scratch.gradient_descent([1, 2], [2, 4], learning_rate=0.125, iterations=1)
     ([1.25], 0.75)
     """
     X, y = checked_data(X, y)

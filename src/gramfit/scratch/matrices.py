@@ -30,12 +30,41 @@ def dot(u: Vector, v: Vector) -> Number:
 
 
 def transpose(A: Matrix) -> Matrix:
-    """Aᵀ, whose rows are the columns of A."""
+    """Aᵀ, whose rows are the columns of A.
+
+    Parameters
+    ----------
+    A : list of rows
+
+    Returns
+    -------
+    list of rows
+
+    Examples
+    --------
+    >>> scratch.transpose([[1, 2, 3], [4, 5, 6]])
+    [[1, 4], [2, 5], [3, 6]]
+    """
     return [list(column) for column in zip(*checked_matrix(A, "A"), strict=True)]
 
 
 def multiply(A: Matrix, B: Matrix) -> Matrix:
-    """AB, whose entry (i, j) is the dot product of row i of A and column j of B."""
+    """AB, whose entry (i, j) is the dot product of row i of A and column j of B.
+
+    Parameters
+    ----------
+    A, B : list of rows
+        A has as many columns as B has rows.
+
+    Returns
+    -------
+    list of rows
+
+    Examples
+    --------
+    >>> scratch.multiply([[1, 2], [3, 4]], [[1], [10]])
+    [[21], [43]]
+    """
     A, B = checked_matrix(A, "A"), checked_matrix(B, "B")
     if len(A[0]) != len(B):
         raise GramfitError(
@@ -52,8 +81,21 @@ def multiply(A: Matrix, B: Matrix) -> Matrix:
 def inverse(A: Matrix) -> Matrix:
     """A⁻¹, by Gauss-Jordan elimination with row pivoting.
 
-    Fractions give Fractions, Decimals give Decimals, and floats or ints give floats. A matrix that
-    is singular, or differs from a singular one only by rounding, raises a `GramfitError`.
+    Parameters
+    ----------
+    A : list of rows
+        A square matrix. One that is singular, or differs from a singular one only by rounding,
+        raises a `GramfitError`.
+
+    Returns
+    -------
+    list of rows
+        Fractions give Fractions, Decimals give Decimals, and floats or ints give floats.
+
+    Examples
+    --------
+    >>> scratch.inverse([[1, 2], [3, 4]])
+    [[-2.0, 1.0], [1.5, -0.5]]
     """
     A = checked_matrix(A, "A")
     if len(A) != len(A[0]):

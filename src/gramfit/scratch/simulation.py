@@ -10,10 +10,27 @@ from gramfit.scratch.matrices import dot
 def simulate(
     rows: int = 1000, features: int = 10, noise: float = 0.1, seed: int = 0
 ) -> tuple[list[list[float]], list[float], list[float]]:
-    """Return `X, y, true_weights`, where y = Xw + Gaussian noise.
+    """Data in which y = Xw + Gaussian noise, with a true bias of 0.
 
-    Features and weights are uniform on [0, 1), the true bias is 0, and `noise` is the noise's
-    standard deviation. The same seed gives the same data, though not that of `gramfit.simulate`.
+    Parameters
+    ----------
+    rows, features : int
+        The shape of X.
+    noise : float
+        The noise's standard deviation.
+    seed : int
+        The same seed gives the same data, though not that of `gramfit.simulate`.
+
+    Returns
+    -------
+    X, y, true_weights : list
+        Features and weights are uniform on [0, 1).
+
+    Examples
+    --------
+    >>> X, y, true_weights = scratch.simulate(rows=5, features=2)
+    >>> len(X), len(true_weights)
+    (5, 2)
     """
     whole_number("rows", rows, least=1)
     whole_number("features", features, least=1)

@@ -174,8 +174,8 @@ def _multipliers(
         return {}, {}
     own, shifts, scales = columns(moments), moments.shifts, moments.scales
     residual = own.residual(predictor_of(coef, shifts[:-1])).multipliers
-    upper = np.triu(kernels.two_sum(*moments.gram[:, : moments.width, : moments.width]))
-    products = as_fractions(product(upper + np.triu(upper, 1).swapaxes(1, 2), residual)[:, :, 0])
+    kernels.mirror(moments.gram, gram := np.empty((2, moments.width, moments.width)))
+    products = as_fractions(product(gram, residual)[:, :, 0])
     noise = own.noise
     noise = (noise / scales + abs(shifts) * noise[0]) * (abs(residual[0, :, 0]) @ noise)
     for j, (_, origins) in echelon.rows.items():

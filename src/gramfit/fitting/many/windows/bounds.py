@@ -9,6 +9,7 @@ import polars as pl
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import distinct, sorted_keys
+from gramfit.core.tables import frame_of
 from gramfit.core.times import instants, is_zoned, unit_of, wall_clock
 from gramfit.fitting.many.keys import labels_of
 from gramfit.fitting.many.windows.decay import NO_DECAY, Decay, row_clock, time_clock
@@ -87,17 +88,27 @@ def _in_order(keys: pl.DataFrame, options: WindowOptions) -> tuple[np.ndarray, n
 
     Rows of one time keep their order.
     """
-    labels = np.zeros(keys.height, np.intp)
-    if options.by:
-        labels = labels_of(keys, sorted_keys(distinct(keys[[*options.by]])))
-    frame = pl.DataFrame({"group": labels})
-    if options.on is not None:
-        frame = frame.with_columns(time=instants(keys[options.on])).fill_nan(None)
-    rows = frame.with_row_index().filter(pl.col("group") >= 0).drop_nulls()
-    rows = rows.sort(frame.columns, maintain_order=True)
-    groups = rows["group"].to_numpy()
-    sizes = np.bincount(groups)
-    return rows["index"].to_numpy().astype(np.intp), (np.cumsum(sizes) - sizes)[groups]
+    rows = np.arange(keys.height) if options.on is None else _by_time(instants(keys[options.on]))
+    if not options.by:
+        return rows, np.zeros(len(rows), np.intp)
+    labels = labels_of(keys, sorted_keys(distinct(frame_of([keys[name] for name in options.by]))))
+    # Sorting numbers that hold both the group and the place is quicker than a stable sort.
+    both = np.sort(labels[rows].astype(np.int64) << 32 | np.arange(len(rows)))
+    both = both[np.searchsorted(both, 0) :]
+    sizes = np.bincount(both >> 32)
+    return rows[both & (2**32 - 1)], np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def _by_time(times: pl.Series) -> np.ndarray:
+    """The rows that have a time, in its order."""
+    if times.dtype.is_float():
+        times = times.fill_nan(None)
+    rows = np.arange(len(times))
+    if times.has_nulls():
+        rows, times = rows[times.is_not_null().to_numpy()], times.drop_nulls()
+    if not times.is_sorted():
+        rows[times.rank("ordinal").to_numpy() - 1] = rows.copy()
+    return rows
 
 
 def _span_starts(span: str, times: pl.Series, group_starts: np.ndarray) -> np.ndarray:
