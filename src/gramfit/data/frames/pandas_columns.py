@@ -17,7 +17,7 @@ from gramfit.data.table import level_text
 
 
 def labels_of(columns: Iterable[Any]) -> list[str]:
-    """The column labels as text. The levels of a nested label are joined by underscores."""
+    """A frame's column labels as text. The levels of a nested label are joined by underscores."""
     return [
         "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
         for label in columns

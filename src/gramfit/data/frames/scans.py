@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 import polars as pl
 
 from gramfit.core.errors import GramfitError, first_line
+from gramfit.core.rows import by_column
 from gramfit.core.tables import Batch, frame_of
 from gramfit.core.times import as_text, has_offsets
 from gramfit.data.columns import Request, choose
@@ -84,7 +85,11 @@ def slices(
     Each column is in one piece, so that the guards and the design can both have views of it.
     """
     query = _only_columns(frame, empty, labels)
-    return (query.slice(start, rows).collect().rechunk() for start in range(0, height, rows))
+    return (_rechunked(query.slice(start, rows).collect()) for start in range(0, height, rows))
+
+
+def _rechunked(part: pl.DataFrame) -> pl.DataFrame:
+    return frame_of(by_column(pl.Series.rechunk, part.get_columns(), part.height), part.height)
 
 
 def with_levels(levels: Mapping[str, Sequence[object]], part: pl.DataFrame) -> pl.DataFrame:

@@ -63,8 +63,7 @@ class FormulaDesign(Outline):
         variables, terms = self.predictor_variables, self.coded_terms
         for factor in variables if self.unseen == "missing" else ():
             if factor.level_kind and columns.size:
-                is_known = factor.codes_or_unseen(columns, self.constants) >= 0
-                columns = columns.filter(pl.Series(is_known))
+                columns = columns.filter(factor.is_known(columns, self.constants))
         try:
             rows = predictors(variables, terms, self.widths, self.constants, columns, self.exact)
         except UnseenLevel as error:

@@ -5,20 +5,24 @@ variable varying fastest. So one step along a variable is a `stride` of columns 
 the product of the widths of the variables before it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from gramfit.core.rows import Rounding, Rows, Sparse
+from gramfit.core.threads import in_order
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import require_finite
 from gramfit.design.formula.functions import Constants
 from gramfit.design.formula.products import exact_numbers, is_product, multiply, rounding_error
 from gramfit.design.formula.variables import CodedTerm, Variable
 
-_Entry = tuple[int, np.ndarray, np.ndarray | float]  # a column; for each row, an offset and a value
+_SPAN_ROWS = 1 << 16  # whose entries are made at once, in arrays that stay in the cache
+
+_Entry = tuple[int, np.ndarray, np.ndarray | None]  # a column; for each row, an offset and a value
+_Positions = Mapping[int, tuple[np.ndarray, np.ndarray]]  # each factor's `Variable.positions`
 
 
 class _Product(NamedTuple):
@@ -37,12 +41,11 @@ class _Cell(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """A term's columns: each product in each cell."""
+    """A term's columns: each product, in each cell if it has a factor."""
 
     term: CodedTerm
     width: int
     products: list[_Product]
-    cells: list[_Cell]
 
 
 def predictors(
@@ -60,32 +63,27 @@ def predictors(
     width = sum(widths)
     if not columns.size:
         return Rows(0, width, (np.empty(0),) * width)
-    codes, numbers = dict[int, np.ndarray](), dict[int, list[np.ndarray]]()
+    factors, numbers = dict[int, tuple[np.ndarray, np.ndarray]](), dict[int, list[np.ndarray]]()
     for i, variable in enumerate(variables):
         if variable.level_kind:
-            codes[i] = variable.codes(columns, constants)
+            factors[i] = variable.positions(columns, constants)
             continue
         numbers[i] = variable.numbers(columns, constants)
         if numbers[i][0].dtype == np.float32 and _is_operand(variables, terms, i):
             numbers[i] = [numbers[i][0].astype(np.float64)]
     blocks = [
-        _Block(
-            term,
-            count,
-            _products(term, variables, numbers, columns),
-            _cells(term, variables, codes),
-        )
+        _Block(term, count, _products(term, variables, numbers, columns))
         for term, count in zip(terms, widths, strict=True)
         if count
     ]
-    rows = _rows(blocks, columns.size)
+    rows = _rows(blocks, variables, factors, columns.size)
     if not exact:
         return rows
     errors = [
         _errors(b, variables, constants, columns) for b in blocks if is_rounded(b.term, variables)
     ]
     at = rounded_columns(variables, terms, widths)
-    return rows._replace(rounding=Rounding(at, _rows(errors, columns.size)))
+    return rows._replace(rounding=Rounding(at, _rows(errors, variables, factors, columns.size)))
 
 
 def is_rounded(term: CodedTerm, variables: Sequence[Variable]) -> bool:
@@ -103,18 +101,26 @@ def rounded_columns(
     return np.array(positions, np.intp)
 
 
-def _rows(blocks: Sequence[_Block], size: int) -> Rows:
-    dense, dense_at, entries, start = list[np.ndarray](), list[int](), list[_Entry](), 0
-    for _, count, products, cells in blocks:
-        if cells:
-            entries += _entries(products, cells, start)
+def _rows(
+    blocks: Sequence[_Block], variables: Sequence[Variable], factors: _Positions, size: int
+) -> Rows:
+    dense, dense_at, coded, start = list[np.ndarray](), list[int](), list[tuple[int, _Block]](), 0
+    for block in blocks:
+        if factors.keys().isdisjoint(block.term.variables):
+            dense += [value for _, value in block.products if value is not None]
+            dense_at += range(start, start + block.width)
         else:
-            dense += [value for _, value in products if value is not None]
-            dense_at += range(start, start + count)
-        start += count
-    if not entries:
+            coded.append((start, block))
+        start += block.width
+    if not coded:
         return Rows(size, start, tuple(dense))
-    sparse, at = _compressed(entries, size), np.array(dense_at, dtype=np.intp)
+
+    def entries_in(span: slice) -> Iterator[_Entry]:
+        codes = {i: positions.take(places[span]) for i, (positions, places) in factors.items()}
+        for column, (term, _, products) in coded:
+            yield from _entries(products, _cells(term, variables, codes), column, span)
+
+    sparse, at = _compressed(entries_in, size), np.array(dense_at, dtype=np.intp)
     return Rows(size, start, tuple(dense), sparse=sparse, dense_at=at)
 
 
@@ -169,7 +175,6 @@ def _products(
 def _cells(
     term: CodedTerm, variables: Sequence[Variable], codes: Mapping[int, np.ndarray]
 ) -> list[_Cell]:
-    """Empty for a term without a factor."""
     cells: list[_Cell] = []
     for i, stride in term.strides(variables):
         if i in codes:
@@ -189,27 +194,38 @@ def _cells(
     return cells
 
 
-def _entries(products: list[_Product], cells: list[_Cell], start: int) -> list[_Entry]:
-    """Each product in each cell, in the order of their columns."""
+def _entries(
+    products: list[_Product], cells: list[_Cell], start: int, span: slice
+) -> Iterator[_Entry]:
+    """Each product in each cell, in the order of their columns. The cells are a span's already."""
     by_rank = {
         product.offset + cell.rank: (product, cell) for cell in cells for product in products
     }
-    entries: list[_Entry] = []
-    for product, cell in map(by_rank.__getitem__, sorted(by_rank)):
-        value = _times(product.value, cell.value)
-        entries.append((start + product.offset, cell.offset, 1.0 if value is None else value))
-    return entries
+    for (offset, value), cell in map(by_rank.__getitem__, sorted(by_rank)):
+        yield (
+            start + offset,
+            cell.offset,
+            _times(value if value is None else value[span], cell.value),
+        )
 
 
 def _times(a: np.ndarray | None, b: np.ndarray | None) -> np.ndarray | None:
     return b if a is None else a if b is None else a * b
 
 
-def _compressed(entries: list[_Entry], size: int) -> Sparse:
-    count = len(entries)
+def _compressed(entries_in: Callable[[slice], Iterator[_Entry]], size: int) -> Sparse:
+    """Every row has as many entries, which the first span shows."""
+    leading = list(entries_in(slice(0, _SPAN_ROWS)))
+    count, starts = len(leading), np.empty(size + 1, dtype=np.int64)
     columns, values = np.empty((size, count), dtype=np.int32), np.empty((size, count))
-    for k, (column, offset, value) in enumerate(entries):
-        np.add(offset, column, out=columns[:, k])
-        values[:, k] = value
-    starts = np.arange(0, (size + 1) * count, count, dtype=np.int64)
+
+    def fill(first: int) -> None:
+        span = slice(first, stop := min(first + _SPAN_ROWS, size))
+        starts[1:][span] = np.arange((first + 1) * count, stop * count + 1, count)
+        for k, (column, offset, value) in enumerate(entries_in(span) if first else leading):
+            np.add(offset, column, out=columns[span, k])
+            values[span, k] = 1.0 if value is None else value
+
+    starts[0] = 0
+    list(in_order(fill, range(0, size, _SPAN_ROWS)))
     return Sparse(starts, columns.ravel(), values.ravel())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -38,10 +39,30 @@ def learn(
     as its weight. `causal` refuses terms that would let a row see later ones. The table must
     have the formula's shifted columns, which `timing` describes.
     """
-    schema, keys = table.schema, tuple(keys)
+    columns, readings = tuple(table.schema.items()), tuple(table.readings.items())
+    design = _without_levels(formula, columns, table.index, readings, weights, tuple(keys), timing)
+    if causal:
+        _refuse_foresight(design)
+    design = with_levels_and_constants(design, table, frequency)
+    check_columns(design)
+    return design
+
+
+@lru_cache(maxsize=32)  # for the same reason as `parse`
+def _without_levels(
+    formula: Formula,
+    columns: tuple[tuple[str, pl.DataType], ...],
+    index: tuple[str, ...],
+    readings: tuple[tuple[str, Reading], ...],
+    weights: str | None,
+    keys: tuple[str, ...],
+    timing: Timing,
+) -> FormulaDesign:
+    """All that the columns' names and types decide."""
+    schema = dict(columns)
     formula = bound(formula, schema, weights, keys)
     response, shifts = formula.response.columns(), shifts_of(*formula.trees)
-    reserved = {*table.index, *columns_of(formula.weights), *keys, *timing.columns}
+    reserved = {*index, *columns_of(formula.weights), *keys, *timing.columns}
     taken = {
         *response,
         *shifts,
@@ -79,7 +100,7 @@ def learn(
         keys=keys,
         kinds=kinds,
         remarks=notes,
-        readings=_readings(table, kinds),
+        readings=_readings(dict(readings), schema, kinds),
         offsets=offsets,
         timing=timing,
         absorbed=formula.absorbed,
@@ -89,10 +110,6 @@ def learn(
     check_expressions(design)
     if not (design.coded_terms or intercept or design.absorbed):
         raise formula.predictors.error("The formula has no terms and no intercept.")
-    if causal:
-        _refuse_foresight(design)
-    design = with_levels_and_constants(design, table, frequency)
-    check_columns(design)
     return design
 
 
@@ -144,7 +161,7 @@ def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign,
                 "sum coding means. Fit all the rows at once, or use treatment coding."
             )
     check_columns(wider)
-    added = _readings(table, design.kinds)
+    added = _readings(table.readings, table.schema, design.kinds)
     # The table's zones have yet to be checked against the fit's, so the fit's stay.
     readings = {
         name: combined([old, added[name]])._replace(zoned=old.zoned)
@@ -155,8 +172,9 @@ def with_new_levels(design: FormulaDesign, table: Table) -> tuple[FormulaDesign,
     return wider, np.array([position[name] for name in design.names], dtype=np.intp)
 
 
-def _readings(table: Table, kinds: Mapping[str, Kind]) -> dict[str, Reading]:
-    found, schema = table.readings, table.schema
+def _readings(
+    found: Mapping[str, Reading], schema: Mapping[str, pl.DataType], kinds: Mapping[str, Kind]
+) -> dict[str, Reading]:
     readings = {
         name: found.get(name) or Reading(kind)
         for name, kind in kinds.items()

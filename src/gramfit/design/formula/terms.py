@@ -22,7 +22,7 @@ _Term = frozenset[int]
 _Terms = dict[_Term, None]  # a set that keeps its order
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Formula:
     """A formula and its condition on rows, checked as far as they can be without data."""
 

@@ -111,20 +111,25 @@ class Variable:
 
     def codes(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """Each row's position among the levels, as int32."""
-        codes = self.codes_or_unseen(columns, constants)
-        if codes.min(initial=0) < 0:
-            row, (values, places) = int(codes.argmin()), self._factorized(columns, constants)
-            (level,) = _levels(values.slice(int(places[row]), 1))
-            raise self._unseen(level, columns.locate(row), constants)
+        positions, places = self.positions(columns, constants)
+        codes: np.ndarray = positions[places]
         return codes
 
-    def codes_or_unseen(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
-        """`codes`, with -1 for a level that the factor doesn't have."""
-        if not self.learns_levels:
-            return finite_values(self.subject, columns, constants).astype(np.int32)
-        values, places = self._factorized(columns, constants)
-        positions = [self._positions.get(level, -1) for level in _levels(values)]
-        return np.array(positions, dtype=np.int32)[places]
+    def positions(
+        self, columns: BatchColumns, constants: Constants
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`codes` in two steps: those of the distinct values, and each row's place among them."""
+        positions, places = self._look_up(columns, constants)
+        if positions.min(initial=0) < 0:
+            row, (values, _) = int(positions[places].argmin()), self._factorized(columns, constants)
+            (level,) = _levels(values.slice(int(places[row]), 1))
+            raise self._unseen(level, columns.locate(row), constants)
+        return positions, places
+
+    def is_known(self, columns: BatchColumns, constants: Constants) -> pl.Series:
+        """Which rows have one of the levels."""
+        positions, places = self._look_up(columns, constants)
+        return pl.Series((positions >= 0)[places])
 
     def with_levels(
         self, levels: Collection[Level], schema: Mapping[str, pl.DataType], constants: Constants
@@ -157,6 +162,16 @@ class Variable:
                 raise UnseenLevel(str(node.args[1].error(message)))
             node = node.args[0].bare()
         return levels[0]
+
+    def _look_up(
+        self, columns: BatchColumns, constants: Constants
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`positions`, with -1 for a level that the factor doesn't have."""
+        if not self.learns_levels:
+            truths = finite_values(self.subject, columns, constants)
+            return np.arange(2, dtype=np.int32), truths.astype(np.uint8)
+        values, places = self._factorized(columns, constants)
+        return np.array([self._positions.get(x, -1) for x in _levels(values)], np.int32), places
 
     def _factorized(
         self, columns: BatchColumns, constants: Constants
