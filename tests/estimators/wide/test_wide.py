@@ -12,7 +12,7 @@ from sklearn import linear_model
 
 import gramfit as gf
 import gramfit.sklearn as ours
-from gramfit.estimators.wide import choice, exact, fits, krylov, working_sets
+from gramfit.estimators.wide import choice, exact, fits, krylov, primal, unsummed, working_sets
 
 WIDE = 10_050  # too many columns for the moments to take over
 
@@ -144,6 +144,85 @@ def test_an_enormous_penalty(form):
     assert_near(ours.Ridge(1e250).fit(form(X), y).coef_, X.T @ (y - y.mean()) / 1e250, 1e-13)
 
 
+def tall(twist):
+    """Sparse, with an empty column. Its last column is a copy of the first, but for the twist."""
+    X, y, weights = text(700, 310, 8)
+    X = X.toarray()
+    X[:, -2], X[:, -1] = 0.0, X[:, 0] * (1 + twist * np.cos(np.arange(700)))
+    return X, y, weights
+
+
+@pytest.mark.parametrize("alpha", [0, 0.3])
+@pytest.mark.parametrize("twist", [0, 1e-11, 1e-6, 0.01])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_tall_sparse_matrix_has_the_digits_of_the_moments(
+    alpha, twist, noise, monkeypatch, recwarn
+):
+    monkeypatch.setattr(primal, "_LEAST_STEPS", 2000)
+    X, y, weights = tall(twist)
+    y = y if noise else X[:, -1] + 2 * X[:, 1]
+    found, expected = (ours.Ridge(alpha).fit(each, y, weights) for each in (sparse.csr_array(X), X))
+    assert_near(found.coef_, expected.coef_, 1e-13 if twist != 1e-11 else 1e-8)
+    assert found.intercept_ == pytest.approx(expected.intercept_, rel=1e-12, abs=1e-14)
+    assert found._results[0].has_moments == (not alpha and 0 < twist < 0.01)
+
+
+def test_a_tall_sparse_matrix_has_standard_errors_on_request(monkeypatch):
+    monkeypatch.setattr(primal, "_LEAST_STEPS", 2000)
+    X, y, _ = tall(0.1)
+    found = ours.LinearRegression().fit(sparse.csr_array(X), y).model_
+    assert found.std_error == pytest.approx(gf.fit(X, y).std_error, rel=1e-12, nan_ok=True)
+
+
+@pytest.mark.parametrize("data", [dense(30, WIDE), text(100, WIDE)])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+def test_the_dual_gap_is_the_textbook_one(data, l1_ratio, monkeypatch):
+    X, y, _ = data
+    model = ours.ElasticNet(0.01, l1_ratio=l1_ratio)
+    assert 0 <= model.fit(X, y).dual_gap_ < 1e-13 * y.var()
+    monkeypatch.setattr(working_sets, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(exact, "MOST_COLUMNS", 0)
+    with pytest.warns(gf.GramfitWarning, match="stopped short"):
+        b = model.fit(X, y).coef_
+    # The elastic net is a lasso with the rows √l2 I added.
+    l1, l2, r = 0.01 * len(y) * l1_ratio, 0.01 * len(y) * (1 - l1_ratio), y - model.predict(X)
+    target, residuals = np.r_[y - y.mean(), 0 * b], np.r_[r, -np.sqrt(l2) * b]
+    point = residuals * min(1, l1 / abs(X.T @ r - l2 * b).max())
+    primal, dual = residuals @ residuals / 2 + l1 * abs(b).sum(), point @ (target - point / 2)
+    assert model.dual_gap_ == pytest.approx((primal - dual) / len(y), rel=1e-9)
+    assert model.dual_gap_ > 1e-6
+
+
+def test_a_faint_penalty_on_copied_rows_and_columns():
+    X, y, _ = dense(12, WIDE)
+    X[6:9] = X[:3]
+    X[:, 50:] = np.tile(X[:, :5], 2000)
+    model = ours.Lasso(1e-12).fit(X, y)
+    assert np.count_nonzero(model.coef_) == 8
+    assert_near(model.predict(X)[:3], (y[:3] + y[6:9]) / 2, 1e-10)
+    with pytest.warns(gf.GramfitWarning, match="stronger penalty"):
+        ours.ElasticNet(1e-12).fit(X, y)
+
+
+@pytest.mark.parametrize("data", [dense(30, 320), text(60, 320)])
+def test_tol_sets_the_digits_of_the_held_out_errors(data, monkeypatch):
+    X, y, _ = data
+    usual, close = (ours.LassoCV(alphas=20, cv=3, tol=tol).fit(X, y) for tol in (1e-4, 1e-10))
+    monkeypatch.setattr(choice, "LEAST_WIDTH", 1000)
+    by_moments = ours.LassoCV(alphas=20, cv=3).fit(X, y)
+    assert usual.alpha_ == close.alpha_ == pytest.approx(by_moments.alpha_)
+    assert usual.mse_path_ == pytest.approx(close.mse_path_, rel=1e-4)
+    if not sparse.issparse(X):  # where the optimum is unique
+        assert close.mse_path_ == pytest.approx(by_moments.mse_path_, rel=1e-6)
+
+
+def test_cross_validation_that_stops_short_says_so(monkeypatch):
+    X, y, _ = dense(20, 320)
+    monkeypatch.setattr(working_sets, "MOST_SWEEPS", 1)
+    with pytest.warns(gf.GramfitWarning, match="held-out errors are rough"):
+        ours.LassoCV(alphas=5, cv=2).fit(X, y)
+
+
 def test_bounds_alone():
     X, y, _ = dense(20, WIDE)
     model = ours.LinearRegression(positive=True).fit(X, y)
@@ -193,16 +272,36 @@ def test_a_model_without_moments(tmp_path):
         gf.fit(X, y)
 
 
-def test_rows_can_be_added_where_there_are_moments():
-    X, y, _ = dense(20, 1001)
-    expected = linear_model.Ridge().fit(X, y).coef_
-    model = ours.Ridge().partial_fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
-    assert_near(model.coef_, expected, 1e-11)
-    with pytest.raises(gf.GramfitError, match="from the first rows on"):
-        ours.Ridge().fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
-    X = X[:, :320]
-    model = ours.Ridge().fit(X[:9], y[:9]).partial_fit(X[9:], y[9:])
-    assert_near(model.coef_, linear_model.Ridge().fit(X, y).coef_, 1e-11)
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_rows_can_be_added_to_a_wide_fit(form):
+    X, y, _ = dense(20, 320)
+    expected, first = linear_model.Ridge().fit(X, y).coef_, form(X[:9])
+    estimator, method = ours.Ridge().fit(first, y[:9]), gf.Ridge(1.0, standardize=False)
+    model, other = gf.fit(first, y[:9], method=method), gf.fit(X[9:], y[9:], method=method)
+    first *= 0  # the models have copies
+    assert not model._result.has_moments
+    assert_near(estimator.partial_fit(X[9:], y[9:]).coef_, expected, 1e-11)
+    assert_near(gf.merge(model, other).coef[1:], expected, 1e-11)
+    for each in model, pickle.loads(pickle.dumps(model)):
+        assert_near(each.update(X[9:], y[9:]).coef[1:], expected, 1e-11)
+
+
+def test_a_pickle_has_neither_the_rows_nor_very_many_moments():
+    X, y, _ = dense(40, unsummed.MOST_SAVED + 1)
+    model, expected = ours.Lasso(0.5).fit(X[:30], y[:30]), ours.Lasso(0.5).fit(X, y).coef_
+    assert len(saved := pickle.dumps(model)) < X[:5].nbytes * 2
+    with pytest.raises(gf.GramfitError, match="before the model is saved"):
+        pickle.loads(saved).partial_fit(X[30:], y[30:])
+    assert_near(model.partial_fit(X[30:], y[30:]).coef_, expected, 1e-13)
+
+
+def test_least_norm_has_the_statistics_of_least_squares_on_request():
+    X, y, _ = dense(6, 310)
+    fitted = ours.LinearRegression().fit(X, np.column_stack([y, -y]))
+    for each in pickle.loads(pickle.dumps(fitted)), fitted:
+        assert each.model_[1].aliased == gf.fit(X, -y).aliased
+        assert_near(each.coef_[0], exact_ridge(X, y, np.ones(6), 0)[1], 1e-14)
+        assert each.rank_ == 5
 
 
 def test_a_formula_with_a_factor_of_many_levels():
@@ -216,8 +315,6 @@ def test_a_formula_with_a_factor_of_many_levels():
     X, y = dummies.drop("y").to_numpy(), dummies["y"].to_numpy()
     assert not model._result.has_moments and model.n_dropped == 1
     assert_near(model.predict(table), linear_model.Ridge(2.0).fit(X, y).predict(X), 1e-11)
-    with pytest.raises(gf.GramfitError, match="Fit all the rows at once"):
-        model.update(table)
 
 
 def test_memory_goes_with_the_data():

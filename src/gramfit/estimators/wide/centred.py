@@ -88,14 +88,22 @@ class Centred(NamedTuple):
 
     def products(self, residuals: np.ndarray) -> np.ndarray:
         """Aᵀr."""
-        products: np.ndarray = self.matrix.T @ residuals
+        if self.is_sparse:  # SciPy takes longer to transpose a small matrix than to multiply it
+            products = np.empty(len(self.scales))
+            kernels.sparse_products(*compressed(self.matrix), residuals, products)
+        else:
+            products = residuals @ self.matrix
         products -= self.offsets * kernels.dot(self.roots, residuals)
         return products
 
     def gram(self) -> np.ndarray:
         """AᵀA, for a few columns."""
-        gram = _as_array(self.matrix.T @ self.matrix)
-        gram -= np.outer(self.weight * self.offsets, self.offsets)
+        matrix = self.matrix
+        if self.is_sparse and len(self.roots) <= FEW_ROWS:
+            matrix = matrix.toarray()
+        gram = _as_array(matrix.T @ matrix)
+        if self.offsets.any():
+            gram -= np.outer(self.weight * self.offsets, self.offsets)
         return gram
 
     def row_gram(self) -> np.ndarray:
@@ -112,8 +120,12 @@ class Centred(NamedTuple):
             gram -= np.array([unit, along]).T @ np.array([along, unit])
         return gram
 
-    def written_out(self) -> np.ndarray:
-        return np.asarray(self.matrix - np.outer(self.roots, self.offsets))
+    def written_out(self) -> "Centred":
+        """For an array: a copy with no offsets, and with contiguous columns."""
+        matrix = np.outer(self.offsets, self.roots).T
+        return self._replace(
+            matrix=np.subtract(self.matrix, matrix, out=matrix), offsets=0 * self.offsets
+        )
 
     def columns(self) -> tuple[np.ndarray | None, ...]:
         """As `kernels.descend_on_rows` takes them, after `take`."""

@@ -3,7 +3,6 @@
 from gramfit.core.rows import MAX_COLUMNS, Part, Rows, Source
 
 LEAST_WIDTH = 300  # up to this, the moments are quick at any shape
-MOST_KEPT = 1000  # a result keeps the moments of so many predictors, however it was solved
 
 
 def is_wide(width: int, cells: int) -> bool:

@@ -15,8 +15,9 @@ from scipy.linalg import cho_solve
 
 from gramfit import kernels
 from gramfit.estimators.wide.centred import Centred, norm
-from gramfit.estimators.wide.krylov import Outer, conjugate_residuals, outer_product
+from gramfit.estimators.wide.krylov import Outer, conjugate_residuals, row_gram_product
 from gramfit.estimators.wide.sample import Sample
+from gramfit.estimators.wide.slopes import SETTLED, Slopes, centred_residuals, exact_products
 
 Solver = Callable[[np.ndarray], tuple[np.ndarray, bool]]  # y -> a, and whether it got there
 
@@ -24,21 +25,11 @@ _SAFE_FOR_CHOLESKY = 1e-11  # l2 over the trace of AAᵀ
 _SAFE_TO_SQUARE = 1e-4  # the least eigenvalue of AAᵀ over the largest
 _STEP_TOLERANCE = 3e-8  # of each iterative solution; two of them give every digit
 _PATH_TOLERANCE = 1e-9
-_SETTLED = 1e-13  # the error that is left in the slopes, relative to their norm
 _OPTIMAL = 1e-10  # a column's product with the dual residuals, over its norm and the response's
 _ROUNDING = 1e-15
 _SMALL = 1e-10
 _MOST_ROUNDS = 12
 _ALPHAS_AT_ONCE = 20
-
-
-class Slopes(NamedTuple):
-    """A solver's answer."""
-
-    coef: np.ndarray  # in the data's units; high and low parts
-    residuals: tuple[np.ndarray, np.ndarray]  # y - Xb, likewise
-    converged: bool
-    linear_systems: int
 
 
 class Spectrum(NamedTuple):
@@ -63,7 +54,7 @@ def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
             squares[rank:] = 0.0
             return Spectrum(np.ascontiguousarray(vectors), np.sqrt(np.maximum(squares, 0.0)))
     # Aᵀ = QR, so Rᵀ has A's singular values, with no digits lost to squaring.
-    matrix = A.written_out()
+    matrix = A.written_out().matrix
     small = np.transpose(np.linalg.qr(matrix.T, mode="r")) if size < width else matrix
     vectors, values, _ = np.linalg.svd(small, full_matrices=False)
     # Rounding to a coarse type is a matrix of independent errors, whose norm is about this.
@@ -78,7 +69,7 @@ def solver_for(A: Centred, l2: float, epsilon: float) -> tuple[Solver, Spectrum 
     """With the spectrum, if it was needed."""
     size, width = A.matrix.shape
     if A.is_sparse or size > 2 * width:
-        return partial(_iterate, A, outer_product(A), l2), None
+        return partial(_iterate, A, row_gram_product(A), l2), None
     if l2 > _SAFE_FOR_CHOLESKY * A.squares.sum():
         system = A.row_gram()
         system[np.diag_indices(size)] += l2
@@ -104,32 +95,25 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
         dual += step
         # Aᵀ step is right to 1e-16 ‖A‖ ‖step‖ in float64, which is enough for a small correction.
         is_small = math.sqrt(A.squares.sum()) * norm(step) < _SMALL * reached
-        products = A.products(step) if is_small else _exact_products(sample, A, step)
+        products = A.products(step) if is_small else exact_products(sample, A, A.roots * step)
         change, reached = products * A.scales, reached or norm(products)
         coef = np.array(kernels.dd_add((coef[0], coef[1]), (change, 0.0)))
         if is_small and not A.is_sparse:
             residuals = kernels.dd_add(residuals, (-(sample.X @ change), 0.0))
         else:
             residuals = sample.residuals(response, coef)
-        left = A.target((residuals[0] - A.mean(residuals[0])) + residuals[1] - l2 * dual / A.roots)
+        left = centred_residuals(A, (residuals[0], residuals[1] - l2 * dual / A.roots))
         size = norm(change) / (norm(coef[0]) or 1.0)
-        if size <= _SETTLED or last / 2 < size < _OPTIMAL:  # or at the level of rounding
+        if size <= SETTLED or last / 2 < size < _OPTIMAL:  # or at the level of rounding
             allowed = _OPTIMAL if l2 else max(_OPTIMAL, 4 * sample.epsilons.min())
         else:  # a first round that left so small an error shows how little the second has left
-            allowed = _ROUNDING if rounds == 2 and size * size <= _SETTLED else 0.0
+            allowed = _ROUNDING if rounds == 2 and size * size <= SETTLED else 0.0
         if allowed and _is_orthogonal(A, left, allowed * total):
             return Slopes(coef, residuals, True, rounds)
         if not converged:
             break
         last = size
     return Slopes(coef, residuals, False, rounds)
-
-
-def _exact_products(sample: Sample, A: Centred, dual: np.ndarray) -> np.ndarray:
-    """Aᵀa, from the data as it was given."""
-    weighted = A.roots * dual
-    high, low = sample.column_products(weighted)
-    return np.asarray((high + (low - A.means * math.fsum(weighted.tolist()))) * A.scales)
 
 
 def _is_orthogonal(A: Centred, left: np.ndarray, allowed: float) -> bool:
@@ -142,7 +126,7 @@ def _is_orthogonal(A: Centred, left: np.ndarray, allowed: float) -> bool:
 def ridge_path(A: Centred, target: np.ndarray, l2: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
     """β at each penalty, in float64, and whether it converged."""
     if A.is_sparse or len(target) > 2 * len(A.scales):
-        duals, converged = conjugate_residuals(A, outer_product(A), target, l2, _PATH_TOLERANCE)
+        duals, converged = conjugate_residuals(A, row_gram_product(A), target, l2, _PATH_TOLERANCE)
         yield from ((A.products(dual), converged) for dual in duals)
         return
     found = spectrum(A, l2=1e5 * l2.min())  # a path needs fewer digits than a fit

@@ -5,8 +5,8 @@ import numpy as np
 from gramfit.estimators.penalised.active_set import minimise
 from gramfit.estimators.penalised.objective import PenaltyForm, centred_products, objective_at
 from gramfit.estimators.wide.centred import Centred, strength_of
-from gramfit.estimators.wide.dual import Slopes
 from gramfit.estimators.wide.sample import Sample
+from gramfit.estimators.wide.slopes import Slopes, centred_residuals
 from gramfit.linalg.moments import moments_of
 
 MOST_COLUMNS = 500  # beyond them it would take longer than all that came before
@@ -32,7 +32,7 @@ def polished(
             coef[:, columns] = data.linear_predictor(0, best.coef).coef[:, 1:-1]
             linear_systems += best.linear_systems
         high, low = sample.residuals(response, coef)
-        residuals = A.target((high - A.mean(high)) + low)
+        residuals = centred_residuals(A, (high, low))
         products = A.products(residuals)
         rounding = _ROUNDING * np.sqrt(A.squares * (np.square(residuals).sum() + floor))
         excess = (products if form.positive else abs(products)) - l1 - rounding

@@ -11,10 +11,19 @@ from gramfit import kernels
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.penalised.objective import PenaltyForm
-from gramfit.estimators.wide.centred import Centred, OutOfRange, centred, norm, strength_of
-from gramfit.estimators.wide.dual import Slopes, refined, solver_for
+from gramfit.estimators.wide.centred import (
+    Centred,
+    OutOfRange,
+    Strength,
+    centred,
+    norm,
+    strength_of,
+)
+from gramfit.estimators.wide.dual import refined, solver_for
 from gramfit.estimators.wide.exact import polished
+from gramfit.estimators.wide.primal import primal_fits
 from gramfit.estimators.wide.sample import Sample
+from gramfit.estimators.wide.slopes import Slopes
 from gramfit.estimators.wide.working_sets import lasso_path
 from gramfit.linalg.linear_predictor import LinearPredictor
 
@@ -24,6 +33,7 @@ STOPPED_SHORT = (
     "The iteration stopped short of the optimality conditions, so the coefficients may have few "
     "correct digits. Use a stronger penalty, or put the columns on one scale."
 )
+_WEAKEST = 1e-9  # l2 over a column's squares
 _SMALL = 1 << 23  # cells: least squares writes out so small a sparse matrix, and learns its rank
 _AFFORDABLE = 1 << 26  # and any fit writes out this many rather than stop short
 
@@ -44,9 +54,7 @@ def wide_fit(
 def minimum_norm_fit(
     sample: Sample, intercept: bool, estimator: Estimator
 ) -> list[Solution] | None:
-    """`wide_fit` without a penalty. With more rows than columns, the moments do better."""
-    if sample.X.shape[1] < min(len(sample.y), MAX_COLUMNS + 1):
-        return None
+    """`wide_fit` without a penalty."""
     reason = "with so many columns, the fit of least norm is found without their moments"
     blank = blank_solution(estimator, "Least squares of minimum norm", reason)
     return wide_fit(sample, intercept, PenaltyForm(0.0, False, False), 0.0, blank)
@@ -71,14 +79,19 @@ def blank_solution(estimator: Estimator, title: str, no_inference: str) -> Solut
 def _solutions(
     sample: Sample, intercept: bool, form: PenaltyForm, alpha: float, blank: Solution
 ) -> list[Solution]:
-    cells = math.prod(sample.X.shape)
-    if form.is_smooth and not alpha and cells <= _SMALL:
+    size, width = sample.X.shape
+    cells, is_tall = size * width, sample.is_sparse and size > width
+    if form.is_smooth and not alpha and cells <= _SMALL and not is_tall:
         sample = sample.written_out()
     A = centred(sample, intercept, form.standardize)
     if not form.is_smooth:
         found = _by_working_sets(sample, A, form, alpha)
         return [_solution(A, form, alpha, each, blank) for each in found]
     l2 = strength_of(form, alpha, A.weight).l2
+    if is_tall:
+        fits = primal_fits(sample, A, l2)
+        if width <= MAX_COLUMNS or all(fit.converged for fit in fits):
+            return [_solution(A, form, alpha, each, blank) for each in fits]
     solve, spectrum = solver_for(A, l2, float(sample.epsilons.min()))
     fits = [refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
     if sample.is_sparse and cells <= _AFFORDABLE and not all(fit.converged for fit in fits):
@@ -95,7 +108,14 @@ def _by_working_sets(
         ((coef, converged),) = lasso_path(A, A.target(y), [strength], 0.0)
         guess = np.array([coef * A.scales, 0 * coef])
         exact = polished(sample, A, response, form, alpha, guess[0])
-        yield exact or Slopes(guess, sample.residuals(response, guess), converged, 1)
+        found = exact or Slopes(guess, sample.residuals(response, guess), converged, 1)
+        yield found._replace(converged=False) if _is_undecided(A, strength, found) else found
+
+
+def _is_undecided(A: Centred, strength: Strength, found: Slopes) -> bool:
+    """Whether l2 alone shares the fit among dependent columns, and is lost in their rounding."""
+    used = A.squares[found.coef[0] != 0]
+    return len(used) > len(A.roots) and 0 < strength.l2 < _WEAKEST * used.mean()
 
 
 def _solution(

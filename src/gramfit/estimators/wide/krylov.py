@@ -1,9 +1,4 @@
-"""The conjugate residual method for (AAᵀ + l2) a = y, at many penalties at once.
-
-Without a penalty, Aᵀa goes through the iterates of LSQR, to the least-squares fit of least norm.
-The residuals of systems that differ by a multiple of the identity are parallel, so one product
-with A serves them all: each has ζ times the residual of the weakest penalty.
-"""
+"""Iterative solvers in float64, which need only products with the matrix."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,20 +9,26 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.threads import in_order
 from gramfit.estimators.wide.centred import Centred
-from gramfit.estimators.wide.sample import compressed
+from gramfit.estimators.wide.sample import Matrix, compressed
 
 MOST_STEPS = 20_000
 _ROUNDING = 1e-16
+_GRADIENT_FALL = 1e-8  # two solutions by conjugate gradients then give every digit
+_FLATTEST = 1e-9  # a direction's curvature, over what it would be if the columns were orthogonal
 _PER_TASK = 250_000  # stored values
 _MOST_TASKS = 8
 
-Outer = Callable[[np.ndarray], tuple[np.ndarray, float]]  # v -> AAᵀv and ‖Aᵀv‖²
+Outer = Callable[[np.ndarray], tuple[np.ndarray, float]]  # v -> Mv and vᵀMv
 
 
 def conjugate_residuals(
     A: Centred, outer: Outer, target: np.ndarray, l2: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, bool]:
-    """A row of duals for each penalty, and whether ‖Aᵀr‖ fell by the `tolerance` for all."""
+    """For (AAᵀ + l2) a = y: a row for each penalty, and whether ‖Aᵀr‖ fell by the `tolerance`.
+
+    Without a penalty, Aᵀa goes through the iterates of LSQR, to the fit of least norm. Systems that
+    differ by a multiple of the identity have parallel residuals, so one product serves them all.
+    """
     trace = A.squares.sum()
     unit = (trace + l2.min()) or 1.0  # dividing the system by it keeps all squares in range
     least, shifts = l2.min() / unit, (l2 - l2.min()) / unit
@@ -54,33 +55,60 @@ def conjugate_residuals(
     return duals / unit, False
 
 
-def outer_product(A: Centred) -> Outer:
+def conjugate_gradients(
+    times: Callable[[np.ndarray], np.ndarray],
+    diagonal: np.ndarray,
+    gains: np.ndarray,
+    most: int,
+    target: np.ndarray,
+) -> np.ndarray | None:
+    """M⁻¹ target, preconditioned by `gains`. None after `most` steps, or if M is near singular."""
+    residual, (solution, direction) = target.copy(), np.zeros((2, len(target)))
+    before, first = np.inf, 0.0
+    for _ in range(min(most, MOST_STEPS)):
+        energy = kernels.dot(residual, scaled := gains * residual)
+        if energy <= _GRADIENT_FALL**2 * (first := first or energy):
+            return solution
+        direction, before = scaled + energy / before * direction, energy
+        curvature = kernels.dot(direction, image := times(direction))
+        if not curvature > _FLATTEST * kernels.dot(direction, diagonal * direction):
+            break
+        solution += energy / curvature * direction
+        residual -= energy / curvature * image
+    return None
+
+
+def row_gram_product(A: Centred) -> Outer:
+    """With AAᵀ. Centring the columns is projecting the roots out of the vectors."""
     if not A.is_sparse:
         return lambda vector: (A.times(half := A.products(vector)), kernels.dot(half, half))
-    matrix, tasks = A.matrix, 1
-    if A.stored > _PER_TASK:
-        # The columns' order doesn't matter, and in order of length their loops' ends are foreseen.
-        lengths = np.minimum(np.diff(matrix.indptr), 255).astype(np.uint8)
-        matrix = matrix[:, np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]]
-        tasks = (
-            min(_MOST_TASKS, 1 << (A.stored // (_PER_TASK + 20 * len(A.roots))).bit_length() >> 1)
-            or 1
-        )
-    starts, rows, values = compressed(matrix)
-    work = starts + 3 * np.arange(len(starts))  # a column costs about as much as three values
-    cuts = np.searchsorted(work, np.linspace(0, work[-1], tasks + 1))
+    outer, unit = outer_products(A.matrix), A.roots / np.sqrt(A.weight) * A.intercept
+
+    def centred(vector: np.ndarray) -> tuple[np.ndarray, float]:
+        product, squares = outer(vector - unit * kernels.dot(unit, vector))
+        return product - unit * kernels.dot(unit, product), squares
+
+    return centred
+
+
+def outer_products(matrix: Matrix) -> Outer:
+    """With Σ xxᵀ, over the lines x of a sparse matrix: its compressed columns, or rows."""
+    # Their order doesn't matter, and in order of length the processor foresees each loop's end.
+    lengths = np.minimum(np.diff(matrix.indptr), 255).astype(np.uint8)
+    order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
+    lines = matrix[order] if matrix.format == "csr" else matrix[:, order].T
+    starts, at, values = compressed(lines)
+    work = starts + 3 * np.arange(len(starts))  # a line costs about as much as three values
+    pairs = min(_MOST_TASKS, work[-1] // (_PER_TASK + 20 * lines.shape[1])) // 2
+    cuts = np.searchsorted(work, np.linspace(0, work[-1], max(2 * pairs, 1) + 1))
     spans = [starts[first : last + 1] for first, last in pairwise(cuts)]
-    ones = A.roots / np.sqrt(A.weight) * A.intercept
 
     def of_span(vector: np.ndarray, span: np.ndarray) -> tuple[np.ndarray, float]:
         out = np.zeros(len(vector))
-        return out, kernels.sparse_outer_product(span, rows, values, vector, out)
+        return out, kernels.sparse_outer_product(span, at, values, vector, out)
 
     def outer(vector: np.ndarray) -> tuple[np.ndarray, float]:
-        # Centring the columns is projecting the ones out of the vectors.
-        task = partial(of_span, vector - ones * kernels.dot(ones, vector))
-        products, squares = zip(*in_order(task, spans), strict=True)
-        product = sum(products[1:], products[0])
-        return product - ones * kernels.dot(ones, product), sum(squares)
+        products, squares = zip(*in_order(partial(of_span, vector), spans), strict=True)
+        return sum(products[1:], products[0]), sum(squares)
 
     return outer

@@ -28,7 +28,7 @@ def newton(
     A: Centred, target: np.ndarray, strength: Strength, coef: np.ndarray, residuals: np.ndarray
 ) -> np.ndarray:
     """A better guess than `coef`; or `coef` itself, if rounding spoils the method."""
-    used, guess = np.flatnonzero(coef), np.zeros(len(coef))
+    used, guess = np.flatnonzero(coef != 0), np.zeros(len(coef))
     try:
         if _is_dual(A, strength, len(used)):
             guess = _on_rows(A, target, strength, residuals)

@@ -50,6 +50,7 @@ def steps(
     if form.is_smooth:
         path = ridge_path(A, A.target(y), np.array([each.l2 for each in strengths]))
     else:
+        A = A if A.is_sparse else A.written_out()  # its columns will be taken many times
         path = lasso_path(A, A.target(y), strengths, tolerance)
     mean = A.mean(y)
     for coef, converged in path:
@@ -113,9 +114,9 @@ def _held_out_errors(
     split: Split,
 ) -> tuple[list[float], bool]:
     train, test = map(sample.take, split)
-    errors, converged = [], True
+    errors, converged, shares = [], True, test.weights / test.weights.sum()
     for step in steps(train, intercept, form, alphas, tolerance):
         residuals = test.y[:, 0] - step.intercept - test.X @ step.slopes
-        errors.append(float(np.average(residuals**2, weights=test.weights)))
+        errors.append(kernels.dot(residuals * shares, residuals))
         converged &= step.converged
     return errors, converged

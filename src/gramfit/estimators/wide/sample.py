@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from gramfit.core.blas import one_blas_thread
 from gramfit.core.errors import GramfitError
 from gramfit.core.faults import find_fault
 from gramfit.core.rows import Part, Rows, Sparse
+from gramfit.core.threads import in_order, row_ranges
 from gramfit.design.base import Design
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts
 from gramfit.linalg.moments import (
@@ -66,7 +68,8 @@ class Sample(NamedTuple):
         if self.is_sparse:
             kernels.add_sparse_columns(*compressed(self.X), slopes, fit)
         else:
-            kernels.long_row_products(self.X, slopes, fit)
+            spans = row_ranges(len(self.y), 8 * self.X.shape[1])
+            list(in_order(partial(kernels.long_row_products, self.X, slopes, fit), spans))
         return kernels.dd_add((self.y[:, response], 0.0), (-fit[0], -fit[1]))
 
     def column_products(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -112,11 +115,10 @@ def _as_rows(matrix: Matrix) -> Rows:
     return Rows(size, width, (), sparse=stored, dense_at=np.empty(0, np.intp))
 
 
-@np.errstate(over="ignore", invalid="ignore")
 def _checked(piece: Sample, part: Part, design: Design) -> Sample:
     """The names are made only for a message, as there may be millions."""
-    values = piece.X.data if piece.is_sparse else piece.X
-    if not np.isfinite(values.sum()) and (fault := find_fault(part, design.names)):
+    values = piece.X.data if piece.is_sparse else piece.X.ravel()
+    if not np.isfinite(kernels.dot(values, values)) and (fault := find_fault(part, design.names)):
         raise fault
     for j in np.flatnonzero(piece.epsilons == kernels.ROUNDED_INTEGERS):
         moments = moments_of(piece.rows_of(np.array([j]), 0))
@@ -135,9 +137,10 @@ def _piece(part: Part) -> Sample:
     epsilons = np.concatenate([np.full(block.shape[1], epsilon_of(block)) for block in blocks])
     if rows.sparse is not None and rows.dense_at is not None:
         starts, columns, values = rows.sparse
-        dense, of_dense, shape = sparse.csr_array(X), epsilons, (rows.size, rows.width)
+        block, of_dense, shape = X, epsilons, (rows.size, rows.width)
         X = sparse.csr_array((values.astype(float, copy=False), columns, starts), shape)
-        if dense.nnz:
+        if block.any():
+            dense = sparse.csr_array(block)
             X = X + sparse.csr_array(
                 (dense.data, rows.dense_at[dense.indices], dense.indptr), shape
             )

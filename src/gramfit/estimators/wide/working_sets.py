@@ -19,7 +19,7 @@ from gramfit.estimators.wide.newton import newton, newton_cost
 MOST_SWEEPS = 50_000  # at one alpha
 _MOST_ROUNDS = 200
 _LEAST_ENTERING = 50
-_LEAST_SWEEPS = 6  # between Newton's steps
+_LEAST_SWEEPS = 10  # between Newton's steps
 _ROUNDING = 5e-15  # of a unit column's product with the residuals, relative to the response
 _STAGE = 0.3  # a fit far from the last is reached through penalties that fall by this factor
 _MOST_STAGES = 30

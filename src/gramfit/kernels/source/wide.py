@@ -106,6 +106,16 @@ def sparse_add_multiple(
 
 
 @nonallocating_kernel
+def sparse_products(
+    starts: Ints1D, rows: Int32s1D, values: Floats1D, vector: Floats1D, out: Out[Floats1D]
+) -> None:
+    """Set `out` to Xᵀv."""
+    for j in range(len(out)):
+        start, stop = starts[j], starts[j + 1]
+        out[j] = sparse_dot(rows[start:stop], values[start:stop], vector)
+
+
+@nonallocating_kernel
 def sparse_outer_product(
     starts: Ints1D, rows: Int32s1D, values: Floats1D, vector: Floats1D, out: Out[Floats1D]
 ) -> float:
@@ -149,12 +159,21 @@ def shifted_steps(
             zetas[0, k] = 0.0
 
 
+@nonallocating_kernel
+def weigh(weights: Floats1D, high: Out[Floats1D], low: Out[Floats1D]) -> None:
+    """Multiply values that have high and low parts by their weights."""
+    for i in range(len(weights)):
+        high[i], low[i] = dd.multiply((high[i], low[i]), (weights[i], 0.0))
+
+
 @kernel
-def long_row_products(matrix: Floats2D, coef: Floats2D, out: Out[Floats2D]) -> None:
-    """Set `out` to matrix @ coef. Both have high and low parts."""
+def long_row_products(
+    matrix: Floats2D, coef: Floats2D, out: Out[Floats2D], span: tuple[int, int]
+) -> None:
+    """Set a span of `out` to matrix @ coef. Both have high and low parts."""
     size, lanes = matrix.shape[1], np.empty((2, LANES))
     whole = size - size % LANES
-    for i in range(matrix.shape[0]):
+    for i in range(*span):
         sums = splat(0.0), splat(0.0)
         for j in range(0, whole, LANES):
             slopes = load(coef, (0, j)), load(coef, (1, j))

@@ -14,7 +14,7 @@ from gramfit.kernels.source.penalised import soft_threshold
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Int32s1D, Ints2D, Out
 from gramfit.kernels.source.wide import add_multiple, dot, sparse_add_multiple, sparse_dot
 
-_HISTORY = 6  # the sweeps between extrapolations
+_HISTORY = 9  # the sweeps between extrapolations
 _NEAR = 0.9  # of l1: a column whose product with the residuals is this large may soon enter
 
 Penalty = tuple[float, float, bool]
