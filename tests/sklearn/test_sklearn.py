@@ -288,3 +288,14 @@ def test_a_subclass_has_its_parameters_checked():
     assert Mine(0, "a").fit(X[:, None], Y).coef_ == [1.5]
     with pytest.raises(ValueError, match="'alpha' parameter of Mine"):
         Mine(-1).fit(X[:, None], Y)
+
+
+def test_float32_predictions_keep_their_digits_far_from_the_origin():
+    A, y, _ = sample(30_000, 20, 2)
+    A = (A + 1e5).astype(np.float32)
+    ours = Ridge().fit(A, y)
+    expected = linear_model.Ridge().fit(A.astype(float), y).predict(A.astype(float))
+    np.testing.assert_allclose(ours.predict(A), expected, rtol=1e-7, atol=1e-8)
+    A[-1, 3] = np.inf
+    with pytest.raises(ValueError, match="row 29999 of column 'x4'"):
+        ours.predict(A)

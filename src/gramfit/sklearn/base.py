@@ -22,6 +22,7 @@ from gramfit.fitting.refitting import with_inference
 from gramfit.inference.result import Result
 from gramfit.linalg.least_squares import NEARLY_PERFECT
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
+from gramfit.linalg.single_precision import fitted_in_float32
 from gramfit.model import Model
 from gramfit.sklearn.checking import (
     Training,
@@ -130,13 +131,17 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if source.zoned and hasattr(self, "_results"):
             check_zones(self._design.zoned, source.zoned, self._design.names)
         rows = source.part.rows
-        columns = [fitted(each, rows) for each in self._linear_predictors(rows.width)]
-        if not np.isfinite(columns[0]).all():
+        functions = self._linear_predictors(rows.width)
+        dtype = float_type(rows, np.asarray(self.coef_).dtype)
+        if dtype is np.float32 and [array.ndim for array in rows.dense] == [2]:
+            values = fitted_in_float32(functions, rows.dense[0])
+        else:
+            values = np.array([fitted(each, rows) for each in functions], dtype).T
+        if not np.isfinite(values[:, 0]).all():
             names = getattr(self, "feature_names_in_", ArrayDesign(rows.width, True, None).names)
             if fault := find_fault(source.part, names):
                 raise fault
-        values = columns[0] if np.ndim(self.coef_) == 1 else np.array(columns).T
-        return values.astype(float_type(rows, np.asarray(self.coef_).dtype), copy=False)
+        return values[:, 0] if np.ndim(self.coef_) == 1 else values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on these rows.

@@ -45,6 +45,9 @@ class Training(NamedTuple):
 
 def rows_to_predict(estimator: Any, X: Any) -> Arrays:
     labels = getattr(estimator, "feature_names_in_", None)
+    width = getattr(estimator, "n_features_in_", None)
+    if labels is None and _is_plain_array(X) and X.shape[1:] == (width,) and len(X):
+        return _open(X, None, None)  # nothing is left for scikit-learn to check
     if labels is not None and (row := named_row(X, labels)):
         return _open(matched(row, labels, len(labels)), None, None)
     return _open(_predictors(estimator, X, reset=False), None, None)
