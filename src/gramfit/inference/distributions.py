@@ -60,42 +60,6 @@ def chi2_p_value(statistic: float, df: float) -> float:
     return float(chdtrc(df, statistic))
 
 
-def range_p_value(q: float, means: float, df: float) -> float:
-    """The upper tail of the studentized range: P(range of normals > q s), with df s² ~ χ²(df).
-
-    Both integrals are by the trapezoid rule, which converges geometrically on such smooth
-    densities. SciPy's own is one less the lower tail, which loses small p-values, and is slow.
-    """
-    from scipy.special import log_ndtr
-
-    if not 0 < q < math.inf:
-        return 1.0 if q == 0 else 0.0 if q == math.inf else math.nan
-    spread = 1 / math.sqrt(2 * df)  # of log s
-    steps = np.arange(-40 / df - 10 * spread, min(10 * spread, 4), min(0.04, spread / 2))
-    log_s = steps - math.log(math.hypot(1, q * spread))  # about the integrand's peak
-
-    def density(u: np.ndarray) -> np.ndarray:
-        return np.exp(df * (u - np.expm1(2 * u) / 2))
-
-    width = q * np.exp(log_s)[:, None]
-    step = 0.15
-    z = np.minimum(width, 80) / 2 + np.arange(-12, 9, step)  # the largest of the normals
-    below = log_ndtr(z)
-    with np.errstate(divide="ignore"):
-        within = np.log1p(-np.minimum(np.exp(log_ndtr(z - width) - below), 1.0))
-    terms = np.exp((means - 1) * below - z * z / 2) * -np.expm1((means - 1) * within)
-    tails = terms.sum(axis=1) * step * means / math.sqrt(2 * math.pi)
-    return min(float(tails @ density(log_s) / density(steps).sum()), 1.0)
-
-
-def range_quantile(level: float, means: float, df: float) -> float:
-    """The studentized range that is exceeded with probability 1 - level."""
-    from scipy.optimize import brentq
-
-    bonferroni = 2 * t_multiplier(1 - (1 - level) / means**2, df)  # an upper bound
-    return float(brentq(lambda q: range_p_value(q, means, df) - (1 - level), 0, bonferroni))
-
-
 def negative_probability(weights: np.ndarray) -> float:
     """P(Σ weights · χ²(1) < 0), by inverting the moment generating function M, as Imhof does.
 

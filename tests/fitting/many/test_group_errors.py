@@ -90,6 +90,28 @@ def test_files_in_many_batches_and_rounds(kind, tmp_path, monkeypatch):
     assert_as_separate_fits("y ~ x + f", data, path, weights="w", where="x > -1.5", **kind)
 
 
+@pytest.mark.parametrize("options", [{}, KINDS[3], {**KINDS[6], "weights": "w"}], ids=str)
+@pytest.mark.parametrize("others", ["x", "f:I(when^2)", "scale(x)"])
+def test_a_cubic_in_the_year_has_its_rounding_added_back(others, options):
+    data = sample().with_columns(when=2000 + (pl.col("t") - 1.7e9) / 499)
+    data = data.with_columns(when=pl.col("when") - 2010 * (pl.col("store") == "c"))  # harmless
+    assert_as_separate_fits(f"y ~ when + I(when^2) + I(when^3) + {others}", data, **options)
+
+
+def test_each_group_has_its_own_step_of_time():
+    data = sample().with_columns(i=pl.int_range(pl.len()).reverse().over("store"))
+    unit = pl.col("store").replace({"a": "mo", "b": "d", "c": "w"})
+    data = data.with_columns(on=pl.date(2001, 1, 1).dt.offset_by(pl.col("i").cast(str) + unit))
+    assert_as_separate_fits("y ~ t", data, errors="HAC", time="on")
+    uneven = pl.when(store="c").then(pl.col("i") * 5 + pl.col("i") % 2 * 2).otherwise("i")
+    data = data.with_columns(on=(uneven + 12_000).cast(pl.Date))
+    found = gf.lm_by("y ~ t", data, "store", errors="HAC", time="on")
+    assert found["std_error"].is_null().to_list() == [False] * 4 + [True] * 2
+    assert "no regular step" in found["note"][-1]
+    with pytest.raises(gf.GramfitError, match="no regular step"):
+        gf.lm_by("y ~ t", data.filter(store="c"), "store", errors="HAC", time="on")
+
+
 def test_a_group_without_the_reference_level():
     data = sample().filter((pl.col("store") != "a") | (pl.col("f") != "p"))
     found = gf.lm_by("y ~ x + f", data, "store", errors="HC3").filter(store="a")

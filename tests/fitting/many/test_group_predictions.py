@@ -46,6 +46,7 @@ def assert_as_separate_fits(found, formula, data, new, **options):
     [
         "y ~ t + x * f",
         "y ~ 1",
+        "y ~ poly(t / 1000, 2, raw = TRUE) + x",
         "y ~ 0 + x + t",
         "y ~ x + near + t",
         "y ~ x + I(2 * x) + t",
@@ -120,8 +121,12 @@ def test_refusals():
     data = sample()
     with pytest.raises(gf.GramfitError, match="no column 'store'"):
         gf.lm_by("y ~ x", data, "store", predict=data.drop("store"))
-    with pytest.raises(gf.GramfitError, match="leave out errors"):
-        gf.lm_by("y ~ x", data, "store", predict=data, errors="HC1")
+
+
+def test_rows_without_a_cluster_are_predicted_but_not_fitted():
+    data = sample().with_columns(firm=pl.when(pl.col("w") > 0).then("w"))
+    found = gf.lm_by("y ~ x", data, "store", predict=data, cluster="firm")
+    assert_as_separate_fits(found, "y ~ x", data, data, cluster="firm")
 
 
 def test_the_command_line(tmp_path):

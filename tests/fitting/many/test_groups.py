@@ -11,9 +11,10 @@ import pytest
 from oracle import X, Y, conditioned, digits, exact_fit
 
 import gramfit as gf
+from gramfit.core import threads
 from gramfit.data import table as tables
 from gramfit.fitting.many import keys
-from gramfit.fitting.many.groups import passes
+from gramfit.fitting.many.groups import moments, passes, pieces
 
 COLUMNS = ["estimate", "std_error", "t_value", "p_value", "conf_low", "conf_high"]
 
@@ -92,7 +93,8 @@ def test_batches_and_rounds_change_nothing(monkeypatch, tmp_path):
     data, formula = sample(), "y ~ t + x + f"
     data.write_parquet(tmp_path / "a.parquet")
     monkeypatch.setattr(tables, "BATCH_ROWS", 70)
-    monkeypatch.setattr(passes, "_CELLS", 200)
+    monkeypatch.setattr(pieces, "_CELLS", 200)
+    monkeypatch.setattr(pieces, "_ROWS_EACH", 0)
     monkeypatch.setattr(passes, "MOMENTS_BYTES", 7000)
     for source in (data, tmp_path / "a.parquet"):
         found = gf.lm_by(formula, source, ["year", "store"])
@@ -216,13 +218,25 @@ def test_perfect_fits_beside_a_far_column_have_exact_zeros():
 def test_text_keys_numbered_by_their_hashes(obstacle, monkeypatch):
     data = sample()
     data = data.with_columns(("a name beyond twelve bytes: " + data["store"]).alias("store"))
-    monkeypatch.setattr(keys, "_LEAST_HASHED", 1)
+    monkeypatch.setattr(keys, "_LEAST_NUMBERED", 1)
     monkeypatch.setattr(tables, "BATCH_ROWS", 250)
     if obstacle == "too many":
-        monkeypatch.setattr(keys, "_MOST_HASHES", 2)
+        monkeypatch.setattr(keys, "_ROOMS", (1, 2))
     if obstacle == "collision":
-        monkeypatch.setattr(pl.Series, "hash", lambda text: text.str.len_bytes().cast(pl.UInt64))
+        monkeypatch.setattr(pl.Series, "hash", lambda text: text.is_null().cast(pl.UInt64))
     keyless = data.head(3).with_columns(store=pl.lit(None, pl.String))
     with pytest.warns(gf.GramfitWarning, match="Left out 3 rows"):
         found = gf.lm_by("y ~ t + x", pl.concat([keyless, data]), "store")
     assert_equals_separate_fits(found, "y ~ t + x", data, ["store"])
+
+
+@pytest.mark.parametrize("by", [["store"], ["id"], ["store", "id"]], ids=str)
+@pytest.mark.parametrize("least_work", [1, 20_000], ids=["by rows", "by groups"])
+def test_runs_and_scattered_rows_shared_among_threads(by, least_work, monkeypatch):
+    data = sample()
+    data = pl.concat([data.sort("store"), *[data] * (7 if least_work == 1 else 0), data.head(9)])
+    data = data.with_columns(id=pl.col("store").rank("dense").cast(pl.Int64) * -(10**12))
+    monkeypatch.setattr(keys, "_LEAST_NUMBERED", 1)
+    monkeypatch.setattr(threads, "_LEAST_WORK", least_work)
+    monkeypatch.setattr(moments, "_CACHED_CELLS", 1)
+    assert_equals_separate_fits(gf.lm_by("y ~ t + x", data, by), "y ~ t + x", data, by)

@@ -53,7 +53,13 @@ class DenseRows(NamedTuple):
 
     def low_description(self) -> np.ndarray:
         """That of the `lows`, in which each has its predictor's place. The rest are zeros."""
+        if not self.lows:
+            return np.empty(0, np.int64)
         return _described([*self.lows, *[_ZERO] * (len(self.columns) - len(self.lows))])
+
+    def described(self) -> tuple[np.ndarray, np.ndarray]:
+        """As `kernels.source.exact_columns` takes them."""
+        return self.description(), self.low_description()
 
 
 def dense_rows(design: FormulaDesign, batch: Batch) -> tuple[DenseRows, np.ndarray | None, Dropped]:

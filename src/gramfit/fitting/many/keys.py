@@ -1,7 +1,8 @@
 """The columns that name groups: their distinct values, and each row's place among those."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,19 @@ from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import comparable, distinct, places, sorted_keys
 from gramfit.core.tables import Batch, Table, frame_of
+from gramfit.core.threads import in_order, thread_count
 
-_LEAST_HASHED = 20_000  # rows; for fewer, Polars alone is as quick
-_MOST_HASHES = 1 << 18
+_LEAST_NUMBERED = 20_000  # rows; for fewer, `core.numbering` alone is as quick
+_ROOMS = 1 << 10, 1 << 14, 1 << 18  # for keys: the first that is enough stays in the nearest cache
+_WHOLE = pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64
+
+
+class _Numbered(NamedTuple):
+    """Keys, in ranges of rows that threads have numbered apart."""
+
+    values: pl.DataFrame  # the distinct keys of each range in turn
+    counts: Sequence[int]  # how many each has
+    codes: Sequence[np.ndarray]  # for each range, its rows' places among its own keys
 
 
 def key_names(by: object) -> tuple[str, ...]:
@@ -26,23 +37,23 @@ def key_names(by: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def distinct_keys(table: Table, names: Sequence[str]) -> pl.DataFrame:
-    """Each complete combination of these columns' values, in order."""
-    found = table.select(names).reduce(_distinct, _union)
-    if found.width == 1 and found.dtypes[0].is_integer():  # often in order, and then no query runs
-        column = found.to_series()
-        if not column.has_nulls() and column.is_sorted():
-            return found
-    return sorted_keys(found)
+def distinct_keys(table: Table, names: Sequence[str]) -> tuple[pl.DataFrame, np.ndarray | None]:
+    """Each complete combination of these columns' values, in order.
+
+    Also each row's place among them, if that came with no more work, as for a table in memory.
+    """
+    found, numbered = table.select(names).reduce(_distinct, _union)
+    column = found.to_series()  # whole numbers are often in order, and then no query need run
+    is_sorted = found.width == 1 and column.dtype.is_integer() and column.is_sorted()
+    keys = found if is_sorted and not column.has_nulls() else sorted_keys(found)
+    return keys, numbered and _labels(numbered, keys)
 
 
 def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     """Each row's place in `keys`, or -1."""
     frame = frame_of([frame[name] for name in keys.columns])
-    if (numbered := _numbered_text(frame)) is None:
-        return places(frame, keys)
-    values, codes = numbered
-    return places(values, keys).take(codes)
+    numbered = _numbered(frame)
+    return places(frame, keys) if numbered is None else _labels(numbered, keys)
 
 
 def with_keys(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
@@ -57,32 +68,49 @@ def with_keys(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     return frame_of([*renamed, *table])
 
 
-def _distinct(batch: Batch) -> pl.DataFrame:
-    numbered = _numbered_text(batch.frame)
-    return distinct(batch.frame) if numbered is None else numbered[0]
+def _distinct(batch: Batch) -> tuple[pl.DataFrame, _Numbered | None]:
+    numbered = _numbered(batch.frame)
+    return distinct(batch.frame if numbered is None else numbered.values), numbered
 
 
-def _numbered_text(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
-    """One long column of text as its distinct values, and each row's place among them.
+def _union(
+    first: tuple[pl.DataFrame, object], second: tuple[pl.DataFrame, object]
+) -> tuple[pl.DataFrame, None]:
+    return distinct(pl.concat([first[0], second[0]])), None
 
-    Numbering their hashes is far quicker than a join. None if there are too many, or two collide.
-    """
-    if frame.height < _LEAST_HASHED or frame.dtypes != [pl.String]:
+
+def _numbered(frame: pl.DataFrame) -> _Numbered | None:
+    """Far quicker than a join. None for few rows, for too many keys, or if two hashes collide."""
+    if frame.height < _LEAST_NUMBERED:
         return None
-    column, codes = frame.to_series(), np.empty(frame.height, np.int32)
-    hashes = column.hash().to_numpy().view(np.int64)
-    slots, (known, firsts) = (
-        np.zeros(2 * _MOST_HASHES, np.int32),
-        np.empty((2, _MOST_HASHES), np.int64),
-    )
-    done, count = kernels.number_keys(hashes, slots, known, 0, codes, firsts)
-    if done < len(hashes):
+    edges = [frame.height * i // thread_count() for i in range(thread_count() + 1)]
+    found = [*in_order(_number_range, [frame[start:stop] for start, stop in pairwise(edges)])]
+    if len(ranges := [each for each in found if each]) < len(found):
         return None
-    values = column.gather(firsts[:count])
-    return (
-        (values.to_frame(), codes) if values.gather(codes.view(np.uint32)).equals(column) else None
-    )
+    values, codes = zip(*ranges, strict=True)
+    return _Numbered(pl.concat(values), [each.height for each in values], codes)
 
 
-def _union(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
-    return distinct(pl.concat([first, second]))
+def _number_range(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """The distinct rows, and each row's place among them. All but whole numbers go by a hash."""
+    column = frame.to_series().to_physical()
+    is_whole = frame.width == 1 and column.dtype in _WHOLE and not column.has_nulls()
+    numbers = column if is_whole else column.hash() if frame.width == 1 else frame.hash_rows()
+    whole, codes = numbers.to_numpy().astype(np.int64, copy=False), np.empty(len(frame), np.int32)
+    for room in _ROOMS:
+        slots, (known, firsts) = np.zeros(4 * room, np.int32), np.empty((2, room), np.int64)
+        done, count = kernels.number_keys(whole, slots, known, 0, codes, firsts)
+        if done == len(codes):
+            values = frame[firsts[:count]]
+            is_right = is_whole or values[pl.Series(codes.view(np.uint32))].equals(frame)
+            return (values, codes) if is_right else None
+    return None
+
+
+def _labels(numbered: _Numbered, keys: pl.DataFrame) -> np.ndarray:
+    values, counts, codes = numbered
+    labels = np.empty(sum(map(len, codes)), np.intp)
+    tables = np.split(places(values, keys), np.cumsum(counts[:-1], dtype=int))
+    ranges = np.split(labels, np.cumsum([*map(len, codes[:-1])], dtype=int))
+    list(in_order(lambda each: kernels.relabel(*each), [*zip(codes, tables, ranges, strict=True)]))
+    return labels

@@ -32,6 +32,7 @@ from gramfit.kernels.constants import (
     ROLE_PARTNER,
     ROLE_UNSURE,
     SCALING_ROWS,
+    SHIFT,
     SINGULAR_RCOND,
 )
 from gramfit.kernels.source.compiling import inline, kernel, subroutine
@@ -69,6 +70,14 @@ def copy_moments(
             store(scaling, (i, j), load(scalings, (source, i, j)))
 
 
+@inline
+def leave_out(gram: np.ndarray, scaling: np.ndarray, left_out: np.ndarray, fit: int) -> None:
+    """Make the predictors that `left_out` marks for this fit look like zeros, to be dropped."""
+    for k in range(1, len(left_out) and 1 + left_out.shape[1]):
+        if left_out[fit, k - 1]:
+            gram[0, k, k] = gram[1, k, k] = gram[0, 0, k] = gram[1, 0, k] = scaling[SHIFT, k] = 0.0
+
+
 @subroutine
 def solve_one(
     space: Space, intercept: bool, rows: int, left_out: np.ndarray, results: Results, fit: int
@@ -84,9 +93,7 @@ def solve_one(
     estimates, figures = results[0], results[2]
     responses, count = estimates.shape[0], estimates.shape[1]
     width = count + responses
-    for k in range(1, len(left_out) and count):
-        if left_out[fit, k - 1]:
-            upper[0, k, k] = upper[1, k, k] = upper[0, 0, k] = upper[1, 0, k] = scaling[0, k] = 0.0
+    leave_out(upper, scaling, left_out, fit)
     figures[FIT_WEIGHT, fit] = upper[0, 0, 0]
     for k in range(1, width):
         if has_rounded_integers(upper, scaling, k):

@@ -10,7 +10,8 @@ from gramfit.kernels.constants import LANES, PEAK, PIVOT_ROWS, SCALING_ROWS, SHI
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, nonallocating_kernel
 from gramfit.kernels.source.elimination import eliminate, regress_on_earlier
-from gramfit.kernels.source.layout import cell, lay_out
+from gramfit.kernels.source.exact_columns import Described, exact_cell, laid_out
+from gramfit.kernels.source.fits import copy_moments, leave_out
 from gramfit.kernels.source.signatures import (
     Bools2D,
     Floats1D,
@@ -41,19 +42,11 @@ def factor_groups(
     """In each of the `chosen` groups, regress every column on the kept columns before it."""
     multipliers, origins, frames, all_pivots, shares = bases
     size, count = grams.shape[2], multipliers.shape[2]
-    upper, scaling = np.empty((2, size, size)), np.empty((SCALING_ROWS, size))
+    upper, scaling = np.zeros((2, size, size)), np.empty((SCALING_ROWS, size))
     pivots, auxiliary = np.empty((PIVOT_ROWS, size)), np.empty((2, size, LANES))
     for group in chosen:
-        for j in range(0, size, LANES):
-            for i in range(size):
-                store(upper, (0, i, j), load(grams, (group, 0, i, j)))
-                store(upper, (1, i, j), load(grams, (group, 1, i, j)))
-            for i in range(SCALING_ROWS):
-                store(scaling, (i, j), load(scalings, (group, i, j)))
-        for k in range(1, len(left_out) and count):
-            if left_out[group, k - 1]:
-                upper[0, k, k] = upper[1, k, k] = upper[0, 0, k] = upper[1, 0, k] = 0.0
-                scaling[SHIFT, k] = 0.0
+        copy_moments(grams, scalings, group, upper, scaling)
+        leave_out(upper, scaling, left_out, group)
         shares[group], width = residual_share(upper, scaling, intercept), count + 1
         eliminate(
             upper, scaling, pivots, auxiliary, intercept, count - 1, width, 0, width, rows[group]
@@ -75,7 +68,7 @@ def factor_groups(
 
 @kernel
 def transform_by_group(
-    description: Ints1D,
+    described: Described,
     labels: Ints1D,
     multipliers: Floats4D,
     frames: Floats3D,
@@ -86,8 +79,7 @@ def transform_by_group(
 ) -> None:
     """z = (([1, x] - shifts) * scales) @ multipliers * lengths, in double-double, for some rows."""
     count = multipliers.shape[2]
-    layout = np.empty((2, count + 1), np.intp)
-    lay_out(description, layout)
+    columns = laid_out(described, count + 1)
     for row in range(start, stop):
         group, later = labels[row], max(labels[min(row + _AHEAD, stop - 1)], 0)
         prefetch(address_of(lengths, (later, 0)))
@@ -99,7 +91,8 @@ def transform_by_group(
             total = splat(0.0), splat(0.0)
             for k in range(min(first + LANES, count)):
                 shift, scale = frames[group, 0, k], frames[group, 1, k]
-                x = dd.two_sum(cell(layout, row, k) * scale, -shift * scale)
+                high, low = exact_cell(columns, row, k)
+                x = dd.add_term((high * scale, low * scale), (-shift * scale, 0.0))
                 a = load(multipliers, (group, 0, k, first)), load(multipliers, (group, 1, k, first))
                 total = dd.add_term(total, dd.multiply(x, a))
             store(z, (row, first), (total[0] + total[1]) * load(lengths, (group, first)))

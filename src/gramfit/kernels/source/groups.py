@@ -1,85 +1,204 @@
-"""The Gram pass for rows that are labelled with their group's number. A negative one is none."""
+"""Passes over rows that are labelled with their group's number. A negative one is none."""
 
 import numpy as np
 
-from gramfit.kernels.constants import BLOCK_ROWS
+from gramfit.kernels.arithmetic import scale_for
+from gramfit.kernels.constants import FRACTION, INVALID, PEAK, SHIFT
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import kernel
+from gramfit.kernels.source.centring import add_products, centre_row
+from gramfit.kernels.source.compiling import (
+    allocating,
+    inline,
+    kernel,
+    nonallocating_kernel,
+    subroutine,
+)
+from gramfit.kernels.source.exact_columns import Described, exact_cell, laid_out
 from gramfit.kernels.source.gram import accumulate
-from gramfit.kernels.source.layout import cell, lay_out
-from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Floats4D, Ints1D, Out
-from gramfit.kernels.source.vector import address_of, prefetch
+from gramfit.kernels.source.layout import ADDRESS, STRIDE, cell, lay_out
+from gramfit.kernels.source.scaling import merge_into
+from gramfit.kernels.source.signatures import (
+    Floats1D,
+    Floats2D,
+    Floats3D,
+    Floats4D,
+    Int32s1D,
+    Ints1D,
+    Out,
+)
+from gramfit.kernels.source.vector import address_of, load_float, prefetch
 
-_SCANNED = 1024  # labels at a time
-_AHEAD = 12  # rows: the groups' rooms are far apart in memory
+Stack = tuple[Out[Ints1D], Out[Floats4D], Out[Floats3D]]  # each group's rows, gram and scaling
+
+_RUN = 16  # so many neighbours with one label are summed where they lie
 
 
-@kernel
-def count_labels(labels: Ints1D, counts: Out[Ints1D]) -> None:
-    for label in labels:
-        if label >= 0:
-            counts[label] += 1
+@nonallocating_kernel
+def relabel(codes: Int32s1D, label_of_code: Ints1D, labels: Out[Ints1D]) -> None:
+    for row in range(len(codes)):
+        labels[row] = label_of_code[np.uintp(codes[row])]
 
 
 @kernel
 def accumulate_groups(
-    grams: Out[Floats4D],
-    scalings: Out[Floats3D],
+    stack: Stack,
     description: Ints1D,
     labels: Ints1D,
-    counts: Ints1D,
-    first: int,
-    stop: int,
+    span: tuple[int, int],
+    groups: tuple[int, int],
     buffer: Out[Floats1D],
+    listed: tuple[Out[Int32s1D], Out[Int32s1D]],
     weights: Out[Floats1D] | None,
-) -> None:
-    """`accumulate` the rows of each of groups [first, stop), which must all be valid.
+) -> bool:
+    """`accumulate` the rows of a span that are in a range of groups. False if one is invalid.
 
-    They collect in `buffer`, where each group has room for a block of its `counts` rows.
+    A chunk of rows at a time is sorted by group into `buffer`, which has room for that many.
+    The arrays in `listed` are scratch space, as long as a chunk.
     """
-    layout = np.empty((2, grams.shape[2] + 1), np.intp)
-    width = lay_out(description, layout) - 1
-    places, block = np.empty((stop, 3), np.intp), np.empty(8, np.intp)
-    end = 0
-    for group in range(first, stop):  # where its room begins, the rows in it, and those to come
-        places[group, 0], places[group, 1], places[group, 2] = end, 0, counts[group]
-        end += min(counts[group], BLOCK_ROWS) * width
-    for at in range(4):  # `block` describes the ones, and then one group's rows in the buffer
-        block[at] = description[at]
-    block[5], block[6], block[7] = 8 * width, 8, width
-    chosen = np.empty(_SCANNED, np.intp)
-    for start in range(0, len(labels), _SCANNED):
-        found = 0
-        for row in range(start, min(start + _SCANNED, len(labels))):  # no branch to mispredict
-            chosen[found] = row
-            found += (labels[row] >= first) & (labels[row] < stop)
-        for k in range(found):
-            later = labels[chosen[min(k + _AHEAD, found - 1)]]
-            prefetch(address_of(buffer, places[later, 0] + (places[later, 1] + 1) * width))
-            row = chosen[k]
-            group = labels[row]
-            room, held, coming = places[group, 0], places[group, 1], places[group, 2]
-            for j in range(width):
-                buffer[room + held * width + j] = cell(layout, row, j + 1)
-            places[group, 1], places[group, 2] = (held + 1) % BLOCK_ROWS, coming - 1
-            if held + 1 == BLOCK_ROWS or coming == 1:
-                block[4] = address_of(buffer, room)
-                accumulate(grams[group], scalings[group], block, held + 1, weights)
+    (first, stop), (chosen, places) = groups, listed
+    layout = np.empty((2, stack[1].shape[2] + 1), np.intp)
+    width = lay_out(description, layout)
+    moved, block = np.empty((2, width), np.intp), np.empty(4 * width, np.intp)
+    moved[ADDRESS, 0], moved[STRIDE, 0] = layout[ADDRESS, 0], layout[STRIDE, 0]  # the ones
+    edges, is_valid = np.empty(stop - first + 1, np.intp), True
+    for start in range(span[0], span[1], len(chosen)):
+        row, end, found = start, min(start + len(chosen), span[1]), 0
+        while row < end:
+            group, length = labels[row], _run_length(labels, row, end)
+            if length < _RUN:
+                length = min(_RUN, end - row)
+                for at in range(row, row + length):  # no branch to mispredict
+                    chosen[np.uintp(found)] = at - start
+                    found += np.uintp(labels[np.uintp(at)] - first) < np.uintp(stop - first)
+            elif first <= group < stop:
+                is_valid &= _add_run(stack, group, layout, row, length, block, weights)
+            row += length
+        _counting_sort(labels[start:], chosen[:found], first, edges, places)
+        for j in range(1, width):
+            column, stride = buffer[(j - 1) * found :], layout[STRIDE, j]
+            _move(layout[ADDRESS, j] + start * stride, stride, chosen[:found], places, column)
+            moved[ADDRESS, j], moved[STRIDE, j] = address_of(column, 0), 8
+        for k in range(stop - first):
+            count = edges[k + 1] - edges[k]
+            if count > 0:
+                is_valid &= _add_run(stack, first + k, moved, edges[k], count, block, weights)
+    return is_valid
+
+
+@inline
+def _run_length(labels: np.ndarray, row: int, stop: int) -> int:
+    """How many rows from here on have one label; or 0, if a glance shows that they are few."""
+    if row + _RUN > stop or labels[row + _RUN - 1] != labels[row]:
+        return 0
+    end = row + 1
+    while end < stop and labels[np.uintp(end)] == labels[row]:
+        end += 1
+    return end - row
+
+
+@allocating
+def _add_run(
+    stack: Stack,
+    group: int,
+    layout: np.ndarray,
+    start: int,
+    count: int,
+    block: np.ndarray,
+    weights: np.ndarray | None,
+) -> bool:
+    """`accumulate` so many neighbouring rows. `block` is room for their description."""
+    for j in range(len(block) // 4):
+        block[4 * j] = layout[ADDRESS, j] + start * layout[STRIDE, j]
+        block[4 * j + 1], block[4 * j + 2], block[4 * j + 3] = layout[STRIDE, j], 0, 1
+    stack[0][group] += count
+    return accumulate(stack[1][group], stack[2][group], block, count, weights)[0] != INVALID
+
+
+@subroutine
+def _counting_sort(
+    labels: np.ndarray, chosen: np.ndarray, first: int, edges: np.ndarray, places: np.ndarray
+) -> None:
+    """Find each chosen row's place in the order of the groups, and the edges between those."""
+    for i in range(len(edges)):
+        edges[i] = 0
+    for row in chosen:
+        edges[np.uintp(labels[np.uintp(row)] - first + 1)] += 1
+    total = 0
+    for i in range(len(edges)):  # each group's start, which moves on to become its end
+        count = edges[i]
+        edges[i] = total
+        total += count
+    for k in range(len(chosen)):
+        at = np.uintp(labels[np.uintp(chosen[k])] - first + 1)
+        places[k] = edges[at]
+        edges[at] += 1
+
+
+@subroutine
+def _move(
+    address: int, stride: int, chosen: np.ndarray, places: np.ndarray, column: np.ndarray
+) -> None:
+    """Copy a column's chosen rows to their places, and fetch the line that each will fill next."""
+    for k in range(len(chosen)):
+        place = np.uintp(places[k])
+        prefetch(address_of(column, places[k] + 8))
+        column[place] = load_float(address + chosen[k] * stride)
+
+
+@nonallocating_kernel
+def merge_stacks(stack: Stack, other: Stack) -> None:
+    """Add each group's moments in `other`, which changes too."""
+    for group in range(len(stack[0])):
+        if other[0][group]:
+            stack[0][group] += other[0][group]
+            merge_into(stack[1][group], stack[2][group], other[1][group], other[2][group])
+
+
+@kernel
+def accumulate_exactly(
+    stack: Stack, described: Described, width: int, labels: Ints1D, groups: tuple[int, int]
+) -> None:
+    """Add valid rows one at a time, in double-double. The last column described has the weights.
+
+    A group with no rows so far is measured from its first.
+    """
+    rows, grams, scalings = stack
+    columns, z = laid_out(described, width), np.zeros((2, 2, grams.shape[2]))
+    layout = columns[0]
+    for row in range(len(labels)):
+        group = labels[row]
+        if not groups[0] <= group < groups[1]:
+            continue
+        gram, scaling = grams[group], scalings[group]
+        for j in range(1, 0 if rows[group] else width):
+            scaling[SHIFT, j] = cell(layout, row, j)
+        rows[group] += 1
+        centre_row(gram, scaling, layout, width, row, z)
+        for j in range(1, width):
+            low = exact_cell(columns, row, j)[1]
+            if low != 0.0:
+                dd.add_to_entry(z, 1, j, (low * scale_for(scaling[PEAK, j]), 0.0))
+                scaling[FRACTION, j] = 1.0  # a product that was rounded to a whole number isn't one
+        add_products(gram, scaling, width, cell(layout, row, width), z)
 
 
 @kernel
 def group_residuals(
-    description: Ints1D, labels: Ints1D, coef: Floats3D, parts: Out[Floats2D], start: int, stop: int
+    described: Described,
+    labels: Ints1D,
+    coef: Floats3D,
+    parts: Out[Floats2D],
+    start: int,
+    stop: int,
 ) -> None:
     """The last column described, less the others times coef[group], in two parts, for some rows."""
     count = coef.shape[2]
-    layout = np.empty((2, count + 1), np.intp)
-    lay_out(description, layout)
+    columns = laid_out(described, count + 1)
     for row in range(start, stop):
         group = labels[row]
         if group >= 0:
-            total = cell(layout, row, count), 0.0
+            total = cell(columns[0], row, count), 0.0
             for j in range(count):
                 minus = -coef[group, 0, j], -coef[group, 1, j]
-                total = dd.add(total, dd.multiply(minus, (cell(layout, row, j), 0.0)))
-            parts[0, row], parts[1, row] = total
+                total = dd.add_term(total, dd.multiply(minus, exact_cell(columns, row, j)))
+            parts[0, row], parts[1, row] = dd.two_sum(total[0], total[1])

@@ -1,7 +1,9 @@
 """One fit for each group of rows.
 
-passes       reads and solves the groups
-table        lays them out, with `notes` on what each lacks
+pieces       the table's rows with their groups' numbers; `own_designs` if each learns constants
+moments      their sums, and `solver` the coefficients from those
+passes       the two together, for as many groups as there is memory for
+table        lays the groups out, with `notes` on what each lacks
 errors       robust errors, from the `meats` that the rows' `scores` add up to
 predictions  new rows, each by its group's fit
 bases        each group's orthogonal columns, which the last two need
@@ -42,11 +44,6 @@ def fit_by_group(
         raise GramfitError("by needs the name of a column, or a list of names.")
     refuse_parts(formula, "Groups")
     reading = new_reading = read_options(read)
-    if predict is not None and options.robust:
-        raise GramfitError(
-            "Predictions have no standard errors, so with predict (--predict), leave out errors "
-            "and cluster."
-        )
     if predict is data:
         data = predict = rereadable(data)
     elif predict is not None:

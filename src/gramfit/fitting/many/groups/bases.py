@@ -9,7 +9,7 @@ from gramfit import kernels
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.fitting.many.dense_rows import DenseRows
 from gramfit.fitting.many.fits import solving_work
-from gramfit.fitting.many.solver import GroupMoments
+from gramfit.fitting.many.groups.solver import Problems
 
 
 class Bases(NamedTuple):
@@ -39,17 +39,15 @@ class Bases(NamedTuple):
     def transformed(self, dense: DenseRows, labels: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """What is left of each row's columns after the earlier ones, times its group's lengths."""
         z = kernels.aligned_zeros(len(labels), lengths.shape[1])
-        description = dense._replace(weights=None).description()
-        arrays = description, labels, self.multipliers, self.frames, lengths, z
+        arrays = dense.described(), labels, self.multipliers, self.frames, lengths, z
         spans = row_ranges(len(labels), 8 * self.multipliers[0].size)
         list(in_order(lambda span: kernels.transform_by_group(*arrays, *span), spans))
         return z
 
 
-def group_bases(
-    moments: GroupMoments, intercept: bool, left_out: np.ndarray, wanted: np.ndarray
-) -> Bases:
+def group_bases(problems: Problems, wanted: np.ndarray) -> Bases:
     """Those of the groups in the mask `wanted`; zeros for the rest."""
+    moments, intercept, left_out, _ = problems
     groups, count, zeros = len(wanted), moments.predictors + 1, kernels.aligned_zeros
     size, chosen = kernels.padded(count), np.flatnonzero(wanted)
     bases = Bases(

@@ -9,6 +9,7 @@ from gramfit.fitting.many.groups.bases import group_bases
 from gramfit.fitting.many.groups.meats import meats_of
 from gramfit.fitting.many.groups.passes import Groups
 from gramfit.fitting.many.groups.scores import GroupScores
+from gramfit.fitting.many.groups.solver import exact_coefficients
 from gramfit.inference import definitions, existence
 from gramfit.inference.covariance.base import SandwichEstimator
 from gramfit.inference.covariance.clustered import Clustered
@@ -32,8 +33,9 @@ def robust_errors(
     sigma = definitions.sigma(fits.residual_norm, df)
     if not (wanted := fits.is_solved & (sigma > 0)).any():
         return RobustErrors(fits.std_errors(df), df, {})
-    bases = group_bases(groups.moments, groups.design.intercept, groups.left_out, wanted)
-    scores = GroupScores(groups, bases, groups.exact_coefficients(), sigma, n, df, frequency)
+    bases = group_bases(groups.problems, wanted)
+    coef = exact_coefficients(groups.problems, fits)
+    scores = GroupScores(groups, bases, coef, sigma, n, df, frequency)
     meats, df_tests, undefined, repaired = meats_of(estimator, scores, wanted)
     defined = wanted & ~np.any([np.zeros_like(wanted), *undefined.values()], axis=0)
 

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
+from gramfit.fitting.many.groups.periods import own_periods
 from gramfit.fitting.many.groups.scores import GroupScores
 from gramfit.inference.covariance.base import SandwichEstimator
 from gramfit.inference.covariance.cells import (
@@ -123,20 +124,20 @@ def _panel_newey_west(estimator: PanelNeweyWest, scores: GroupScores, wanted: np
     labels, values = (np.concatenate([piece[at] for piece in pieces]) for at in (0, 1))
     own = Labels(scores.groups.keys.to_struct(), labels)
     ways = {name: joined([numbered(keys[name]) for *_, keys in pieces]) for name in estimator.keys}
-    order, units, periods = estimator.in_order({"the group": own, **ways})
     counts, spacings = np.zeros((2, len(wanted)), np.intp)
-    if estimator.time:  # the number of distinct times
-        cells, count = crossed([own, ways[estimator.time]])
-        group_of_cell = np.empty(count, np.intp)
-        group_of_cell[cells] = labels
-        np.add.at(counts, group_of_cell, 1)
-    else:  # the rows of the longest unit
+    periods, irregular = None, dict[str, np.ndarray]()
+    if estimator.time:
+        times, places = ways[estimator.time]
+        times = times.alias(estimator.time)
+        periods, counts, irregular = own_periods(times, places, labels, len(wanted))
+    order, units, periods = estimator.in_order({"the group": own, **ways}, periods)
+    if not estimator.time:  # the rows of the longest unit
         np.maximum.at(counts, labels[order], np.bincount(units)[units])
     labels = labels[order]
     np.gcd.at(spacings, labels[1:], np.diff(periods) * (np.diff(units) == 0))
     lags, undefined = _each_lags(estimator.lags_over, wanted, counts, np.maximum(spacings, 1))
     total = _lagged_products(scores, labels, values[order], units, periods, lags)
-    return Meats(total, scores.df_resid, undefined)
+    return Meats(total, scores.df_resid, undefined | irregular)
 
 
 def _each_lags(

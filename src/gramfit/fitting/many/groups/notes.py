@@ -17,8 +17,8 @@ def group_notes(groups: Groups, df: np.ndarray, remarks: dict[str, np.ndarray]) 
     design, fits, empty = groups.design, groups.fits, groups.rows == 0
     fitted = ~empty & fits.is_solved
     aliased = np.isnan(fits.estimates[0, 1:]).T & fitted[:, None]
-    if len(groups.left_out):
-        aliased &= ~groups.left_out
+    if len(left_out := groups.problems.left_out):
+        aliased &= ~left_out
     exact = fitted & (fits.residual_norm == 0) & (df > 0)
     states = {
         "There are no complete rows.": empty,

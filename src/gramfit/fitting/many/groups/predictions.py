@@ -15,10 +15,12 @@ from gramfit.data.options import ReadOptions
 from gramfit.design.formula import FormulaDesign
 from gramfit.design.formula.columns import check_key
 from gramfit.fitting.formula_tables import open_for_design
-from gramfit.fitting.many.dense_rows import DenseRows
+from gramfit.fitting.many.dense_rows import DenseRows, written_out
 from gramfit.fitting.many.groups.bases import group_bases
-from gramfit.fitting.many.groups.passes import Groups, rows_of_each, slices_of
-from gramfit.fitting.many.solver import residuals_of
+from gramfit.fitting.many.groups.own_designs import rows_of_each
+from gramfit.fitting.many.groups.passes import Groups
+from gramfit.fitting.many.groups.pieces import lows_only_in, slices_of
+from gramfit.fitting.many.groups.solver import exact_coefficients, residuals_of
 from gramfit.linalg.collinearity import SLACK
 
 Estimable = Callable[[DenseRows, np.ndarray], np.ndarray]  # from rows and labels to a mask
@@ -56,17 +58,18 @@ def table_of_predictions(rounds: Iterable[Groups], table: Table) -> pl.DataFrame
 
 def _predictions(groups: Groups, table: Table, has_response: bool) -> Iterator[np.ndarray]:
     """The fits and residuals of each batch's rows."""
-    coef, estimable = groups.exact_coefficients(), _estimability(groups)
+    coef, estimable = exact_coefficients(groups.problems, groups.fits), _estimability(groups)
     is_fitted = np.append(groups.fits.is_solved, False)  # the last place is for the label -1
+    is_exact = bool(groups.exact.any())
 
     def predicted(design: FormulaDesign, batch: Batch, labels: np.ndarray) -> np.ndarray:
         values = np.full((2, batch.frame.height), np.nan)
-        rows, kept, _ = replace(design, unseen="missing").encode_new(batch)
+        rows, kept, _ = replace(design, unseen="missing", exact=is_exact).encode_new(batch)
         if not rows.size:
             return values
         at = slice(None) if kept is None else kept
-        columns = (*(np.asarray(x, float) for x in rows.all_dense()), np.zeros(rows.size))
-        dense, labels = DenseRows(columns, None, np.empty(0)), labels[at]
+        labels = labels[at]
+        dense = lows_only_in(groups.exact, written_out(rows), labels)
         high, low = -residuals_of(dense, labels, coef)
         high[~(is_fitted[labels] & estimable(dense, labels))] = np.nan
         values[0, at] = rows.plus_offset(high) + 0.0
@@ -76,15 +79,15 @@ def _predictions(groups: Groups, table: Table, has_response: bool) -> Iterator[n
         return values
 
     known = [*map(plain, groups.keys)]
-    for batch in slices_of(table, groups.design):
+    for batch in slices_of(table, groups.design, 0):
         labels = find([batch.frame[name] for name in groups.keys.columns], known)
-        if groups.own_designs is None:
+        if groups.own is None:
             yield predicted(groups.design, batch, labels)
             continue
         values = np.full((2, len(labels)), np.nan)
         for group, at, some in rows_of_each(batch, labels):
-            if group in groups.own_designs:
-                values[:, at] = predicted(groups.own_designs[group], some, labels[at])
+            if group in groups.own.designs:
+                values[:, at] = predicted(groups.own.designs[group], some, labels[at])
         yield values
 
 
@@ -94,16 +97,16 @@ def _estimability(groups: Groups) -> Estimable:
     The tolerances are those of `linalg.collinearity.estimability_test`. No column is left out for
     a missing reference level, so that a row at that level breaks a dependence too.
     """
-    fits, moments = groups.fits, groups.moments
+    fits, problems = groups.fits, groups.problems
     deficient = fits.is_solved & np.isnan(fits.estimates[0, 1:]).any(axis=0)
     if not deficient.any():
         return lambda _, labels: np.ones(len(labels), bool)
-    bases = group_bases(moments, groups.design.intercept, groups.left_out[:0], deficient)
+    bases = group_bases(problems._replace(left_out=problems.left_out[:0]), deficient)
     noise, rounding = (bases.pivots[:, at] for at in (kernels.COLUMN_NOISE, kernels.INPUT_ROUNDING))
     dropped = (bases.inverse_pivots == 0) & deficient[:, None]
     dropped[:, 0] = False  # the ones, in a fit without an intercept
     with np.errstate(divide="ignore", invalid="ignore"):
-        allowed = SLACK * noise + rounding * np.sqrt(moments.rows / bases.shares)[:, None]
+        allowed = SLACK * noise + rounding * np.sqrt(groups.rows / bases.shares)[:, None]
         allowed /= np.sqrt(fits.weight)[:, None]
     multipliers = abs(bases.multipliers[:, 0, :, : dropped.shape[1]])
     tolerances = np.maximum(np.einsum("gk,gkc->gc", allowed, multipliers), 1e-100)

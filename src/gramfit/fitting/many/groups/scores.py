@@ -9,7 +9,7 @@ from gramfit import kernels
 from gramfit.core.rows import Part, Rows, row_name
 from gramfit.fitting.many.groups.bases import Bases
 from gramfit.fitting.many.groups.passes import Groups
-from gramfit.fitting.many.solver import residuals_of
+from gramfit.fitting.many.groups.solver import residuals_of
 
 
 class Scored(NamedTuple):
