@@ -107,3 +107,16 @@ def test_categories_are_numbered_as_text():
     keys, groups = factorize(pl.Series(["b", "a", "b"], dtype=pl.Enum(["a", "b"])))
     assert keys.dtype == pl.String and keys.to_list() == ["b", "a"]
     assert groups.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.String, pl.Categorical, pl.Enum(["unused", *map(str, range(9000))])]
+)
+@pytest.mark.parametrize(("rows", "count"), [(50, 5), (3000, 5), (70_000, 300), (70_000, 9000)])
+def test_text_is_numbered_whatever_a_sample_shows(rows, count, dtype):
+    picks = np.random.default_rng(0).integers(2, count, rows)
+    picks[[1, -1]] = 0, 1  # rare values, in rows that a sample passes over
+    text = pl.Series("^a$", picks).cast(pl.String)
+    values, found = factorize(text.cast(dtype))
+    assert values.name == "^a$" and len(values) == len(set(picks.tolist()))
+    assert np.array_equal(np.array(values.to_list())[found].astype(int), picks)

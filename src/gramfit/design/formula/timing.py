@@ -12,7 +12,6 @@ import polars as pl
 from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import distinct, factorize, places
 from gramfit.core.tables import TEXT_TYPES, frame_of
-from gramfit.core.texts import factorize_text
 from gramfit.core.times import instants, is_time, wall_clock
 from gramfit.design.formula.columns import check_key
 from gramfit.design.formula.functions.dates import compact_dates
@@ -151,8 +150,8 @@ def _units(keys: list[pl.Series], height: int) -> np.ndarray:
         return np.zeros(height, np.int64)
     for key in keys:
         check_key(key.name, key.dtype)
-    if len(keys) == 1 and keys[0].dtype in TEXT_TYPES and not keys[0].has_nulls():
-        return factorize_text(keys[0])[1].astype(np.int64)
+    if len(keys) == 1 and not keys[0].dtype.is_float() and not keys[0].has_nulls():
+        return factorize(keys[0])[1].astype(np.int64)
     keys = [key.alias(str(i)) for i, key in enumerate(keys)]
     frame = frame_of([key.fill_nan(None) if key.dtype.is_float() else key for key in keys])
     return places(frame, distinct(frame)).astype(np.int64)

@@ -13,7 +13,6 @@ import polars as pl
 from gramfit.core.errors import listing, suggestion
 from gramfit.core.numbering import factorize
 from gramfit.core.tables import fold
-from gramfit.core.texts import factorize_text
 from gramfit.design.formula.columns import BatchColumns, UnseenLevel
 from gramfit.design.formula.contrasts import INDICATORS, TREATMENT, Contrast
 from gramfit.design.formula.evaluation import (
@@ -178,11 +177,9 @@ class Variable:
     ) -> tuple[pl.Series, np.ndarray]:
         """The distinct values in these rows, and each row's place among them."""
         if self.subject not in columns.factorized:
-            if self.level_kind == "text":
-                found = factorize_text(self._text(columns, constants))
-            else:
-                found = factorize(pl.Series(self._keys(columns, constants)))
-            columns.factorized[self.subject] = found
+            is_text = self.level_kind == "text"
+            keys = (self._text if is_text else self._keys)(columns, constants)
+            columns.factorized[self.subject] = factorize(keys)
         return columns.factorized[self.subject]
 
     def _text(self, columns: BatchColumns, constants: Constants) -> pl.Series:
@@ -191,16 +188,16 @@ class Variable:
             require_finite(np.where(text.is_null(), np.nan, 0), self.subject.label, columns)
         return text
 
-    def _keys(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
+    def _keys(self, columns: BatchColumns, constants: Constants) -> pl.Series:
         """The numbers that tell the levels apart."""
         node = self.subject
         if isinstance(function := function_of(node), Binning):
             values = require_finite(evaluate(node.args[0], columns, constants), node.label, columns)
-            return function.positions(call_of(node, constants), values, columns.locate)
+            return pl.Series(function.positions(call_of(node, constants), values, columns.locate))
         keys = finite_values(node, columns, constants)
         if keys.dtype.kind == "f" and ((whole := keys.astype(np.int32)) == keys).all():
-            return whole  # integers are numbered without hashing
-        return keys
+            keys = whole  # integers are numbered without hashing
+        return pl.Series(keys)
 
     def _unseen(self, level: Level, place: str, constants: Constants) -> UnseenLevel:
         label, *known = self.level_labels([level, *self.levels], constants)
