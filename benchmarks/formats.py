@@ -78,13 +78,8 @@ def speed(rows, folder):
     for suffix, share, write, read in FORMATS:
         part, path = frame.head(int(rows * share)), folder / f"data.{suffix}"
         write(part, path)
-        rivals = {
-            "its read": partial(read, path),
-            "its read, then lm": lambda read=read, path=path: gf.lm(formula, read(path)),
-        }
-        for name, call in rivals.items():
-            case, ours = f"{suffix}, {part.height:,} rows", partial(gf.lm, formula, path)
-            race(case, ours, {name: lambda call=call: call})
+        peer = {"its read": partial(partial, read, path)}
+        race(f"{suffix}, {part.height:,} rows", partial(gf.lm, formula, path), peer)
 
 
 def memory(rows, folder):
@@ -107,7 +102,7 @@ def memory(rows, folder):
         print(f"| {name} | {peaks[0]} MB | {peaks[1]} MB |", flush=True)
 
 
-def main(rows=1_000_000):
+def main(rows=500_000):
     with tempfile.TemporaryDirectory() as folder:
         speed(rows, Path(folder))
         memory(rows // 4, Path(folder))

@@ -55,6 +55,11 @@ def files(folder):
     whole_process("CSV, 200 rows", formula, folder / "small.csv", "read_csv")
     large.write_csv(csv := folder / "large.csv")
     whole_process(f"CSV, {csv.stat().st_size / 1e6:.0f} MB", formula, csv, "read_csv")
+    floats, of_floats = table(1_180_000, 12)
+    floats.write_csv(path := folder / "floats.csv")
+    whole_process(
+        f"CSV of 13 floats, {path.stat().st_size / 1e6:.0f} MB", of_floats, path, "read_csv"
+    )
     large[:500_000].write_csv(folder / "large.csv.gz", compression="gzip")
     whole_process("Gzipped CSV, 500,000 rows", formula, folder / "large.csv.gz", "read_csv")
     for frame in small, large:

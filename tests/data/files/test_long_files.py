@@ -9,9 +9,10 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from gramfit import GramfitError
+from gramfit import GramfitError, lm
 from gramfit.data import table as tables
 from gramfit.data.columns import Request
+from gramfit.data.files import typed
 from gramfit.data.files.text import decoding
 from gramfit.data.opening import open_table
 
@@ -28,7 +29,11 @@ def test_a_decimal_after_200_000_whole_numbers(save, read):
     ("early", "late", "values"),
     [
         ("12", "007", ("12", "007")),
+        ("12", " 07", ("12", "07")),
+        ("12", '"07"', ("12", "07")),
         ("12", "2,5", (12, 2.5)),
+        ("1,5", "1.234", (1.5, 1234)),
+        ("north", " NA", ("north", None)),
         ("1.5", "1,234.5", (1.5, 1234.5)),
         ("1.5", "NA", (1.5, None)),
         ("1.5", "?", (1.5, None)),
@@ -46,6 +51,43 @@ def test_the_last_row_counts_like_the_first(early, late, values, save, read, sma
     found = read(path)["x"]
     found = [v.date() if type(values[0]) is date and isinstance(v, datetime) else v for v in found]
     assert found == [values[0]] * N + [values[1]]
+
+
+@pytest.mark.parametrize("room", [0, 30_000, 1 << 27])
+def test_what_is_kept_between_passes_changes_nothing(room, save, small_blocks, monkeypatch):
+    monkeypatch.setattr(typed, "KEPT_BYTES", room)
+    rows = [(at, f"g{at % 3}") for at in range(N)]
+    path = save("x,y\n# one\n" + "".join(f"{x},{y}\n" for x, y in rows) + "# two\n")
+    table = open_table(path, Request(["x", "y"]))
+    for _ in range(2):
+        batches = [batch for batch in table.batches() if batch.frame.height]
+        assert pl.concat(batch.frame for batch in batches).rows() == rows
+        assert batches[-1].locate(batches[-1].frame.height - 1).startswith(f"line {N + 2} ")
+        assert "2 lines start with #" in table.notes[0]
+
+
+def test_a_file_that_fits_in_the_room_is_parsed_once(save, small_blocks, monkeypatch):
+    heights, parse = [], pl.read_csv
+    monkeypatch.setattr(
+        pl, "read_csv", lambda *a, **k: heights.append(len(frame := parse(*a, **k))) or frame
+    )
+    lm("y ~ x + g", save("x,y,g\n" + "".join(f"{i},{i % 7},g{i % 3}\n" for i in range(N))))
+    assert sum(heights) == N
+
+
+def test_repeated_cells_are_converted_and_located_like_any(save, read):
+    text = "x,y\n" + "13/01/2024,$2\n02/03/2024,\n" * 2500
+    assert read(save(text)) == {
+        "x": [date(2024, 1, 13), date(2024, 3, 2)] * 2500,
+        "y": [2, None] * 2500,
+    }
+    with pytest.raises(GramfitError, match="'soon' in line 5002 "):
+        read(save(text + "soon,$1\nlater,$1\nsoon,$1\n"))
+
+
+def test_a_key_that_is_late_in_json_lines_is_found(save, read):
+    text = '{"x": 1, "y": "a\\": 1"}\n' * 30 + '{"x": 2, "z": 5}\n'
+    assert read(save(text), everything=True)["z"] == [None] * 30 + [5]
 
 
 def test_an_early_word_in_an_empty_column_is_still_a_stray(save, read, small_blocks):

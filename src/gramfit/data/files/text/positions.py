@@ -32,7 +32,7 @@ def places(data: bytes, byte: int) -> np.ndarray:
 
 
 def has_leading_zeros(data: bytes, separator: str) -> bool:
-    """Whether any field starts as 007 does, perhaps after a quote or spaces. 1 May 09 doesn't."""
+    """Whether any field starts as 007 does, perhaps after a quote or spaces."""
 
     def is_edge(text: np.ndarray) -> np.ndarray:
         return np.asarray((text <= QUOTE) | (text == ord(separator)))
