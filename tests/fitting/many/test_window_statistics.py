@@ -10,6 +10,7 @@ from oracle import digits, exact_fit
 
 import gramfit as gf
 from gramfit.cli.fit import fit
+from gramfit.data import table as tables
 from gramfit.fitting.many.windows import sliding
 
 pytestmark = pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")
@@ -176,6 +177,44 @@ def test_hard_windows_with_half_lives_aliased_columns_and_spikes(spike):
     for i in (199, 249, 250, 251, 420, 599):
         rows = data[i - 199 : i + 1].with_columns(w=0.5 ** (np.arange(200)[::-1] / 64))
         assert_equals_lm(found.row(i, named=True), formula, rows)
+
+
+@pytest.mark.parametrize("case", ["cubic", "stopped", "spike", "units"])
+def test_short_half_lives_keep_every_digit(case):
+    rng = np.random.default_rng(7)
+    t, (x, z, y) = 10_000.0 + np.arange(300), rng.normal(size=(3, 300))
+    X = {
+        "cubic": np.column_stack([t, t**2, t**3]),
+        "stopped": np.column_stack([np.where(t < 10_050, np.round(9 * x), 3), z]),
+        "spike": np.column_stack([x, z]),
+        "units": np.column_stack([x * np.where(t < 10_100, 1e-40, 1e40), z * 1e-200]),
+    }[case]
+    y[0] = 1e30 if case == "spike" else y[0]
+    data = pl.DataFrame(X).with_columns(y=y)
+    options = {"halflife": 1, "min_rows": 1}  # so that sums are measured from the first row
+    plain = gf.lm_rolling("y ~ .", data, "expanding", **options)
+    found = gf.lm_rolling("y ~ .", data, "expanding", std_errors=True, **options)
+    for stop in (60, 101, 250):
+        exact = exact_fit(X[:stop], y[:stop], 0.5 ** np.arange(stop)[::-1])
+        assert digits(plain.row(stop - 1), exact.coef) >= 14
+        assert digits(found.row(stop - 1), [*exact.coef, *exact.std_error]) >= 14
+
+
+def test_exact_powers_predict_as_lm_does(monkeypatch):
+    """The first batch has no row to predict."""
+    monkeypatch.setattr(tables, "BATCH_ROWS", 10)
+    t = 1990.1 + np.arange(50) / 3
+    data, formula = pl.DataFrame({"t": t, "y": np.sin(t)}), "y ~ poly(t, 4, raw = TRUE)"
+    found = gf.lm_rolling(formula, data, 20, where="t > 1994", min_rows=9, statistics=True)
+    model = gf.lm(formula, data[29:49])
+    assert_close(found.row(48)[:5], model.coef)
+    assert_close([found["fit"][48], found["forecast"][49]], model.predict(data[48:]))
+
+
+def test_a_zero_slope_is_zero_without_errors_too():
+    x, z = np.random.default_rng(8).integers(0, 99, (2, 40))
+    found = gf.lm_rolling("y ~ x + z", {"x": x, "z": z / 7, "y": 3 * x + 1}, 10)
+    assert found[9:].unique().rows() == [(1, 3, 0)]
 
 
 def test_long_perfect_fits_are_exact():

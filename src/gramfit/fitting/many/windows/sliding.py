@@ -29,6 +29,7 @@ from gramfit.linalg.least_squares import is_resolved
 T = TypeVar("T")
 
 _STACK_BYTES = 1 << 19  # stays in the cache
+_NEARLY_ZERO = 1e-12  # of the largest coefficient
 _NO_COLUMNS = np.empty(0, np.int64)
 
 
@@ -77,18 +78,28 @@ def described(dense: DenseRows | None) -> tuple[np.ndarray, np.ndarray]:
 
 def _fit(windows: Windows) -> Solved:
     fits, lows, asked = solved = _slide(windows, rotated=False)
-    # With weights, the sums may be measured from a row that hardly counts, and whose response is
-    # far from the rest. That shows as noise in the residuals, and spoils the coefficients too.
-    is_noisy = windows.errors or windows.dense.weights is not None
-    noise = fits.figures[kernels.FIT_NOISE] if is_noisy else 0.0
-    resolved = is_resolved(fits.figures[kernels.FIT_RCOND], fits.residual_norm, noise)
-    if len(hard := np.flatnonzero(fits.is_solved & np.logical_not(resolved))):
+    if len(hard := _unresolved(fits, windows)):
         again = _slide(windows.some(hard)._replace(errors=True), rotated=True)
         for old, new in zip((*fits, lows), (*again.fits, again.lows), strict=True):
             old[..., hard] = new[: len(old)]
         if len(asked):
             asked[hard] = again.asked
     return solved
+
+
+def _unresolved(fits: Fits, windows: Windows) -> np.ndarray:
+    """The places of the fits whose moments left a figure that is wanted short of digits."""
+    rcond, noise = fits.figures[kernels.FIT_RCOND], fits.figures[kernels.FIT_NOISE]
+    resolved = is_resolved(rcond, fits.residual_norm, noise)
+    hard = np.flatnonzero(fits.is_solved & np.logical_not(resolved))
+    # With weights, the sums may be measured from a row that hardly counts, and whose response is
+    # far from the rest. That shows as noise in the residuals, but spoils the coefficients too.
+    if windows.errors or windows.dense.weights is not None or not len(hard):
+        return hard
+    # Otherwise a nearly perfect fit has its coefficients, unless one may be a zero.
+    sizes = abs(fits.estimates[0][:, hard])
+    has_zero = (sizes < _NEARLY_ZERO * np.fmax.reduce(sizes)).any(axis=0)
+    return hard[has_zero | (rcond[hard] < kernels.ONE_PASS_RCOND)]
 
 
 def _slide(windows: Windows, rotated: bool) -> Solved:
