@@ -1,31 +1,37 @@
 """More columns than rows, dense and sparse, beside scikit-learn at the same accuracy.
 
     python benchmarks/wide.py [--dense ROWS COLUMNS] [--sparse ROWS COLUMNS] [--only WORD]
+                              [--patience SECONDS] [--also skglm celer]
 
-Each peer runs at the loosest tolerance that brings its slopes within ACCURACY of ours. skglm and
-celer get rows of their own if they are installed. Cross-validation takes the peers minutes at
-these sizes, so it runs only with `--only LassoCV`, once a side.
+Each peer runs at the loosest tolerance that brings it within ACCURACY of us, and LassoCV at its
+defaults too. A fit that outlasts the patience is stopped, and its row says "at least".
 """
 
 import argparse
-import importlib.util
-import math
+import importlib
+import multiprocessing
 import time
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from harness import heading, ms, race
+from harness import heading, ms, seconds
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.model_selection import PredefinedSplit
 
 import gramfit as gf
 import gramfit.sklearn
-from gramfit.estimators.penalised.folds import folds_of
 
-ACCURACY = 1e-12  # relative to the largest slope
-TOLERANCES = [10.0**-power for power in range(8, 17)]
+ACCURACY = {"coef_": 1e-12, "mse_path_": 1e-5}  # relative to the largest value
+TOLERANCES = {"coef_": np.logspace(-10, -16, 7), "mse_path_": np.logspace(-6, -12, 4)}
+
+
+class Timing(NamedTuple):
+    seconds: float
+    error: float = 0.0
+    sweeps: int = 0
+    was_stopped: bool = False
 
 
 def dense(rows, columns):
@@ -45,71 +51,87 @@ def documents(rows, columns, words=100):
     return X, signal + signal.std() * rng.normal(size=rows)
 
 
-def at_our_accuracy(make, X, y, coef):
-    """The peer's fit at the loosest tolerance that will do, or else at the tightest."""
+def once(call):
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
-    def is_accurate(peer):
-        return abs(peer.fit(X, y).coef_ - coef).max() <= ACCURACY * abs(coef).max()
 
-    for tol in TOLERANCES:
-        peer = make(tol=tol)
-        if is_accurate(peer):
+def timed(peer, X, y, ours, attribute, patience):
+    """The peer's fit in a child process, which can be stopped. A quick one is repeated."""
+
+    def fit():
+        times = []
+        while sum(times) < 0.5:
+            times.append(once(partial(peer.fit, X, y)))
+        expected = getattr(ours, attribute)
+        error = abs(getattr(peer, attribute) - expected).max() / abs(expected).max()
+        sender.send(Timing(min(times), error, np.max(getattr(peer, "n_iter_", None) or 0)))
+
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    (child := context.Process(target=fit)).start()
+    sender.close()  # so that a child's failure is seen at once
+    try:  # the extra second is for the child's start, and the repeats
+        return (
+            receiver.recv() if receiver.poll(patience + 1) else Timing(patience, was_stopped=True)
+        )
+    finally:
+        child.kill()
+        child.join()
+
+
+def at_our_accuracy(make, time_of, attribute):
+    """At the loosest tolerance that will do, or else at the tightest."""
+    for tol in TOLERANCES[attribute].tolist():
+        if (found := time_of(peer := make(tol=tol))).error <= ACCURACY[attribute]:
             break
     # Rounding can keep a duality gap from ever closing. Such a peer is stopped once it is right.
-    while getattr(peer, "max_iter", None) and np.array_equal(
-        getattr(peer, "n_iter_", 0), peer.max_iter
-    ):
-        sooner = make(tol=tol, max_iter=peer.max_iter * 2 // 3)
-        if not is_accurate(sooner):
+    while found.sweeps == getattr(peer, "max_iter", None) and found.sweeps > 1:
+        sooner = time_of(peer := make(tol=tol, max_iter=found.sweeps // 2))
+        if sooner.error > ACCURACY[attribute]:
             break
-        peer = sooner
-    return partial(peer.fit, X, y)
+        found = sooner
+    return found
 
 
-def lassos(alpha, sweeps):
-    yield "scikit-learn", partial(linear_model.Lasso, alpha, max_iter=sweeps)
-    for name in "skglm", "celer":
-        if importlib.util.find_spec(name):
-            yield name, partial(importlib.import_module(name).Lasso, alpha)
+def row(case, own, name, other, attribute="coef_"):
+    bound = "at least " * other.was_stopped
+    name += f", off by {other.error:.0e}" * bool(other.error > ACCURACY[attribute])
+    ratio = f"{bound}{other.seconds / own:.2f}x"
+    print(f"| {case} | {ms(own)} | {name} | {bound}{ms(other.seconds)} | {ratio} |", flush=True)
 
 
-def single_fits(X, y, label, only):
-    largest = abs(X.T @ (y - y.mean())).max() / len(y)
-    cases = [
-        ("Ridge", gramfit.sklearn.Ridge(), "scikit-learn", linear_model.Ridge),
-        (
-            "LinearRegression",
-            gramfit.sklearn.LinearRegression(),
-            "scikit-learn",
-            linear_model.LinearRegression,
-        ),
-    ]
+def single_fits(X, y, others):
+    """Each case, with our estimator and the peers'."""
+    for name in "Ridge", "LinearRegression":
+        yield name, getattr(gramfit.sklearn, name)(), {"scikit-learn": getattr(linear_model, name)}
     for share in 10, 30:
-        case, ours = (
-            f"Lasso at 1/{share} of the largest alpha",
-            gramfit.sklearn.Lasso(largest / share),
+        alpha = abs(X.T @ (y - y.mean())).max() / len(y) / share
+        sweeps = 40 if sparse.issparse(X) else 20_000
+        peers = {"scikit-learn": partial(linear_model.Lasso, alpha, max_iter=sweeps)}
+        for name, module in others.items():
+            peers[name] = partial(module.Lasso, alpha)
+            peers[name]().fit(X[:50], y[:50])  # skglm compiles here, and not in each child
+        yield f"Lasso at 1/{share} of the largest alpha", gramfit.sklearn.Lasso(alpha), peers
+
+
+def cross_validation(X, y, label, others, patience):
+    """100 alphas on 5 folds. gf.Lasso deals its folds otherwise, and standardises."""
+    own = once(partial((ours := gramfit.sklearn.LassoCV()).fit, X, y))
+    time_of = partial(timed, X=X, y=y, ours=ours, attribute="mse_path_", patience=patience)
+    usual, name = time_of(linear_model.LassoCV()), "scikit-learn at its defaults"
+    row(f"LassoCV, {label}", own, name, usual, "mse_path_")
+    if not usual.was_stopped:
+        make = partial(linear_model.LassoCV, max_iter=100_000)
+        close = at_our_accuracy(make, time_of, "mse_path_")
+        row(f"LassoCV, {label}", own, "scikit-learn", close, "mse_path_")
+    if celer := others.get("celer"):
+        row(
+            f"LassoCV, {label}", own, "celer at its defaults", time_of(celer.LassoCV()), "mse_path_"
         )
-        for name, make in lassos(ours.alpha, 100 if sparse.issparse(X) else 20_000):
-            cases.append((case, ours, name, make))
-    for case, ours, name, make in cases:
-        if only in case:
-            peer = partial(at_our_accuracy, make, X, y, ours.fit(X, y).coef_)
-            race(f"{case}, {label}", partial(ours.fit, X, y), {name: peer}, tries=1)
-
-
-def cross_validation(X, y, label):
-    """The same 100 alphas and 5 folds. At this tolerance its errors are about as good."""
-    folds = PredefinedSplit(folds_of(np.arange(len(y)), 5, 0))
-    peer = linear_model.LassoCV(cv=folds, tol=1e-7, max_iter=100_000)
-    times = []
-    for fit in partial(gf.fit, method=gf.Lasso(standardize=False)), peer.fit:
-        start = time.perf_counter()
-        model = fit(X, y)
-        times.append((time.perf_counter() - start, getattr(model, "alpha_", None) or model.alpha))
-    (own, alpha), (other, theirs) = times
-    label += ", with another alpha" * (not math.isclose(alpha, theirs, rel_tol=1e-6))
-    times_shown = f"{ms(own)} | scikit-learn | {ms(other)} | {other / own:.2f}x"
-    print(f"| LassoCV, {label} | {times_shown} |")
+    own = once(partial(gf.fit, X, y, method=gf.Lasso()))
+    row(f"gf.Lasso(), {label}", own, name, usual._replace(error=0.0))
 
 
 def main():
@@ -117,19 +139,26 @@ def main():
     parser.add_argument("--dense", type=int, nargs=2, default=(200, 20_000))
     parser.add_argument("--sparse", type=int, nargs=2, default=(20_000, 100_000))
     parser.add_argument("--only", default="")
+    parser.add_argument("--patience", type=float, default=20)
+    parser.add_argument("--also", nargs="*", choices=["skglm", "celer"], default=[])
     given = parser.parse_args()
+    others = {name: importlib.import_module(name) for name in given.also}
     heading("More columns than rows")
-    for kind, make, (rows, columns) in (
-        ("dense", dense, given.dense),
-        ("sparse", documents, given.sparse),
-    ):
+    for kind, make in ("dense", dense), ("sparse", documents):
+        rows, columns = getattr(given, kind)
         if not rows:
             continue
-        data = *make(rows, columns), f"{rows:,} x {columns:,} {kind}"
-        if given.only == "LassoCV":
-            cross_validation(*data)
-        else:
-            single_fits(*data, given.only)
+        (X, y), label = make(rows, columns), f"{rows:,} x {columns:,} {kind}"
+        for case, ours, peers in single_fits(X, y, others):
+            if given.only in case:
+                own = seconds(partial(ours.fit, X, y), 0.5)
+                time_of = partial(
+                    timed, X=X, y=y, ours=ours, attribute="coef_", patience=given.patience
+                )
+                for name, peer in peers.items():
+                    row(f"{case}, {label}", own, name, at_our_accuracy(peer, time_of, "coef_"))
+        if given.only in "LassoCV":
+            cross_validation(X, y, label, others, given.patience)
 
 
 if __name__ == "__main__":

@@ -19,16 +19,17 @@ from gramfit.estimators.wide.krylov import Outer, conjugate_residuals, row_gram_
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.slopes import SETTLED, Slopes, centred_residuals, exact_products
 
-Solver = Callable[[np.ndarray], tuple[np.ndarray, bool]]  # y -> a, and whether it got there
+# From y and a tolerance, which only iteration needs, to a and whether it got there.
+Solver = Callable[[np.ndarray, float], tuple[np.ndarray, bool]]
 
 _SAFE_FOR_CHOLESKY = 1e-11  # l2 over the trace of AAᵀ
 _SAFE_TO_SQUARE = 1e-4  # the least eigenvalue of AAᵀ over the largest
-_STEP_TOLERANCE = 3e-8  # of each iterative solution; two of them give every digit
+# For each round. The first goes far, so that the second is small enough to apply in float64.
+_TOLERANCES = (1e-13, 1e-3, *[1e-8] * 10)
 _PATH_TOLERANCE = 1e-9
 _OPTIMAL = 1e-10  # a column's product with the dual residuals, over its norm and the response's
 _ROUNDING = 1e-15
 _SMALL = 1e-10
-_MOST_ROUNDS = 12
 _ALPHAS_AT_ONCE = 20
 
 
@@ -38,10 +39,10 @@ class Spectrum(NamedTuple):
     vectors: np.ndarray
     values: np.ndarray
 
-    def solve(self, l2: float, target: np.ndarray) -> tuple[np.ndarray, bool]:
+    def solve(self, l2: float, target: np.ndarray) -> np.ndarray:
         kept = self.values > 0
         gains = np.divide(1.0, self.values**2 + l2, out=np.zeros(len(kept)), where=kept)
-        return self.vectors @ (gains * (target @ self.vectors)), True
+        return np.asarray(self.vectors @ (gains * (target @ self.vectors)))
 
 
 def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
@@ -74,13 +75,18 @@ def solver_for(A: Centred, l2: float, epsilon: float) -> tuple[Solver, Spectrum 
         system = A.row_gram()
         system[np.diag_indices(size)] += l2
         factor = np.linalg.cholesky(system).T
-        return lambda target: (cho_solve((factor, False), target, check_finite=False), True), None
+        return lambda target, _: (
+            cho_solve((factor, False), target, check_finite=False),
+            True,
+        ), None
     found = spectrum(A, 0.0 if l2 else epsilon)
-    return partial(found.solve, l2), found
+    return lambda target, _: (found.solve(l2, target), True), found
 
 
-def _iterate(A: Centred, outer: Outer, l2: float, target: np.ndarray) -> tuple[np.ndarray, bool]:
-    duals, converged = conjugate_residuals(A, outer, target, np.array([l2]), _STEP_TOLERANCE)
+def _iterate(
+    A: Centred, outer: Outer, l2: float, target: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, bool]:
+    duals, converged = conjugate_residuals(A, outer, target, np.array([l2]), tolerance)
     return duals[0], converged
 
 
@@ -90,15 +96,15 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
     coef, dual = np.zeros((2, len(A.scales))), np.zeros(len(left))
     residuals, total, last = (sample.y[:, response], dual.copy()), norm(left), math.inf
     reached = 0.0  # ‖β‖, about
-    for rounds in range(1, _MOST_ROUNDS + 1):
-        step, converged = solve(left)
+    for rounds, tolerance in enumerate(_TOLERANCES, 1):
+        step, converged = solve(left, tolerance)
         dual += step
         # Aᵀ step is right to 1e-16 ‖A‖ ‖step‖ in float64, which is enough for a small correction.
         is_small = math.sqrt(A.squares.sum()) * norm(step) < _SMALL * reached
         products = A.products(step) if is_small else exact_products(sample, A, A.roots * step)
         change, reached = products * A.scales, reached or norm(products)
         coef = np.array(kernels.dd_add((coef[0], coef[1]), (change, 0.0)))
-        if is_small and not A.is_sparse:
+        if is_small:
             residuals = kernels.dd_add(residuals, (-(sample.X @ change), 0.0))
         else:
             residuals = sample.residuals(response, coef)
@@ -107,7 +113,7 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
         if size <= SETTLED or last / 2 < size < _OPTIMAL:  # or at the level of rounding
             allowed = _OPTIMAL if l2 else max(_OPTIMAL, 4 * sample.epsilons.min())
         else:  # a first round that left so small an error shows how little the second has left
-            allowed = _ROUNDING if rounds == 2 and size * size <= SETTLED else 0.0
+            allowed = _ROUNDING if rounds == 2 and size * max(size, tolerance) <= SETTLED else 0.0
         if allowed and _is_orthogonal(A, left, allowed * total):
             return Slopes(coef, residuals, True, rounds)
         if not converged:
@@ -131,6 +137,6 @@ def ridge_path(A: Centred, target: np.ndarray, l2: np.ndarray) -> Iterator[tuple
         return
     found = spectrum(A, l2=1e5 * l2.min())  # a path needs fewer digits than a fit
     for start in range(0, len(l2), _ALPHAS_AT_ONCE):
-        some = [found.solve(each, target)[0] for each in l2[start : start + _ALPHAS_AT_ONCE]]
+        some = [found.solve(each, target) for each in l2[start : start + _ALPHAS_AT_ONCE]]
         coefs = np.array(some) @ A.matrix - np.outer(np.array(some) @ A.roots, A.offsets)
         yield from ((coef, True) for coef in coefs)

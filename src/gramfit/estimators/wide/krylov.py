@@ -15,7 +15,7 @@ MOST_STEPS = 20_000
 _ROUNDING = 1e-16
 _GRADIENT_FALL = 1e-8  # two solutions by conjugate gradients then give every digit
 _FLATTEST = 1e-9  # a direction's curvature, over what it would be if the columns were orthogonal
-_PER_TASK = 250_000  # stored values
+_PER_TASK = 150_000  # stored values
 _MOST_TASKS = 8
 
 Outer = Callable[[np.ndarray], tuple[np.ndarray, float]]  # v -> Mv and vᵀMv
@@ -99,7 +99,7 @@ def outer_products(matrix: Matrix) -> Outer:
     lines = matrix[order] if matrix.format == "csr" else matrix[:, order].T
     starts, at, values = compressed(lines)
     work = starts + 3 * np.arange(len(starts))  # a line costs about as much as three values
-    pairs = min(_MOST_TASKS, work[-1] // (_PER_TASK + 20 * lines.shape[1])) // 2
+    pairs = min(_MOST_TASKS, work[-1] // (_PER_TASK + 10 * lines.shape[1])) // 2
     cuts = np.searchsorted(work, np.linspace(0, work[-1], max(2 * pairs, 1) + 1))
     spans = [starts[first : last + 1] for first, last in pairwise(cuts)]
 

@@ -88,13 +88,22 @@ def sparse_spreads(
 
 @inline
 def sparse_dot(rows: np.ndarray, values: np.ndarray, vector: np.ndarray) -> float:
-    even = odd = 0.0  # two sums, so that one needn't wait for the other
-    for pair in range(len(rows) // 2):
-        even += values[2 * pair] * vector[np.uint32(rows[2 * pair])]
-        odd += values[2 * pair + 1] * vector[np.uint32(rows[2 * pair + 1])]
-    if len(rows) % 2:
-        even += values[-1] * vector[rows[-1]]
-    return even + odd
+    a = b = c = d = 0.0  # four sums, so that none need wait for another
+    whole = len(rows) & ~3
+    for at in range(0, whole, 4):
+        a += _term(rows, values, vector, at)
+        b += _term(rows, values, vector, at + 1)
+        c += _term(rows, values, vector, at + 2)
+        d += _term(rows, values, vector, at + 3)
+    for at in range(whole, len(rows)):
+        a += _term(rows, values, vector, at)
+    return (a + b) + (c + d)
+
+
+@inline
+def _term(rows: np.ndarray, values: np.ndarray, vector: np.ndarray, at: int) -> float:
+    """Unsigned indexes need no test for counting from the end."""
+    return float(values[np.uint64(at)] * vector[np.uint32(rows[np.uint64(at)])])
 
 
 @inline
