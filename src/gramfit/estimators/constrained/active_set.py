@@ -91,7 +91,8 @@ def minimise(full: Cholesky, moments: Moments, restrictions: Restrictions) -> Op
 
 def _independent(restrictions: Restrictions, labels: list[int]) -> list[int]:
     """Those that follow neither from the equalities nor from each other."""
-    echelon = Echelon(lambda j, _: (j,))
+    used = {j for k in labels for j in restrictions[k].form}
+    echelon = Echelon(lambda j, _: (j not in used, j))  # such pivots keep the remainders short
     for k, each in restrictions.items():
         if labels and each.is_equality:
             echelon.add(k, each.form)
@@ -179,10 +180,12 @@ def _multipliers(
     noise = own.noise
     noise = (noise / scales + abs(shifts) * noise[0]) * (abs(residual[0, :, 0]) @ noise)
     for j, (_, origins) in echelon.rows.items():
-        gradient = -products[j] / Fraction(scales[j]) - products[0] * Fraction(shifts[j])
-        for k in origins.keys() & active.keys():
-            found[k] += gradient * origins[k]
-            sizes[k] += noise[j] * abs(origins[k])
+        if labels := [k for k in origins if k in active]:
+            gradient = -products[j] if scales[j] == 1 else -products[j] / Fraction(scales[j])
+            gradient -= products[0] * Fraction(shifts[j]) if shifts[j] else 0
+            for k in labels:
+                found[k] += gradient * origins[k]
+                sizes[k] += noise[j] * abs(float(origins[k]))
     return {k: float(value) for k, value in found.items()}, sizes
 
 
