@@ -66,10 +66,11 @@ class Questions(NamedTuple):
         check_level(self.level)
         design = _design(self.result, varied)
         design = TableInputs(self.result, design, self.data, self.read).fitted_design()
-        keys = tuple(name for name in keys if name not in design.for_grid().predict_columns)
+        on_grid = design.for_grid()
+        keys = tuple(name for name in keys if name not in on_grid.predict_columns)
         # An absorbed factor or an instrument is no part of a term, but its gaps drop rows.
-        unused = tuple(c for c in design.fit_columns if c not in design.for_grid().fit_columns)
-        design = replace(design.for_grid(), keys=(*design.keys, *unused, *keys))
+        unused = tuple(name for name in design.fit_columns if name not in on_grid.fit_columns)
+        design = replace(on_grid, keys=(*design.keys, *unused, *keys))
         try:
             table = TableInputs(self.result, design, self.data, self.read).open(design.fit_columns)
         except MissingColumn:

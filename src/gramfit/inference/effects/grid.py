@@ -212,6 +212,14 @@ def cells(shape: Sequence[int]) -> np.ndarray:
     return np.indices(shape[::-1]).reshape(len(shape), -1)[::-1]
 
 
+def crossing(columns: Sequence[pl.Series]) -> Sequence[pl.Series]:
+    """A row for each combination of the columns' values, where the last varies fastest."""
+    if len(columns) <= 1:
+        return columns
+    places = cells([len(column) for column in reversed(columns)])[::-1]
+    return [column.gather(at) for column, at in zip(columns, places, strict=True)]
+
+
 @np.errstate(all="ignore")
 def marginal_rows(
     design: FormulaDesign, grid: Mapping[str, pl.Series], axes: Sequence[Axis]
@@ -226,8 +234,9 @@ def marginal_rows(
         names = columns_of(*(variable.node for variable, _ in parts))
         sizes = [len(grid[name]) for name in names]
         require_room(math.prod(sizes), rows[:, span].shape[1], names)
-        points = dict(zip(names, np.indices(sizes).reshape(len(sizes), -1), strict=True))
-        columns = made_up(design, {name: grid[name].gather(points[name]) for name in names}, _PLACE)
+        columns = made_up(
+            design, dict(zip(names, crossing([grid[c] for c in names]), strict=True)), _PLACE
+        )
         table = crossed([block(design, part, columns) for part in parts]).reshape(*sizes, -1)
         for k, name in enumerate(names):
             table = _averaged(table, k, next((a for a in axes if a.column == name), None))

@@ -131,8 +131,8 @@ def _rows(
 
 
 def _keys(axes: Sequence[grid.Axis]) -> list[tuple[str, pl.Series]]:
-    places = grid.cells([len(axis.shown) for axis in axes]) if axes else ()
-    return [(axis.label, axis.shown.gather(at)) for axis, at in zip(axes, places, strict=True)]
+    columns = grid.crossing([axis.shown for axis in reversed(axes)])[::-1]
+    return [(axis.label, column) for axis, column in zip(axes, columns, strict=True)]
 
 
 def value_label(value: Any, digits: int = 15) -> str:

@@ -98,14 +98,16 @@ def _of_batch(
 def _groups(
     columns: BatchColumns, by: Sequence[str], counts: np.ndarray
 ) -> tuple[list[tuple[Any, ...]], Any]:
-    """The groups that are present, and the sparse matrix that adds up each one's rows."""
+    """The groups that are present, and the matrix that adds up each one's rows."""
+    if not by:
+        return [()], counts[None]
     from scipy.sparse import csr_array
 
     codes, first = np.zeros(columns.size, np.int64), np.zeros(1, np.int64)
     for name in by:
         found, places = factorize(columns.series(name))
         _, first, codes = np.unique(codes * len(found) + places, True, True)
-    groups = list(zip(*(columns.series(name).gather(first) for name in by), strict=True)) or [()]
+    groups = list(zip(*(columns.series(name).gather(first) for name in by), strict=True))
     return groups, csr_array((counts, (codes, np.arange(columns.size))))
 
 
