@@ -5,7 +5,8 @@ import numpy as np
 from gramfit.kernels.constants import LANES
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, nonallocating_kernel
-from gramfit.kernels.source.layout import ADDRESS, STRIDE, lay_out
+from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, lay_out
+from gramfit.kernels.source.reading import advance, plan_prefetch, read_columns
 from gramfit.kernels.source.signatures import (
     Floats1D,
     Floats2D,
@@ -15,7 +16,8 @@ from gramfit.kernels.source.signatures import (
     Out,
     Strided,
 )
-from gramfit.kernels.source.vector import load, load_column, prefetch, splat, store
+from gramfit.kernels.source.tile import SIDE, column_start
+from gramfit.kernels.source.vector import address_of, load, load_column, prefetch, splat, store
 
 _BLOCK = 64
 
@@ -32,19 +34,26 @@ def linear_combination(
     """Set (high, low) to the sum of coef[:, j] * (column j - centre[j]), column 0 being ones."""
     layout = np.empty((2, len(centre)), np.intp)
     lay_out(description, layout)
-    sums = np.empty((2, _BLOCK))
+    sums, panels = np.empty((2, _BLOCK)), aligned_empty((len(centre) + SIDE) * _BLOCK)
+    copied = len(centre)
+    while copied > 1 and layout[STRIDE, copied - 1] == 8:  # these are read where they lie
+        copied -= 1
+    plan, lines = plan_prefetch(layout, len(centre), _BLOCK, rows)
     for start in range(0, rows, _BLOCK):
         block = min(_BLOCK, rows - start)
+        read_columns(layout, 1, copied, start, block, panels, _BLOCK)
+        advance(plan, lines)
         for at in range(0, block, LANES):
             store(sums, (0, at), splat(coef[0, 0]))
             store(sums, (1, at), splat(coef[1, 0]))
         for j in range(1, len(centre)):
-            stride = layout[STRIDE, j]
-            address = layout[ADDRESS, j] + start * stride
             slope, minus = (coef[0, j], coef[1, j]), -centre[j]
+            address, step = layout[ADDRESS, j] + 8 * start, 8
+            if j < copied:
+                address, step = address_of(panels, column_start(j, _BLOCK)), 8 * SIDE
             for at in range(0, block, LANES):
-                prefetch(address + (_BLOCK + at + j % LANES) * stride)  # some of the next block
-                x = load_column(address + at * stride, stride, block - at)
+                prefetch(plan[ADDRESS, np.uintp(min(((j - 1) * _BLOCK + at) // LANES, lines - 1))])
+                x = load_column(address + at * step, 8, block - at)
                 if minus == 0.0:
                     term = dd.multiply(slope, (x, 0.0))
                 else:
