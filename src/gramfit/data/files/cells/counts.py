@@ -26,7 +26,9 @@ from gramfit.data.options import ReadOptions
 _RESERVED = "|".join(
     map(re.escape, [*MISSING_WORDS, *CURRENCY_CODES, "true", "false", "inf", "infinity"])
 )
-_NAME = re.compile(rf"(?ai)(?!(?:{_RESERVED})[-. 0-9]*$)[a-z][-a-z_.'&/ ]*[0-9]*(?<! )")
+# Latin, Greek and Cyrillic, in which no letter combines with another
+_LETTER = r"a-z\u00c0-\u024f\u0391-\u03c9\u0400-\u045f"
+_NAME = re.compile(rf"(?ai)(?!(?:{_RESERVED})[^a-z]*$)[{_LETTER}][-{_LETTER}_.,'&/ ]*[0-9]*(?<! )")
 _RANGE = r"[0-9]\+|[0-9] ?(-|–|to) ?[0-9]"
 _MEASURE = r"^([<>≤≥~] ?[0-9.,]+|[-+]?[0-9][0-9.,]* [^0-9 ]+)$"
 
@@ -117,15 +119,22 @@ def parsed_numbers(values: pl.Series, mark: str) -> CellCounts:
 
 
 def _names(cells: pl.Series) -> CellCounts | None:
-    """The counts of a column that has only labels, as most columns of text do."""
-    if not all(map(_NAME.fullmatch, filter(None, cells.head(3).to_list()))):
+    """The counts of a column that has only labels and gaps, as most columns of text do."""
+    gaps = (None, "NA")
+    if not all(cell in gaps or _NAME.fullmatch(cell) for cell in cells.head(3).to_list()):
         return None
-    distinct = cells.alias("").value_counts().to_series()  # far less to start than `unique`
-    levels = [level for level in distinct.to_list() if level is not None]
+    times = dict(cells.alias("").value_counts().rows())  # which starts far sooner than `unique`
+    levels = [level for level in times if level not in gaps]
     if not all(map(_NAME.fullmatch, levels)):
         return None
-    present = len(cells) - cells.null_count()
-    return CellCounts(present, untidy=present, variety=-len(levels), levels=Counter(levels[:3]))
+    present = sum(map(times.__getitem__, levels))
+    return CellCounts(
+        present=present,
+        untidy=present,
+        unclean=times.get("NA", 0),
+        variety=-len(levels),
+        levels=Counter(levels[:3]),
+    )
 
 
 def _anything(cells: Tally, options: ReadOptions) -> CellCounts:
