@@ -9,7 +9,9 @@ import numpy as np
 
 from gramfit.kernels.constants import LANES
 from gramfit.kernels.source.compiling import allocating, inline, subroutine
-from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty
+from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, cell
+from gramfit.kernels.source.reading import read_columns
+from gramfit.kernels.source.tile import SIDE, column_start
 from gramfit.kernels.source.vector import fma, load, load_column, prefetch, splat, store
 
 ROWS = 128  # in a block
@@ -26,15 +28,42 @@ def new_block(lines: int) -> np.ndarray:
     return block
 
 
+@inline
+def varying(layout: np.ndarray) -> int:
+    """Where the constant columns begin that end a layout, such as weights that are all one."""
+    stop = layout.shape[1]
+    while stop and layout[STRIDE, stop - 1] == 0:
+        stop -= 1
+    return stop
+
+
 @subroutine
-def read_dense(x: np.ndarray, layout: np.ndarray, lines: np.ndarray, start: int, rows: int) -> None:
-    """Copy each described column to its line, and zeros after it to the end of its last run."""
+def read_dense(
+    x: np.ndarray, spare: np.ndarray, layout: np.ndarray, lines: np.ndarray, start: int, rows: int
+) -> None:
+    """Copy each described column to its line, with zeros to fill up its last vector.
+
+    They pass through `spare`, a block with as many lines, as the panels of `read_columns`.
+    """
+    stop, last = varying(layout), rows - 1 - (rows - 1) % LANES
+    read_columns(layout, 1, stop, start, rows, spare, LINE)
     for j in range(len(lines)):
-        stride, line = layout[STRIDE, j], lines[j] * LINE
-        address = layout[ADDRESS, j] + start * stride
-        for row in range(0, rows + -rows % RUN, LANES):
-            prefetch(address + (ROWS + row + j % LANES) * stride)  # some of the next block
-            store(x, line + row, load_column(address + row * stride, stride, max(rows - row, 0)))
+        line, source = lines[j] * LINE, column_start(j, LINE)
+        if 0 < j < stop:
+            for row in range(0, rows, LANES):
+                store(x, line + row, load(spare, source + row * SIDE))
+        else:
+            constant = splat(cell(layout, 0, j))
+            for row in range(0, last, LANES):
+                store(x, line + row, constant)
+            store(x, line + last, load_column(layout[ADDRESS, j], 0, rows - last))
+
+
+@inline
+def fetch(ahead: np.ndarray, step: int, count: int) -> None:
+    """Start to fetch the `count` addresses that fall to a step of some work, if any are left."""
+    for at in range(step * count, min((step + 1) * count, len(ahead))):
+        prefetch(ahead[np.uintp(at)])
 
 
 @subroutine

@@ -45,14 +45,14 @@ def left_out_residuals(
     whole.fill(rank)
     layout = np.empty((2, len(lines)), np.intp)
     lay_out(description, layout)
-    x, z = new_block(len(shifts) + 1), new_block(rank)
+    x, z = new_block(len(shifts) + 1), new_block(len(shifts) + 1)
     fits, leverages = new_block(alphas), new_block(alphas)
     weights = x[len(shifts) * LINE :]
     for start in range(first, stop, ROWS):
         rows = min(ROWS, stop - start)
         if len(starts):
             read_sparse(x, count, starts[start : start + rows + 1], columns, values)
-        read_dense(x, layout, lines, start - first, rows)
+        read_dense(x, z, layout, lines, start - first, rows)
         for j in range(1, len(shifts)):
             for row in range(0, rows, LANES):  # past the last row, the ones are zeros
                 store(x, j * LINE + row, load(x, j * LINE + row) - shifts[j] * load(x, row))

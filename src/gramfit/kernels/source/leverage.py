@@ -1,6 +1,7 @@
 """Rows in orthonormal columns, their scores, and their influence on a fit.
 
-Rows are taken in `blocks`. Only residuals need more than float64.
+Rows are taken in `blocks`. Only residuals need more than float64. Each long step takes some
+addresses of the next block as `ahead`, and fetches them at an even pace.
 """
 
 import math
@@ -14,6 +15,7 @@ from gramfit.kernels.source.blocks import (
     ROWS,
     RUN,
     SPAN,
+    fetch,
     four,
     multiply,
     new_block,
@@ -21,24 +23,36 @@ from gramfit.kernels.source.blocks import (
     read_dense,
     read_sparse,
     row_ends,
+    varying,
     write,
 )
-from gramfit.kernels.source.compiling import (
-    kernel,
-    nonallocating_kernel,
-    subroutine,
-)
-from gramfit.kernels.source.layout import lay_out
+from gramfit.kernels.source.compiling import kernel, nonallocating_kernel, subroutine
+from gramfit.kernels.source.layout import ADDRESS, lay_out
+from gramfit.kernels.source.reading import advance, plan_prefetch
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
 from gramfit.kernels.source.vector import fma, load, splat, store, totals
 
 
 @subroutine
+def _clear_weightless(x: np.ndarray, weights: np.ndarray, lines: int, rows: int) -> None:
+    """A row of weight zero may hold values so large that its z would overflow."""
+    count = 0
+    for row in range(rows):
+        count += weights[row] == 0.0
+    for row in range(rows if count else 0):
+        if weights[row] == 0.0:
+            for j in range(lines):
+                x[j * LINE + row] = 0.0
+
+
+@subroutine
 def _subtract_fit(
-    y: np.ndarray, x: np.ndarray, rows: int, coef: np.ndarray, centre: np.ndarray
+    y: np.ndarray, x: np.ndarray, rows: int, coef: np.ndarray, centre: np.ndarray, ahead: np.ndarray
 ) -> None:
     """Make y the residual from a `LinearPredictor`, which is summed in double-double."""
+    share = len(ahead) * LANES // ROWS + 1
     for row in range(0, rows, LANES):
+        fetch(ahead, row // LANES, share)
         total = dd.add_term((load(y, row), splat(0.0)), (-coef[0, -1], -coef[1, -1]))
         for j in range(1, len(centre)):
             slope, value = (-coef[0, j], -coef[1, j]), load(x, j * LINE + row)
@@ -58,13 +72,17 @@ def _transform(
     scales: np.ndarray,
     multipliers: np.ndarray,
     ends: np.ndarray,
+    ahead: np.ndarray,
 ) -> None:
     """z[c] = the sum over j of multipliers[c, j] * (x[j] - shifts[j]) * scales[j]. It spoils x."""
+    share = len(ahead) * RUN // ROWS + 1
     for j in range(len(shifts)):
         shift, scale = shifts[j], scales[j]
-        for at in range(j * LINE, j * LINE + rows + -rows % RUN, LANES):
+        for at in range(j * LINE, j * LINE + rows, LANES):
             store(x, at, (load(x, at) - shift) * scale)
-    multiply(z, x, rows, multipliers, ends)
+    for row in range(0, rows, RUN):
+        fetch(ahead, row // RUN, share)
+        multiply(z[row:], x[row:], RUN, multipliers, ends)
 
 
 @subroutine
@@ -78,11 +96,14 @@ def _add_lengths(squares: np.ndarray, z: np.ndarray, rank: int, rows: int) -> No
 
 
 @subroutine
-def _add_products(meat: np.ndarray, z: np.ndarray, rank: int, rows: int) -> None:
+def _add_products(meat: np.ndarray, z: np.ndarray, rank: int, rows: int, ahead: np.ndarray) -> None:
     """meat += Σ z zᵀ, on and below the diagonal. A block's sums are added without rounding."""
     zeros = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    share = len(ahead) // max(rank, 1) + 1
     for j in range(0, rank, SPAN):
         for i in range(j, rank):
+            if j == 0:
+                fetch(ahead, i, share)
             left = right = zeros
             for row in range(0, rows, LANES):
                 value = load(z, i * LINE + row)
@@ -116,13 +137,15 @@ def transform_rows(
     (rank, width), ends = multipliers.shape, row_ends(multipliers)
     layout = np.empty((2, len(lines)), np.intp)
     lay_out(description, layout)
-    x, z, lengths = new_block(width), new_block(rank), np.empty(ROWS)
+    x, z, lengths = new_block(width), new_block(width), np.empty(ROWS)
+    plan, count = plan_prefetch(layout, varying(layout), ROWS, stop - first)
     for start in range(first, stop, ROWS):
         rows = min(ROWS, stop - start)
         if len(starts):
             read_sparse(x, width, starts[start : start + rows + 1], columns, values)
-        read_dense(x, layout, lines, start - first, rows)
-        _transform(z, x, rows, shifts, scales, multipliers, ends)
+        read_dense(x, z, layout, lines, start - first, rows)
+        advance(plan, count)
+        _transform(z, x, rows, shifts, scales, multipliers, ends, plan[ADDRESS, :count])
         lengths.fill(0.0)
         _add_lengths(lengths, z, rank, rows)
         write(out, start, z, rows)
@@ -178,16 +201,19 @@ def score_rows(
     (rank, width), ends = multipliers.shape, row_ends(multipliers)
     layout = np.empty((2, len(lines)), np.intp)
     lay_out(description, layout)
-    x, z = new_block(width + 3), new_block(rank)
+    x, z = new_block(width + 3), new_block(width + 3)
+    plan, count = plan_prefetch(layout, varying(layout), ROWS, stop - first)
+    ahead, part = plan[ADDRESS, :count], count // (2 if len(out) else 3)
     y, w, leverage = x[width * LINE :], x[(width + 1) * LINE :], x[(width + 2) * LINE :]
     for start in range(first, stop, ROWS):
         rows = min(ROWS, stop - start)
         if len(starts):
             read_sparse(x, width, starts[start : start + rows + 1], columns, values)
-        read_dense(x, layout, lines, start - first, rows)
+        read_dense(x, z, layout, lines, start - first, rows)
+        advance(plan, count)
         _clear_weightless(x, w, width + 3, rows)
-        _subtract_fit(y, x, rows, coef, centre)
-        _transform(z, x, rows, shifts, scales, multipliers, ends)
+        _subtract_fit(y, x, rows, coef, centre, ahead[:part])
+        _transform(z, x, rows, shifts, scales, multipliers, ends, ahead[part : 2 * part])
         if power:
             _add_lengths(leverage, z, rank, rows)
         for row in range(0, rows, LANES):
@@ -204,27 +230,15 @@ def score_rows(
         if len(out):
             write(out, start, z, rows)
         else:
-            _add_products(meat, z, rank, rows)
+            _add_products(meat, z, rank, rows, ahead[2 * part :])
     return -1
-
-
-@subroutine
-def _clear_weightless(x: np.ndarray, weights: np.ndarray, lines: int, rows: int) -> None:
-    """A row of weight zero may hold values so large that its z would overflow."""
-    count = 0
-    for row in range(rows):
-        count += weights[row] == 0.0
-    for row in range(rows if count else 0):
-        if weights[row] == 0.0:
-            for j in range(lines):
-                x[j * LINE + row] = 0.0
 
 
 @kernel
 def add_squared_windows(meat: Out[Floats3D], scores: Floats2D, window: int) -> None:
     """Add Σ m mᵀ to the lower triangle, where each m is a sum of `window` neighbouring scores."""
     rank, size = scores.shape
-    sums, carried = new_block(rank), np.zeros(rank)
+    sums, carried, nothing = new_block(rank), np.zeros(rank), np.empty(0, np.intp)
     for c in range(rank):
         for row in range(min(window - 1, size)):
             carried[c] += scores[c, row]
@@ -238,7 +252,7 @@ def add_squared_windows(meat: Out[Floats3D], scores: Floats2D, window: int) -> N
                 total += entering[row] - leaving[row]
             line[rows:ROWS].fill(0.0)
             carried[c] = total
-        _add_products(meat, sums, rank, rows)
+        _add_products(meat, sums, rank, rows, nothing)
 
 
 @kernel
