@@ -14,7 +14,8 @@ from gramfit.core.threads import in_order
 MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
 MAX_WEIGHT = 1e100  # times the square of a scaled column, this stays far from overflow
 MIN_WEIGHT = 1 / MAX_WEIGHT  # for all the rows of a fit together
-_THREADED_FROM = 100_000  # rows; a shorter column takes less than a task's own cost
+# The rows from which a column is worth a task: to be scanned or copied, and to be computed with.
+LONG_TO_COPY, LONG_TO_COMPUTE = 300_000, 50_000
 
 A = TypeVar("A")
 B = TypeVar("B", covariant=True)
@@ -147,9 +148,9 @@ class Part(NamedTuple):
         return full
 
 
-def by_column(task: Callable[[A], T], columns: Sequence[A], rows: int) -> list[T]:
-    """`map` over columns of so many rows, side by side if they are long."""
-    return list(in_order(task, columns) if rows >= _THREADED_FROM else map(task, columns))
+def by_column(task: Callable[[A], T], columns: Sequence[A], is_long: bool) -> list[T]:
+    """`map`, side by side if the columns are long enough to outweigh a task's own cost."""
+    return list(in_order(task, columns) if is_long else map(task, columns))
 
 
 def row_name(row: int) -> str:

@@ -111,7 +111,7 @@ def normalise(column: pl.Series) -> pl.Series:
     """Decimals, and a column of only nulls, as floats. Whole decimals may be ids: they stay so."""
     if isinstance(dtype := column.dtype, pl.Decimal) and dtype.scale == 0:
         return column.to_physical()
-    return column.cast(pl.Float64) if dtype in (pl.Decimal, pl.Null) else column
+    return column.cast(pl.Float64) if isinstance(dtype, pl.Decimal | pl.Null) else column
 
 
 def level_text(level: object) -> str:

@@ -9,7 +9,14 @@ import polars as pl
 
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import File
-from gramfit.data.frames.scans import file_table, reading, slices, with_levels
+from gramfit.data.frames.scans import (
+    file_table,
+    height_for_progress,
+    reading,
+    slices,
+    with_levels,
+    without_rows,
+)
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable
 
@@ -26,15 +33,15 @@ def open_arrow(file: File, request: Request, options: ReadOptions) -> LocalTable
         else:
             _check_end(file)
             frame = pl.read_ipc_stream(file.path).lazy()
-        empty = pl.DataFrame(schema=frame.collect_schema())
-        height = frame.select(pl.len()).collect().item()
+        empty = without_rows(frame.collect_schema())
+        height = height_for_progress(file, frame)
     positions = choose(empty.columns, request, file.name)
     coded = [c.name for c in map(empty.to_series, positions.values()) if c.dtype == pl.Categorical]
     levels = _declared_levels(file, coded, indexed) if coded and find_spec("pyarrow") else {}
 
     def frames(labels: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
         rows = max(rows // 4, 1)  # a slice is held twice: as the file has it, and as arrays
-        return map(partial(with_levels, levels), slices(frame, empty, height, labels, rows))
+        return map(partial(with_levels, levels), slices(frame, empty, labels, rows))
 
     return file_table(file, _KIND, with_levels(levels, empty), frames, positions, height)
 

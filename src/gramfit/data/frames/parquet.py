@@ -17,7 +17,14 @@ from gramfit.core.times import knows_zone
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import File
 from gramfit.data.frames.arrow_schema import time_zones
-from gramfit.data.frames.scans import file_table, reading, slices, with_levels
+from gramfit.data.frames.scans import (
+    file_table,
+    height_for_progress,
+    reading,
+    slices,
+    with_levels,
+    without_rows,
+)
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable, batch_rows, hides_levels
 
@@ -69,19 +76,19 @@ def _reader(file: File, metadata: dict[str, str]) -> "_PolarsReader | _ArrowRead
     digits = (dtype.precision or 0 for dtype in schema.values() if isinstance(dtype, pl.Decimal))
     if max(digits, default=0) > _MAX_DIGITS:
         return _ArrowReader(file)
-    return _PolarsReader(frame, schema)
+    return _PolarsReader(file, frame, schema)
 
 
 class _PolarsReader:
-    def __init__(self, frame: pl.LazyFrame, schema: pl.Schema) -> None:
+    def __init__(self, file: File, frame: pl.LazyFrame, schema: pl.Schema) -> None:
         self._frame = frame
-        self.empty = pl.DataFrame(schema=schema)
-        self.height = self._frame.select(pl.len()).collect().item()
+        self.empty = without_rows(schema)
+        self.height = height_for_progress(file, frame)
 
     def frames(
         self, labels: Sequence[str], rows: int, only_copied: Container[str] = ()
     ) -> Iterator[pl.DataFrame]:
-        return slices(self._frame, self.empty, self.height, labels, rows)
+        return slices(self._frame, self.empty, labels, rows)
 
 
 class _ArrowReader:
@@ -93,7 +100,7 @@ class _ArrowReader:
             )
         self._file = file
         with _with_pyarrow(file) as parquet:
-            self.empty = frame_of([*map(_without_rows, parquet.schema_arrow)])
+            self.empty = frame_of([*map(_empty_column, parquet.schema_arrow)])
             self.height = parquet.metadata.num_rows
 
     def frames(
@@ -105,7 +112,7 @@ class _ArrowReader:
                 yield frame_of(columns, batch.num_rows)
 
 
-def _without_rows(field: "pa.Field") -> pl.Series:
+def _empty_column(field: "pa.Field") -> pl.Series:
     """A column that can't be converted gets a stand-in, and is refused only if it is read."""
     import pyarrow as pa
 

@@ -6,12 +6,14 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 import polars as pl
 
 from gramfit.core.errors import GramfitError, first_line
-from gramfit.core.rows import by_column
+from gramfit.core.rows import LONG_TO_COPY, by_column
 from gramfit.core.tables import Batch, frame_of
 from gramfit.core.times import as_text, has_offsets
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import File, progress
 from gramfit.data.table import LocalTable, as_levels, batch_at, batch_rows, index_columns, normalise
+
+_QUICKLY_READ = 1 << 24  # bytes
 
 Stream = Callable[[Sequence[str], int], Iterator[pl.DataFrame]]  # columns, and rows to a frame
 
@@ -19,7 +21,7 @@ Stream = Callable[[Sequence[str], int], Iterator[pl.DataFrame]]  # columns, and 
 def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
     """A table that runs the query once for each pass."""
     with _querying():
-        empty = pl.DataFrame(schema=frame.collect_schema())
+        empty = without_rows(frame.collect_schema())
 
     def stream(kept: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
         with _querying(), progress("rows", None, " rows") as show:
@@ -29,6 +31,12 @@ def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
                 yield part
 
     return streamed_table(empty, stream, choose(empty.columns, request, "the data"), None)
+
+
+def without_rows(schema: pl.Schema) -> pl.DataFrame:
+    """Polars is slow to make a column, so there is one for each type, under many names."""
+    blanks = {dtype: pl.Series(dtype=dtype) for dtype in set(schema.values())}
+    return frame_of([blanks[dtype].alias(name) for name, dtype in schema.items()])
 
 
 def file_table(
@@ -78,18 +86,27 @@ def streamed(
 
 
 def slices(
-    frame: pl.LazyFrame, empty: pl.DataFrame, height: int, labels: Sequence[str], rows: int
+    frame: pl.LazyFrame, empty: pl.DataFrame, labels: Sequence[str], rows: int
 ) -> Iterator[pl.DataFrame]:
-    """For a file with an index of its rows. Nothing is read ahead, or stays mapped.
+    """For a file with an index of its rows. Nothing is read ahead, or stays mapped."""
+    query, start, height = _only_columns(frame, empty, labels), 0, rows
+    while height == rows:
+        part = _rechunked(query.slice(start, rows).collect())
+        start, height = start + rows, part.height
+        if height:
+            yield part
+        del part  # before the next is read
 
-    Each column is in one piece, so that the guards and the design can both have views of it.
-    """
-    query = _only_columns(frame, empty, labels)
-    return (_rechunked(query.slice(start, rows).collect()) for start in range(0, height, rows))
+
+def height_for_progress(file: File, frame: pl.LazyFrame) -> int | None:
+    """Counting takes a query, which a file that is read in a moment can do without."""
+    return frame.select(pl.len()).collect().item() if file.size > _QUICKLY_READ else None
 
 
 def _rechunked(part: pl.DataFrame) -> pl.DataFrame:
-    return frame_of(by_column(pl.Series.rechunk, part.get_columns(), part.height), part.height)
+    """Each column in one piece, so that the guards and the design can both have views of it."""
+    columns = by_column(pl.Series.rechunk, part.get_columns(), part.height >= LONG_TO_COPY)
+    return frame_of(columns, part.height)
 
 
 def with_levels(levels: Mapping[str, Sequence[object]], part: pl.DataFrame) -> pl.DataFrame:
@@ -100,6 +117,8 @@ def with_levels(levels: Mapping[str, Sequence[object]], part: pl.DataFrame) -> p
 
 def _only_columns(frame: pl.LazyFrame, empty: pl.DataFrame, labels: Sequence[str]) -> pl.LazyFrame:
     """Selected by their position in `empty`, since Polars reads a name such as ^a$ as a pattern."""
+    if list(labels) == empty.columns:
+        return frame
     return frame.select(pl.nth([empty.get_column_index(label) for label in labels]))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError, listing, suggestion
-from gramfit.core.rows import by_column
+from gramfit.core.rows import LONG_TO_COPY, by_column
 from gramfit.core.tables import Batch
 from gramfit.core.times import days, is_time
 from gramfit.design.formula.functions.base import Kind
@@ -181,8 +181,8 @@ class BatchColumns:
 
     def each(self, work: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
         """The result for each of these columns, found side by side if they are long."""
-        names = list(names)
-        return dict(zip(names, by_column(work, names, self.size), strict=True))
+        names, is_long = list(names), self._batch.frame.height >= LONG_TO_COPY
+        return dict(zip(names, by_column(work, names, is_long), strict=True))
 
 
 def _is_empty(series: pl.Series) -> bool:

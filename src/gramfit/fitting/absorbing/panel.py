@@ -9,7 +9,7 @@ import polars as pl
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part, Source, Stream, by_column
+from gramfit.core.rows import LONG_TO_COMPUTE, Part, Source, Stream, by_column
 from gramfit.design.base import Design
 from gramfit.estimators.problem import Problem
 from gramfit.fitting.absorbing import rank
@@ -84,7 +84,11 @@ def count_effects(panel: Panel) -> tuple[int, np.ndarray | None]:
 
 
 def _totals(cells: Cells, values: np.ndarray | None) -> Sequence[np.ndarray]:
-    return by_column(partial(cells.totals, values=values), range(len(cells.sizes)), cells.length)
+    return by_column(
+        partial(cells.totals, values=values),
+        range(len(cells.sizes)),
+        cells.length >= LONG_TO_COMPUTE,
+    )
 
 
 def _require_rows(alive: np.ndarray, design: Design) -> None:

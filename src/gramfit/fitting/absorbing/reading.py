@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from gramfit.core.dropped import Dropped
-from gramfit.core.rows import InMemory, Part, Rows, Source, by_column, composed
+from gramfit.core.rows import LONG_TO_COMPUTE, InMemory, Part, Rows, Source, by_column, composed
 from gramfit.fitting.absorbing.cells import Cells, joined, merged, must_repeat, renumbered
 from gramfit.fitting.absorbing.levels import Levels
 
@@ -83,7 +83,7 @@ class Reader:
             levels.number([part.keys[name] for name in levels.columns], codes[k])
 
         if part.rows.size:  # an empty batch's keys may be of any type
-            by_column(fill, range(len(codes)), part.rows.size)
+            by_column(fill, range(len(codes)), part.rows.size >= LONG_TO_COMPUTE)
         return codes
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Rows, by_column
+from gramfit.core.rows import LONG_TO_COMPUTE, Rows, by_column
 from gramfit.core.threads import in_order
 from gramfit.fitting.absorbing.panel import Panel
 from gramfit.fitting.absorbing.reading import Coded, columns_of, with_columns
@@ -67,7 +67,7 @@ def residualised(panel: Panel, projection: Projection) -> Iterator[Coded]:
         columns = columns_of(part.rows)
         out = np.empty((len(columns), part.rows.size))
         fill = partial(_subtract, panel, projection, columns, codes, 0, out)
-        by_column(fill, range(len(out)), part.rows.size)
+        by_column(fill, range(len(out)), part.rows.size >= LONG_TO_COMPUTE)
         yield part._replace(rows=with_columns(part.rows, list(out))), codes
 
 
@@ -166,7 +166,7 @@ def _level_sums(
         weights = part.rows.weights
         weights = None if weights is None else np.ascontiguousarray(weights, float)
         task = partial(add, columns_of(part.rows), weights, codes)
-        by_column(task, range(len(high)), part.rows.size)
+        by_column(task, range(len(high)), part.rows.size >= LONG_TO_COMPUTE)
     return high if low is None else high + low
 
 
