@@ -99,7 +99,7 @@ def orthonormal(basis: Basis, rows: Rows, keep: bool = True) -> tuple[np.ndarray
     """z for each row, if it is to be kept; and zᵀz."""
     z, squares = np.empty((basis.transform.shape[1] * keep, rows.size)), np.empty((1, rows.size))
     for arguments in kernel_arguments(basis, rows):
-        kernels.transform_rows(*arguments, z, squares)
+        kernels.transform_rows(*arguments, z, squares)  # type: ignore[call-arg]
     return z.T, squares[0]
 
 

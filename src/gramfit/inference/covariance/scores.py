@@ -6,7 +6,7 @@ A sandwich's meat is their covariance. Estimators differ in which they add up be
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 # A sparse one still awaits `Basis.transform`, which would make it dense.
 Matrix: TypeAlias = "np.ndarray | csr_array"
-M = TypeVar("M", bound=Matrix)
 
 _ZEROS, _ONES = (np.broadcast_to(value, 1 << 48) for value in (0.0, 1.0))  # they take no memory
 
@@ -99,7 +98,7 @@ class Scores(NamedTuple):
         real_basis = self.real_basis
         assert real_basis is not None
 
-        def of_chunk(_: int, some: Rows) -> np.ndarray:
+        def of_chunk(_start: int, some: Rows) -> np.ndarray:
             with np.errstate(all="ignore"):
                 (z, _), (real, _) = orthonormal(self.basis, some), orthonormal(real_basis, some)
                 return np.einsum("ij,ij->i", z, real - z)
@@ -144,7 +143,7 @@ def symmetric(meat: np.ndarray) -> np.ndarray:
     return np.where(at[:, None] >= at, lower, lower.T)
 
 
-def with_weight(values: M, rows: Rows) -> M:
+def with_weight(values: Matrix, rows: Rows) -> Matrix:
     """From a value or a row for each of the rows, to those for the rows that have weight."""
     if rows.weights is None or rows.weights.all():
         return values
