@@ -6,15 +6,18 @@ from gramfit.kernels.constants import LANES
 from gramfit.kernels.source.blocks import (
     LINE,
     ROWS,
+    fetch,
     multiply,
     new_block,
     read_dense,
     read_sparse,
     row_ends,
+    varying,
     write,
 )
 from gramfit.kernels.source.compiling import kernel
-from gramfit.kernels.source.layout import lay_out
+from gramfit.kernels.source.layout import ADDRESS, lay_out
+from gramfit.kernels.source.reading import advance, plan_prefetch
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
 from gramfit.kernels.source.vector import fma, load, splat, store, total
 
@@ -48,6 +51,8 @@ def left_out_residuals(
     x, z = new_block(len(shifts) + 1), new_block(len(shifts) + 1)
     fits, leverages = new_block(alphas), new_block(alphas)
     weights = x[len(shifts) * LINE :]
+    plan, planned = plan_prefetch(layout, varying(layout), ROWS, stop - first)
+    share = 3 * planned // rank + 1
     for start in range(first, stop, ROWS):
         rows = min(ROWS, stop - start)
         if len(starts):
@@ -56,7 +61,10 @@ def left_out_residuals(
         for j in range(1, len(shifts)):
             for row in range(0, rows, LANES):  # past the last row, the ones are zeros
                 store(x, j * LINE + row, load(x, j * LINE + row) - shifts[j] * load(x, row))
-        multiply(z, x, rows, multipliers, ends)
+        advance(plan, planned)
+        for c in range(0, rank, 3):  # in steps, so that the next block is fetched meanwhile
+            fetch(plan[ADDRESS, :planned], c // 3, share)
+            multiply(z[c * LINE :], x, rows, multipliers[c : c + 3], ends[c : c + 3])
         for at in range(0, rank * LINE, LANES):  # the squares take the place of [1, X]
             store(x, at, load(z, at) * load(z, at))
         multiply(leverages, x, rows, inverses, whole)
