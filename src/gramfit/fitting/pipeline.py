@@ -9,6 +9,7 @@ from gramfit.design.base import Design
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.instruments import two_stage
 from gramfit.estimators.problem import Aims, Problem, some_responses
+from gramfit.fitting.drift import with_drift
 from gramfit.inference.instrument_tests import with_instrument_tests
 from gramfit.inference.result import Options, Result
 from gramfit.inference.sandwich import with_sandwich
@@ -122,7 +123,8 @@ def _solve(
             new._replace(cross_validation=old.cross_validation)
             for new, old in zip(solutions, earlier.solutions, strict=True)
         ]
-    return result_of(problem, options, solutions)._replace(dropped=dropped)
+    result = result_of(problem, options, solutions)._replace(dropped=dropped)
+    return result if earlier is None else with_drift(result, earlier)
 
 
 def result_of(problem: Problem, options: Options, solutions: list[Solution]) -> Result:

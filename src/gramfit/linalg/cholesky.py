@@ -81,7 +81,7 @@ def factorise(moments: Moments, intercept: bool, *, give_up: bool = False) -> Ch
     With `give_up`, it stops soon after a column that is dropped or nearly dependent. Such a factor
     is good only for its `rank` and `rcond`, which show that.
     """
-    predictors, responses, rows, log_weight, gram, scaling = moments
+    predictors, responses, rows, log_weight, gram, scaling, _ = moments
     upper, size, width = gram.copy(), gram.shape[1], 1 + predictors + responses
     scaling = scaling if intercept else scaling.copy()
     pivots, auxiliary = np.empty((kernels.PIVOT_ROWS, size)), np.empty((2, size, kernels.LANES))

@@ -31,6 +31,7 @@ class Moments(NamedTuple):
     log_weight: float  # the sum of their log weights, for the likelihood
     gram: np.ndarray
     scaling: np.ndarray
+    drift: float = 0.0  # of the fit since quick moments were refined; see `fitting.drift`
 
     @property
     def width(self) -> int:
@@ -52,18 +53,22 @@ class Moments(NamedTuple):
 
     @property
     def scales(self) -> np.ndarray:
-        return np.array(
-            [kernels.scale_for(peak) for peak in self.scaling[kernels.PEAK, : self.width]]
-        )
+        return scales_for(self.scaling[kernels.PEAK, : self.width])
 
     @property
     def means(self) -> np.ndarray:
         return means_of(self.gram, self.scaling[:, : self.width])
 
 
+def scales_for(peaks: np.ndarray) -> np.ndarray:
+    scales = np.empty(len(peaks))
+    kernels.fill_scales(peaks, scales)
+    return scales
+
+
 def means_of(gram: np.ndarray, scaling: np.ndarray) -> np.ndarray:
     """The weighted mean of each column of `scaling`."""
-    scales = [kernels.scale_for(peak) for peak in scaling[kernels.PEAK].tolist()]
+    scales = scales_for(scaling[kernels.PEAK])
     means: np.ndarray = scaling[kernels.SHIFT] + gram[0, 0, : len(scales)] / gram[0, 0, 0] / scales
     return means
 
@@ -153,7 +158,7 @@ def embed_predictors(
     """Spread the predictors to `positions` among more of them, the others being all zero."""
     gram, scaling = _zeros(1 + predictors + moments.responses)
     at, width = _gram_columns(positions, predictors, moments.responses), moments.width
-    rows, columns = np.triu_indices(width)
+    rows, columns = np.nonzero(np.arange(width)[:, None] <= np.arange(width))
     low, high = np.minimum(at[rows], at[columns]), np.maximum(at[rows], at[columns])
     gram[:, low, high] = moments.gram[:, rows, columns]
     scaling[:, at] = moments.scaling[:, :width]
@@ -254,7 +259,9 @@ def merge_in_place(total: Moments, part: Moments) -> Moments:
     """`merge` for moments that nobody else holds: it overwrites both."""
     kernels.merge_into(total.gram, total.scaling, part.gram, part.scaling)
     return total._replace(
-        rows=total.rows + part.rows, log_weight=total.log_weight + part.log_weight
+        rows=total.rows + part.rows,
+        log_weight=total.log_weight + part.log_weight,
+        drift=max(total.drift, part.drift),
     )
 
 
@@ -305,9 +312,10 @@ def _with_sparse(
     assert rows.sparse is not None and rows.dense_at is not None
     moments, weighted = embed_predictors(dense, rows.width, rows.dense_at), rows.weights is not None
     at = _gram_columns(rows.dense_at, rows.width, dense.responses)
-    sparse_at = np.setdiff1d(np.arange(moments.width), at)
+    is_sparse = np.ones(moments.width, bool)
+    is_sparse[at] = False
     stored = rows.sparse.values[rows.sparse.starts[span[0]] : rows.sparse.starts[span[1]]]
-    moments.scaling[kernels.EPSILON, sparse_at] = epsilon_of(stored)
+    moments.scaling[kernels.EPSILON, : moments.width][is_sparse] = epsilon_of(stored)
     for first, size, description in kernels.chunks(arrays, *span, dense.width):
         sparse = sparse_arguments(rows, first, first + size)
         if not kernels.accumulate_sparse(

@@ -65,6 +65,33 @@ def _adjacent(layout: np.ndarray, j: int, stop: int) -> int:
 
 
 @subroutine
+def _copy_adjacent(
+    address: int, stride: int, rows: int, panels: np.ndarray, j: int, height: int
+) -> None:
+    """Whole vectors of rows, of the SIDE columns from j."""
+    a, b = panels[column_start(j, height) :], panels[column_start(j + 1, height) :]
+    c, d = panels[column_start(j + 2, height) :], panels[column_start(j + 3, height) :]
+    for row in range(0, rows, LANES):
+        columns = _load_columns(address + row * stride, stride)
+        store(a, row * SIDE, columns[0])
+        store(b, row * SIDE, columns[1])
+        store(c, row * SIDE, columns[2])
+        store(d, row * SIDE, columns[3])
+
+
+@subroutine
+def _copy_column(
+    address: int, stride: int, rows: int, padded: int, panels: np.ndarray, at: int
+) -> None:
+    """So many rows, and zeros up to `padded`."""
+    whole = rows - rows % LANES
+    for row in range(0, whole, LANES):
+        store(panels, at + row * SIDE, load_column(address + row * stride, stride, LANES))
+    for row in range(whole, padded, LANES):
+        store(panels, at + row * SIDE, load_column(address + row * stride, stride, rows - row))
+
+
+@subroutine
 def read_columns(
     layout: np.ndarray,
     first: int,
@@ -75,25 +102,18 @@ def read_columns(
     height: int,
 ) -> None:
     """Copy so many rows of columns [first, width) to the panels of `tile`, of `height` rows."""
+    padded = rows + -rows % STEP
     while first < width:
         run, stride = _adjacent(layout, first, width), layout[STRIDE, first]
         together = rows - rows % LANES if run >= SIDE else 0
         for step in range(0, run if together else 0, SIDE):
             j = first + min(step, run - SIDE)
-            address = layout[ADDRESS, j] + start * stride
-            a, b = column_start(j, height), column_start(j + 1, height)
-            c, d = column_start(j + 2, height), column_start(j + 3, height)
-            for row in range(0, together, LANES):
-                columns = _load_columns(address + row * stride, stride)
-                store(panels, a + row * SIDE, columns[0])
-                store(panels, b + row * SIDE, columns[1])
-                store(panels, c + row * SIDE, columns[2])
-                store(panels, d + row * SIDE, columns[3])
-        for j in range(first, first + run):
-            address, at = layout[ADDRESS, j] + start * stride, column_start(j, height)
-            for row in range(together, rows + -rows % STEP, LANES):
-                values = load_column(address + row * stride, stride, rows - row)
-                store(panels, at + row * SIDE, values)
+            _copy_adjacent(layout[ADDRESS, j] + start * stride, stride, together, panels, j, height)
+        for j in range(first, first + run if together < padded else first):
+            address, at = layout[ADDRESS, j] + (start + together) * stride, column_start(j, height)
+            _copy_column(
+                address, stride, rows - together, padded - together, panels, at + together * SIDE
+            )
         first += run
 
 

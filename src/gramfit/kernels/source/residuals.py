@@ -11,9 +11,10 @@ from gramfit.kernels.source.layout import ADDRESS, aligned_empty, lay_out
 from gramfit.kernels.source.reading import advance, plan_prefetch, read_columns
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Ints1D, Out
 from gramfit.kernels.source.tile import SIDE, column_start
-from gramfit.kernels.source.vector import fma, largest, load, prefetch, splat
+from gramfit.kernels.source.vector import fma, largest, load, prefetch, splat, store
 
 _ROWS = 64  # in a block
+_LINES = 5  # fetched in a turn: over half of those that a column of a block fills
 
 
 @inline
@@ -24,8 +25,42 @@ def _times(a: Any, b: Any) -> Any:
 
 
 @inline
-def _fetch(ahead: np.ndarray, at: int) -> None:
-    prefetch(ahead[min(np.uintp(at), np.uintp(len(ahead) - 1))])
+def _fetch(ahead: np.ndarray, turn: int) -> None:
+    """A block has two turns for each column, which share the lines of the next."""
+    for at in range(turn * _LINES, (turn + 1) * _LINES):
+        prefetch(ahead[min(np.uintp(at), np.uintp(len(ahead) - 1))])
+
+
+@inline
+def _add_column(residuals: np.ndarray, multiplier: Any, column: np.ndarray, shift: float) -> None:
+    for row in range(0, _ROWS, LANES):
+        term = _times(multiplier, load(column, row * SIDE) - shift)
+        dd.set_entries(residuals, 0, row, dd.add_term(dd.entries(residuals, 0, row), term))
+
+
+@inline
+def _weigh(residuals: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
+    """From r to wr. Returns the largest Σ|wr| of any lane, and each lane's Σwr²."""
+    sizes, squares = splat(0.0), (splat(0.0), splat(0.0))
+    for row in range(0, _ROWS, LANES):
+        high, low = dd.entries(residuals, 0, row)
+        residual = dd.two_sum(high, low)
+        weighted = _times(residual, load(weights, row * SIDE))
+        dd.set_entries(residuals, 0, row, weighted)
+        sizes = sizes + abs(weighted[0])
+        squares = dd.add_term(squares, dd.multiply(weighted, residual))
+    return largest(sizes), squares
+
+
+@inline
+def _products(residuals: np.ndarray, column: np.ndarray, shift: float, bias: float) -> Any:
+    """Each lane's sum of products, from a `bias` as in `tile`."""
+    high, low = splat(bias), splat(0.0)
+    for row in range(0, _ROWS, LANES):
+        z, residual = load(column, row * SIDE) - shift, dd.entries(residuals, 0, row)
+        new = fma(z, residual[0], high)
+        high, low = new, low + fma(z, residual[1], fma(z, residual[0], high - new))
+    return high - bias, low
 
 
 @kernel
@@ -59,38 +94,22 @@ def add_residual_products(
         block, ahead = min(_ROWS, rows - start), plan[ADDRESS, :lines]
         advance(plan, lines)
         has_ones = int(start > 0 and block == _ROWS)
+        if not has_ones:
+            for at in range(0, (described + SIDE) * _ROWS, LANES):
+                store(panels, at, splat(0.0))
         read_columns(layout, has_ones, described, start, block, panels, _ROWS)
-        for row in range(0, block, LANES):
+        for row in range(0, _ROWS, LANES):
             dd.set_entries(residuals, 0, row, (splat(constant[0]), splat(constant[1])))
         for j in range(1, width):
-            column, shift = panels[column_start(j, _ROWS) :], centre[j]
+            _fetch(ahead, j - 1)
             multiplier = (-coef[0, j], -coef[1, j]) if j < width - 1 else (1.0, 0.0)
-            for row in range(0, block, LANES):
-                _fetch(ahead, ((j - 1) * _ROWS + row) // LANES)
-                term = _times(multiplier, load(column, row * SIDE) - shift)
-                dd.set_entries(residuals, 0, row, dd.add_term(dd.entries(residuals, 0, row), term))
-        sizes, squares = splat(0.0), (splat(0.0), splat(0.0))
-        for row in range(0, block, LANES):
-            high, low = dd.entries(residuals, 0, row)
-            residual = dd.two_sum(high, low)
-            high, low = _times(residual, load(weights, row * SIDE))
-            dd.set_entries(residuals, 0, row, (high, low))
-            sizes, squares = (
-                sizes + abs(high),
-                dd.add_term(squares, dd.multiply((high, low), residual)),
-            )
+            _add_column(residuals, multiplier, panels[column_start(j, _ROWS) :], centre[j])
+        size, squares = _weigh(residuals, weights)
         dd.add_to_entries(sums, width - 1, 0, squares)
-        size = 4.0 * largest(sizes)
         for j in range(width - 1):
-            column, shift = panels[column_start(j, _ROWS) :], centre[j]
-            bias = splat(size * bounds[j])  # as in `tile`
-            high, low = bias, splat(0.0)
-            for row in range(0, block, LANES):
-                _fetch(ahead, ((width - 1 + j) * _ROWS + row) // LANES)
-                z, residual = load(column, row * SIDE) - shift, dd.entries(residuals, 0, row)
-                new = fma(z, residual[0], high)
-                high, low = new, low + fma(z, residual[1], fma(z, residual[0], high - new))
-            dd.add_to_entries(sums, j, 0, (high - bias, low))
+            _fetch(ahead, width - 1 + j)
+            column, bias = panels[column_start(j, _ROWS) :], 4.0 * size * bounds[j]
+            dd.add_to_entries(sums, j, 0, _products(residuals, column, centre[j], bias))
     for j in range(width):
         for lane in range(LANES):
             products[0, j], products[1, j] = dd.add(

@@ -6,7 +6,7 @@ from gramfit.kernels.arithmetic import scale_for
 from gramfit.kernels.constants import EARLIER_SQUARES, EPSILON, FRACTION, LANES, PEAK, SHIFT
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
-from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Out
+from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Out, Strided
 from gramfit.kernels.source.vector import larger, load, store
 
 
@@ -42,6 +42,12 @@ def reshift(gram: np.ndarray, scaling: np.ndarray, j: int, shift: float) -> None
     dd.add_to_entry(gram, j, j, dd.multiply(step, dd.entry(gram, 0, j)))
     for i in range(gram.shape[1]):
         dd.add_to_entry(gram, min(i, j), max(i, j), dd.multiply(step, dd.entry(gram, 0, i)))
+
+
+@nonallocating_kernel
+def fill_scales(peaks: Strided[Floats1D], scales: Out[Floats1D]) -> None:
+    for j in range(len(peaks)):
+        scales[j] = scale_for(peaks[j])
 
 
 @kernel

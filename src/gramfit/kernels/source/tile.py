@@ -22,11 +22,11 @@ from gramfit.kernels.source.vector import (
     totals,
 )
 
-STEP = 8  # the most rows at a time. Zeros fill a panel up to a multiple of it
+STEP = 2 * LANES  # the most rows at a time. Zeros fill a panel up to a multiple of it
 SIDE = 4
 _HEIGHT = LANES // SIDE  # the rows of a tile whose sums fit in the registers, and in one vector
-_FETCHES = 2  # cache lines in each step
 _ROWS_READ = BLOCK_ROWS * SIDE // _HEIGHT  # by a whole tile
+_PACE_BITS = 16  # after the binary point
 
 # A sum that starts at this multiple of its bound stays within a factor of two of itself.
 _BIAS = 3.001
@@ -101,7 +101,7 @@ def _add_rows(
     ahead: np.ndarray | None,
 ) -> None:
     """_HEIGHT rows of a tile, from row `a`."""
-    # Two short vectors at a time save instructions, but with low parts, registers would run out.
+    # Two vectors at a time save instructions, but with low parts, registers would run out.
     step, last = STEP if left_low is None else LANES, a + _HEIGHT - 1
     # At a height of one the compiler drops `bottom`, and fewer sums would only wait for each other.
     skips = (a, last) if is_diagonal and _HEIGHT > 1 else (0, 0)
@@ -109,12 +109,14 @@ def _add_rows(
     for half in range(2):  # a wide Gram matrix doesn't stay in the cache
         for row in (i + a, i + last):
             prefetch(address_of(gram, (half, row, j)))
+    pace = np.uintp(0 if ahead is None else (len(ahead) * LANES << _PACE_BITS) // _ROWS_READ)
+    progress = pace * np.uintp(a // _HEIGHT * BLOCK_ROWS // LANES)
     for first in range(0, rows * SIDE, step * SIDE):
-        if ahead is not None:
-            progress = (a // _HEIGHT * BLOCK_ROWS * SIDE + first) * len(ahead)
-            for more in range(0, step * SIDE, step * SIDE // _FETCHES):
-                due = np.uintp(progress + more * len(ahead)) // np.uintp(SIDE * _ROWS_READ)
-                prefetch(ahead[due])
+        if ahead is not None:  # a line and the one after it, for each vector
+            for _ in range(step // LANES):
+                prefetch(address := ahead[progress >> np.uintp(_PACE_BITS)])
+                prefetch(address + 64)
+                progress += pace
         for vector in range(step // LANES):
             at = first + vector * LANES * SIDE
             top = _steps(top, skips[0], left, left_low, at + a * LANES, right, right_low, at)

@@ -1,0 +1,82 @@
+"""What a fit from quick moments loses, when it moves and the rows can't be read again.
+
+Refinement made those moments exact for one fit. For another, at a distance d = ‖X(b - b₀)‖ on their
+rows, coefficient j errs by up to precision · d · √(G⁻¹)ⱼⱼ. That error is spread over all the
+columns, so each is expected to have 1 / √columns of it.
+
+The *drift* is d over the response's norm. It adds up as the fit moves again, and merges by the
+maximum.
+"""
+
+import math
+
+import numpy as np
+
+from gramfit import kernels
+from gramfit.core.errors import listing
+from gramfit.core.rows import Rows
+from gramfit.estimators.base import Solution
+from gramfit.inference.result import Result
+from gramfit.linalg.cholesky import Cholesky, factorise, inverse_root
+from gramfit.linalg.linear_predictor import fitted_in_parts
+from gramfit.linalg.moments import Moments
+
+_PROMISED_ERROR = 1e-14
+
+
+def with_drift(result: Result, earlier: Result) -> Result:
+    """With a warning for the coefficients that may have lost digits since `earlier`.
+
+    That has the result's columns, and the norms of the residuals that its rows had in their fits.
+    """
+    moments, inference = result.moments, result.solutions[0].inference
+    if not moments.precision:
+        return result
+    cholesky = inference.cholesky if inference else factorise(moments, result.design.intercept)
+    responses = slice(moments.predictors + 1, moments.width)
+    norms = cholesky.pivots[kernels.COLUMN_NOISE, responses] / moments.scales[responses]
+    moves = [
+        _distance(earlier.moments, at, old, new)
+        for at, (old, new) in enumerate(zip(earlier.solutions, result.solutions, strict=True))
+    ]
+    drift = moments.drift + float(max(moves / norms))
+    errors = moments.precision / math.sqrt(moments.width) * drift * _unit_errors(cholesky)
+    solutions = tuple(
+        each._replace(warnings=each.warnings + _doubts(result, each, errors * norm))
+        for each, norm in zip(result.solutions, norms, strict=True)
+    )
+    return result._replace(moments=moments._replace(drift=drift), solutions=solutions)
+
+
+def _distance(moments: Moments, response: int, old: Solution, new: Solution) -> float:
+    """d on the rows of these moments: its square is what their sum of squared residuals gained."""
+    count, shifts = moments.predictors + 1, moments.shifts
+    high, low = fitted_in_parts(new.linear_predictor, Rows(1, count - 1, (shifts[None, 1:count],)))
+    v = np.zeros(moments.width)
+    v[:count], v[count + response] = new.linear_predictor.coef[0, :-1], -1.0
+    v[0] = high[0] - shifts[count + response] + low[0]
+    unit = 1 / moments.scales[count + response]
+    v /= moments.scales * unit
+    gram = np.triu(moments.gram[0, : len(v), : len(v)])
+    squares = 2 * np.einsum("i,ij,j", v, gram, v) - (gram.diagonal() * v * v).sum()
+    return float(unit * math.sqrt(max(squares - np.nan_to_num(old.residual_norm / unit) ** 2, 0.0)))
+
+
+def _unit_errors(cholesky: Cholesky) -> np.ndarray:
+    """√(G⁻¹)ⱼⱼ for the intercept and the slopes, in the data's units; 0 for a dropped column."""
+    root, root[0] = inverse_root(cholesky)
+    errors: np.ndarray = np.linalg.norm(root, axis=1) * cholesky.upper.scales[: len(root)]
+    return errors
+
+
+def _doubts(result: Result, solution: Solution, errors: np.ndarray) -> tuple[str, ...]:
+    sizes, errors = abs(solution.linear_predictor.coef[0, result.shown]), errors[result.shown]
+    short = np.flatnonzero(errors > _PROMISED_ERROR * sizes)
+    if not len(short):
+        return ()
+    digits = -math.log10(max(errors[short] / np.maximum(sizes, errors)[short]))
+    return (
+        f"Coefficients that are small beside the change in the fit may have only {int(digits)} "
+        f"correct digits: {listing([result.names[j] for j in short])}. The earlier rows were summed "
+        "in float64, and can't be read again. Fit all the rows at once for every digit.",
+    )
