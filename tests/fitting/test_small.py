@@ -25,6 +25,17 @@ def test_it_gives_the_pipelines_model_in_any_layout(shape, intercept):
         assert_array_equal(ours.predict(A), piped.predict(A))
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8"])
+@pytest.mark.parametrize("noise", [1, 0])
+def test_it_takes_weights_and_other_types_and_refines(dtype, noise):
+    rng = np.random.default_rng(0)
+    X, weights = (rng.random((900, 6)) * 99).astype(dtype), rng.integers(0, 4, 900)
+    y = X.sum(axis=1, dtype=float) / 3 + noise * rng.normal(size=900)
+    for given in None, weights:
+        assert small_fit(X, y, given, True)
+        assert pickle.dumps(gf.fit(X, y, given)) == pickle.dumps(gf.fit(X, list(y), given))
+
+
 def test_the_model_keeps_nothing_of_the_callers_arrays():
     X, y = np.array([[1.0], [2], [3], [4], [5]]), np.array([3.0, 2, 6, 5, 9])
     model = gf.fit(X, y)

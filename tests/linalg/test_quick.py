@@ -11,8 +11,10 @@ import gramfit as gf
 from gramfit.core.rows import Rows
 from gramfit.linalg import quick
 from gramfit.linalg.moments import centred, moments_of, recentred
+from gramfit.sklearn import LinearRegression
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nearly", "ignore:.*perfect")
+MOVED = "small beside the change"
 
 ROWS, COLUMNS = 1501, 19
 
@@ -37,10 +39,10 @@ def whole(values):
     return numbers << (exponents - least).astype(object), 53 - least
 
 
-def reference(X, y, weights=None):
+def reference(X, y, weights=None, intercept=True):
     """Coefficients and standard errors, by sweeping the exact Gram matrix in 80 digits."""
     weights = np.ones(len(y)) if weights is None else weights
-    columns, (w, power) = [*map(whole, [np.ones(len(y)), *X.T, y])], whole(weights)
+    columns, (w, power) = [*map(whole, [np.ones(len(y)), *X.T, y][1 - intercept :])], whole(weights)
     k = len(columns) - 1
     with localcontext(prec=80):
         gram = np.empty((k + 1, k + 1), object)
@@ -57,8 +59,8 @@ def reference(X, y, weights=None):
         return gram[k, :k].astype(float), np.sqrt((-variance * gram.diagonal()[:k]).astype(float))
 
 
-def assert_promises(model, X, y, weights=None):
-    coef, errors = reference(X, y, weights)
+def assert_promises(model, X, y, weights=None, intercept=True):
+    coef, errors = reference(X, y, weights, intercept)
     assert digits(model.coef, coef) >= 14
     assert digits(model.std_error, errors) >= 11
 
@@ -212,6 +214,7 @@ def test_the_bits_depend_on_neither_layout_nor_threads(monkeypatch):
         assert np.array_equal([other.coef, other.std_error], [model.coef, model.std_error])
 
 
+@pytest.mark.filterwarnings(f"ignore:.*{MOVED}")
 @pytest.mark.parametrize("kind", ["plain", "offsets", "zero weights"])
 def test_a_saved_model_keeps_its_precision_and_takes_more_rows(any_size, kind, tmp_path):
     X, y, weights = case(kind)
@@ -225,6 +228,7 @@ def test_a_saved_model_keeps_its_precision_and_takes_more_rows(any_size, kind, t
     assert_promises(updated, X, y, weights)
 
 
+@pytest.mark.filterwarnings(f"ignore:.*{MOVED}")
 def test_the_moments_give_the_refined_fit(any_size):
     """So a row that changes nothing leaves even tiny coefficients their digits."""
     X, y, _ = case("tiny coefficients")
@@ -244,3 +248,58 @@ def test_an_estimator_that_cannot_refine_has_exact_moments(any_size):
     X, y, _ = case("plain")
     assert not is_quick(gf.fit(X, y, method=gf.GradientDescent()))
     assert not is_quick(gf.fit(X, y, method=gf.Ridge(1.0)))
+
+
+@pytest.mark.parametrize("kind", ["plain", "sorted dummies", "repeated", "weights", "no noise"])
+def test_the_promises_hold_without_an_intercept(any_size, kind):
+    X, y, weights = case(kind)
+    X = np.c_[np.ones(ROWS), X] if kind == "plain" else X
+    model = gf.fit(X, y, weights, intercept=False)
+    assert is_quick(model)
+    assert_promises(model, X, y, weights, False)
+
+
+def test_each_of_several_responses_is_refined(any_size):
+    X, y, _ = case("tiny coefficients")
+    Y = np.c_[1e6 + X[:, 0] ** 2, y]
+    found = quick.quick_fit([Rows(*X.shape, (X,), Y)], True)
+    for fit, response in zip(found.fits, Y.T, strict=True):
+        assert digits(fit.linear_predictor.coef[0, :-1], reference(X, response)[0]) >= 14
+    assert digits(LinearRegression().fit(X, Y).coef_[1], reference(X, y)[0][1:]) >= 14
+
+
+def test_a_frame_is_fitted_in_batches_without_its_incomplete_rows(any_size, monkeypatch):
+    monkeypatch.setattr("gramfit.data.table.BATCH_ROWS", 400)
+    X, y, weights = case("weights")
+    y[400:800] = y[3] = np.nan
+    frame = {f"x{j}": column for j, column in enumerate(X.T)} | {"y": y}
+    model, kept = gf.lm("y ~ .", frame, weights), ~np.isnan(y)
+    assert is_quick(model)
+    assert (model.n, model.n_dropped) == (ROWS - 401, 401)
+    assert_promises(model, X[kept], y[kept], weights[kept])
+
+
+@pytest.mark.parametrize("kind", ["plain", "repeated", "dummies"])
+def test_more_rows_warn_of_just_the_coefficients_that_lose_digits(any_size, kind):
+    X, y, _ = case(kind)
+    y -= X[:, 4] * reference(X, y)[0][5] * (1 - 1e-7)
+    first = gf.fit(X[:1000], y[:1000])
+    with pytest.warns(gf.GramfitWarning, match=f"{MOVED}.*'x5'") as caught:
+        model = first.update(X[1000:], y[1000:])
+    message = str(caught[0].message)
+    for name, ours, exact in zip(model.names, model.coef, reference(X, y)[0], strict=True):
+        claimed = int(message.split("only ")[1].split()[0]) if repr(name) in message else 14
+        assert digits(ours, exact) >= claimed
+    with pytest.warns(gf.GramfitWarning, match=f"{MOVED}.*'x5'"):
+        model.update(X[:1], y[:1], [0.0])  # the fit stays as far from the refined one
+    with pytest.warns(gf.GramfitWarning, match=f"{MOVED}.*'x5'"):
+        gf.merge(first, gf.fit(X[1000:], y[1000:]))
+
+
+def test_more_rows_are_silent_if_every_digit_is_kept(any_size):
+    X, noise = np.split(np.random.default_rng(0).normal(size=(ROWS, COLUMNS + 1)), [COLUMNS], 1)
+    y = 1 + X.sum(axis=1) + noise[:, 0]
+    model = gf.fit(X[:1000], y[:1000]).update(X[1000:], y[1000:])
+    assert is_quick(model)
+    assert not model._result.solution.warnings
+    assert_promises(model, X, y)

@@ -26,7 +26,7 @@ STEP = 2 * LANES  # the most rows at a time. Zeros fill a panel up to a multiple
 SIDE = 4
 _HEIGHT = LANES // SIDE  # the rows of a tile whose sums fit in the registers, and in one vector
 _ROWS_READ = BLOCK_ROWS * SIDE // _HEIGHT  # by a whole tile
-_PACE_BITS = 16  # after the binary point
+_PACE_BITS = 24  # after the binary point
 
 # A sum that starts at this multiple of its bound stays within a factor of two of itself.
 _BIAS = 3.001
@@ -86,6 +86,16 @@ def _gained(end: Any, start: Any) -> Any:
 
 
 @inline
+def _fetch(ahead: np.ndarray | None, done: int) -> None:
+    """The line that is due when a tile has read so many values of a panel, and the next."""
+    if ahead is not None:
+        pace = (len(ahead) << _PACE_BITS) // (SIDE * _ROWS_READ)
+        address = ahead[np.uintp(done * pace >> _PACE_BITS)]
+        prefetch(address)
+        prefetch(address + 64)
+
+
+@inline
 def _add_rows(
     gram: np.ndarray,
     i: int,
@@ -109,16 +119,11 @@ def _add_rows(
     for half in range(2):  # a wide Gram matrix doesn't stay in the cache
         for row in (i + a, i + last):
             prefetch(address_of(gram, (half, row, j)))
-    pace = np.uintp(0 if ahead is None else (len(ahead) * LANES << _PACE_BITS) // _ROWS_READ)
-    progress = pace * np.uintp(a // _HEIGHT * BLOCK_ROWS // LANES)
+    before = a // _HEIGHT * BLOCK_ROWS  # rows that this tile has read
     for first in range(0, rows * SIDE, step * SIDE):
-        if ahead is not None:  # a line and the one after it, for each vector
-            for _ in range(step // LANES):
-                prefetch(address := ahead[progress >> np.uintp(_PACE_BITS)])
-                prefetch(address + 64)
-                progress += pace
         for vector in range(step // LANES):
             at = first + vector * LANES * SIDE
+            _fetch(ahead, before * SIDE + at)
             top = _steps(top, skips[0], left, left_low, at + a * LANES, right, right_low, at)
             bottom = _steps(
                 bottom, skips[1], left, left_low, at + last * LANES, right, right_low, at
