@@ -93,7 +93,7 @@ def _numbered(frame: pl.DataFrame) -> _Numbered | None:
 
 def _number_range(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
     """The distinct rows, and each row's place among them. All but whole numbers go by a hash."""
-    column = frame.to_series().to_physical()
+    column = frame.to_series()
     is_whole = frame.width == 1 and column.dtype in _WHOLE and not column.has_nulls()
     numbers = column if is_whole else column.hash() if frame.width == 1 else frame.hash_rows()
     whole, codes = numbers.to_numpy().astype(np.int64, copy=False), np.empty(len(frame), np.int32)
@@ -101,10 +101,15 @@ def _number_range(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None
         slots, (known, firsts) = np.zeros(4 * room, np.int32), np.empty((2, room), np.int64)
         done, count = kernels.number_keys(whole, slots, known, 0, codes, firsts)
         if done == len(codes):
-            values = frame[firsts[:count]]
-            is_right = is_whole or values[pl.Series(codes.view(np.uint32))].equals(frame)
+            values = _rows_at(frame, firsts[:count].astype(np.uint32))
+            is_right = is_whole or _rows_at(values, codes.view(np.uint32)).equals(frame)
             return (values, codes) if is_right else None
     return None
+
+
+def _rows_at(frame: pl.DataFrame, at: np.ndarray) -> pl.DataFrame:
+    """A column at a time, which leaves Polars' own threads asleep."""
+    return frame_of([column[pl.Series(at)] for column in frame])
 
 
 def _labels(numbered: _Numbered, keys: pl.DataFrame) -> np.ndarray:

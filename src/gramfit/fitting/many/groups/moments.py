@@ -97,7 +97,8 @@ def _add(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
     def summed(target: GroupMoments, span: Span, share: Span) -> GroupMoments:
         listed = np.empty(chunk, np.int32), np.empty(chunk, np.int32)
         space = None if dense.weights is None else np.empty(kernels.BLOCK_ROWS)
-        scratch = np.empty(chunk * width), listed, space
+        held = chunk if share == (0, groups) else min(chunk, _count_between(labels, *share))
+        scratch = np.empty(held * width), listed, space
         if not kernels.accumulate_groups(target.stack, description, labels, span, share, *scratch):
             raise InvalidRows(span[0])
         return target
@@ -110,6 +111,10 @@ def _add(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
             kernels.merge_stacks(moments.stack, part.stack)
     else:
         list(in_order(partial(summed, moments, spans[0]), _shares(labels, groups, work)))
+
+
+def _count_between(labels: np.ndarray, first: int, stop: int) -> int:
+    return int(np.count_nonzero((labels >= first) & (labels < stop)))
 
 
 def _add_exactly(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:

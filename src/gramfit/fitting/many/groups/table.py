@@ -40,12 +40,14 @@ def _group_table(options: Options, groups: Groups) -> pl.DataFrame:
         "n": n if (n % 1).any() or n.max(initial=0) > 2**62 else n.astype(np.int64),
         "r_squared": fits.r_squared(),
     }
-    # Places of Polars' own type need no conversion, which would be much of a small table's cost.
-    each, term = np.divmod(np.arange(len(n) * len(names), dtype=np.uint32), np.uint32(len(names)))
-    places, terms = pl.Series(each), pl.Series("term", names)[pl.Series(term)]
-    table = as_frame({name: values.ravel() for name, values in tests.items()})
-    totals = as_frame(by_group).hstack([group_notes(groups, df, remarks)])[places]
-    table = with_keys(groups.keys[places], frame_of([terms, *table, *totals]))
+    # NumPy repeats numbers for less than Polars gathers them, which would wake its threads.
+    columns = {name: values.ravel() for name, values in tests.items()}
+    columns |= {name: values.repeat(len(names)) for name, values in by_group.items()}
+    each = np.arange(len(n), dtype=np.uint32).repeat(len(names))
+    places, term = pl.Series(each), pl.Series(np.tile(np.arange(len(names), dtype="u4"), len(n)))
+    terms, notes = pl.Series("term", names)[term], group_notes(groups, df, remarks)[places]
+    keys = frame_of([key[places] for key in groups.keys])
+    table = with_keys(keys, frame_of([terms, *as_frame(columns), notes]))
     present = groups.rows + groups.dropped > 0
     present[[*groups.faults]] = True
     return table if present.all() else table.filter(present[each])
