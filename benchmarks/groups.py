@@ -47,13 +47,14 @@ def polars_ols_rolling(frame, window):
     return lambda: frame.select(fit)
 
 
-def by_group(rows, columns, groups, text=False):
+def by_group(rows, columns, groups, text=False, in_order=False):
     frame, formula = table(rows, columns)
     keys = pl.Series(np.random.default_rng(0).permutation(rows) % groups)
+    keys = keys.sort() if in_order else keys
     frame = frame.with_columns(key="store " + keys.cast(str) if text else keys)
     peers = {"polars-ds": polars_ds_by, "polars-ols": polars_ols_by}
     race(
-        f"{rows:,} x {columns}, {groups:,} groups{', text keys' * text}",
+        f"{rows:,} x {columns}, {groups:,} groups{', text keys' * text}{', sorted' * in_order}",
         partial(gf.lm_by, formula, frame, "key"),
         {name: partial(peer, frame) for name, peer in peers.items()},
     )
@@ -71,11 +72,11 @@ def rolling(rows, columns, window):
 
 def main():
     heading("Groups and windows")
-    by_group(1_000_000, 5, 10_000)
-    by_group(1_000_000, 5, 10_000, text=True)
-    for shape in [(1_000_000, 3, 50), (500_000, 17, 1_000)]:
+    for shape in [(1_000_000, 5, 10_000), (1_000_000, 5, 50), (500_000, 17, 1_000)]:
         by_group(*shape)
-    for shape in [(1_000_000, 1, 200_000), (200, 3, 5)]:
+        by_group(*shape, in_order=True)
+    by_group(1_000_000, 5, 10_000, text=True)
+    for shape in [(1_000_000, 1, 200_000), (10_000, 3, 10), (200, 3, 5)]:
         by_group(*shape)
     rolling(1_000_000, 5, 250)
     rolling(100_000, 17, 500)

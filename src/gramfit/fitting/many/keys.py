@@ -11,10 +11,11 @@ from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import comparable, distinct, places, sorted_keys
 from gramfit.core.tables import Batch, Table, frame_of
-from gramfit.core.threads import in_order, thread_count
+from gramfit.core.threads import in_order, row_ranges, thread_count
 
 _LEAST_NUMBERED = 20_000  # rows; for fewer, `core.numbering` alone is as quick
 _ROOMS = 1 << 10, 1 << 14, 1 << 18  # for keys: the first that is enough stays in the nearest cache
+_ROW_WORK = 12  # in the products that `row_ranges` counts
 _WHOLE = pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64
 
 
@@ -83,7 +84,9 @@ def _numbered(frame: pl.DataFrame) -> _Numbered | None:
     """Far quicker than a join. None for few rows, for too many keys, or if two hashes collide."""
     if frame.height < _LEAST_NUMBERED:
         return None
-    edges = [frame.height * i // thread_count() for i in range(thread_count() + 1)]
+    work = _ROW_WORK * (1 if _is_whole(frame) else 8)  # hashes must be made, and checked
+    count = min(thread_count(), len(row_ranges(frame.height, work)))
+    edges = [frame.height * i // count for i in range(count + 1)]
     found = [*in_order(_number_range, [frame[start:stop] for start, stop in pairwise(edges)])]
     if len(ranges := [each for each in found if each]) < len(found):
         return None
@@ -93,8 +96,7 @@ def _numbered(frame: pl.DataFrame) -> _Numbered | None:
 
 def _number_range(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
     """The distinct rows, and each row's place among them. All but whole numbers go by a hash."""
-    column = frame.to_series()
-    is_whole = frame.width == 1 and column.dtype in _WHOLE and not column.has_nulls()
+    column, is_whole = frame.to_series(), _is_whole(frame)
     numbers = column if is_whole else column.hash() if frame.width == 1 else frame.hash_rows()
     whole, codes = numbers.to_numpy().astype(np.int64, copy=False), np.empty(len(frame), np.int32)
     for room in _ROOMS:
@@ -105,6 +107,11 @@ def _number_range(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None
             is_right = is_whole or _rows_at(values, codes.view(np.uint32)).equals(frame)
             return (values, codes) if is_right else None
     return None
+
+
+def _is_whole(frame: pl.DataFrame) -> bool:
+    column = frame.to_series()
+    return frame.width == 1 and type(column.dtype) in _WHOLE and not column.has_nulls()
 
 
 def _rows_at(frame: pl.DataFrame, at: np.ndarray) -> pl.DataFrame:

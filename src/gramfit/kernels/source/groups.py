@@ -61,10 +61,11 @@ def accumulate_groups(
     moved, block = np.empty((2, width), np.intp), np.empty(4 * width, np.intp)
     moved[ADDRESS, 0], moved[STRIDE, 0] = layout[ADDRESS, 0], layout[STRIDE, 0]  # the ones
     edges, is_valid = np.empty(stop - first + 1, np.intp), True
-    for start in range(span[0], span[1], len(chosen)):
-        row, end, found = start, min(start + len(chosen), span[1]), 0
+    row = span[0]
+    while row < span[1]:
+        start, end, found = row, min(row + len(chosen), span[1]), 0
         while row < end:
-            group, length = labels[row], _run_length(labels, row, end)
+            group, length = labels[row], _run_length(labels, row, span[1])
             if length < _RUN:
                 length = min(_RUN, end - row)
                 for at in range(row, row + length):  # no branch to mispredict
@@ -90,10 +91,21 @@ def _run_length(labels: np.ndarray, row: int, stop: int) -> int:
     """How many rows from here on have one label; or 0, if a glance shows that they are few."""
     if row + _RUN > stop or labels[row + _RUN - 1] != labels[row]:
         return 0
-    end = row + 1
+    end = row
+    while end + _RUN <= stop and _all_are(labels, end, labels[row]):
+        end += _RUN
     while end < stop and labels[np.uintp(end)] == labels[row]:
         end += 1
     return end - row
+
+
+@inline
+def _all_are(labels: np.ndarray, start: int, label: int) -> bool:
+    """Without a branch for each, so that the compiler compares whole vectors."""
+    differences = 0
+    for k in range(_RUN):
+        differences |= labels[np.uintp(start + k)] ^ label
+    return differences == 0
 
 
 @allocating

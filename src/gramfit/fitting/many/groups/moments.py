@@ -19,6 +19,8 @@ Reread = Callable[[], Labelled]
 Span = tuple[int, int]
 
 _CACHED_CELLS = 1 << 15  # so many can be sorted by group without leaving the cache
+_CHUNK_ROWS = 128  # for each group, so many are sorted at a time anyway: fewer are slow to sum
+_RANGE_ROWS = 384  # for each group, so many repay a thread's own moments
 _SAMPLED = 1024  # labels, by which the groups are shared out
 
 
@@ -89,10 +91,10 @@ def _no_rows(groups: int, predictors: int, responses: int) -> GroupMoments:
 
 
 def _add(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
-    """Threads take ranges of the rows if each has blocks of every group, and else of the groups."""
+    """Threads take ranges of the rows if each has many of every group, and else of the groups."""
     groups, width, description = len(moments.rows), dense.width, dense.description()
     work = width * (width / 2 + 24)
-    chunk = max(1, min(dense.size, max(_CACHED_CELLS // width, kernels.BLOCK_ROWS * groups)))
+    chunk = max(1, min(dense.size, max(_CACHED_CELLS // width, _CHUNK_ROWS * groups)))
 
     def summed(target: GroupMoments, span: Span, share: Span) -> GroupMoments:
         listed = np.empty(chunk, np.int32), np.empty(chunk, np.int32)
@@ -106,7 +108,7 @@ def _add(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
     def of_span(span: Span) -> GroupMoments:
         return summed(_no_rows(groups, moments.predictors, moments.responses), span, (0, groups))
 
-    if len(spans := row_ranges(dense.size, work, work * chunk)) > 1:
+    if len(spans := row_ranges(dense.size, work, work * _RANGE_ROWS * groups)) > 1:
         for part in in_order(of_span, spans):
             kernels.merge_stacks(moments.stack, part.stack)
     else:
