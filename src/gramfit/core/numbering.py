@@ -71,7 +71,9 @@ def _seen(
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """The distinct values of a `_narrow` frame, and which places in the span they take."""
     seen, column = np.zeros(span, bool), frame.to_series()
-    seen[offsets] = True
+    seen[offsets[:_SAMPLE]] = True
+    if not seen.all():  # as a rule a few levels all come early
+        seen[offsets[_SAMPLE:]] = True
     return pl.Series(column.name, np.flatnonzero(seen) + least).cast(column.dtype).to_frame(), seen
 
 
