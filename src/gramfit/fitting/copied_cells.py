@@ -38,7 +38,7 @@ def typed_cells(
 
 def _number_types(table: LocalTable, skipped: Collection[str]) -> dict[str, type[pl.DataType]]:
     """The columns of text that hold only plain numbers. The last row could spoil one."""
-    patterns = {pl.Int64: _WHOLE, pl.Float64: _REAL}
+    patterns: dict[type[pl.DataType], str] = {pl.Int64: _WHOLE, pl.Float64: _REAL}
     if table.decimal == ",":  # there a point parts thousands
         del patterns[pl.Float64]
     possible: dict[str, list[type[pl.DataType]]] = {}

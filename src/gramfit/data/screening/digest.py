@@ -36,7 +36,7 @@ def extended(
     head, size = np.abs(digest.values[:, :HEAD]), len(columns[0])
     usual = np.fmax(head, 0, out=head).mean(axis=1)
     kept = []
-    for at in np.flatnonzero(peaks > _LARGE * usual):
+    for at in np.flatnonzero(peaks > _LARGE * usual).tolist():
         column, least = columns[at], _LARGE * usual[at]
         large = np.flatnonzero((column > least) | (column < -least))
         kept.append(large[_largest(np.abs(column[large]), _MOST // len(columns) + 1)])
