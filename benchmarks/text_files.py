@@ -28,7 +28,7 @@ def labels(*levels):
 KINDS = {
     "All digits": ([], {}, {}),
     "Two decimals": ([pl.all().round(2)], {}, {}),
-    "Whole numbers": ([(100 * pl.all()).cast(pl.Int64)], {}, {}),
+    "Whole numbers": ([(pl.all() * 100).cast(pl.Int64)], {}, {}),
     "Gaps in the last column": ([pl.when(pl.col("x1") < 1).then("y")], {}, {}),
     "Windows line ends": ([], {"line_terminator": "\r\n"}, {}),
     "Decimal commas": ([], COMMAS, COMMAS),

@@ -62,7 +62,8 @@ class _Numbers:
 
     def agree(self, entries: slice, sums: np.ndarray) -> np.ndarray:
         """Which cells are near these sums. A zero or a blank never is."""
-        return np.abs(self.values[:, entries] - sums) < self.slack[:, entries]
+        errors = self.values[:, entries] - sums
+        return np.asarray(np.abs(errors, out=errors) < self.slack[:, entries])
 
     def best(self, agreeing: np.ndarray, totals: np.ndarray, sums: np.ndarray) -> int:
         """The candidate in which the most digits agree."""
@@ -76,8 +77,8 @@ class _Numbers:
 
     def units(self, columns: np.ndarray) -> np.ndarray:
         """The step of these columns' values: 0.01 for cents, but 1 if they all end in .99."""
-        for at in set(columns[self._units[columns] == 0].tolist()):
-            self._units[at] = _unit(self.values[at][self.counts == 1])
+        if new := sorted(set(columns[self._units[columns] == 0].tolist())):
+            self._units[new] = _units(np.abs(self.values[new][:, self.counts == 1]))
         return np.asarray(self._units[columns])
 
     def bits(
@@ -111,16 +112,22 @@ class _Numbers:
         return float(bits[telling][_independent(run[telling], units[telling])].sum())
 
 
-def _unit(values: np.ndarray) -> float:
-    values = np.abs(values[values != 0])
-    peak = values.max(initial=0.0)
-    scales = _SCALES[_SCALES * peak < 2**53]
-    for scale in scales[_are_whole(np.outer(scales, values[:4]))]:  # a few rule out most scales
-        if _are_whole(values * scale):
-            step = np.gcd.reduce(np.diff(np.rint(values * scale)).astype(np.int64))
-            return float(step / scale or peak or 1)
-    middle = np.sort(values)[[(len(values) - 1) // 2, len(values) // 2]].sum() / 2
-    return float(1e-7 * middle)  # what single precision keeps
+def _units(sizes: np.ndarray) -> np.ndarray:
+    """The step of each row; if it has none in six decimals, what single precision keeps."""
+    ordered, rows, last = np.sort(sizes), np.arange(len(sizes)), sizes.shape[1] - 1
+    filled = np.count_nonzero(sizes, axis=1)
+    below, above = last - filled // 2, last - np.maximum(filled - 1, 0) // 2  # the median's places
+    units, peaks = 1e-7 * (ordered[rows, below] + ordered[rows, above]) / 2, ordered[:, -1:]
+    # A few values rule out most scales.
+    possible = _are_whole(_SCALES[:, None] * ordered[:, None, -4:]) & (_SCALES * peaks < 2**53)
+    for at in np.flatnonzero(possible.any(axis=1)):
+        values = sizes[at][sizes[at] != 0]
+        for scale in _SCALES[possible[at]]:
+            if _are_whole(values * scale):
+                step = np.gcd.reduce(np.diff(np.rint(values * scale)).astype(np.int64))
+                units[at] = step / scale or peaks[at, 0] or 1
+                break
+    return np.asarray(units)
 
 
 def _are_whole(values: np.ndarray) -> np.ndarray:
