@@ -82,16 +82,21 @@ def timed(peer, X, y, ours, attribute, patience):
 
 
 def at_our_accuracy(make, time_of, attribute):
-    """At the loosest tolerance that will do, or else at the tightest."""
+    """At the loosest tolerance that will do, or else at the tightest.
+
+    Rounding can keep a peer from ever meeting its tolerance. So one with a limit on its sweeps gets
+    more only while it needs them, and one that is stopped keeps an earlier time if nearly right.
+    """
+    limit, wanted, last = getattr(make, "keywords", {}).get("max_iter"), ACCURACY[attribute], None
     for tol in TOLERANCES[attribute].tolist():
-        if (found := time_of(peer := make(tol=tol))).error <= ACCURACY[attribute]:
+        found = time_of(make(tol=tol))
+        while found.sweeps == limit and found.error > wanted and limit < 100_000:
+            limit *= 2
+            found = time_of((make := partial(make, max_iter=limit))(tol=tol))
+        if found.was_stopped and last and last.error < 100 * wanted:
+            return last
+        if (last := found).error <= wanted:
             break
-    # Rounding can keep a duality gap from ever closing. Such a peer is stopped once it is right.
-    while found.sweeps == getattr(peer, "max_iter", None) and found.sweeps > 1:
-        sooner = time_of(peer := make(tol=tol, max_iter=found.sweeps // 2))
-        if sooner.error > ACCURACY[attribute]:
-            break
-        found = sooner
     return found
 
 
@@ -108,15 +113,14 @@ def single_fits(X, y, others):
         yield name, getattr(gramfit.sklearn, name)(), {"scikit-learn": getattr(linear_model, name)}
     for share in 10, 30:
         alpha = abs(X.T @ (y - y.mean())).max() / len(y) / share
-        sweeps = 40 if sparse.issparse(X) else 20_000
-        peers = {"scikit-learn": partial(linear_model.Lasso, alpha, max_iter=sweeps)}
+        peers = {"scikit-learn": partial(linear_model.Lasso, alpha, max_iter=20)}
         for name, module in others.items():
             peers[name] = partial(module.Lasso, alpha)
             peers[name]().fit(X[:50], y[:50])  # skglm compiles here, and not in each child
         yield f"Lasso at 1/{share} of the largest alpha", gramfit.sklearn.Lasso(alpha), peers
 
 
-def cross_validation(X, y, label, others, patience):
+def cross_validation(X, y, label, patience):
     """100 alphas on 5 folds. gf.Lasso deals its folds otherwise, and standardises."""
     own = once(partial((ours := gramfit.sklearn.LassoCV()).fit, X, y))
     time_of = partial(timed, X=X, y=y, ours=ours, attribute="mse_path_", patience=patience)
@@ -126,10 +130,6 @@ def cross_validation(X, y, label, others, patience):
         make = partial(linear_model.LassoCV, max_iter=100_000)
         close = at_our_accuracy(make, time_of, "mse_path_")
         row(f"LassoCV, {label}", own, "scikit-learn", close, "mse_path_")
-    if celer := others.get("celer"):
-        row(
-            f"LassoCV, {label}", own, "celer at its defaults", time_of(celer.LassoCV()), "mse_path_"
-        )
     own = once(partial(gf.fit, X, y, method=gf.Lasso()))
     row(f"gf.Lasso(), {label}", own, name, usual._replace(error=0.0))
 
@@ -158,7 +158,7 @@ def main():
                 for name, peer in peers.items():
                     row(f"{case}, {label}", own, name, at_our_accuracy(peer, time_of, "coef_"))
         if given.only in "LassoCV":
-            cross_validation(X, y, label, others, given.patience)
+            cross_validation(X, y, label, given.patience)
 
 
 if __name__ == "__main__":

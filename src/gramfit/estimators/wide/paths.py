@@ -25,6 +25,7 @@ from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.working_sets import lasso_path
 
 TOLERANCE = 1e-7  # of `lasso_path`. The held-out errors then have 5 digits or more
+_LEAST_THREADED = 2_000_000  # stored values times rows: with fewer, a path is mostly Python
 
 Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to train on, and to test on
 
@@ -82,7 +83,8 @@ def errors_on_splits(
 ) -> np.ndarray:
     """The held-out mean square for each split and alpha."""
     task = partial(_held_out_errors, sample, intercept, form, alphas, tolerance)
-    at_once = 1 if sample.wants_blas_threads else len(splits)
+    is_small = sample.X.size * len(sample.y) < _LEAST_THREADED
+    at_once = 1 if is_small or sample.wants_blas_threads else len(splits)
     with sample.threads():
         errors, converged = zip(*in_order(task, splits, at_once), strict=True)
     if not all(converged):
