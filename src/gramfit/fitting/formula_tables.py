@@ -12,7 +12,7 @@ from gramfit.data.opening import open_table
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import held
 from gramfit.design.formula import Formula, FormulaDesign, learn
-from gramfit.design.formula.first_pass import needs_first_pass
+from gramfit.design.formula.first_pass import took_first_pass
 from gramfit.design.formula.learning import bound
 from gramfit.design.formula.outline import columns_read_as
 from gramfit.design.formula.shifts import shifts_of
@@ -63,7 +63,7 @@ def learn_from_data(
         causal=causal,
         timing=timing,
     )
-    return design, reread if needs_first_pass(design) else table
+    return design, reread if took_first_pass(design) else table
 
 
 def open_as_fitted(

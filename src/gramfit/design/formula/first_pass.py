@@ -14,7 +14,7 @@ from gramfit.core.tables import Batch, Table
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.evaluation import evaluate
-from gramfit.design.formula.functions import FUNCTIONS, are_usable, call_of, is_learned
+from gramfit.design.formula.functions import FUNCTIONS, Constants, are_usable, call_of, is_learned
 from gramfit.design.formula.functions.base import Summary
 from gramfit.design.formula.tree import Node
 from gramfit.design.formula.variables import Level, Variable
@@ -54,21 +54,22 @@ def with_levels_and_constants(
             if _is_bare_text(design.variables[i]) and len(levels) > most:
                 amount = f"{len(levels):,} different values in {findings.rows:,.0f} rows"
                 raise _names_or_ids(design.variables[i], amount, could_fit=True)
-        design = _with_levels(replace(design, constants=constants), table, findings)
+        design = _with_levels(design, table, findings, constants)
         calls = {code: call for code, call in calls.items() if code not in ready}
         factors = [i for i in factors if i not in known]
     return design
 
 
-def needs_first_pass(design: FormulaDesign) -> bool:
-    return bool(design.learned_calls() or _factors(design))
+def took_first_pass(design: FormulaDesign) -> bool:
+    return bool(design.constants or _factors(design))
 
 
 def with_more_levels(design: FormulaDesign, table: Table) -> FormulaDesign:
     factors = _factors(design)
     if not factors:
         return design
-    return _with_levels(design, table, _read_table(design, table, factors, {}, frequency=False))
+    findings = _read_table(design, table, factors, {}, frequency=False)
+    return _with_levels(design, table, findings, design.constants)
 
 
 def with_own_constants(design: FormulaDesign, batch: Batch, frequency: bool) -> FormulaDesign:
@@ -101,11 +102,13 @@ def _is_computable(node: Node, design: FormulaDesign) -> bool:
     return all(part.code in design.constants for part in filter(is_learned, node.walk()))
 
 
-def _with_levels(design: FormulaDesign, table: Table, findings: _Findings) -> FormulaDesign:
+def _with_levels(
+    design: FormulaDesign, table: Table, findings: _Findings, constants: Constants
+) -> FormulaDesign:
     variables, schema = list(design.variables), table.schema
     for i, levels in findings.levels.items():
-        variables[i] = variables[i].with_levels(levels, schema, design.constants)
-    return replace(design, variables=tuple(variables))
+        variables[i] = variables[i].with_levels(levels, schema, constants)
+    return replace(design, variables=tuple(variables), constants=constants)
 
 
 def _read_table(

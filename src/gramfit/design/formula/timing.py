@@ -69,14 +69,16 @@ class _Grid(NamedTuple):
     """The rows that have a unit and a period, sorted by both."""
 
     rows: np.ndarray
-    cells: np.ndarray  # for each: unit * len(periods) + its place among the periods
+    ranks: np.ndarray  # for each, its place among the `periods`
+    cells: np.ndarray  # for each, unit * len(periods) + rank
     periods: np.ndarray  # the distinct ones, ascending
 
-    def earlier(self, span: int, height: int) -> np.ndarray:
-        """For each of all the rows, the one of its unit that is `span` before it; or -1."""
-        own = self.cells % max(len(self.periods), 1)
-        then = _places(self.periods, self.periods - span)[own]
-        at = np.where(then < 0, -1, _places(self.cells, self.cells - own + then))
+    def earlier(self, steps: int, size: int, height: int) -> np.ndarray:
+        """For each of all the rows, the one of its unit that is so many steps before it; or -1."""
+        span, own = max(-_FARTHEST, min(steps * size, _FARTHEST)), self.ranks
+        then = _places(self.periods, self.periods - span, steps)[own]
+        at = _places(self.cells, self.cells - own + then, steps)
+        at[then < 0] = -1
         found = np.full(height, -1)
         found[self.rows] = np.where(at < 0, -1, self.rows[at])
         return found
@@ -86,17 +88,30 @@ def _grid(units: np.ndarray, periods: pl.Series) -> _Grid:
     is_known = units >= 0
     if periods.has_nulls():
         is_known &= periods.is_not_null().to_numpy()
-    values, places = factorize(periods.filter(pl.Series(is_known)))
-    ascending, ranks = np.unique(values.to_numpy(), return_inverse=True)
-    cells = units[is_known] * len(ascending) + ranks[places]
-    order = cells.argsort(kind="stable")
-    return _Grid(np.flatnonzero(is_known)[order], cells[order], ascending)
+    values, ranks = factorize(periods.filter(pl.Series(is_known)))
+    if not values.is_sorted():
+        ascending, moved = np.unique(values.to_numpy(), return_inverse=True)
+        values, ranks = pl.Series(ascending), moved[ranks]
+    rows = np.flatnonzero(is_known)
+    cells = units[rows] * len(values) + ranks
+    if (cells[1:] < cells[:-1]).any():
+        order = cells.argsort(kind="stable")
+        rows, ranks, cells = rows[order], ranks[order], cells[order]
+    return _Grid(rows, ranks, cells, values.to_numpy())
 
 
-def _places(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Where each value is; or -1."""
-    at = np.minimum(ascending.searchsorted(wanted), len(ascending) - 1)
-    return np.where(ascending[at] == wanted, at, -1)
+def _finest_grid(units: np.ndarray, times: pl.Series) -> _Grid:
+    return _grid(units, _periods(times, "microsecond" if is_time(times.dtype) else "number"))
+
+
+def _places(ascending: np.ndarray, wanted: np.ndarray, steps: int) -> np.ndarray:
+    """Where each value is; or -1. Without gaps, each is so many steps before its own place."""
+    size = len(ascending)
+    at = np.roll(np.arange(size), steps % max(size, 1))
+    misses = np.flatnonzero(ascending[at] != wanted)
+    near = np.minimum(ascending.searchsorted(wanted[misses]), size - 1)
+    at[misses] = np.where(ascending[near] == wanted[misses], near, -1)
+    return at
 
 
 def shifted_columns(
@@ -114,18 +129,19 @@ def shifted_columns(
     if blank is not None:
         units[blank] = -1
     if timing.time is None:
-        periods, size = _in_order(units), 1
+        grid, size = _grid(units, _in_order(units)), 1
     else:
         times = _times(frame[timing.time], timing.step)
-        step = timing.step or _step(times, units, shifts)
-        periods, size = _periods(times, step.scale), step.size
-        timing = timing._replace(step=step)
-    grid = _grid(units, periods)
+        grid = _finest_grid(units, times)
+        step = timing.step or _step(times, grid, shifts)
+        if step.scale in ("month", "day"):
+            grid = _grid(units, _periods(times, step.scale))
+        timing, size = timing._replace(step=step), step.size
     _refuse_repeats(grid, frame, timing, locate)
 
     @cache
     def rows_before(steps: int) -> pl.Series:
-        rows = grid.earlier(max(-_FARTHEST, min(steps * size, _FARTHEST)), frame.height)
+        rows = grid.earlier(steps, size, frame.height)
         return pl.Series(rows).cast(pl.UInt32, strict=False)  # -1 becomes null
 
     columns = []
@@ -140,7 +156,7 @@ def shifted_columns(
 def period_numbers(times: pl.Series) -> np.ndarray:
     """Times, none of them missing, as whole numbers that are 1 apart for one step."""
     times = _times(times, None)
-    step = _step(times, _units([], len(times)), {})
+    step = _step(times, _finest_grid(_units([], len(times)), times), {})
     return _periods(times, step.scale).to_numpy() // step.size
 
 
@@ -204,14 +220,15 @@ def _periods(times: pl.Series, scale: Scale) -> pl.Series:
     return counts.cast(pl.Int64)
 
 
-def _step(times: pl.Series, units: np.ndarray, shifts: Mapping[str, Shifted]) -> Step:
+def _step(times: pl.Series, grid: _Grid, shifts: Mapping[str, Shifted]) -> Step:
     """1 for numbers. For dates, the longest step that divides every interval within a unit."""
-    grid = _grid(units, _periods(times, "microsecond" if is_time(times.dtype) else "number"))
-    rows = grid.rows[np.diff(grid.cells, prepend=-1) > 0]
-    times, same_unit = times.gather(rows), np.diff(units[rows]) == 0
+    units = grid.cells - grid.ranks
+    follows = np.flatnonzero((units[1:] == units[:-1]) & (grid.cells[1:] > grid.cells[:-1]))
 
     def intervals(scale: Scale) -> np.ndarray:
-        return np.diff(_periods(times, scale).to_numpy())[same_unit]
+        periods = _periods(times, scale)
+        counts = (periods.fill_null(0) if periods.has_nulls() else periods).to_numpy()[grid.rows]
+        return counts[follows + 1] - counts[follows]
 
     if not is_time(times.dtype):
         spacing = int(np.gcd.reduce(intervals("number"))) or 1
@@ -222,9 +239,11 @@ def _step(times: pl.Series, units: np.ndarray, shifts: Mapping[str, Shifted]) ->
                 f"diff(x, {spacing})."
             )
         return Step(1, "number")
-    if not same_unit.any():
+    if not len(follows):
         return Step(1, "day")
-    scale = _scale(wall_clock(times).alias(""), intervals("day"), intervals("month"))
+    scale = _scale(
+        wall_clock(times).alias("").gather(grid.rows), intervals("day"), intervals("month")
+    )
     found = intervals(scale)
     step = Step(int(np.gcd.reduce(found)) or 1, scale)
     if step.size < found.min():

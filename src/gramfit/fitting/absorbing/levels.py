@@ -54,20 +54,29 @@ class _Values(_Integers):
             return self.number(bits, codes)
         if key.dtype == pl.Binary:
             key = key.bin.encode("hex")
-        if key.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Int128, pl.UInt128):
+        if isinstance(key.dtype, pl.String | pl.Categorical | pl.Enum | pl.Int128 | pl.UInt128):
             return self._number_texts(key.cast(pl.String), codes, seed=0)
-        return self.number(key.to_physical().to_numpy(), codes)
+        return self.number((key if key.dtype.is_integer() else key.to_physical()).to_numpy(), codes)
 
     def _number_texts(self, texts: pl.Series, codes: np.ndarray, seed: int) -> np.ndarray:
         """By their hashes. A text whose hash is another's tries the next seed."""
         firsts = self.number(_hashes(texts, seed), codes)
         if len(firsts):
-            self._texts = pl.concat([self._texts, texts.gather(firsts)], rechunk=True)
+            self._texts = pl.concat([self._texts, _rows_at(texts, firsts)], rechunk=True)
         strays = (self._texts.gather(codes.view(np.uint32)) != texts).arg_true().to_numpy()
         if len(strays):
             more = self._number_texts(texts.gather(strays), own := codes[strays], seed + 1)
             codes[strays], firsts = own, np.append(firsts, strays[more])
         return firsts
+
+
+def _rows_at(column: pl.Series, rows: np.ndarray) -> pl.Series:
+    """Unless hashes collided the rows ascend, and a filter, unlike a gather, takes no query."""
+    if (rows[1:] < rows[:-1]).any():
+        return column.gather(rows)
+    mask = np.zeros(len(column), bool)
+    mask[rows] = True
+    return column.filter(pl.Series(mask))
 
 
 def _hashes(texts: pl.Series, seed: int) -> np.ndarray:
@@ -93,7 +102,7 @@ class Levels:
             self._values[at].number_values(keys[at], own := np.empty_like(codes))
             firsts = pairs.number(own.astype(np.int64) << 32 | codes, codes)
         if len(firsts):
-            self._found.append([key.gather(firsts) for key in keys])
+            self._found.append([_rows_at(key, firsts) for key in keys])
 
     def keys(self) -> list[pl.Series]:
         """For each column, its value at each level."""

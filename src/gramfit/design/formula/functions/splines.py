@@ -130,7 +130,8 @@ class BasisSpline(Basis):
         low, high, *interior = self._knots(call)
         knots = np.array([*[low] * (degree + 1), *interior, *[high] * (degree + 1)])
         each = np.eye(len(interior) + degree + 1)
-        return BSpline(knots, each if call.options["intercept"] else each[:, 1:], degree)
+        each = each if call.options["intercept"] else each[:, 1:].copy()
+        return BSpline.construct_fast(knots, each, degree)
 
     def _knots(self, call: Call) -> tuple[float, ...]:
         return call.constants or (*_given(call, "Boundary.knots"), *_given(call, "knots"))
@@ -151,7 +152,8 @@ class NaturalSpline(BasisSpline):
         splines, x = self._basis(call), values[0]
         nearest = self._within(call, x)
         basis, beyond = splines(nearest), np.flatnonzero(x != nearest)
-        basis[beyond] += (x - nearest)[beyond, None] * splines(nearest[beyond], 1)
+        if len(beyond):
+            basis[beyond] += (x - nearest)[beyond, None] * splines(nearest[beyond], 1)
         return list(basis.T.copy())
 
     def derivatives(self, call: Call, *values: np.ndarray) -> list[np.ndarray]:
@@ -166,7 +168,7 @@ class NaturalSpline(BasisSpline):
         cubic = self._b_splines(call, 3)
         curvatures = cubic(self._knots(call)[:2], 2).T + 0.0  # -0.0 would flip a reflection
         null_space = np.linalg.qr(curvatures, mode="complete")[0][:, 2:]
-        return type(cubic)(cubic.t, cubic.c @ null_space, 3)
+        return cubic.construct_fast(cubic.t, cubic.c @ null_space, 3)
 
 
 def _given(call: Call, option: str) -> list[float]:
