@@ -1,5 +1,6 @@
 """The fit to the rows of several models, from their moments alone."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
@@ -39,6 +40,8 @@ def merged(results: Sequence[Result]) -> Result:
         dropped = reduce(Dropped.merge, (result.dropped or Dropped() for result in results))
         moments = [_in_columns_of(formula, result) for result in results]
     total = first._replace(design=design, moments=reduce(merge, moments), dropped=dropped)
+    norm = math.hypot(*(each.solution.residual_norm for each in results))  # for `with_drift`
+    total = total._replace(solutions=(first.solution._replace(residual_norm=norm),))
     notes = tuple(dict.fromkeys(note for each in results for note in each.notes))
     return refitted(total)._replace(notes=notes)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.documents import Json, array, entries, require
+from gramfit.core.documents import Json, array, entries, require, typed
 from gramfit.linalg.moments import Moments, empty_moments
 
 _SCALING = {
@@ -26,6 +26,7 @@ def encode_moments(moments: Moments) -> Json:
     scaling["peak"] = [*map(_rough_peak, scaling["peak"])]
     scaling["fraction"] = [float(fraction > 0) for fraction in scaling["fraction"]]
     counts = {"rows": moments.rows, "log_weight": float(moments.log_weight)}
+    counts |= {"drift": moments.drift} if moments.drift else {}
     return {**counts, **scaling, "high": high, "low": low}
 
 
@@ -33,13 +34,14 @@ def decode_moments(data: Json, predictors: int, responses: int) -> Moments:
     width = 1 + predictors + responses
     triangle = array([data["high"], data["low"]], 2, width * (width + 1) // 2)
     moments = empty_moments(predictors, responses)._replace(
-        **entries(data, rows=int, log_weight=float)
+        **entries(data, rows=int, log_weight=float), drift=typed(data.get("drift", 0.0), float)
     )
     moments.gram[:, *np.triu_indices(width)] = triangle
     for name, row in _SCALING.items():
         moments.scaling[row, :width] = array(data[name], width)
         require(name == "shift" or moments.scaling[row].min() >= 0, name)
     require(moments.scaling[kernels.EPSILON].max() <= 1, "epsilon")
+    require(0 <= moments.drift < math.inf, "drift")
     require(0 < moments.rows < 2**63 and moments.weight > 0, "count of rows")
     return moments
 
