@@ -23,8 +23,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import gramfit as gf
 import gramfit.sklearn
 
-ACCURACY = {"coef_": 1e-12, "mse_path_": 1e-5}  # relative to the largest value
-TOLERANCES = {"coef_": np.logspace(-10, -16, 7), "mse_path_": np.logspace(-6, -12, 4)}
+ACCURACY = {"coef_": 1e-12, "mse_path_": 1e-3}  # relative to the largest value
+TOLERANCES = {"coef_": np.logspace(-10, -16, 7), "mse_path_": np.logspace(-5, -10, 6)}
 
 
 class Timing(NamedTuple):

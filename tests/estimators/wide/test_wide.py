@@ -12,7 +12,16 @@ from sklearn import linear_model
 
 import gramfit as gf
 import gramfit.sklearn as ours
-from gramfit.estimators.wide import choice, exact, fits, krylov, primal, unsummed, working_sets
+from gramfit.estimators.wide import (
+    choice,
+    exact,
+    fits,
+    krylov,
+    paths,
+    primal,
+    unsummed,
+    working_sets,
+)
 
 WIDE = 10_050  # too many columns for the moments to take over
 
@@ -214,6 +223,18 @@ def test_tol_sets_the_digits_of_the_held_out_errors(data, monkeypatch):
     assert usual.mse_path_ == pytest.approx(close.mse_path_, rel=1e-4)
     if not sparse.issparse(X):  # where the optimum is unique
         assert close.mse_path_ == pytest.approx(by_moments.mse_path_, rel=1e-6)
+
+
+@pytest.mark.parametrize("well_above", [0.0, 1.05])
+def test_rough_alphas_are_solved_again_if_they_could_be_chosen(well_above, monkeypatch):
+    X, y, _ = text(60, 320)
+    close = ours.LassoCV(alphas=30, cv=3, tol=1e-9).fit(X, y)
+    monkeypatch.setattr(paths, "_MANY_COLUMNS", 0)
+    monkeypatch.setattr(paths, "_WELL_ABOVE", well_above)
+    found, best = ours.LassoCV(alphas=30, cv=3).fit(X, y), close.mse_path_.mean(axis=1).argmin()
+    assert found.alpha_ == close.alpha_
+    assert found.mse_path_[best] == pytest.approx(close.mse_path_[best], rel=1e-6)
+    assert 1e-5 < abs(found.mse_path_ / close.mse_path_ - 1).max() < 1e-2
 
 
 def test_cross_validation_that_stops_short_says_so(monkeypatch):

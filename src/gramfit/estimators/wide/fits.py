@@ -105,7 +105,7 @@ def _by_working_sets(
 ) -> Iterator[Slopes]:
     strength = strength_of(form, alpha, A.weight)
     for response, y in enumerate(sample.y.T):
-        ((coef, converged),) = lasso_path(A, A.target(y), [strength], 0.0)
+        ((coef, converged),) = lasso_path(A, A.target(y), [(strength, 0.0)])
         guess = np.array([coef * A.scales, 0 * coef])
         exact = polished(sample, A, response, form, alpha, guess[0])
         found = exact or Slopes(guess, sample.residuals(response, guess), converged, 1)

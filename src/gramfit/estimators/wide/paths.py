@@ -1,7 +1,7 @@
-"""Fits along a path of alphas, and cross-validation by them, from the rows."""
+"""Cross-validation along a path of alphas, from the rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -24,39 +24,24 @@ from gramfit.estimators.wide.dual import ridge_path
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.working_sets import lasso_path
 
-TOLERANCE = 1e-7  # of `lasso_path`. The held-out errors then have 5 digits or more
+TOLERANCE = 1e-7  # of `lasso_path`. The held-out errors then have about 5 digits
+# The lasso's smallest alphas take most of the time. With many columns in use, and an error well
+# above its least, a fold is solved roughly. That is done again if such an alpha could be chosen.
+_ROUGHER = 1000
+_MANY_COLUMNS = 200
+_WELL_ABOVE = 1.05
+_CONTENDING = 1.01
 _LEAST_THREADED = 2_000_000  # stored values times rows: with fewer, a path is mostly Python
 
 Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to train on, and to test on
 
 
-class Step(NamedTuple):
-    """The fit at one alpha, in the data's units."""
+class _Error(NamedTuple):
+    """The held-out mean square, on one split and at one alpha."""
 
-    intercept: float
-    slopes: np.ndarray
+    value: float
+    is_rough: bool
     converged: bool
-
-
-def steps(
-    sample: Sample,
-    intercept: bool,
-    form: PenaltyForm,
-    alphas: np.ndarray,
-    tolerance: float,
-) -> Iterator[Step]:
-    """For the first response, one at a time, since together they may outweigh the data."""
-    A, y = centred(sample, intercept, form.standardize), sample.y[:, 0]
-    strengths = [strength_of(form, alpha, A.weight) for alpha in alphas.tolist()]
-    if form.is_smooth:
-        path = ridge_path(A, A.target(y), np.array([each.l2 for each in strengths]))
-    else:
-        A = A if A.is_sparse else A.written_out()  # its columns will be taken many times
-        path = lasso_path(A, A.target(y), strengths, tolerance)
-    mean = A.mean(y)
-    for coef, converged in path:
-        slopes = coef * A.scales
-        yield Step(mean - kernels.dot(A.means, slopes), slopes, converged)
 
 
 def cross_validate(
@@ -68,8 +53,8 @@ def cross_validate(
     require_folds(len(folds))
     alphas = _alpha_path(centred(sample, intercept, form.standardize), sample.y[:, 0], form)
     splits = [(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds]
-    errors = errors_on_splits(sample, intercept, form, alphas, splits)
     shares = np.array([sample.weights[fold].sum() for fold in folds]) / sample.weights.sum()
+    errors = errors_on_splits(sample, intercept, form, alphas, splits, shares=shares)
     return curve_of(alphas, errors, shares, 1.0, len(labels))
 
 
@@ -80,19 +65,28 @@ def errors_on_splits(
     alphas: np.ndarray,
     splits: Sequence[Split],
     tolerance: float = TOLERANCE,
+    shares: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The held-out mean square for each split and alpha."""
-    task = partial(_held_out_errors, sample, intercept, form, alphas, tolerance)
+    """The held-out mean square for each split and alpha. `shares` are the splits' weights."""
+    sample = sample.without_empty_columns()
     is_small = sample.X.size * len(sample.y) < _LEAST_THREADED
     at_once = 1 if is_small or sample.wants_blas_threads else len(splits)
-    with sample.threads():
-        errors, converged = zip(*in_order(task, splits, at_once), strict=True)
-    if not all(converged):
+
+    def along(alphas: np.ndarray, may_be_rough: bool) -> np.ndarray:
+        task = partial(_held_out_errors, sample, intercept, form, alphas, tolerance, may_be_rough)
+        with sample.threads():
+            return np.moveaxis(np.array(list(in_order(task, splits, at_once))), 2, 0)
+
+    errors, is_rough, converged = along(alphas, not form.is_smooth)
+    mean = np.average(errors, axis=0, weights=shares)
+    if (again := is_rough.any(axis=0) & (mean <= _CONTENDING * mean.min())).any():
+        errors[:, again], _, converged[:, again] = along(alphas[again], False)
+    if not converged.all():
         warn(
             "In cross-validation, the iteration stopped short at some alphas, so their held-out "
             "errors are rough. Give alpha, or put the columns on one scale."
         )
-    return np.array(errors)
+    return np.asarray(errors)
 
 
 def _alpha_path(A: Centred, y: np.ndarray, form: PenaltyForm) -> np.ndarray:
@@ -113,12 +107,37 @@ def _held_out_errors(
     form: PenaltyForm,
     alphas: np.ndarray,
     tolerance: float,
+    may_be_rough: bool,
     split: Split,
-) -> tuple[list[float], bool]:
+) -> list[_Error]:
     train, test = map(sample.take, split)
-    errors, converged, shares = [], True, test.weights / test.weights.sum()
-    for step in steps(train, intercept, form, alphas, tolerance):
-        residuals = test.y[:, 0] - step.intercept - test.X @ step.slopes
-        errors.append(kernels.dot(residuals * shares, residuals))
-        converged &= step.converged
-    return errors, converged
+    A, y = centred(train, intercept, form.standardize), train.y[:, 0]
+    A = A if A.is_sparse or form.is_smooth else A.written_out()  # whose columns are quick to take
+    mean, shares = A.mean(y), test.weights / test.weights.sum()
+    errors, least, is_rough = [], math.inf, False
+
+    def next_tolerance() -> float:
+        return tolerance * _ROUGHER if is_rough else tolerance
+
+    for coef, converged in _path(A, A.target(y), form, alphas, next_tolerance):
+        slopes = coef * A.scales
+        residuals = test.y[:, 0] - (mean - kernels.dot(A.means, slopes)) - test.X @ slopes
+        least = min(least, value := kernels.dot(residuals * shares, residuals))
+        errors.append(_Error(value, is_rough, converged))
+        is_past = may_be_rough and value > _WELL_ABOVE * least
+        is_rough = is_past and np.count_nonzero(coef != 0) > _MANY_COLUMNS
+    return errors
+
+
+def _path(
+    A: Centred,
+    target: np.ndarray,
+    form: PenaltyForm,
+    alphas: np.ndarray,
+    tolerance: Callable[[], float],
+) -> Iterator[tuple[np.ndarray, bool]]:
+    """β at one alpha at a time, since together they may outweigh the data; and if it converged."""
+    strengths = [strength_of(form, alpha, A.weight) for alpha in alphas.tolist()]
+    if form.is_smooth:
+        return ridge_path(A, target, np.array([each.l2 for each in strengths]))
+    return lasso_path(A, target, ((each, tolerance()) for each in strengths))

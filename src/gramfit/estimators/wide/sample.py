@@ -52,6 +52,13 @@ class Sample(NamedTuple):
     def take(self, at: np.ndarray) -> "Sample":
         return Sample(self.X[at], self.y[at], self.weights[at], self.positions[at], self.epsilons)
 
+    def without_empty_columns(self) -> "Sample":
+        """A sparse matrix of hashed features may be mostly those."""
+        if not self.is_sparse or not self.X.nnz:
+            return self
+        kept = np.flatnonzero(np.diff(self.X.indptr))
+        return self._replace(X=self.X[:, kept], epsilons=self.epsilons[kept])
+
     def written_out(self) -> "Sample":
         return self._replace(X=self.X.toarray(order="C")) if self.is_sparse else self
 

@@ -33,16 +33,16 @@ class Point(NamedTuple):
 
 
 def lasso_path(
-    A: Centred, target: np.ndarray, strengths: Iterable[Strength], tolerance: float
+    A: Centred, target: np.ndarray, goals: Iterable[tuple[Strength, float]]
 ) -> Iterator[tuple[np.ndarray, bool]]:
     """β at each strength, from the ones before; and whether it is optimal.
 
-    It is if no condition fails by more than `tolerance` times ‖aⱼ‖ ‖r‖.
+    Each strength comes with a tolerance: no condition may fail by more than that times ‖aⱼ‖ ‖r‖.
     """
     point = Point(np.zeros(len(A.scales)), target, A.products(target))
     reached, longest = abs(point.products).max(), math.sqrt(A.squares.max())
     before, last_fall = point.coef, 0.0
-    for strength in strengths:
+    for strength, tolerance in goals:
         for _ in range(_MOST_STAGES):
             if not 0 < strength.l1 < reached * _STAGE:
                 break
