@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
@@ -48,7 +48,7 @@ if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its th
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def in_order(task: Callable[[A], T], items: Sequence[A], at_once: int = 1 << 30) -> Iterator[T]:
+def in_order(task: Callable[[A], T], items: Sequence[A], at_once: int = 1 << 30) -> Generator[T]:
     """`map` on the pool and the calling thread, with few results held at a time."""
     if len(items) <= 1 or at_once <= 1 or (threads := thread_count()) == 1:
         yield from map(task, items)

@@ -77,6 +77,6 @@ def _doubts(result: Result, solution: Solution, errors: np.ndarray) -> tuple[str
     digits = -math.log10(max(errors[short] / np.maximum(sizes, errors)[short]))
     return (
         f"Coefficients that are small beside the change in the fit may have only {int(digits)} "
-        f"correct digits: {listing([result.names[j] for j in short])}. The earlier rows were summed "
-        "in float64, and can't be read again. Fit all the rows at once for every digit.",
+        f"correct digits: {listing([result.names[j] for j in short])}. The earlier rows were "
+        "summed in float64, and can't be read again. Fit all the rows at once for every digit.",
     )

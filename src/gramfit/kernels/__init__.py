@@ -75,18 +75,25 @@ if TYPE_CHECKING:
         tally,
     )
     from gramfit.kernels.source.centring import accumulate_centred, mark_off_centre
-    from gramfit.kernels.source.combinations import add_sparse_combination, linear_combination
+    from gramfit.kernels.source.combinations import (
+        add_sparse_combination,
+        combine_rows,
+        linear_combination,
+        mirror,
+    )
     from gramfit.kernels.source.descent import (
         bilinear_form,
         conjugate_gradient_steps,
         gradient_steps,
     )
+    from gramfit.kernels.source.describing import describe_matrix, describe_vector
     from gramfit.kernels.source.elimination import (
         eliminate,
         regress_columns,
         solve_response,
         update_trailing,
     )
+    from gramfit.kernels.source.extents import widen_extents
     from gramfit.kernels.source.fits import solve_each
     from gramfit.kernels.source.forecasts import predict_each
     from gramfit.kernels.source.gram import accumulate
@@ -95,33 +102,57 @@ if TYPE_CHECKING:
         factor_groups,
         transform_by_group,
     )
-    from gramfit.kernels.source.groups import accumulate_groups, count_labels, group_residuals
-    from gramfit.kernels.source.leverage import measure_influence, transform_rows
+    from gramfit.kernels.source.groups import (
+        accumulate_exactly,
+        accumulate_groups,
+        group_residuals,
+        merge_stacks,
+        relabel,
+    )
+    from gramfit.kernels.source.leave_one_out import left_out_residuals
+    from gramfit.kernels.source.leverage import (
+        add_squared_windows,
+        measure_influence,
+        score_rows,
+        transform_rows,
+        weigh_residuals,
+    )
     from gramfit.kernels.source.penalised import (
         assign_folds,
         coordinate_descent,
+        descend_path,
+        duality_gap,
         equilibrate,
         fill_active_system,
+        path_squares,
         residual_products,
         unscale_coefficients,
     )
     from gramfit.kernels.source.quick import accumulate_quickly, factor_roughly
     from gramfit.kernels.source.residuals import add_residual_products
     from gramfit.kernels.source.row_sums import add_by_group, quadratic_forms
-    from gramfit.kernels.source.scaling import centre_shifted, merge_into, recentre
+    from gramfit.kernels.source.scaling import centre_shifted, fill_scales, merge_into, recentre
     from gramfit.kernels.source.small_fit import sum_and_solve
     from gramfit.kernels.source.sparse_gram import accumulate_sparse
     from gramfit.kernels.source.subsets import branch_and_bound, fit_neighbours
     from gramfit.kernels.source.triangular import inverse_norm, take_step
     from gramfit.kernels.source.wide import (
         add_sparse_columns,
+        dense_spreads,
+        dot,
         long_row_products,
+        shifted_steps,
         sparse_outer_product,
+        sparse_products,
         sparse_spreads,
-        sweep_dense,
-        sweep_sparse,
+        weigh,
     )
     from gramfit.kernels.source.windows import solve_windows, window_starts
+    from gramfit.kernels.source.working_sets import (
+        descend_on_rows,
+        newton_within_signs,
+        rank_columns,
+    )
 
 __all__ = [
     "BLOCK_ROWS",
@@ -159,11 +190,13 @@ __all__ = [
     "SCALING_ROWS",
     "SHIFT",
     "SINGULAR_RCOND",
+    "SQUARED_WEIGHTS",
     "TRANSFORM_STEP",
     "WINDOW_EMPTY",
     "WINDOW_STACK",
     "accumulate",
     "accumulate_centred",
+    "accumulate_exactly",
     "accumulate_groups",
     "accumulate_quickly",
     "accumulate_sparse",
@@ -172,65 +205,84 @@ __all__ = [
     "add_residual_products",
     "add_sparse_columns",
     "add_sparse_combination",
+    "add_squared_windows",
     "aligned_zeros",
     "assign_folds",
     "bilinear_form",
     "branch_and_bound",
     "centre_shifted",
     "chunks",
+    "combine_rows",
     "conjugate_gradient_steps",
     "connect_levels",
     "coordinate_descent",
-    "count_labels",
     "dd_add",
+    "dense_spreads",
+    "descend_on_rows",
+    "descend_path",
+    "describe_matrix",
+    "describe_vector",
+    "dot",
+    "duality_gap",
     "eliminate",
     "equilibrate",
     "factor_groups",
+    "factor_roughly",
     "fill_active_system",
+    "fill_scales",
     "fit_neighbours",
     "gradient_steps",
     "group_cells",
     "group_residuals",
     "has_rounded_integers",
+    "inverse_norm",
     "is_nested",
+    "left_out_residuals",
     "linear_combination",
     "long_row_products",
     "mark_off_centre",
     "measure_influence",
     "merge_into",
+    "merge_stacks",
+    "mirror",
+    "newton_within_signs",
     "number_keys",
     "padded",
+    "path_squares",
     "peel_singletons",
     "predict_each",
     "quadratic_forms",
+    "rank_columns",
     "read_only",
     "recentre",
     "regress_columns",
+    "relabel",
     "residual_products",
     "residual_share",
     "scale_for",
+    "score_rows",
+    "shifted_steps",
     "solve_each",
     "solve_response",
-    "inverse_norm",
-    "take_step",
-    "factor_roughly",
-    "SQUARED_WEIGHTS",
     "solve_windows",
     "sparse_outer_product",
     "sparse_product",
+    "sparse_products",
     "sparse_spreads",
     "subtract_effects",
     "sum_and_solve",
     "sum_by_level",
-    "sweep_dense",
     "sweep_groups",
-    "sweep_sparse",
+    "take_step",
     "tally",
     "transform_by_group",
     "transform_rows",
     "two_sum",
     "unscale_coefficients",
     "update_trailing",
+    "weigh",
+    "weigh_residuals",
+    "widen_extents",
     "window_starts",
 ]
 

@@ -12,8 +12,11 @@ Whatever doesn't suit this gets None, and is left to the exact moments.
 """
 
 import math
-from collections.abc import Sequence
-from functools import partial, reduce
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import reduce
+from itertools import takewhile
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +54,7 @@ _LEAST_ROWS_PER_COLUMN = 8
 _LEAST_PRODUCTS = 1e8
 
 _SAMPLED_SHARE = 1 / 64  # of the rows, unless the columns need more
+_JUDGING_WORK = 2  # judging a sample takes as long as summing so many times its rows
 _MOST_OFFSET = 1e3  # of a column that the exact residuals can't centre, in units of its spread
 _SAFE_SIZE = 2.0**100  # up to this, and down to its inverse, a column needs no scale
 
@@ -68,9 +72,8 @@ def quick_fit(batches: Sequence[Rows], intercept: bool) -> QuickFit | None:
     with np.errstate(all="ignore"):  # what isn't finite is found in the sums
         sample = _sample(batches)
         shifts = _means(sample)
-        if not _looks_well_conditioned(batches, sample, shifts, intercept):
-            return None
-        if (found := _quick_moments(batches, shifts, intercept)) is None:
+        summed = _summed_if_promising(batches, sample, shifts, intercept)
+        if summed is None or (found := _completed(summed, batches, intercept)) is None:
             return None
         moments, centre = found
         if (cholesky := _precise_factor(moments, intercept)) is None:
@@ -140,7 +143,7 @@ def _looks_well_conditioned(
     if is_blank.any() and not _all_vary(batches, blanks, np.flatnonzero(is_blank), sample.size):
         return False
     shifts = np.where(is_blank, blanks, means[: sample.width] * intercept)
-    moments = _summed([Rows(sample.size, sample.width, (X,))], shifts)
+    moments = _range_moments([Rows(sample.size, sample.width, (X,))], shifts, [(0, sample.size)])
     moments.gram[0, 0] *= intercept
     pivots = np.zeros((kernels.PIVOT_ROWS, moments.gram.shape[1]))
     if not kernels.factor_roughly(moments.gram, pivots, moments.width):
@@ -171,14 +174,14 @@ def _precise_factor(moments: Moments, intercept: bool) -> Cholesky | None:
     return cholesky if precision <= WORST_PRECISION else None
 
 
-def _quick_moments(
-    batches: Sequence[Rows], shifts: np.ndarray, intercept: bool
+def _completed(
+    moments: Moments, batches: Sequence[Rows], intercept: bool
 ) -> tuple[Moments, np.ndarray] | None:
     """The moments, and those of their shifts that can be subtracted exactly, with 0 for the rest.
 
     None for values that need a scale or a shift of two parts, or that the exact pass would refuse.
     """
-    moments = _summed(batches, shifts)._replace(rows=_size(batches))
+    moments = moments._replace(rows=_size(batches))
     gram, scaling, width = moments.gram, moments.scaling, moments.width
     scaling[kernels.SQUARED_WEIGHTS] = moments.rows
     if batches[0].weights is not None:  # their own sums count observations, and must be exact
@@ -209,19 +212,38 @@ def _quick_moments(
     return (moments, centre) if suits else None
 
 
-def _summed(batches: Sequence[Rows], shifts: np.ndarray) -> Moments:
-    """What `kernels.accumulate_quickly` makes of all the rows."""
-    width = 1 + len(shifts)
-    ranges = row_ranges(_size(batches), width * (width / 8 + 6), 600 * width * width)
-    parts = in_order(partial(_range_moments, batches, shifts), ranges, moments_at_once(width))
-    return reduce(merge_in_place, parts)
+def _summed_if_promising(
+    batches: Sequence[Rows], sample: Rows, shifts: np.ndarray, intercept: bool
+) -> Moments | None:
+    """The float64 sums of all the rows, unless the sample looks ill-conditioned.
+
+    The first task judges it, and has fewer rows for that. The others begin, and stop if it fails.
+    """
+    width, size, failed = 1 + len(shifts), _size(batches), Event()
+    lead, step = _JUDGING_WORK * sample.size, max(1024, size // 32)
+
+    def task(span: tuple[int, int]) -> Moments:
+        with np.errstate(all="ignore"):  # each thread has its own setting
+            if span[0] == 0 and not _looks_well_conditioned(batches, sample, shifts, intercept):
+                failed.set()
+        start, stop = span[0] - lead, span[1] - lead
+        steps = ((at, min(at + step, stop)) for at in range(start, stop, step))
+        return _range_moments(batches, shifts, takewhile(lambda _: not failed.is_set(), steps))
+
+    ranges = row_ranges(lead + size, width * (width / 8 + 6), 600 * width * width)
+    with closing(in_order(task, ranges, moments_at_once(width))) as parts:
+        first = next(parts)
+        return None if failed.is_set() else reduce(merge_in_place, parts, first)
 
 
-def _range_moments(batches: Sequence[Rows], shifts: np.ndarray, span: tuple[int, int]) -> Moments:
+def _range_moments(
+    batches: Sequence[Rows], shifts: np.ndarray, spans: Iterable[tuple[int, int]]
+) -> Moments:
     moments = empty_moments(batches[0].width, batches[0].responses)
     moments.scaling[kernels.SHIFT, 1 : moments.width] = shifts
-    for chunk in described(batches, span):
-        kernels.accumulate_quickly(moments.gram, moments.scaling, *chunk)
+    for span in spans:
+        for chunk in described(batches, span):
+            kernels.accumulate_quickly(moments.gram, moments.scaling, *chunk)
     return moments
 
 
