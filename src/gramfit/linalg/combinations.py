@@ -44,7 +44,8 @@ class Combinations(NamedTuple):
         of, count = self.of, len(self.like)
         kernels.mirror(of.gram, whole := np.empty((2, of.width, of.width)))
         half = _combined_rows(self.multipliers, whole)
-        *_, gram, scaling = empty_moments(count - 1 - responses, responses)
+        empty = empty_moments(count - 1 - responses, responses)
+        gram, scaling = empty.gram, empty.scaling
         gram[:, :count, :count] = _combined_rows(self.multipliers, half.swapaxes(1, 2))
         scaling[:, :count] = of.scaling[:, self.like]
         # A sum has the rounding errors of its terms, however far those cancel.
@@ -52,7 +53,7 @@ class Combinations(NamedTuple):
         is_sum = (sizes.sum(axis=0) != 1) | (self.multipliers[0].max(axis=0) != 1)
         noise = own @ sizes + own[self.like]
         np.square(noise, out=scaling[kernels.EARLIER_SQUARES, :count], where=is_sum)
-        return Moments(count - 1 - responses, responses, of.rows, of.log_weight, gram, scaling)
+        return empty._replace(rows=of.rows, log_weight=of.log_weight, drift=of.drift)
 
     @property
     def noise(self) -> np.ndarray:
