@@ -8,6 +8,7 @@ import pytest
 
 import gramfit as gf
 from gramfit.data import table as tables
+from gramfit.fitting.many import keys
 from gramfit.fitting.many.groups import passes
 
 pytestmark = pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")
@@ -110,6 +111,16 @@ def test_each_group_has_its_own_step_of_time():
     assert "no regular step" in found["note"][-1]
     with pytest.raises(gf.GramfitError, match="no regular step"):
         gf.lm_by("y ~ t", data.filter(store="c"), "store", errors="HAC", time="on")
+
+
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_a_dask_frame(partitions, monkeypatch):
+    dask, data = pytest.importorskip("dask.dataframe"), sample(200)
+    monkeypatch.setattr(keys, "_LEAST_NUMBERED", 1)
+    frame = dask.from_pandas(data.to_pandas(), npartitions=partitions)
+    assert_as_separate_fits("y ~ x + t", data, frame, cluster="year")
+    found, expected = (gf.lm_by("y ~ x", each, "store", predict=each) for each in (frame, data))
+    np.testing.assert_allclose(found.to_numpy(), expected.to_numpy(), 1e-12)
 
 
 def test_a_group_without_the_reference_level():

@@ -4,7 +4,7 @@
 
     keys              the columns that name groups
     dense_rows        a batch of a table as the arrays that the kernels read
-    solver            moments, least squares and refinement for rows labelled with their fit
+    formulas          what a formula may not have
     fits              the results, side by side
     reference_levels  fits that lack a factor's reference level
     messages          what a single fit's summary or error would say

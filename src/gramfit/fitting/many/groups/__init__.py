@@ -4,7 +4,7 @@ pieces       the table's rows with their groups' numbers; `own_designs` if each 
 moments      their sums, and `solver` the coefficients from those
 passes       the two together, for as many groups as there is memory for
 table        lays the groups out, with `notes` on what each lacks
-errors       robust errors, from the `meats` that the rows' `scores` add up to
+errors       robust errors, from the `meats` that the rows' `scores` add up to; `periods` for HAC
 predictions  new rows, each by its group's fit
 bases        each group's orthogonal columns, which the last two need
 """

@@ -99,8 +99,8 @@ def _add(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
     def summed(target: GroupMoments, span: Span, share: Span) -> GroupMoments:
         listed = np.empty(chunk, np.int32), np.empty(chunk, np.int32)
         space = None if dense.weights is None else np.empty(kernels.BLOCK_ROWS)
-        held = chunk if share == (0, groups) else min(chunk, _count_between(labels, *share))
-        scratch = np.empty(held * width), listed, space
+        room = chunk if share == (0, groups) else min(chunk, _count_between(labels, *share))
+        scratch = np.empty(room * width), listed, space
         if not kernels.accumulate_groups(target.stack, description, labels, span, share, *scratch):
             raise InvalidRows(span[0])
         return target

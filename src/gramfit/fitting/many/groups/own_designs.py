@@ -11,6 +11,7 @@ import polars as pl
 
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
+from gramfit.core.holding import HeldBatch
 from gramfit.core.tables import Batch
 from gramfit.design.formula import FormulaDesign, with_own_constants
 from gramfit.fitting.many.dense_rows import concatenated
@@ -35,7 +36,7 @@ def own_designs(rows: GroupedTable, design: FormulaDesign, frequency: bool) -> O
     whole, own = Batch(pl.concat(frames), 0, str), []
     design = replace(design, exact=bool(len(design.rounded_columns)))
     for group, at, some in rows_of_each(whole, np.concatenate(all_labels)):
-        some = some._replace(locate="its row {}".format)
+        some = HeldBatch(some.frame, 0, "its row {}".format)  # so that its rows are chosen once
         try:
             learned = with_own_constants(design, some, frequency)
             own.append(rows.piece(learned, some, np.full(len(at), group)))
