@@ -171,7 +171,7 @@ class BatchColumns:
         return not self._series[name].dtype.is_float() or math.isfinite(self.series(name).sum())
 
     def missing(self, name: str, is_finite: bool = False) -> pl.Series | None:
-        """Which values are null or NaN; None if none is. Tell it if the column `is_finite`."""
+        """Which values are null or NaN; None if none is. A column that `is_finite` has no NaN."""
         series = self.series(name)
         if is_finite or not series.dtype.is_float():
             return series.is_null() if series.has_nulls() else None

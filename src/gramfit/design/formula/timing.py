@@ -95,7 +95,7 @@ def _grid(units: np.ndarray, periods: pl.Series) -> _Grid:
     rows = np.flatnonzero(is_known)
     cells = units[rows] * len(values) + ranks
     if (cells[1:] < cells[:-1]).any():
-        order = cells.argsort(kind="stable")
+        order = cells.argsort()
         rows, ranks, cells = rows[order], ranks[order], cells[order]
     return _Grid(rows, ranks, cells, values.to_numpy())
 
@@ -107,7 +107,9 @@ def _finest_grid(units: np.ndarray, times: pl.Series) -> _Grid:
 def _places(ascending: np.ndarray, wanted: np.ndarray, steps: int) -> np.ndarray:
     """Where each value is; or -1. Without gaps, each is so many steps before its own place."""
     size = len(ascending)
-    at = np.roll(np.arange(size), steps % max(size, 1))
+    at = np.arange(size)
+    at -= min(max(steps, -size), size)
+    at.clip(0, size - 1, out=at)
     misses = np.flatnonzero(ascending[at] != wanted)
     near = np.minimum(ascending.searchsorted(wanted[misses]), size - 1)
     at[misses] = np.where(ascending[near] == wanted[misses], near, -1)
@@ -268,11 +270,12 @@ def _scale(clock: pl.Series, days: np.ndarray, months: np.ndarray) -> Scale:
 def _refuse_repeats(
     grid: _Grid, frame: pl.DataFrame, timing: Timing, locate: Callable[[int], str]
 ) -> None:
-    repeats = np.flatnonzero(grid.cells[1:] == grid.cells[:-1])
-    if not len(repeats):
+    repeated = grid.cells[1:][grid.cells[1:] == grid.cells[:-1]]
+    if not len(repeated):
         return
-    at = repeats[grid.rows[repeats].argmin()]
-    first, second = grid.rows[at : at + 2].tolist()
+    among = np.isin(grid.cells, repeated)
+    cell = grid.cells[among][grid.rows[among].argmin()]
+    first, second = np.sort(grid.rows[grid.cells == cell])[:2].tolist()
     values = ", ".join(f"{name} is {instants(frame[name])[second]}" for name in timing.columns)
     advice = "name the column that tells them apart as unit= (--unit)"
     raise GramfitError(

@@ -7,7 +7,7 @@ import numpy as np
 from gramfit.kernels.arithmetic import scale_for
 from gramfit.kernels.constants import FRACTION, LANES, PEAK, SHIFT
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import allocating, inline, kernel
+from gramfit.kernels.source.compiling import allocating, inline, kernel, subroutine
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, cell, lay_out
 from gramfit.kernels.source.scaling import raise_peak
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Int32s1D, Ints1D, Out
@@ -37,19 +37,8 @@ def accumulate_sparse(
     layout = np.empty((2, padded + 1), np.intp)
     lay_out(description, layout)
     weights_at, weights_stride = layout[ADDRESS, width * weighted], layout[STRIDE, width * weighted]
-    row = 0
-    for at in range(starts[-1] - starts[0]):
-        j, value = np.uint32(columns[at] + 1), abs(values[at])
-        is_whole = value == nearest_whole(value)
-        if value <= scaling[PEAK, j] and (is_whole or scaling[FRACTION, j] != 0.0):
-            continue  # as nearly all do: the scaling suits it already
-        if not value < math.inf:
-            return False
-        while starts[row + 1] - starts[0] <= at:
-            row += 1
-        if load_float(weights_at + row * weights_stride) > 0.0:
-            raise_peak(gram, scaling, np.intp(j), value)
-            scaling[FRACTION, j] = scaling[FRACTION, j] if is_whole else 0.5
+    if not _suit_scaling(gram, scaling, weights_at, weights_stride, starts, columns, values):
+        return False
     scales, units = np.empty(size), np.zeros((2, padded))
     for j in range(size):
         scales[j] = scale_for(scaling[PEAK, j])
@@ -78,6 +67,39 @@ def accumulate_sparse(
     return True
 
 
+@subroutine
+def _suit_scaling(
+    gram: np.ndarray,
+    scaling: np.ndarray,
+    weights_at: int,
+    weights_stride: int,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+) -> bool:
+    """Note the peaks and fractions in the rows that have weight. False on NaN or infinity."""
+    row = 0
+    for at in range(starts[-1] - starts[0]):
+        j, value = _gram_column(columns[at]), abs(values[at])
+        is_whole = value == nearest_whole(value)
+        if value <= scaling[PEAK, j] and (is_whole or scaling[FRACTION, j] != 0.0):
+            continue  # as nearly all do: the scaling suits it already
+        if not value < math.inf:
+            return False
+        while starts[row + 1] - starts[0] <= at:
+            row += 1
+        if load_float(weights_at + row * weights_stride) > 0.0:
+            raise_peak(gram, scaling, j, value)
+            scaling[FRACTION, j] = scaling[FRACTION, j] if is_whole else 0.5
+    return True
+
+
+@inline
+def _gram_column(predictor: int) -> int:
+    """An index that was unsigned needs no test of its sign."""
+    return int(np.uint32(predictor)) + 1
+
+
 @allocating
 def _aligned_zeros(layers: int, rows: int, columns: int) -> np.ndarray:
     """No vector straddles two cache lines, which would delay loading what was just stored."""
@@ -102,10 +124,10 @@ def _add_row(
 ) -> None:
     """The products of entries [start, stop) with a row of `block`, and with one another."""
     padded = units.shape[1]
-    for at in range(np.uintp(start), np.uintp(stop)):  # unsigned indexes need no test of sign
+    for at in range(np.uintp(start), np.uintp(stop)):
         if values[at] == 0.0:
             continue
-        i = np.intp(np.uint32(columns[at])) + 1
+        i = _gram_column(columns[at])
         value = values[at] * scales[i]
         x = weight * value, fma(weight, value, -(weight * value))
         for k in range(0, padded, LANES):
@@ -113,5 +135,5 @@ def _add_row(
             dd.add_to_entries(cross, i, k, dd.multiply(x, z))
         dd.add_to_entry(cross, i, padded, dd.multiply(x, (value, 0.0)))
         for later in range(np.intp(at) + 1, stop):
-            j = columns[later] + 1
+            j = _gram_column(columns[later])
             dd.add_to_entry(gram, i, j, dd.multiply(x, (values[later] * scales[j], 0.0)))
