@@ -9,23 +9,23 @@ from pathlib import Path
 import pytest
 
 import gramfit as gf
-from gramfit import api, sklearn
+from gramfit import scratch, sklearn
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MEMBERS = {f"Model.{k}": v for k, v in vars(gf.Model).items() if not k.startswith("_")}
-FUNCTIONS = {
+PUBLIC = {
     **{
-        name: getattr(gf, name)
-        for name in gf.__all__
-        if getattr(gf, name).__module__ == api.__name__
+        f"{module.__name__}.{name}": getattr(module, name)
+        for module in (gf, scratch, sklearn)
+        for name in module.__all__
     },
     **{name: member for name, member in MEMBERS.items() if inspect.isfunction(member)},
     **{name: getattr(sklearn.Ridge, name) for name in ("partial_fit", "predict", "score")},
-    **{f"{kind.__name__}.fit": kind.fit for kind in (sklearn.Ridge, sklearn.Lasso)},
+    **{f"{kind.__name__}.path": kind.path for kind in (sklearn.ElasticNet, sklearn.LassoCV)},
+    **{f"{name}.fit": getattr(sklearn, name).fit for name in sklearn.__all__},
 }
-ESTIMATORS = {name: getattr(sklearn, name) for name in sklearn.__all__}
-CALLABLES = {**FUNCTIONS, **ESTIMATORS}
-WITH_EXAMPLES = {**CALLABLES, "Model": gf.Model}
+NOT_CALLED_BY_USERS = gf.Model, gf.GramfitError, gf.GramfitWarning
+CALLABLES = {name: each for name, each in PUBLIC.items() if each not in NOT_CALLED_BY_USERS}
 
 
 def section(function, heading):
@@ -42,15 +42,19 @@ def test_the_parameters_and_what_is_returned_are_described(name):
     signature = inspect.signature(CALLABLES[name])
     entries = re.findall(r"^\S[^:\n]*", section(CALLABLES[name], "Parameters"), re.M)
     assert set(re.findall(r"\w+", " ".join(entries))) == signature.parameters.keys() - {"self"}
-    returns = signature.return_annotation not in (None, "None")
+    returns = not inspect.isclass(CALLABLES[name]) and signature.return_annotation not in (
+        None,
+        "None",
+    )
     assert bool(section(CALLABLES[name], "Returns")) == returns
 
 
-@pytest.mark.parametrize("name", WITH_EXAMPLES)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_the_example_gives_what_it_shows(name, tmp_path, monkeypatch):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    text = inspect.getdoc(WITH_EXAMPLES[name])
-    example = doctest.DocTestParser().get_doctest(text, {"gf": gf}, name, None, 0)
+    text = inspect.getdoc(PUBLIC[name])
+    names = {"gf": gf, "scratch": scratch}
+    example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
     assert attempted and not failed

@@ -16,6 +16,7 @@ from gramfit.estimators.base import Inference, Solution
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.subsets.candidates import Candidates
 from gramfit.estimators.subsets.search import exhaustive, stepwise
+from gramfit.fitting.drift import with_drift
 from gramfit.inference import goodness
 from gramfit.inference.result import Result
 from gramfit.linalg import combinations
@@ -58,7 +59,8 @@ def select(result: Result, criterion: Criterion, search: Search) -> Result:
     moments = select_predictors(
         moments, [j for t in chosen for j in (full[t] if t == first else own[t])]
     )
-    return result._replace(design=smaller, moments=moments, solutions=(_fit(moments, smaller),))
+    earlier = result._replace(design=smaller, moments=moments)
+    return with_drift(earlier._replace(solutions=(_fit(moments, smaller),)), earlier)
 
 
 def _require_selectable(result: Result) -> None:
