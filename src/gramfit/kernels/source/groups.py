@@ -70,7 +70,7 @@ def accumulate_groups(
                 length = min(_RUN, end - row)
                 for at in range(row, row + length):  # no branch to mispredict
                     chosen[np.uintp(found)] = at - start
-                    found += np.uintp(labels[np.uintp(at)] - first) < np.uintp(stop - first)
+                    found += int(np.uintp(labels[np.uintp(at)] - first) < np.uintp(stop - first))
             elif first <= group < stop:
                 is_valid &= _add_run(stack, group, layout, row, length, block, weights)
             row += length
