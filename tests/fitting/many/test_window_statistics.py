@@ -236,8 +236,8 @@ def test_lanes_give_the_bits_of_the_careful_solver(formula, monkeypatch):
     in_lanes, kernel = gf.lm_rolling(formula, data, 25, **options), sliding.kernels.solve_windows
 
     def carefully(*arguments):
-        """A window that leaves out a column takes the careful way. This one is past the last."""
-        left_out = np.zeros((len(arguments[1][1]), 12), bool)
+        """A window that leaves out a column takes the careful way. This one is in the padding."""
+        left_out = np.zeros((len(arguments[1][1]), 13), bool)
         left_out[:, -1] = True
         kernel(*arguments[:8], left_out, *arguments[9:])
 
