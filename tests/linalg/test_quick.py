@@ -280,7 +280,7 @@ def test_a_frame_is_fitted_in_batches_without_its_incomplete_rows(any_size, monk
 
 
 @pytest.mark.parametrize("kind", ["plain", "repeated", "dummies"])
-def test_more_rows_warn_of_just_the_coefficients_that_lose_digits(any_size, kind):
+def test_more_rows_warn_of_just_the_coefficients_that_lose_digits(any_size, kind, tmp_path):
     X, y, _ = case(kind)
     y -= X[:, 4] * reference(X, y)[0][5] * (1 - 1e-7)
     first = gf.fit(X[:1000], y[:1000])
@@ -290,8 +290,9 @@ def test_more_rows_warn_of_just_the_coefficients_that_lose_digits(any_size, kind
     for name, ours, exact in zip(model.names, model.coef, reference(X, y)[0], strict=True):
         claimed = int(message.split("only ")[1].split()[0]) if repr(name) in message else 14
         assert digits(ours, exact) >= claimed
-    with pytest.warns(gf.GramfitWarning, match=f"{MOVED}.*'x5'"):
-        model.update(X[:1], y[:1], [0.0])  # the fit stays as far from the refined one
+    model.save(tmp_path / "m.json")
+    with pytest.warns(gf.GramfitWarning, match=f"{MOVED}.*'x5'"):  # it stays as far away
+        gf.load(tmp_path / "m.json").update(X[:1], y[:1], [0.0])
     with pytest.warns(gf.GramfitWarning, match=f"{MOVED}.*'x5'"):
         gf.merge(first, gf.fit(X[1000:], y[1000:]))
 

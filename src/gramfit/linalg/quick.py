@@ -124,8 +124,9 @@ def _stacked(arrays: list[Any]) -> np.ndarray:
 
 def _means(sample: Rows) -> np.ndarray:
     """Of [predictors, responses]."""
+    assert sample.y is not None
     weights = np.ones(sample.size) if sample.weights is None else sample.weights
-    sums = [np.einsum("i,i...", weights, each) for each in (sample.dense[0], sample.y)]
+    sums = np.einsum("i,ij", weights, sample.dense[0]), np.einsum("i,i...", weights, sample.y)
     means: np.ndarray = np.append(*sums) / weights.sum()
     return means
 
