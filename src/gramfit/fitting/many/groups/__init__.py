@@ -6,7 +6,7 @@ passes       the two together, for as many groups as there is memory for
 table        lays the groups out, with `notes` on what each lacks
 errors       robust errors, from the `meats` that the rows' `scores` add up to; `periods` for HAC
 predictions  new rows, each by its group's fit
-bases        each group's orthogonal columns, which the last two need
+bases        each group's orthogonal columns, from which errors and estimability are read
 """
 
 from collections.abc import Mapping

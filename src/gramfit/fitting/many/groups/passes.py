@@ -8,18 +8,21 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from gramfit import kernels
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import listing, warn
 from gramfit.core.tables import Table
 from gramfit.design.formula import FormulaDesign
 from gramfit.fitting.many.fits import Fits, moments_bytes
+from gramfit.fitting.many.groups.bases import group_bases
 from gramfit.fitting.many.groups.moments import Labelled, group_moments
 from gramfit.fitting.many.groups.own_designs import OwnDesigns, own_designs
 from gramfit.fitting.many.groups.pieces import GroupedTable, Piece, lows_only_in
-from gramfit.fitting.many.groups.solver import Problems, need_lows, refine, solve_groups
+from gramfit.fitting.many.groups.solver import Problems, refine, solve_groups
 from gramfit.fitting.many.keys import distinct_keys
 from gramfit.fitting.many.messages import counted, warn_of_reading
 from gramfit.fitting.many.reference_levels import left_out_columns
+from gramfit.fitting.rounding import rounding_matters
 from gramfit.inference.result import Options
 
 MOMENTS_BYTES = 256 << 20  # held at once; further groups wait for another pass
@@ -74,10 +77,18 @@ def _fit_some(rows: GroupedTable, design: FormulaDesign, frequency: bool) -> Gro
     own = own_designs(rows, design, frequency) if design.learned_numeric_calls() else None
     groups = _one_pass(rows, design, own, np.zeros(rows.keys.height, bool))
     if len(rounded := design.rounded_columns):
-        exact = need_lows(groups.problems.moments, groups.fits, rounded)
+        exact = _need_lows(groups.problems, groups.fits, rounded)
         groups = _one_pass(rows, design, own, exact) if exact.any() else groups
     refine(groups.problems, groups.fits)
     return groups
+
+
+def _need_lows(problems: Problems, fits: Fits, rounded: np.ndarray) -> np.ndarray:
+    """A mask of the groups in whose fits the rounding of these predictors would show."""
+    at, bases = 1 + rounded, group_bases(problems, fits.is_solved)
+    scales = np.where(fits.is_solved, bases.scales[:, at].T, 1.0)
+    norms = bases.pivots[:, kernels.INPUT_ROUNDING, at].T / scales
+    return rounding_matters(norms, fits.unit_errors[at], fits.estimates[0, at], fits.residual_norm)
 
 
 def _one_pass(

@@ -17,8 +17,6 @@ from gramfit.fitting.many.groups.moments import (
     recentre,
 )
 from gramfit.fitting.many.reference_levels import left_out_of
-from gramfit.fitting.rounding import rounding_matters
-from gramfit.kernels.constants import FLOAT64_ROUNDING
 from gramfit.linalg.least_squares import refinement_passes, rounding_zeros
 
 
@@ -45,24 +43,6 @@ def solve_groups(problems: Problems) -> Fits:
 
     list(in_order(fill, row_ranges(len(rows), solving_work(predictors))))
     return fits
-
-
-def need_lows(moments: GroupMoments, fits: Fits, rounded: np.ndarray) -> np.ndarray:
-    """A mask of the groups in whose fits the rounding of these predictors would show."""
-    at, solved = 1 + rounded, np.flatnonzero(fits.is_solved)
-    means, spreads = (each[at] for each in moments.spreads(solved))
-    shifts, peaks, fractions = (
-        moments.scalings[solved, row, at[:, None]]
-        for row in (kernels.SHIFT, kernels.PEAK, kernels.FRACTION)
-    )
-    sizes = np.where(shifts == 0, spreads, np.hypot(means, spreads)) * np.sqrt(fits.weight[solved])
-    norms = np.where((fractions == 0) & (peaks >= 1) & (peaks <= 2.0**53), 0.0, sizes)
-    errors, coef = (each[at][:, solved] for each in (fits.unit_errors, fits.estimates[0]))
-    marks = np.zeros(len(moments.rows), bool)
-    marks[solved] = rounding_matters(
-        FLOAT64_ROUNDING * norms, errors, coef, fits.residual_norm[solved]
-    )
-    return marks
 
 
 def refine(problems: Problems, fits: Fits) -> None:
