@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 ALL = "accuracy", "arrays", "startup", "descent", "tables", "formats", "inference", "penalties"
-ALL += "selection", "wide", "groups", "panels", "interfaces", "scaling"
+ALL += "selection", "wide", "groups", "constraints", "panels", "interfaces", "text_files", "scaling"
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ALL:
