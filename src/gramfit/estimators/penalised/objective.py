@@ -115,13 +115,16 @@ def penalties_at(
     data: CentredProducts, response: int, form: PenaltyForm, alphas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """l1 and l2, a row for each alpha. Constant columns are held at zero, even if standardised."""
-    count, norms = data.predictors, np.sqrt(data.squares)
-    sizes = norms / math.sqrt(data.weight) if form.standardize else data.units[:count]
+    count, units = data.predictors, data.units[: data.predictors]
     with np.errstate(over="ignore", invalid="ignore"):
         strengths = alphas[:, None] * (data.weight if form.per_row else 1.0)
-        l1 = strengths * form.l1_ratio * data.units[count + response] * sizes
-        l2 = strengths * (1.0 - form.l1_ratio) * sizes * sizes
-    held = ~((norms > data.floor[:count]) & (l2 < _INFINITE_PENALTY))
+        l1 = strengths * form.l1_ratio * data.units[count + response]
+        l2 = strengths * (1.0 - form.l1_ratio)
+        if form.standardize:  # l2 takes the variance itself, which a root would round
+            l1, l2 = l1 * np.sqrt(data.squares / data.weight), l2 * data.squares / data.weight
+        else:
+            l1, l2 = l1 * units, l2 * units * units
+    held = ~((np.sqrt(data.squares) > data.floor[:count]) & (l2 < _INFINITE_PENALTY))
     l1[held], l2[held] = np.inf, 0.0
     return l1, l2
 
