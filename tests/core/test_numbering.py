@@ -120,3 +120,15 @@ def test_text_is_numbered_whatever_a_sample_shows(rows, count, dtype):
     values, found = factorize(text.cast(dtype))
     assert values.name == "^a$" and len(values) == len(set(picks.tolist()))
     assert np.array_equal(np.array(values.to_list())[found].astype(int), picks)
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.Int8, pl.UInt32, pl.String, pl.Categorical, pl.Enum([*"013"])]
+)
+def test_clusters_of_any_type_give_the_same_errors(dtype):
+    random = np.random.default_rng(2)
+    x, y = random.normal(size=(2, 1500))
+    numbered = pl.DataFrame({"x": x, "y": y, "g": random.choice([0, 1, 3], 1500)})
+    retyped = numbered.with_columns(pl.col("g").cast(pl.String).cast(dtype))
+    errors = [gf.lm("y ~ x", data, cluster="g").std_error for data in (retyped, numbered)]
+    assert_allclose(*errors, 1e-13)
