@@ -154,7 +154,7 @@ def lm(
     >>> model.names
     ['(Intercept)', 'area', 'district[north]', 'district[south]']
     """
-    from gramfit.fitting.table_inputs import design_and_table, fit_table, read_options
+    from gramfit.fitting.formula_tables import design_and_table, fit_table, read_options
 
     estimator = _estimator(method)
     options = _options(errors, lags, cluster, weights, weight_kind, time, unit)

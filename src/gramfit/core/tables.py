@@ -33,6 +33,10 @@ class Batch(NamedTuple):
             locate = partial(_locate_after, self.locate, at)
             yield Batch(self.frame.slice(at, rows), self.start + at, locate, self.file)
 
+    def columns_at(self, names: Iterable[str], rows: np.ndarray | None) -> dict[str, pl.Series]:
+        """These columns, in the rows at these positions, or in all."""
+        return {n: self.frame[n] if rows is None else self.frame[n][rows] for n in names}
+
 
 def _locate_after(locate: Callable[[int], str], skipped: int, row: int) -> str:
     return locate(skipped + row)
@@ -111,8 +115,8 @@ def frame_of(columns: Sequence[pl.Series], height: int = 0) -> pl.DataFrame:
 
 def fold(name: str) -> str:
     """A name without the differences that a reader wouldn't see, or wouldn't care about."""
-    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return plain.removeprefix("# ")  # NumPy's savetxt starts the header so
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return folded.removeprefix("# ")  # NumPy's savetxt starts the header so
 
 
 def as_frame(columns: Mapping[str, Any]) -> pl.DataFrame:

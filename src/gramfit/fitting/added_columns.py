@@ -14,7 +14,7 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.tables import Batch, Table, frame_of
-from gramfit.data.arrays import numbers
+from gramfit.data.arrays import check_indexes, numbers
 from gramfit.data.table import LocalTable
 from gramfit.design.formula.shifts import Shifted
 from gramfit.design.formula.timing import Timing, shifted_columns
@@ -43,12 +43,11 @@ def with_shifts(
     sources = dict.fromkeys([*(shifted.column for shifted in shifts.values()), *timing.columns])
     source, blank = table.select(list(sources)), None
     if keep_blank and table.from_files and timing.time is None:
-        batches, marks = zip(
-            *((b, _blank_rows(cells)) for b, cells in source.verbatim()), strict=True
-        )
-        blank = np.concatenate(marks)
+        marked = [(batch, _blank_rows(cells)) for batch, cells in source.verbatim()]
+        batches = [batch for batch, _ in marked]
+        blank = np.concatenate([marks for _, marks in marked])
     else:
-        batches = tuple(source.batches())
+        batches = list(source.batches())
     starts = [0, *accumulate(batch.frame.height for batch in batches)]
 
     def locate(row: int) -> str:
@@ -60,8 +59,9 @@ def with_shifts(
     return _with_columns(table, columns), timing
 
 
-def with_weights(table: Table, weights: object) -> Table:
-    """The table with an array as its column `GIVEN_WEIGHTS`."""
+def with_weights(table: Table, weights: object, data: object) -> Table:
+    """The table of the user's `data`, with an array as its column `GIVEN_WEIGHTS`."""
+    check_indexes({"data": data, "weights": weights})
     if not isinstance(table, LocalTable) or table.from_files:
         raise GramfitError(
             "Weights can be an array only for a frame in memory. Give the name of a column, or "

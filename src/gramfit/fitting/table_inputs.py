@@ -1,8 +1,7 @@
-"""Tables as rows of numbers: for a formula that is to be learned, or for a fitted model."""
+"""Tables that are given to a fitted model, as rows of numbers."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -10,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.days import from_days
-from gramfit.core.errors import GramfitError, MissingColumn, suggestion
-from gramfit.core.rows import InMemory, Mapped, Part, Rows, Source, composed
+from gramfit.core.errors import GramfitError, MissingColumn
+from gramfit.core.rows import Mapped, Part, Rows, Source, composed
 from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
 from gramfit.data.arrays import numbers
@@ -19,68 +18,19 @@ from gramfit.data.columns import Request
 from gramfit.data.opening import is_files, open_table, rereadable
 from gramfit.data.options import ReadOptions
 from gramfit.data.screening import screened
-from gramfit.data.table import held
 from gramfit.design.base import Design
-from gramfit.design.formula import FormulaDesign, parse, with_new_levels
-from gramfit.design.formula.columns import check_key
+from gramfit.design.formula import FormulaDesign, with_new_levels
 from gramfit.design.formula.subsets import with_removed_of, without_removed
-from gramfit.estimators.base import Estimator
 from gramfit.estimators.instruments import without_instruments
 from gramfit.fitting.added_columns import GIVEN_WEIGHTS
-from gramfit.fitting.formula_tables import learn_from_data, open_as_fitted, timing_of
-from gramfit.fitting.pipeline import estimate, extend, require_moments
+from gramfit.fitting.fitted_columns import open_for_design
+from gramfit.fitting.formula_tables import read_options, rows_to_fit
+from gramfit.fitting.pipeline import extend, require_moments
 from gramfit.fitting.rounding import exact_if_needed, fit_exactly
 from gramfit.inference.absorbed import with_effects
 from gramfit.inference.prediction import SolePredictor
-from gramfit.inference.result import REMEMBERED, Options, Result
+from gramfit.inference.result import REMEMBERED, Result
 from gramfit.linalg.moments import embed_predictors
-
-
-def read_options(given: Mapping[str, Any]) -> ReadOptions:
-    known = [field.name for field in fields(ReadOptions)]
-    for name in given.keys() - known:
-        choices = [*known, "weights", "method", "errors", "lags", "cluster", "weight_kind", "where"]
-        choices += ["time", "unit"]
-        raise GramfitError(f"There is no option {name!r}.{suggestion(name, choices)}")
-    return ReadOptions(**given)
-
-
-def design_and_table(
-    formula: str,
-    data: Any,
-    where: str | None,
-    weights: Any,
-    keys: tuple[str, ...],
-    options: ReadOptions,
-    frequency: bool,
-    groups: tuple[str, ...] = (),
-    causal: bool = False,
-    time: object = None,
-    unit: object = None,
-) -> tuple[FormulaDesign, Table]:
-    """The design that a formula learns from the data, and the table of the columns that it uses."""
-    parsed, timing = parse(formula, where), timing_of(time, unit)
-    design, table = learn_from_data(
-        parsed, data, weights, keys, timing, options, frequency=frequency, causal=causal
-    )
-    for name in groups:
-        check_key(name, table.schema[name])
-    return design, screened(table, design, options, groups).select(design.fit_columns)
-
-
-def fit_table(
-    table: Table, design: FormulaDesign, options: Options, estimator: Estimator
-) -> Result:
-    table = held(table) if options.robust else table
-    return fit_exactly(
-        lambda encoding: estimate(rows_to_fit(table, encoding), design, options, [estimator])[0],
-        design,
-    )
-
-
-def rows_to_fit(table: Table, design: FormulaDesign) -> Source[Part]:
-    in_memory = not getattr(table, "from_files", True)
-    return (InMemory if in_memory else Mapped)(table, partial(_part_to_fit, design))
 
 
 def table_to_predict(
@@ -195,8 +145,11 @@ class TableInputs(NamedTuple):
     def open(self, names: Sequence[str], keep_blank: bool = False) -> Table:
         """These columns, each read as it was in the fit."""
         options = self._options() if is_files(self.data) else read_options(self.read)
-        result = self.result._replace(design=self.design)
-        return open_as_fitted(result, self.data, names, options, self.weights, keep_blank)
+        absorbed, na_values = self.result.absorbed, self.result.options.na_values
+        text_keys = absorbed.text_columns if absorbed else ()
+        return open_for_design(
+            self.design, self.data, names, options, na_values, text_keys, self.weights, keep_blank
+        )
 
     def _screened(self, table: Table, design: FormulaDesign) -> Table:
         """With the guards that a fit has against totals and codes for missing values."""
@@ -209,19 +162,8 @@ class TableInputs(NamedTuple):
         return read_options(remembered | given)
 
 
-def _part_to_fit(design: FormulaDesign, batch: Batch) -> Part:
-    rows, kept, dropped = design.encode(batch)
-    keys = _keys(batch, design.keys + design.absorbed_columns, kept)
-    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, dropped, keys)
-
-
 def _size(part: Part) -> int:
     return part.rows.size
-
-
-def _keys(batch: Batch, names: Sequence[str], kept: np.ndarray | None) -> dict[str, pl.Series]:
-    columns = {name: batch.frame[name] for name in names}
-    return columns if kept is None else {name: c.gather(kept) for name, c in columns.items()}
 
 
 def _part_to_predict(
@@ -234,9 +176,8 @@ def _part_to_predict(
     if weigh is not None:
         values = weigh(batch)
         rows = rows._replace(weights=values if kept is None else values[kept])
-    return Part(
-        rows, batch.start, batch.frame.height, batch.locate, kept, keys=_keys(batch, keys, kept)
-    )
+    columns = batch.columns_at(keys, kept)
+    return Part(rows, batch.start, batch.frame.height, batch.locate, kept, keys=columns)
 
 
 def _regressors(width: int, part: Part) -> Part:

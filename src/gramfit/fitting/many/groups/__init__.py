@@ -17,12 +17,12 @@ import polars as pl
 from gramfit.core.errors import GramfitError
 from gramfit.data.opening import is_files, rereadable
 from gramfit.data.options import ReadOptions
+from gramfit.fitting.formula_tables import design_and_table, read_options
 from gramfit.fitting.many.formulas import refuse_parts
 from gramfit.fitting.many.groups.passes import fit_groups
 from gramfit.fitting.many.groups.predictions import open_new_rows, table_of_predictions
 from gramfit.fitting.many.groups.table import table_of_groups
 from gramfit.fitting.many.keys import key_names
-from gramfit.fitting.table_inputs import design_and_table, read_options
 from gramfit.inference.result import Options
 
 

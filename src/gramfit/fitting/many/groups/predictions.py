@@ -14,7 +14,7 @@ from gramfit.core.tables import TEXT_TYPES, Batch, Table, as_frame
 from gramfit.data.options import ReadOptions
 from gramfit.design.formula import FormulaDesign
 from gramfit.design.formula.columns import check_key
-from gramfit.fitting.formula_tables import open_for_design
+from gramfit.fitting.fitted_columns import open_for_design
 from gramfit.fitting.many.dense_rows import DenseRows, written_out
 from gramfit.fitting.many.groups.bases import group_bases
 from gramfit.fitting.many.groups.own_designs import rows_of_each

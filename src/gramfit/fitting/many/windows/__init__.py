@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from gramfit.fitting.formula_tables import design_and_table, read_options
 from gramfit.fitting.many.formulas import refuse_parts
 from gramfit.fitting.many.windows.options import check_against_data, window_options
 from gramfit.fitting.many.windows.table import table_of_windows
-from gramfit.fitting.table_inputs import design_and_table, read_options
 
 
 def fit_rolling(
