@@ -40,7 +40,7 @@ def with_shifts(
         raise GramfitError(
             f"The column {name!r} has the name of a shift in the formula. Rename it."
         )
-    sources = dict.fromkeys([*(shifted.column for shifted in shifts.values()), *timing.columns])
+    sources = dict.fromkeys([*(shifted.column for shifted in shifts.values()), *timing.sources])
     source, blank = table.select(list(sources)), None
     if keep_blank and table.from_files and timing.time is None:
         marked = [(batch, _blank_rows(cells)) for batch, cells in source.verbatim()]

@@ -30,7 +30,7 @@ def open_for_design(
     added = {*shifts} if weights is None else {*shifts, GIVEN_WEIGHTS}
     sources = dict.fromkeys(name for name in names if name not in added)
     if shifts:
-        sources |= dict.fromkeys((*(s.column for s in shifts.values()), *design.timing.columns))
+        sources |= dict.fromkeys((*(s.column for s in shifts.values()), *design.timing.sources))
 
     def among(columns: Sequence[str]) -> list[str]:
         return [name for name in columns if name in sources]

@@ -57,6 +57,8 @@ def design_and_table(
     separate fits. `learn` describes the other arguments.
     """
     parsed, timing = parse(formula, where), _timing(time, unit)
+    if groups or causal:
+        timing = timing._replace(by=groups)
     if not all(isinstance(name, str) for name in keys):
         raise GramfitError("With a formula, clusters and groups are given as the name of a column.")
     table = open_table(data, _request(parsed, weights, keys, timing), options)

@@ -50,8 +50,9 @@ from gramfit.design.formula.functions import (
 from gramfit.design.formula.functions.base import Binning, Kind, Offset
 from gramfit.design.formula.kinds import KINDS
 from gramfit.design.formula.parser import parse_expression
+from gramfit.design.formula.steps import SCALES, Step
 from gramfit.design.formula.terms import MAX_ORDER
-from gramfit.design.formula.timing import SCALES, Step, Timing
+from gramfit.design.formula.timing import Timing
 from gramfit.design.formula.tree import Node
 from gramfit.design.formula.variables import CodedTerm, Variable, variable
 

@@ -3,44 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError
+from gramfit.core.labels import find, plain
 from gramfit.core.numbering import distinct, factorize, places
 from gramfit.core.tables import TEXT_TYPES, frame_of
-from gramfit.core.times import instants, is_time, wall_clock
+from gramfit.core.times import instants, is_time
 from gramfit.design.formula.columns import check_key
 from gramfit.design.formula.functions.dates import compact_dates
 from gramfit.design.formula.shifts import Shifted
-
-Scale = Literal["number", "month", "day", "microsecond"]
-SCALES: tuple[Scale, ...] = ("number", "month", "day", "microsecond")
+from gramfit.design.formula.steps import (
+    Intervals,
+    Step,
+    Steps,
+    counts_on,
+    find_steps,
+    irregular_times,
+    periods_on,
+)
 
 _FARTHEST = 2**62  # beyond any time, and within 64 bits
 _LEAST_DATE = 100001  # as a number: January of the year 1000
-_SHORTEST_MONTH = 25  # days from one month's last trading day to the next one's
-_MULTIPLES = {
-    "number": {"": 1},
-    "month": {"year": 12, "month": 1},
-    "day": {"week": 7, "day": 1},
-    "microsecond": {"hour": 3600 * 10**6, "minute": 60 * 10**6, "second": 10**6, "microsecond": 1},
-}
 
 
-class Step(NamedTuple):
-    """The time from one period to the next."""
+@dataclass(frozen=True, eq=False)
+class GroupSteps:
+    """The steps of groups that don't all have the same one."""
 
-    size: int
-    scale: Scale
-
-    def __str__(self) -> str:
-        word, size = next(m for m in _MULTIPLES[self.scale].items() if self.size % m[1] == 0)
-        count = self.size // size
-        return f"{count:,} {word}{'s' * (count > 1)}".strip()
+    keys: list[pl.Series]  # each is `plain`
+    steps: Steps
 
 
 class Timing(NamedTuple):
@@ -49,10 +46,19 @@ class Timing(NamedTuple):
     time: str | None = None
     unit: tuple[str, ...] = ()
     step: Step | None = None  # learned from the times, if anything is shifted
+    # The rest are for many fits, in which each group learns its own step from dates.
+    by: tuple[str, ...] | None = None  # None for a single fit
+    group_steps: GroupSteps | None = None  # a group that isn't among them goes by `step`
+    longer_intervals: int = 0  # the most that come in any group before its first of one step
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.unit if self.time is None else (*self.unit, self.time)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """All the columns that say where a shift leads."""
+        return (*self.columns, *(self.by or ()))
 
     @property
     def note(self) -> str:
@@ -83,6 +89,12 @@ class _Grid(NamedTuple):
         found[self.rows] = np.where(at < 0, -1, self.rows[at])
         return found
 
+    def intervals(self) -> Intervals:
+        """Between the neighbouring times of each unit, all as one group."""
+        units = self.cells - self.ranks
+        at = np.flatnonzero((units[1:] == units[:-1]) & (self.cells[1:] > self.cells[:-1]))
+        return Intervals(self.rows[at], self.rows[at + 1], np.zeros(1, np.intp))
+
 
 def _grid(units: np.ndarray, periods: pl.Series) -> _Grid:
     is_known = units >= 0
@@ -101,7 +113,7 @@ def _grid(units: np.ndarray, periods: pl.Series) -> _Grid:
 
 
 def _finest_grid(units: np.ndarray, times: pl.Series) -> _Grid:
-    return _grid(units, _periods(times, "microsecond" if is_time(times.dtype) else "number"))
+    return _grid(units, periods_on(times, "microsecond" if is_time(times.dtype) else "number"))
 
 
 def _places(ascending: np.ndarray, wanted: np.ndarray, steps: int) -> np.ndarray:
@@ -135,10 +147,15 @@ def shifted_columns(
     else:
         times = _times(frame[timing.time], timing.step)
         grid = _finest_grid(units, times)
-        step = timing.step or _step(times, grid, shifts)
-        if step.scale in ("month", "day"):
-            grid = _grid(units, _periods(times, step.scale))
-        timing, size = timing._replace(step=step), step.size
+        if timing.step is None:
+            groups = [frame[name] for name in timing.by or ()]
+            timing = _with_steps(timing, times, grid.intervals(), shifts, groups)
+        assert timing.step is not None
+        size, scale = timing.step
+        if timing.group_steps:
+            grid, size = _grid_of_groups(frame, units, times, timing), 1
+        elif scale in ("month", "day"):
+            grid = _grid(units, periods_on(times, scale))
     _refuse_repeats(grid, frame, timing, locate)
 
     @cache
@@ -158,8 +175,10 @@ def shifted_columns(
 def period_numbers(times: pl.Series) -> np.ndarray:
     """Times, none of them missing, as whole numbers that are 1 apart for one step."""
     times = _times(times, None)
-    step = _step(times, _finest_grid(_units([], len(times)), times), {})
-    return _periods(times, step.scale).to_numpy() // step.size
+    intervals = _finest_grid(_units([], len(times)), times).intervals()
+    step = _with_steps(IN_ORDER, times, intervals, {}, []).step
+    assert step is not None
+    return counts_on(times, step.scale) // step.size
 
 
 def _units(keys: list[pl.Series], height: int) -> np.ndarray:
@@ -210,61 +229,69 @@ def _are_dates(column: pl.Series) -> bool:
     return not compact_dates(column.drop_nulls().unique()).has_nulls()
 
 
-def _periods(times: pl.Series, scale: Scale) -> pl.Series:
-    """The times as whole numbers. Months and days follow the clock, across summer time too."""
-    if scale == "number":
-        return times
-    times = times.alias("")
-    if scale == "microsecond":
-        return instants(times).dt.epoch("us")
-    clock = wall_clock(times).dt
-    counts = clock.epoch("d") if scale == "day" else clock.year() * 12 + clock.month()
-    return counts.cast(pl.Int64)
-
-
-def _step(times: pl.Series, grid: _Grid, shifts: Mapping[str, Shifted]) -> Step:
-    """1 for numbers. For dates, the longest step that divides every interval within a unit."""
-    units = grid.cells - grid.ranks
-    follows = np.flatnonzero((units[1:] == units[:-1]) & (grid.cells[1:] > grid.cells[:-1]))
-
-    def intervals(scale: Scale) -> np.ndarray:
-        periods = _periods(times, scale)
-        counts = (periods.fill_null(0) if periods.has_nulls() else periods).to_numpy()[grid.rows]
-        return counts[follows + 1] - counts[follows]
-
+def _with_steps(
+    timing: Timing,
+    times: pl.Series,
+    intervals: Intervals,
+    shifts: Mapping[str, Shifted],
+    groups: list[pl.Series],
+) -> Timing:
+    """The step is 1 for numbers. Dates show theirs, in each group that these columns name."""
     if not is_time(times.dtype):
-        spacing = int(np.gcd.reduce(intervals("number"))) or 1
-        if any(k % spacing for shifted in shifts.values() for k in shifted.steps):
-            raise GramfitError(
-                f"Lags go by the value of {times.name!r}, and its values are multiples of "
-                f"{spacing:,} apart. For one such period, write lag(x, {spacing}) or "
-                f"diff(x, {spacing})."
-            )
-        return Step(1, "number")
-    if not len(follows):
-        return Step(1, "day")
-    scale = _scale(
-        wall_clock(times).alias("").gather(grid.rows), intervals("day"), intervals("month")
-    )
-    found = intervals(scale)
-    step = Step(int(np.gcd.reduce(found)) or 1, scale)
-    if step.size < found.min():
+        _check_spacing(times, intervals, shifts)
+        return timing._replace(step=Step(1, "number"))
+    if not len(intervals.later):
+        return timing._replace(step=Step(1, "day"))
+    if groups:
+        intervals = _within_groups(intervals, _units(groups, len(times)))
+    steps, is_one_step = find_steps(times, intervals)
+    is_regular = intervals.each(np.logical_or, is_one_step)
+    if not is_regular.any():
+        raise irregular_times(times.name)
+    timing = timing._replace(step=steps.one(int(is_regular.argmax())))
+    if np.ptp(steps.sizes) or np.ptp(steps.scales):
+        keys = [plain(key.gather(intervals.later[intervals.starts])) for key in groups]
+        timing = timing._replace(group_steps=GroupSteps(keys, steps))
+    if timing.by is None or is_one_step.all():
+        return timing
+    ends = counts_on(times, "microsecond")[intervals.later]
+    first = intervals.each(np.minimum, np.where(is_one_step, ends, _FARTHEST))
+    longer = intervals.each(np.add, ~is_one_step & (ends <= intervals.spread(first)))
+    return timing._replace(longer_intervals=int(longer.max()))
+
+
+def _check_spacing(times: pl.Series, intervals: Intervals, shifts: Mapping[str, Shifted]) -> None:
+    spacing = int(np.gcd.reduce(intervals.lengths(counts_on(times, "number")))) or 1
+    if any(k % spacing for shifted in shifts.values() for k in shifted.steps):
         raise GramfitError(
-            f"The times in column {times.name!r} have no regular step, so lags can't go by them. "
-            "Round them, number the periods, or sort the rows and leave out time= (--time)."
+            f"Lags go by the value of {times.name!r}, and its values are multiples of "
+            f"{spacing:,} apart. For one such period, write lag(x, {spacing}) or "
+            f"diff(x, {spacing})."
         )
-    return step
 
 
-def _scale(clock: pl.Series, days: np.ndarray, months: np.ndarray) -> Scale:
-    """The scale on which the times are regular, from the intervals between neighbours."""
-    # Times that are always 30 days apart can pass over February, and are not monthly.
-    is_fixed = days.min() and not (days % days.min()).any() and (months != months[0]).any()
-    is_sparse = days.min() >= _SHORTEST_MONTH and months.min() > 0
-    if is_sparse and (not is_fixed or clock.dt.day().n_unique() == 1):
-        return "month"
-    at_one_time = clock.dtype == pl.Date or clock.dt.time().n_unique() == 1
-    return "day" if at_one_time else "microsecond"
+def _within_groups(intervals: Intervals, labels: np.ndarray) -> Intervals:
+    """Those that lie within a group. If none does, as in fits by date, all stay as one group."""
+    earlier, later, _ = intervals
+    at = np.flatnonzero((labels[earlier] == labels[later]) & (labels[later] >= 0))
+    if not len(at):
+        return intervals
+    at = at[labels[later[at]].argsort(kind="stable")]
+    return Intervals(earlier[at], later[at], np.flatnonzero(np.diff(labels[later[at]], prepend=-1)))
+
+
+def _grid_of_groups(
+    frame: pl.DataFrame, units: np.ndarray, times: pl.Series, timing: Timing
+) -> _Grid:
+    """Periods that count each row's own steps."""
+    assert timing.by and timing.step and timing.group_steps
+    groups = find([frame[name] for name in timing.by], timing.group_steps.keys)
+    steps = timing.group_steps.steps.followed_by(timing.step).take(groups)
+    periods, remainders = np.divmod(steps.periods(times), steps.sizes)
+    # Rows are whole steps apart only if they have the same step, and the same remainder by it.
+    series = _units([pl.Series(key) for key in (units, *steps, remainders)], len(units))
+    series[(units < 0) | times.is_null().to_numpy()] = -1
+    return _grid(series, pl.Series(periods))
 
 
 def _refuse_repeats(
