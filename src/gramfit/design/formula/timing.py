@@ -12,7 +12,7 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.labels import find, plain
-from gramfit.core.numbering import distinct, factorize, places
+from gramfit.core.numbering import by_position, distinct, factorize, places
 from gramfit.core.tables import TEXT_TYPES, frame_of
 from gramfit.core.times import instants, is_time
 from gramfit.design.formula.columns import check_key
@@ -119,12 +119,10 @@ def _finest_grid(units: np.ndarray, times: pl.Series) -> _Grid:
 def _places(ascending: np.ndarray, wanted: np.ndarray, steps: int) -> np.ndarray:
     """Where each value is; or -1. Without gaps, each is so many steps before its own place."""
     size = len(ascending)
-    at = np.arange(size)
-    at -= min(max(steps, -size), size)
-    at.clip(0, size - 1, out=at)
-    misses = np.flatnonzero(ascending[at] != wanted)
-    near = np.minimum(ascending.searchsorted(wanted[misses]), size - 1)
-    at[misses] = np.where(ascending[near] == wanted[misses], near, -1)
+    at = np.arange(-steps, size - steps)
+    misses = np.flatnonzero((at < 0) | (at >= size) | (ascending.take(at, mode="clip") != wanted))
+    near = ascending.searchsorted(wanted[misses])
+    at[misses] = np.where(ascending.take(near, mode="clip") == wanted[misses], near, -1)
     return at
 
 
@@ -141,11 +139,11 @@ def shifted_columns(
     """
     units = _units([frame[name] for name in timing.unit], frame.height)
     if blank is not None:
-        units[blank] = -1
+        units = np.where(blank, -1, units)
     if timing.time is None:
         grid, size = _grid(units, _in_order(units)), 1
     else:
-        times = _times(frame[timing.time], timing.step)
+        times = as_times(frame[timing.time], timing.step)
         grid = _finest_grid(units, times)
         if timing.step is None:
             groups = [frame[name] for name in timing.by or ()]
@@ -165,16 +163,16 @@ def shifted_columns(
 
     columns = []
     for name, shifted in shifts.items():
-        column = frame[shifted.column].alias("")
+        column = frame[shifted.column]
         for steps in shifted.steps:
-            column = column.gather(rows_before(steps))
+            column = column[rows_before(steps)]
         columns.append(column.alias(name))
     return frame_of(columns), timing
 
 
 def period_numbers(times: pl.Series) -> np.ndarray:
     """Times, none of them missing, as whole numbers that are 1 apart for one step."""
-    times = _times(times, None)
+    times = as_times(times, None)
     intervals = _finest_grid(_units([], len(times)), times).intervals()
     step = _with_steps(IN_ORDER, times, intervals, {}, []).step
     assert step is not None
@@ -188,10 +186,9 @@ def _units(keys: list[pl.Series], height: int) -> np.ndarray:
     for key in keys:
         check_key(key.name, key.dtype)
     if len(keys) == 1 and not keys[0].dtype.is_float() and not keys[0].has_nulls():
-        return factorize(keys[0])[1].astype(np.int64)
-    keys = [key.alias(str(i)) for i, key in enumerate(keys)]
-    frame = frame_of([key.fill_nan(None) if key.dtype.is_float() else key for key in keys])
-    return places(frame, distinct(frame)).astype(np.int64)
+        return factorize(keys[0])[1]
+    frame = by_position(k.alias("").fill_nan(None) if k.dtype.is_float() else k for k in keys)
+    return places(frame, distinct(frame))
 
 
 def _in_order(units: np.ndarray) -> pl.Series:
@@ -201,7 +198,7 @@ def _in_order(units: np.ndarray) -> pl.Series:
     return pl.Series(periods)
 
 
-def _times(column: pl.Series, step: Step | None) -> pl.Series:
+def as_times(column: pl.Series, step: Step | None) -> pl.Series:
     """Dates, or whole numbers. Values that all read as dates, such as 202001, are dates."""
     name, column = column.name, column.alias("")
     column = column.fill_nan(None) if column.dtype.is_float() else column
@@ -250,7 +247,7 @@ def _with_steps(
         raise irregular_times(times.name)
     timing = timing._replace(step=steps.one(int(is_regular.argmax())))
     if np.ptp(steps.sizes) or np.ptp(steps.scales):
-        keys = [plain(key.gather(intervals.later[intervals.starts])) for key in groups]
+        keys = [plain(key[intervals.later[intervals.starts]]) for key in groups]
         timing = timing._replace(group_steps=GroupSteps(keys, steps))
     if timing.by is None or is_one_step.all():
         return timing
