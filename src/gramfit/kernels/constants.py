@@ -14,7 +14,6 @@ from gramfit.kernels.processor import PROCESSOR
 LANES = PROCESSOR.lanes
 PADDING = 8  # the most lanes on any processor, so that moments can move between machines
 BLOCK_ROWS = 384  # summed at once: two panels of that many fit in the smallest cache
-TRANSFORM_STEP = 4 * LANES  # the outputs of `transform_rows` need room for a multiple of this
 INVALID = -1  # in place of a count of rows: a value or a weight isn't allowed
 
 # The rows of `scaling`, which has a column for each column of the Gram matrix.

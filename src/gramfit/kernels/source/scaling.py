@@ -5,7 +5,7 @@ import numpy as np
 from gramfit.kernels.arithmetic import scale_for
 from gramfit.kernels.constants import EARLIER_SQUARES, EPSILON, FRACTION, LANES, PEAK, SHIFT
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
+from gramfit.kernels.source.compiling import kernel, nonallocating_kernel, subroutine
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Floats3D, Out, Strided
 from gramfit.kernels.source.vector import larger, load, store
 
@@ -84,33 +84,11 @@ def merge_into(
             shift = (shift * scale + total / (weight + other_weight)) / scale  # the weighted mean
         reshift(gram, scaling, j, shift)
         reshift(other, other_scaling, j, shift)
-    add_aligned(gram, scaling, other, other_scaling, size)
-
-
-@inline
-def are_aligned(scaling: np.ndarray, other: np.ndarray, width: int) -> bool:
-    """Whether both hold their leading columns with the same shifts and scales."""
-    for j in range(1, width):
-        if scaling[SHIFT, j] != other[SHIFT, j]:
-            return False
-        if scale_for(scaling[PEAK, j]) != scale_for(other[PEAK, j]):
-            return False
-    return True
-
-
-@inline
-def add_aligned(
-    gram: np.ndarray, scaling: np.ndarray, other: np.ndarray, other_scaling: np.ndarray, width: int
-) -> None:
-    """`merge_into` for moments that `are_aligned`. `other` doesn't change."""
-    for j in range(0, width, LANES):
+    for j in range(0, size, LANES):
         for row in (PEAK, FRACTION, EPSILON):
             store(scaling, (row, j), larger(load(scaling, (row, j)), load(other_scaling, (row, j))))
-        store(
-            scaling,
-            (EARLIER_SQUARES, j),
-            load(scaling, (EARLIER_SQUARES, j)) + load(other_scaling, (EARLIER_SQUARES, j)),
-        )
-    for i in range(width):
-        for j in range(i - i % LANES, width, LANES):
+        at = EARLIER_SQUARES, j
+        store(scaling, at, load(scaling, at) + load(other_scaling, at))
+    for i in range(size):
+        for j in range(i - i % LANES, size, LANES):
             dd.add_to_entries(gram, i, j, dd.entries(other, i, j))
