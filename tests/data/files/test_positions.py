@@ -5,8 +5,7 @@ import random
 from gramfit.data.files.text import positions
 
 
-def test_records_are_where_the_csv_module_finds_them(monkeypatch):
-    monkeypatch.setattr(positions, "_STEP", 64)
+def test_records_are_where_the_csv_module_finds_them():
     rng = random.Random(0)
     cells = ["", "", " ", "1", "a b", '""', '"a,b"', '"a\n,""b"']
     records = [",".join(rng.choices(cells, k=rng.randint(1, 4))) + "\n" for _ in range(500)]
@@ -21,9 +20,8 @@ def test_records_are_where_the_csv_module_finds_them(monkeypatch):
     assert index.lone.tolist() == lone
 
 
-def test_a_leading_zero_is_found_wherever_the_text_is_cut(monkeypatch):
-    monkeypatch.setattr(positions, "_STEP", 8)
-    for pad in range(20):
+def test_a_leading_zero_is_found_wherever_the_text_is_cut():
+    for pad in range(70):
         start = b"1" * pad + b"," * bool(pad)
         for cell in b"07", b" 07", b'"07"':
             assert positions.has_leading_zeros(start + cell + b"\n", ",")

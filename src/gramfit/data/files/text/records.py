@@ -6,12 +6,11 @@ from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from gramfit.core.errors import GramfitError
 from gramfit.data.files.cells.missing import QUOTED_NA
 from gramfit.data.files.layout.comments import Comments, comment_or_data
-from gramfit.data.files.text.positions import NEWLINE, QUOTE, count, places
+from gramfit.data.files.text.positions import NEWLINE, QUOTE, close_gaps, count, count_both, places
 
 LONGEST_RECORD = 32 << 20
 GAP = "\x1f"  # stands for a run of spaces between the fields of aligned text
@@ -63,7 +62,7 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
     """
     line, rest, mark = lines.start, b"", syntax.mark
     for block in select_lines(blocks, lines, place):
-        data = rest + (_close_gaps(block) if mark == GAP else block)
+        data = rest + (close_gaps(block, GAP) if mark == GAP else block)
         if b"#" in data:
             data = _empty_comments(data, syntax, line, place)
         end = len(data)
@@ -77,12 +76,13 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
         if len(rest) > LONGEST_RECORD and b'"' in rest:
             break
         if data:
-            yield (chunk := Chunk(data, line, count(data, "\n"), count(data, mark)))
+            chunk = Chunk(data, line, *count_both(data, "\n", mark))
+            yield chunk
             line += chunk.newlines
     if b'"' in rest:
         raise _unclosed(line + rest.count(b"\n", 0, rest.find(b'"')), place)
     if rest.strip(b" \n"):
-        yield Chunk(rest, line, count(rest, "\n"), count(rest, mark))
+        yield Chunk(rest, line, *count_both(rest, "\n", mark))
 
 
 def _start_of_gap(data: bytes, mark: str) -> int:
@@ -151,12 +151,6 @@ def _whole_lines(blocks: Iterable[bytes], place: str) -> Generator[bytes]:
             yield block
     if rest:
         yield rest + b"\n"
-
-
-def _close_gaps(block: bytes) -> bytes:
-    lines = pl.Series([block.decode()]).str.split("\n").explode()
-    fields = lines.str.extract_all(r'(?:"[^"]*")+|[^ \t]+')
-    return fields.list.join(GAP).str.join("\n").item().encode()
 
 
 def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> bytes:
