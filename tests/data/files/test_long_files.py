@@ -234,3 +234,9 @@ def test_files_that_disagree_are_named(save, read, tmp_path):
         read([first, save("x,y,z\n1,2,3\n", "b.csv")], everything=True)
     with pytest.raises(GramfitError, match=r"String in .*c\.parquet"):
         read([first, tmp_path / "c.parquet"])
+
+
+def test_whole_numbers_in_a_column_of_text_are_cleaned_as_text(save, read):
+    numbers = save("x,y\n1,1\nNA,2\n 2,3\n", "numbers.csv")
+    words = save("x,y\n" + "north,4\nsouth,5\neast,6\n" * 3, "words.csv")
+    assert read([numbers, words])["x"][:4] == ["1", None, "2", "north"]

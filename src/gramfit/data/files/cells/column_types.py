@@ -258,7 +258,7 @@ def _is_scaled(found: CellCounts) -> bool:
 
 def _ceiling(found: CellCounts) -> float:
     """A round bound, well above the percentages as fractions, and 100% at most if they are."""
-    exponent = math.frexp(0.00999 * (found.largest_percent or 0.0))[1]
+    exponent = math.frexp(0.00999 * found.largest_percent)[1]
     return math.ldexp(1, min(exponent + bool(exponent), 1000))
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -52,7 +53,7 @@ class CellCounts:
     marks: Counter[str] = field(default_factory=Counter)  # a number under this decimal mark only
     doubtful_marks: Counter[str] = field(default_factory=Counter)  # as in 1.234 and 1,234
     signs: Counter[str] = field(default_factory=Counter)  # of a currency, or of percent
-    largest_percent: float | None = None
+    largest_percent: float = 0.0
 
     measures: int = 0  # a number with a word or a bound, such as 12 kg or <0.5
     ranges: int = 0  # a label such as 3+ or 10-20
@@ -78,10 +79,10 @@ class CellCounts:
     def __add__(self, other: "CellCounts") -> "CellCounts":
         sums = dict(vars(self))
         for name, value in vars(other).items():
-            if value is None:
-                continue
-            is_count = name not in ("partial", "largest_percent")
-            sums[name] = sums[name] + value if is_count else max(sums[name] or value, value)
+            if name in ("partial", "largest_percent"):
+                sums[name] = max(sums[name], value)
+            elif value:
+                sums[name] = sums[name] + value
         return CellCounts(**sums)
 
     @property
@@ -110,12 +111,14 @@ def examine(cells: pl.Series, options: ReadOptions, loose: bool = False) -> Cell
 def parsed_numbers(values: pl.Series, mark: str) -> CellCounts:
     """The counts of a column that Polars took for whole numbers, or for evident fractions."""
     present = len(values) - values.null_count()
+    # The parser hides spaces and NA, which matter if the column turns out to be text after all.
+    found = partial(CellCounts, present=present, numbers=present, unclean=len(values))
     if values.dtype.is_float():
-        return CellCounts(present=present, numbers=present, marks=Counter({mark: 1}))
+        return found(marks=Counter({mark: 1}))
     whole = (values.drop_nulls() if values.has_nulls() else values).to_numpy()
     long = int(np.count_nonzero((whole >= 10**15) | (whole <= -(10**15))))
     compact = present * are_compact_dates(whole)
-    return CellCounts(present=present, numbers=present, whole=present, long=long, compact=compact)
+    return found(whole=present, long=long, compact=compact)
 
 
 def _names(cells: pl.Series) -> CellCounts | None:
@@ -205,7 +208,7 @@ def _written_numbers(cells: Tally) -> CellCounts:
             {m: cells.total(doubtful & digits.str.contains(m, literal=True)) for m in ".,"}
         ),
         signs=cells.only(number).counter(units.filter(number)),
-        largest_percent=float(percent.max()) if len(percent) else None,
+        largest_percent=float(percent.max(initial=0.0)),
     )
 
 
@@ -236,10 +239,8 @@ def _suffixed(cells: Tally) -> CellCounts:
 def _dates(cells: Tally, order: str | None) -> CellCounts:
     is_iso = parse_iso(cells.text).is_not_null()
     timed = is_iso & (cells.text.str.len_bytes() > len("2024-01-31"))
-    iso, others = (
-        CellCounts(dates=cells.total(is_iso), timed=cells.total(timed)),
-        cells.only(~is_iso),
-    )
+    iso = CellCounts(dates=cells.total(is_iso), timed=cells.total(timed))
+    others = cells.only(~is_iso)
     text, count = others.text, others.total
     if not text.str.contains("[0-9a-zA-Z][-/. ].*[-/. ][0-9]").any():
         return iso
