@@ -167,3 +167,11 @@ def test_other_formats_are_named(content, name, save):
 @pytest.mark.parametrize("first", ["PAR1", "ORC", "BZh1", "[m]", "{a}", "FEA1", "Obj", "RDX2"])
 def test_a_name_is_not_taken_for_a_format(first, save, read):
     assert read(save(f"{first},x,y\n1,2,3\n")) == {"x": [2], "y": [3]}
+
+
+@pytest.mark.parametrize("top", ["# exported today", "// x and y", "```json"])
+def test_a_line_above_json_lines_is_named(save, read, top):
+    path = save(top + '\n{"x": 1, "y": 2}\n{"x": 3, "y": 5}\n')
+    with pytest.raises(gf.GramfitError, match=f"JSON Lines .line 1 is '{top}'.*lines="):
+        read(path)
+    assert read(path, lines="2:") == {"x": [1, 3], "y": [2, 5]}

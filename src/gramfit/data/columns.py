@@ -22,6 +22,11 @@ class Request(NamedTuple):
     optional: Sequence[str] = ()  # read too, if the table has them
     dates: Sequence[str] = ()  # they stand in date(), so the summary needn't suggest it
 
+    @property
+    def takes_all(self) -> bool:
+        """Whether every column is of use. Predictions come with a copy of the rows."""
+        return self.everything or self.keep_blank
+
 
 def choose(labels: Sequence[str], request: Request, place: str) -> dict[str, int]:
     """The positions of the requested columns, in order, under the names that were asked for."""

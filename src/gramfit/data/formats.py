@@ -130,7 +130,7 @@ FORMATS = (
     Format("xls", rb"\xd0\xcf\x11\xe0", _workbook),
     Format("Parquet", rb"PAR1.{0,3}[^ -~\t\r\n]", open_parquet),
     Format("Arrow IPC or Feather", rb"ARROW1\x00|\xff{4}", open_arrow),
-    Format("JSON Lines", rb'(\xef\xbb\xbf)?\s*\{ *"', open_json_lines),
+    Format("JSON Lines", rb'(\xef\xbb\xbf)?\s*+((#|//|```)[^\n]*\n\s*+)*\{ *"', open_json_lines),
     Format(
         "Stata", rb"<stata_dta>|[f-s][\x00-\x02]\x01", partial(open_statistical, "Stata", ".dta")
     ),

@@ -69,10 +69,7 @@ def partition_table(
     """A row for each file, of the requested columns that all the paths give, typed as cells are."""
     asked = set(map(fold, [*request.names, *request.optional]))
     keys = [key for key in partitions[0] if all(key in each for each in partitions)]
-    everything = (
-        request.everything or request.keep_blank
-    )  # predictions come with a copy of the rows
-    keys = [key for key in keys if everything or fold(key) in asked]
+    keys = [key for key in keys if request.takes_all or fold(key) in asked]
     if not keys:
         return None
     cells = {

@@ -38,34 +38,40 @@ class RawTable(NamedTuple):
     likely: Types = {}  # of the columns that start with bare numbers
 
 
-def keeping(table: RawTable, room: int) -> RawTable:
-    """The same table, whose first batches are parsed only once, as far as `room` bytes go."""
-    kept: list[RawBatch] = []
+class KeptBatches:
+    """A table's first batches, as they were parsed to find its types, as far as `room` bytes go.
 
-    def batches(types: Types) -> Generator[RawBatch]:
-        nonlocal kept
-        table.file.check_unchanged()
-        if not all(_serves(raw, types) for raw in kept):
-            kept = []
-        own = kept.copy()
-        yield from own
-        if (read := own[-1].rest if own else table.batches) is None:
+    What a fit's own passes share is kept by `table.held`.
+    """
+
+    def __init__(self, table: RawTable, room: int) -> None:
+        self._table, self._room = table, room
+        self._kept: list[RawBatch] = []
+
+    def read(self, types: Types, keep: bool = False) -> Generator[RawBatch]:
+        """All the table's batches. With `keep`, those that it parses are kept too."""
+        self._table.file.check_unchanged()
+        if not all(_serves(raw, types) for raw in self._kept):
+            self._kept = []
+        kept = self._kept
+        yield from kept
+        rest = kept[-1].rest if kept else self._table.batches
+        if rest is None:
             return
-        # Fractions alone are fitted in one pass. Text and whole numbers take one more.
-        again = table.file.size <= room and any(dtype != pl.Float64 for dtype in types.values())
-        if again and own:
-            types = {at: column.dtype for at, column in own[-1].columns.items()} | dict(types)
-        free, whole = room - sum(map(_size, own)), True
-        with closing(read(types)) as later:
+        if kept:
+            keep = keep and self._table.file.size <= self._room
+            if keep:  # the later batches need all the columns that the first has
+                types = {at: column.dtype for at, column in kept[-1].columns.items()} | dict(types)
+        free = self._room - sum(map(_size, kept))
+        with closing(rest(types)) as later:
             for raw in later:
                 free -= _size(raw)
-                if whole := whole and free >= 0 and (again or not own):
-                    kept = own = [*own, raw]
+                keep = keep and free >= 0
+                if keep:
+                    self._kept = kept = [*kept, raw]
                 yield raw
-        if whole:
-            kept = [*own[:-1], own[-1]._replace(rest=None)]
-
-    return table._replace(batches=batches)
+        if keep:
+            self._kept = [*kept[:-1], kept[-1]._replace(rest=None)]
 
 
 def _serves(raw: RawBatch, types: Types) -> bool:

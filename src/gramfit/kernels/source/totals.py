@@ -11,7 +11,15 @@ from typing import Annotated
 import numpy as np
 
 from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
-from gramfit.kernels.source.signatures import Array, Bools2D, Floats1D, Floats2D, Ints1D, Ints2D, Out
+from gramfit.kernels.source.signatures import (
+    Array,
+    Bools2D,
+    Floats1D,
+    Floats2D,
+    Ints1D,
+    Ints2D,
+    Out,
+)
 
 Bools1D = Annotated[np.ndarray, Array("bool", 1)]
 
@@ -46,7 +54,12 @@ def _whole_step(sizes: np.ndarray, scale: float) -> float:
 
 @nonallocating_kernel
 def score_grand_totals(
-    values: Floats2D, before: Floats2D, counts: Ints1D, steps: Floats1D, near: float, scores: Out[Floats1D]
+    values: Floats2D,
+    before: Floats2D,
+    counts: Ints1D,
+    steps: Floats1D,
+    near: float,
+    scores: Out[Floats1D],
 ) -> None:
     """Add to each entry's score the digits in which it agrees with the sum of all the others."""
     for j in range(len(values)):

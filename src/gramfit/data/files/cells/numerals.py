@@ -11,11 +11,19 @@ from gramfit.data.files.cells.suffixes import singular, split_word, with_exponen
 OTHER_MARK = {".": ",", ",": "."}
 CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")
 _UNIT = "|".join((r"[A-Z]{0,2}\p{Sc}", "%", *CURRENCY_CODES))
+_FEW_ROWS = 8
+_COMMON_SIGNS = frozenset("$€£¥₹%")
 _WHOLE = re.compile(r"(?:(?:-?[1-9][0-9]{0,17}|0|NA)?(?:\n|\Z))*+")
 
 
 def split_unit(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's signed digits, and its currency or percent sign if it has one."""
+    # As a rule all have the first one's sign and nothing else to clean, which is far quicker.
+    for sign in _COMMON_SIGNS.intersection(cells[0] or "" if len(cells) else ""):
+        unit = f"[{sign}]"
+        if cells.str.contains(f"^(?:-?{unit}[0-9.,]+|-?[0-9.,]+{unit})$").all(ignore_nulls=False):
+            units = pl.Series([sign]).new_from_index(0, len(cells))
+            return cells.str.replace(sign, "", literal=True), units
     cells = (
         cells.str.replace_all("[−–]", "-")
         .str.normalize("NFKC")  # also turns the narrow and no-break spaces into plain ones
@@ -33,7 +41,7 @@ def parse_digits(digits: pl.Series, mark: str, percent: bool = False) -> pl.Seri
     group = f"[{OTHER_MARK[mark]} '’]"
     whole = rf"[0-9]*|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}}"
     valid = digits.str.contains(rf"^[+-]?({whole})([{mark}][0-9]*)?([eE][+-]?[0-9]+)?$")
-    plain = digits.str.replace_all(group, "").str.replace(mark, ".", literal=True)
+    plain = digits.str.replace_many([OTHER_MARK[mark], " ", "'", "’", mark], ["", "", "", "", "."])
     values = plain.cast(pl.Float64, strict=False)
     if percent:  # Moving the point rounds once; dividing would round twice.
         values = (plain + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
@@ -77,7 +85,8 @@ def evident_mark(rows: Iterable[Sequence[str]]) -> str | None:
 
 
 def likely_types(rows: Sequence[Sequence[str]], mark: str) -> dict[int, pl.DataType]:
-    """The columns in which these rows have bare numbers only: whole, or one that needs its mark."""
+    """The columns in which the first rows have bare numbers: whole, or one that needs its mark."""
+    rows = rows[:_FEW_ROWS]
     bare = re.compile(rf"(?:(?:-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)?(?:\n|\Z))*+")
     marked = re.compile(rf"(?m)[{mark}](?![0-9]{{3}}$)|^-?0[{mark}]")  # 1.234 may be 1234
     types: dict[int, pl.DataType] = {}

@@ -17,7 +17,7 @@ from gramfit.core.errors import GramfitError, first_line, listing, suggestion
 from gramfit.core.tables import fold
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
-from gramfit.data.files.cells.numerals import evident_mark
+from gramfit.data.files.cells.numerals import evident_mark, likely_types
 from gramfit.data.files.file import File
 from gramfit.data.files.layout.body import (
     NEARBY_ROWS,
@@ -93,14 +93,24 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
 
     def batches(types: Types) -> Generator[RawBatch]:
         file.check_unchanged()
-        wanted = {at: table.to_series(at) for at in types}
+        wanted = {at: _typed_if_possible(table.to_series(at), dtype) for at, dtype in types.items()}
         yield RawBatch(wanted, table.height, lambda row: body.locate(lines[row]), label)
 
-    dialect = Dialect(None, evident_mark(_texts(table.head(HEAD_ROWS))))
+    first_rows = list(_texts(table.head(HEAD_ROWS)))
+    dialect = Dialect(None, evident_mark(first_rows))
+    likely = likely_types(first_rows, dialect.parsed_mark)
     said = notes(body, sheet.head, allowed, "row", f"sheet {sheet.name!r}")
     if request.keep_blank:
         warn_of_omissions(body, said)
-    return RawTable(file, place, header, dialect, batches, True, lambda: said)
+    return RawTable(file, place, header, dialect, batches, True, lambda: said, likely)
+
+
+def _typed_if_possible(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Fractions as numbers, if all the cells are. Whole numbers may have leading zeros to keep."""
+    if dtype != pl.Float64:
+        return cells
+    values = cells.cast(dtype, strict=False)
+    return values if values.null_count() == cells.null_count() else cells
 
 
 def _rows(cells: pl.DataFrame, first_line: int, body: Body) -> Records:

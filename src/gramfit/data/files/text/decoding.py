@@ -10,18 +10,18 @@ from gramfit.data.files.file import File, NotATable, progress
 from gramfit.data.files.text.positions import NEWLINE, places
 from gramfit.data.options import hint
 
-FIRST_BLOCK = 1 << 20  # holds the header, and the cells that types are first judged by
+FIRST_BLOCK = 1 << 20  # holds the cells that types are first judged by
 BLOCK = 12 << 20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def text_blocks(file: File, encoding: str | None) -> Generator[bytes]:
-    """The text, in blocks that as a rule end where a line does."""
+def text_blocks(file: File, encoding: str | None, size: int | None = None) -> Generator[bytes]:
+    """The text, in blocks that as a rule end where a line does. `size` is for a look at its top."""
     encoding = file.encoding or encoding
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     held = b""  # a carriage return whose line feed may be in the next block
     try:
-        for block in _raw_blocks(file):
+        for block in _raw_blocks(file, size or FIRST_BLOCK, size or BLOCK):
             if decoder is None and not block.isascii():
                 found = _detect(block, file)
                 file.assumed_1252 = found == "cp1252"
@@ -43,7 +43,9 @@ def text_blocks(file: File, encoding: str | None) -> Generator[bytes]:
 
 def is_one_block(file: File) -> bool:
     if not file.packing:
-        return file.size <= FIRST_BLOCK
+        return file.size <= _with_remainder(FIRST_BLOCK)
+    if file.size > FIRST_BLOCK:
+        return False
     with file.open() as (stream, _):  # a small gzip file may hold much text
         return len(stream.read(FIRST_BLOCK + 1)) <= FIRST_BLOCK
 
@@ -55,15 +57,20 @@ def _with_line_feeds(block: bytes) -> bytes:
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _raw_blocks(file: File) -> Iterator[bytes]:
+def _raw_blocks(file: File, first_size: int, size: int) -> Iterator[bytes]:
     with file.open() as (stream, position):
-        if block := _next_block(stream, FIRST_BLOCK, file):
+        if block := _next_block(stream, first_size, file):
             yield block
-        if len(block) >= FIRST_BLOCK:
+        if len(block) >= first_size:
             with progress(file.name, file.size, "B") as show:
-                while block := _next_block(stream, BLOCK, file):
+                while block := _next_block(stream, size, file):
                     show(position())
                     yield block
+
+
+def _with_remainder(size: int) -> int:
+    """A block takes in the end of the file, if that would be much shorter than a block."""
+    return size + size // 2
 
 
 def _next_block(stream: IO[bytes], size: int, file: File) -> bytes:
@@ -71,7 +78,7 @@ def _next_block(stream: IO[bytes], size: int, file: File) -> bytes:
     if file.packing:
         return stream.read(size) + stream.readline(FIRST_BLOCK)
     start = stream.tell()
-    if 0 < file.size - start <= size:
+    if 0 < file.size - start <= _with_remainder(size):
         return stream.read(file.size - start)
     stream.seek(start + size)  # finding the line's end first saves a copy of the block
     rest = stream.readline(FIRST_BLOCK)

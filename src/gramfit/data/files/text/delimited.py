@@ -35,7 +35,7 @@ from gramfit.data.table import ahead
 T = TypeVar("T")
 
 SEPARATORS = ",;\t| "
-_FEW_ROWS = 8
+_TOP_BLOCK = 1 << 16  # bytes
 _MARKUP = re.compile(r"\s*<(!doctype|\?xml|html|head|meta|body|table|style)\b", re.IGNORECASE)
 
 
@@ -50,11 +50,7 @@ class Head(NamedTuple):
 def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
     """Find the separator and the header, which has the requested names."""
     allowed = line_range(options.lines)
-
-    with closing(decoding.text_blocks(file, options.encoding)) as blocks:
-        selected = select_lines(blocks, allowed, file.name)
-        first = b"".join(itertools.islice(selected, 1 if allowed.start == 1 else 2))
-    head, header = _layout(first, request.names, options, file.place)
+    head, header = _layout(_top_lines(file, allowed, options), request.names, options, file.place)
     lines = [allowed.start + above for above in head.starts]
     if request.keep_blank:
         header = for_predictions(header, options, f"line {lines[header.last_row]} of {file.place}")
@@ -74,7 +70,7 @@ def open_text(file: File, request: Request, options: ReadOptions) -> RawTable:
     body = Body(header, options, lambda line: f"line {line} of {file.place}", request.keep_blank)
     read = partial(reader.batches, reader.below.start, body)
     single = decoding.is_one_block(file)
-    likely = likely_types(rows[:_FEW_ROWS], dialect.parsed_mark)
+    likely = likely_types(rows, dialect.parsed_mark)
     return RawTable(file, file.place, header, dialect, read, single, lambda: reader.notes, likely)
 
 
@@ -125,10 +121,22 @@ class _Reader:
             )
 
 
+def _top_lines(file: File, allowed: range, options: ReadOptions) -> list[str]:
+    """Enough of the first lines to find the header in, though some rows take several."""
+    lines: list[str] = []
+    size = 0
+    with closing(decoding.text_blocks(file, options.encoding, _TOP_BLOCK)) as blocks:
+        for block in select_lines(blocks, allowed, file.name):
+            lines += map(bytes.decode, itertools.islice(io.BytesIO(block), 2 * HEAD_ROWS))
+            size += len(block)
+            if len(lines) >= 2 * HEAD_ROWS or size >= decoding.FIRST_BLOCK:
+                break
+    return lines[: 2 * HEAD_ROWS]
+
+
 def _layout(
-    text: bytes, names: Sequence[str], options: ReadOptions, place: str
+    lines: Sequence[str], names: Sequence[str], options: ReadOptions, place: str
 ) -> tuple[Head, Header]:
-    lines = [line.decode() for line in itertools.islice(io.BytesIO(text), 2 * HEAD_ROWS)]
     sample = "".join(lines)
     if not sample.strip():
         raise no_header([], names, options, place)
@@ -141,10 +149,11 @@ def _layout(
     unused = [mark for mark in SEPARATORS if mark not in sample][:1]  # for a single column
     heads, found = [], []
     for separator in options.separator or present + unused:
-        heads.append(head := _head(lines, separator))
+        head = _head(lines, separator)
+        heads.append(head)
         if header := find_header(head.rows, names, options, _may_have_row_names(head, lines)):
             found.append((head, header))
-            if _rank(head, header) <= (False, 0, 0, 0):
+            if _rank(head, header) <= (False, 0, 0, 0):  # it fits, without doubt, at the very top
                 break
     if not found:
         raise no_header([head.rows for head in heads], names, options, place)

@@ -1,6 +1,7 @@
 """JSON Lines. JSON has no dates, and a key's values may be of any type, so they are cells too."""
 
 import contextlib
+import io
 import itertools
 import re
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
@@ -31,15 +32,13 @@ _NAN = re.compile(rb'("(?:[^"\\\n]|\\.)*+")|NaN')  # Python writes it, though JS
 def open_json_lines(file: File, request: Request, options: ReadOptions) -> RawTable:
     """A table with a column for each key. A line that lacks a key has a missing value there."""
     allowed = line_range(options.lines)
-
     reader = _Reader(file, options.encoding, allowed.stop)
     wanted = set(map(fold, [*request.names, *request.optional]))
-    every_key = request.everything or request.keep_blank  # predictions come with a copy of the rows
     keys: dict[str, pl.DataType] = {}  # with their types where they first stand
-    with _parsing(file), contextlib.closing(reader.blocks(allowed.start)) as text:
+    with _parsing(reader, allowed.start), contextlib.closing(reader.blocks(allowed.start)) as text:
         for sample in _samples(text):
             keys |= _new_keys(sample, keys)
-            if not every_key and wanted <= set(map(fold, keys)):
+            if not request.takes_all and wanted <= set(map(fold, keys)):
                 break
     labels = list(keys)
     choose(labels, request, file.place)
@@ -68,7 +67,7 @@ class _Reader(NamedTuple):
 
     def _parsed(self, labels: Sequence[str], line: int, types: Types) -> Generator[RawBatch]:
         schema = {labels[at]: dtype for at, dtype in types.items()} or {labels[0]: pl.String()}
-        with _parsing(self.file), contextlib.closing(ahead(self.blocks(line))) as text:
+        with _parsing(self, line), contextlib.closing(ahead(self.blocks(line))) as text:
             for block in text:
                 self.file.check_unchanged()
                 locate = partial(_locate, self.file, block, line)
@@ -115,11 +114,19 @@ def _locate(file: File, block: bytes, first: int, row: int) -> str:
 
 
 @contextlib.contextmanager
-def _parsing(file: File) -> Iterator[None]:
+def _parsing(reader: _Reader, first: int) -> Iterator[None]:
+    """Polars doesn't say which line it can't read, so one that is no object is looked for."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        reason = first_line(error)[:200]
+        with contextlib.closing(reader.blocks(first)) as text:
+            lines = (line.strip() for block in text for line in io.BytesIO(block))
+            for number, line in enumerate(lines, first):
+                if line and not (line.startswith(b"{") and line.endswith(b"}")):
+                    reason = f"line {number} is {line.decode()[:60]!r}"
+                    break
         raise GramfitError(
-            f"Can't read {file.name} as JSON Lines ({first_line(error)[:200]}). Each line must "
-            "hold one whole object."
+            f"Can't read {reader.file.name} as JSON Lines ({reason}). Each line must hold one "
+            "whole object. Leave out others at the top or the end with lines= (--lines)."
         ) from None
