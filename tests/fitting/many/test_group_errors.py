@@ -104,6 +104,12 @@ def test_each_group_has_its_own_step_of_time():
     unit = pl.col("store").replace({"a": "mo", "b": "d", "c": "w"})
     data = data.with_columns(on=pl.date(2001, 1, 1).dt.offset_by(pl.col("i").cast(str) + unit))
     assert_as_separate_fits("y ~ t", data, errors="HAC", time="on")
+    assert_as_separate_fits("y ~ lag(t) + lag(y, 2)", data, time="on")
+    fitted = gf.lm_by("y ~ lag(t)", data, "store", time="on", predict=data.filter(pl.col("i") < 2))
+    for store in "abc":
+        rows, last = data.filter(store=store), data.filter(pl.col("i") < 2)["store"] == store
+        expected = gf.lm("y ~ lag(t)", rows, time="on").predict(rows.tail(2))
+        np.testing.assert_allclose(fitted["fit"].filter(last), expected, 1e-12)
     uneven = pl.when(store="c").then(pl.col("i") * 5 + pl.col("i") % 2 * 2).otherwise("i")
     data = data.with_columns(on=(uneven + 12_000).cast(pl.Date))
     found = gf.lm_by("y ~ t", data, "store", errors="HAC", time="on")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from oracle import X, Y, conditioned, digits, exact_fit
+from polars.testing import assert_frame_equal
 
 import gramfit as gf
 from gramfit.core import threads
@@ -109,6 +110,59 @@ def test_a_spike_leaves_no_trace_and_reaches_no_earlier_row(spike, column, at):
     assert found[at + 10 :].equals(clean[at + 10 :])
     for i in range(at, at + 10):
         assert_equals_lm(found.row(i, named=True), "y ~ x + t", spiked[i - 9 : i + 1])
+
+
+@pytest.mark.filterwarnings("ignore::gramfit.GramfitWarning")
+@pytest.mark.parametrize("formula", ["y ~ x + f", "y ~ 0 + f + x", "y ~ x * f", "y ~ f * g"])
+@pytest.mark.parametrize("level", ["a", "z"])  # a new reference, and a new last level
+def test_a_later_level_changes_no_earlier_row(formula, level):
+    early = sample(30)
+    both = pl.concat([early, sample(9, seed=1).with_columns(f=pl.lit(level))])
+    before, after = (
+        gf.lm_rolling(formula, rows, "expanding", statistics=True) for rows in (early, both)
+    )
+    assert_frame_equal(after[:30].select(before.columns), before, rel_tol=1e-14, abs_tol=1e-14)
+    assert after[:30].drop(before.columns).count().sum_horizontal().item() == 0
+
+
+def dated(days, **columns):
+    y = np.random.default_rng(0).normal(size=len(days))
+    return pl.DataFrame({"day": pl.Series(days).cast(pl.Date), "y": y, **columns})
+
+
+@pytest.mark.parametrize("window", [4, "expanding"])
+def test_a_step_that_only_later_rows_show_is_refused(window):
+    data = dated([0, 7, 14, 21, 28, 29, 30, 31, 32])
+    assert gf.lm_rolling("y ~ lag(y)", data[:5], window, on="day")["lag(y)"].count()
+    with pytest.raises(gf.GramfitError, match="first 5 times .* depend on later rows"):
+        gf.lm_rolling("y ~ lag(y)", data, window, on="day")
+
+
+@pytest.mark.parametrize(("days", "window"), [([1, 4], "expanding"), ([0, 2, 4], 4)])
+def test_first_dates_that_are_too_few_for_a_fit_may_be_further_apart(days, window):
+    data = dated([*days, 5, 6, 7, 8, 11, 12])
+    by_number = data.with_columns(pl.col("day").cast(int))
+    found, expected = (gf.lm_rolling("y ~ lag(y)", d, window, on="day") for d in (data, by_number))
+    assert found["lag(y)"].count() and found["lag(y)"].equals(expected["lag(y)"])
+
+
+def test_a_later_group_with_a_finer_step_changes_no_earlier_row():
+    data = dated([0, 7, 14, 21, 28, 29, 30, 31, 32], g=[*"aaaaa", *"bbbb"])
+    found, *alone = (
+        gf.lm_rolling("y ~ lag(y)", rows, 3, on="day", by="g")
+        for rows in (data, data[:5], data[5:])
+    )
+    assert found["lag(y)"].count() == 5 and found.equals(pl.concat(alone))
+
+
+@pytest.mark.parametrize("on", [None, "day"])
+def test_lags_and_windows_must_go_the_same_way(on):
+    data = dated(range(8), t=[1, 2, 1, 3, 2, 3, 4, 5], g=[*"aababbbb"])
+    found = gf.lm_rolling("y ~ lag(y)", data, "expanding", on=on, time="t", unit="g")
+    assert found.columns == [*[on] * bool(on), "(Intercept)", "lag(y)"]
+    assert found["lag(y)"].count() == 5
+    with pytest.raises(gf.GramfitError, match="would see later ones. Give on='t'"):
+        gf.lm_rolling("y ~ lag(y)", data.with_columns(-pl.col("t")), 4, on=on, time="t", unit="g")
 
 
 def test_batches_ranges_and_a_short_stack_change_nothing(monkeypatch):

@@ -14,6 +14,8 @@ from gramfit.design.formula import FormulaDesign
 from gramfit.linalg.moments import epsilon_of
 
 _ZERO = np.broadcast_to(0.0, 1 << 40)  # a column of any length, which takes no room
+_ONE = np.broadcast_to(1.0, 1 << 40)
+NO_COLUMNS = np.empty(0, np.int64)  # as a description
 
 
 class DenseRows(NamedTuple):
@@ -51,15 +53,16 @@ class DenseRows(NamedTuple):
         """The arrays' addresses, with any weights last. It is valid while this value lives."""
         return _described(self.columns if self.weights is None else (*self.columns, self.weights))
 
-    def low_description(self) -> np.ndarray:
-        """That of the `lows`, in which each has its predictor's place. The rest are zeros."""
-        if not self.lows:
-            return np.empty(0, np.int64)
-        return _described([*self.lows, *[_ZERO] * (len(self.columns) - len(self.lows))])
-
     def described(self) -> tuple[np.ndarray, np.ndarray]:
-        """As `kernels.source.exact_columns` takes them."""
-        return self.description(), self.low_description()
+        """The `description`, and that of any `lows`: see `kernels.source.exact_columns`."""
+        if not self.lows:
+            return self.description(), NO_COLUMNS
+        responses = [_ZERO] * (len(self.columns) - len(self.lows))
+        return self.description(), _described([*self.lows, *responses])
+
+    def with_weights(self) -> "DenseRows":
+        """With weights of one, if it has none."""
+        return self._replace(weights=_ONE[: self.size]) if self.weights is None else self
 
 
 def dense_rows(design: FormulaDesign, batch: Batch) -> tuple[DenseRows, np.ndarray | None, Dropped]:
@@ -87,7 +90,7 @@ def written_out(rows: Rows) -> DenseRows:
     return dense._replace(lows=tuple(errors.get(j, zeros) for j in range(rows.width)))
 
 
-def concatenated(parts: list[DenseRows]) -> DenseRows:
+def concatenated(parts: Sequence[DenseRows]) -> DenseRows:
     """The rows of all the parts, in order."""
     parts = [part for part in parts if part.size] or parts[:1]
     if len(parts) == 1:

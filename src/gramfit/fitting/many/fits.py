@@ -36,10 +36,13 @@ class Fits(NamedTuple):
         """False for a fit with no rows, or with rows that `lm` would refuse."""
         return ~np.isnan(self.figures[kernels.FIT_NOISE])
 
+    @property
+    def rcond(self) -> np.ndarray:
+        return self.figures[kernels.FIT_RCOND]
+
     def unresolved(self) -> np.ndarray:
-        """The places of the fits that need refining. Only standard errors need the norm."""
-        noise = self.figures[kernels.FIT_NOISE] if len(self.unit_errors) else 0.0
-        resolved = is_resolved(self.figures[kernels.FIT_RCOND], self.residual_norm, noise)
+        """The places of the fits that their moments leave short of digits."""
+        resolved = is_resolved(self.rcond, self.residual_norm, self.figures[kernels.FIT_NOISE])
         return np.flatnonzero(self.is_solved & np.logical_not(resolved))
 
     def observations(self, rows: np.ndarray, frequency: bool) -> np.ndarray:
@@ -59,9 +62,18 @@ class Fits(NamedTuple):
 
 
 def empty_fits(count: int, predictors: int, responses: int = 1, errors: bool = True) -> Fits:
-    shapes = (responses, predictors + 1), ((predictors + 1) * errors,), (kernels.FIGURE_ROWS,)
-    estimates, unit_errors, figures = (np.full((*shape, count), np.nan) for shape in shapes)
-    return Fits(estimates, unit_errors, figures, np.zeros((predictors + 1, count), np.int8))
+    columns = predictors + 1
+    return Fits(
+        estimates=np.full((responses, columns, count), np.nan),
+        unit_errors=np.full((columns if errors else 0, count), np.nan),
+        figures=np.full((kernels.FIGURE_ROWS, count), np.nan),
+        roles=np.zeros((columns, count), np.int8),
+    )
+
+
+def some_of(array: np.ndarray, fits: slice | np.ndarray) -> np.ndarray:
+    """Some rows of an array that has either a row for each fit or, if it isn't needed, none."""
+    return array[fits] if len(array) else array
 
 
 def stacked_moments(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The columns that name groups: their distinct values, and each row's place among those."""
+"""The columns that name groups or put rows in order: their values, and each row's place."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,6 +12,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.numbering import comparable, distinct, places, sorted_keys
 from gramfit.core.tables import Batch, Table, frame_of
 from gramfit.core.threads import in_order, row_ranges, thread_count
+from gramfit.core.times import instants
 
 _LEAST_NUMBERED = 20_000  # rows; for fewer, `core.numbering` alone is as quick
 _ROOMS = 1 << 10, 1 << 14, 1 << 18  # for keys: the first that is enough stays in the nearest cache
@@ -44,10 +45,8 @@ def distinct_keys(table: Table, names: Sequence[str]) -> tuple[pl.DataFrame, np.
     Also each row's place among them, if that came with no more work, as for a table in memory.
     """
     found, numbered = table.select(names).reduce(_distinct, _union)
-    column = found.to_series()  # whole numbers are often in order, and then no query need run
-    is_sorted = found.width == 1 and column.dtype.is_integer() and column.is_sorted()
-    keys = found if is_sorted and not column.has_nulls() else sorted_keys(found)
-    return keys, numbered and _labels(numbered, keys)
+    keys = _sorted(found)
+    return keys, None if numbered is None else _labels(numbered, keys)
 
 
 def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
@@ -55,6 +54,24 @@ def labels_of(frame: pl.DataFrame, keys: pl.DataFrame) -> np.ndarray:
     frame = frame_of([frame[name] for name in keys.columns])
     numbered = _numbered(frame)
     return places(frame, keys) if numbered is None else _labels(numbered, keys)
+
+
+def group_labels(frame: pl.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """A number for each row's group, or -1. With no names, all rows are one group."""
+    if not names:
+        return np.zeros(frame.height, np.intp)
+    return labels_of(frame, _sorted(distinct(frame_of([frame[name] for name in names]))))
+
+
+def rows_by_time(times: pl.Series) -> np.ndarray:
+    """The rows that have a time, in its order. Rows of one time keep theirs."""
+    times = times.fill_nan(None) if times.dtype.is_float() else instants(times)
+    rows = np.arange(len(times))
+    if times.has_nulls():
+        rows, times = rows[times.is_not_null().to_numpy()], times.drop_nulls()
+    if not times.is_sorted():
+        rows[times.rank("ordinal").to_numpy() - 1] = rows.copy()
+    return rows
 
 
 def with_keys(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
@@ -67,6 +84,13 @@ def with_keys(keys: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
         taken.add(name)
         renamed.append(key.alias(name))
     return frame_of([*renamed, *table])
+
+
+def _sorted(found: pl.DataFrame) -> pl.DataFrame:
+    """`sorted_keys`. Whole numbers are often in order already, and then no query need run."""
+    column = found.to_series()
+    is_sorted = found.width == 1 and column.dtype.is_integer() and column.is_sorted()
+    return found if is_sorted and not column.has_nulls() else sorted_keys(found)
 
 
 def _distinct(batch: Batch) -> tuple[pl.DataFrame, _Numbered | None]:
@@ -88,7 +112,8 @@ def _numbered(frame: pl.DataFrame) -> _Numbered | None:
     count = min(thread_count(), len(row_ranges(frame.height, work)))
     edges = [frame.height * i // count for i in range(count + 1)]
     found = [*in_order(_number_range, [frame[start:stop] for start, stop in pairwise(edges)])]
-    if len(ranges := [each for each in found if each]) < len(found):
+    ranges = [each for each in found if each is not None]
+    if len(ranges) < len(found):
         return None
     values, codes = zip(*ranges, strict=True)
     return _Numbered(pl.concat(values), [each.height for each in values], codes)
@@ -96,11 +121,14 @@ def _numbered(frame: pl.DataFrame) -> _Numbered | None:
 
 def _number_range(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
     """The distinct rows, and each row's place among them. All but whole numbers go by a hash."""
-    column, is_whole = frame.to_series(), _is_whole(frame)
-    numbers = column if is_whole else column.hash() if frame.width == 1 else frame.hash_rows()
-    whole, codes = numbers.to_numpy().astype(np.int64, copy=False), np.empty(len(frame), np.int32)
+    numbers, is_whole = frame.to_series(), _is_whole(frame)
+    if not is_whole:
+        numbers = numbers.hash() if frame.width == 1 else frame.hash_rows()
+    whole = numbers.to_numpy().astype(np.int64, copy=False)
+    codes = np.empty(len(frame), np.int32)
     for room in _ROOMS:
-        slots, (known, firsts) = np.zeros(4 * room, np.int32), np.empty((2, room), np.int64)
+        slots = np.zeros(4 * room, np.int32)
+        known, firsts = np.empty((2, room), np.int64)
         done, count = kernels.number_keys(whole, slots, known, 0, codes, firsts)
         if done == len(codes):
             values = _rows_at(frame, firsts[:count].astype(np.uint32))

@@ -121,9 +121,7 @@ def _count_between(labels: np.ndarray, first: int, stop: int) -> int:
 
 def _add_exactly(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
     """Several times slower than `_add`, but about any centre, and with the rows' `lows`."""
-    if dense.weights is None:
-        dense = dense._replace(weights=np.broadcast_to(1.0, dense.size))
-    arrays = moments.stack, dense.described(), dense.width, labels
+    arrays = moments.stack, dense.with_weights().described(), dense.width, labels
     shares = _shares(labels, len(moments.rows), 16 * dense.width**2)
     list(in_order(partial(kernels.accumulate_exactly, *arrays), shares))
 

@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
-from gramfit.core.errors import GramfitError
-from gramfit.design.formula.timing import period_numbers
+from gramfit.core.times import is_time
+from gramfit.design.formula.steps import Intervals, find_steps, irregular_times
+from gramfit.design.formula.timing import as_times
+from gramfit.fitting.many.keys import rows_by_time
 
 
 def own_periods(
@@ -12,45 +14,28 @@ def own_periods(
 ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """`period_numbers` in each group, for rows that have these places among the distinct `times`.
 
-    Also each group's number of times, and each refusal with a mask of its groups.
+    Also each group's number of times, and the reason why some have no step, with a mask of those.
     """
-    cells, cell_of_row = np.unique(labels * len(times) + places, return_inverse=True)
-    owners, at = np.divmod(cells, len(times))
-    counts = np.bincount(owners, minlength=groups)
-    periods, is_settled = _by_shared_step(times, owners, at, groups)
-    ends, refusals = np.cumsum(counts), dict[str, np.ndarray]()
-    known: dict[bytes, np.ndarray | str] = {}  # many groups have the same times
-    for group in np.flatnonzero(~is_settled & (counts > 1)).tolist():
-        own = slice(ends[group] - counts[group], ends[group])
-        if (key := at[own].tobytes()) not in known:
-            known[key] = _periods_or_refusal(times.gather(at[own]))
-        if isinstance(found := known[key], str):
-            refusals.setdefault(found, np.zeros(groups, bool))[group] = True
-        else:
-            periods[own] = found
-    for refusal, refused in refusals.items():
-        if refused[counts > 1].all():
-            raise GramfitError(refusal)
-    return periods[cell_of_row], counts, refusals
-
-
-def _by_shared_step(
-    times: pl.Series, owners: np.ndarray, at: np.ndarray, groups: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Periods by the step of all the times, and the groups whose own step that plainly is."""
-    is_settled = np.zeros(groups, bool)
-    if isinstance(shared := _periods_or_refusal(times), str):
-        return at.copy(), is_settled
-    periods = shared[at]
-    order = np.lexsort((periods, owners))
-    is_one_step = (np.diff(periods[order]) == 1) & (np.diff(owners) == 0)
-    is_settled[owners[1:][is_one_step]] = True
-    are_plain_numbers = times.dtype.is_numeric() and (shared == times.to_numpy()).all()
-    return periods, is_settled | are_plain_numbers
-
-
-def _periods_or_refusal(times: pl.Series) -> np.ndarray | str:
-    try:
-        return period_numbers(times)
-    except GramfitError as refusal:
-        return str(refusal)
+    times = as_times(times, None)
+    ascending = rows_by_time(times)
+    ranks = ascending.argsort()[places]
+    # A cell is one time in one group. Cells are in order of both.
+    cells, cell_of_row = np.unique(labels * len(times) + ranks, return_inverse=True)
+    owners, cell_ranks = np.divmod(cells, len(times))
+    times, counts = times.gather(ascending[cell_ranks]), np.bincount(owners, minlength=groups)
+    if not is_time(times.dtype):
+        return times.to_numpy()[cell_of_row], counts, {}
+    earlier = np.flatnonzero(np.diff(owners) == 0)
+    if not len(earlier):
+        return cell_of_row, counts, {}
+    stepped, starts = np.unique(owners[earlier], return_index=True)
+    intervals = Intervals(earlier, earlier + 1, starts)
+    steps, is_one_step = find_steps(times, intervals)
+    is_irregular = np.zeros(groups, bool)
+    is_irregular[stepped] = ~intervals.each(np.logical_or, is_one_step)
+    if is_irregular[stepped].all():
+        raise irregular_times(times.name)
+    # A group with a single time may go by any step.
+    steps = steps.take(np.minimum(stepped.searchsorted(owners), len(stepped) - 1))
+    periods = steps.periods(times) // steps.sizes
+    return periods[cell_of_row], counts, {str(irregular_times(times.name)): is_irregular}

@@ -8,7 +8,7 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.fitting.many.dense_rows import DenseRows
-from gramfit.fitting.many.fits import Fits, empty_fits, solving_work, workspace
+from gramfit.fitting.many.fits import Fits, empty_fits, solving_work, some_of, workspace
 from gramfit.fitting.many.groups.moments import (
     GroupMoments,
     Labelled,
@@ -16,7 +16,6 @@ from gramfit.fitting.many.groups.moments import (
     group_moments,
     recentre,
 )
-from gramfit.fitting.many.reference_levels import left_out_of
 from gramfit.linalg.least_squares import refinement_passes, rounding_zeros
 
 
@@ -47,10 +46,11 @@ def solve_groups(problems: Problems) -> Fits:
 
 def refine(problems: Problems, fits: Fits) -> None:
     """Iterative refinement of the unresolved fits, in place. The hardest decides on the passes."""
-    if not len(chosen := fits.unresolved()):
+    chosen = fits.unresolved()
+    if not len(chosen):
         return
     moments, coef = problems.moments, fits.estimates[0][:, chosen]
-    for _ in range(refinement_passes(fits.figures[kernels.FIT_RCOND, chosen].min())):
+    for _ in range(refinement_passes(fits.rcond[chosen].min())):
         correction = _fit_of_residuals(problems, chosen, coef)
         coef = coef + correction.estimates[0] + np.nan_to_num(correction.estimates[1])
     centres = moments.scalings[chosen, kernels.SHIFT, : moments.width].T
@@ -107,4 +107,4 @@ def _fit_of_residuals(problems: Problems, chosen: np.ndarray, coef: np.ndarray) 
             yield dense._replace(columns=columns, epsilons=epsilons), labels
 
     again = group_moments(read(), len(chosen), moments.predictors, 2)
-    return solve_groups(Problems(again, intercept, left_out_of(left_out, chosen), read))
+    return solve_groups(Problems(again, intercept, some_of(left_out, chosen), read))

@@ -1,8 +1,12 @@
 """One fit for the window that ends at each row.
 
-`options` checks the arguments, `bounds` finds each window's rows and `decay` their weights.
-`sliding` solves them, `statistics` describes them, `notes` counts those that need care, and `table`
-lays them out.
+options     the arguments, checked
+reading     all the rows, held
+foresight   refuses lags that would depend on later rows
+bounds      each window's rows; `decay` has their weights, and `levels` their factors' levels
+sliding     solves the windows
+statistics  describes them, and `notes` counts those that need care
+table       lays them out
 """
 
 from collections.abc import Mapping
@@ -12,7 +16,10 @@ import polars as pl
 
 from gramfit.fitting.formula_tables import design_and_table, read_options
 from gramfit.fitting.many.formulas import refuse_parts
+from gramfit.fitting.many.messages import warn_of_reading
+from gramfit.fitting.many.windows.foresight import refuse_late_step, refuse_other_order
 from gramfit.fitting.many.windows.options import check_against_data, window_options
+from gramfit.fitting.many.windows.reading import read_rows
 from gramfit.fitting.many.windows.table import table_of_windows
 
 
@@ -38,7 +45,11 @@ def fit_rolling(
     options = window_options(window, on, by, min_rows, std_errors, statistics, halflife)
     keys, reading = options.keys, read_options(read)
     refuse_parts(formula, "Windows")
-    time, unit = options.on if time is None else time, options.by if unit is None else unit
+    time = options.on if time is None else time
+    unit = options.by if unit is None else unit
+    if time != options.on:  # `refuse_other_order` will need these columns
+        named = [time, *unit] if isinstance(unit, list | tuple) else [time, unit]
+        keys = tuple(dict.fromkeys([*keys, *(name for name in named if isinstance(name, str))]))
     design, table = design_and_table(
         formula,
         data,
@@ -53,7 +64,11 @@ def fit_rolling(
         unit=unit,
     )
     check_against_data(options, design.width + design.intercept, table.schema)
-    # Whether the rounding of products matters can't be asked of all the windows: some come later.
+    refuse_late_step(design, options)
+    # Products always get their rounding back. To ask first whether it matters would look ahead.
     if len(design.rounded_columns):
         design = replace(design, exact=True)
-    return table_of_windows(table, design, options, frequency)
+    rows = read_rows(table, design, options.statistics)
+    refuse_other_order(design, rows.keys, options)
+    warn_of_reading(table, design)
+    return table_of_windows(rows, design, options, frequency)

@@ -8,11 +8,9 @@ import polars as pl
 
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
-from gramfit.core.numbering import distinct, sorted_keys
-from gramfit.core.tables import frame_of
 from gramfit.core.times import instants, is_zoned, unit_of, wall_clock
-from gramfit.fitting.many.keys import labels_of
-from gramfit.fitting.many.windows.decay import NO_DECAY, Decay, row_clock, time_clock
+from gramfit.fitting.many.keys import group_labels, rows_by_time
+from gramfit.fitting.many.windows.decay import NO_DECAY, Clock, Decay, row_clock, time_clock
 from gramfit.fitting.many.windows.options import WindowOptions
 
 _CALENDAR_UNIT = re.compile("mo|q|y")
@@ -37,6 +35,15 @@ class Bounds(NamedTuple):
             decay = decay._replace(fades=decay.fades[which])
         return Bounds(self.order, self.starts[which], self.stops[which], decay)
 
+    def have(self, marks: np.ndarray) -> np.ndarray:
+        """Which windows hold one of the usable rows that are marked."""
+        before = np.append(0, np.cumsum(marks[self.order[: self.stops.max(initial=0)]]))
+        return np.asarray(before[self.stops] > before[self.starts])
+
+    def empty(self, which: np.ndarray) -> None:
+        """Leave these windows no rows, in place."""
+        self.starts[which] = self.stops[which]
+
 
 class Places(NamedTuple):
     """Where the windows stand among the rows given."""
@@ -44,71 +51,63 @@ class Places(NamedTuple):
     ends: np.ndarray | None  # the row at which each ends; None if window i ends at row i
     group_starts: np.ndarray  # the first window of each one's group
 
+    def at_ends(self, values: np.ndarray) -> np.ndarray:
+        """For each window, the value of its own row."""
+        return values if self.ends is None else values[self.ends]
+
+
+def window_places(keys: pl.DataFrame, rows: int, options: WindowOptions) -> Places:
+    """A window for each row that has its keys, by group and then by time."""
+    ends = None if options.on is None else rows_by_time(keys[options.on])
+    if not options.by:
+        return Places(ends, np.zeros(rows if ends is None else len(ends), np.intp))
+    ends = np.arange(rows) if ends is None else ends
+    # Sorting numbers that hold both the group and the place is quicker than a stable sort.
+    labels = group_labels(keys, options.by)[ends].astype(np.int64)
+    both = np.sort(labels << 32 | np.arange(len(ends)))
+    both = both[np.searchsorted(both, 0) :]
+    sizes = np.bincount(both >> 32)
+    return Places(ends[both & (2**32 - 1)], np.repeat(np.cumsum(sizes) - sizes, sizes))
+
 
 def window_bounds(
-    keys: pl.DataFrame, usable: np.ndarray, options: WindowOptions, coefficients: int
-) -> tuple[Bounds, Places]:
-    """A window's length counts the rows given; it then holds the usable ones among them."""
-    ends, group_starts = (
-        _in_order(keys, options) if keys.width else (None, np.zeros(len(usable), np.intp))
-    )
+    keys: pl.DataFrame, places: Places, usable: np.ndarray, options: WindowOptions
+) -> Bounds:
+    """A window's length counts the rows given; it then holds the usable ones among them.
+
+    It is left empty during the warm-up, or if it has fewer than a `min_rows` that was given.
+    """
+    ends, group_starts = places
+    starts, stops = group_starts, np.arange(1, len(group_starts) + 1)
     times = None
     if options.is_timed and options.on is not None and ends is not None:
         times = keys[options.on].gather(ends)
-    starts, stops = group_starts, np.arange(1, len(group_starts) + 1)
     if options.rows:
-        starts = stops - options.rows
-        too_short = (starts < group_starts) & (not options.min_rows)
-        np.maximum(starts, group_starts, out=starts)
-    else:
-        too_short = np.zeros(len(stops), bool)
-        if options.span and times is not None:
-            starts = _span_starts(options.span, times, starts)
-    clock = None
-    if options.halflife_rows:
-        clock = row_clock(group_starts, options.halflife_rows)
-    elif options.halflife_span and times is not None:
-        clock = time_clock(times, options.halflife_span)
-    weighted = clock.within_lifetime(starts) if clock else starts
+        starts = np.maximum(stops - options.rows, group_starts)
+    elif options.span and times is not None:
+        starts = _span_starts(options.span, times, group_starts)
+    too_short = stops - starts < options.warm_up
+    clock = _clock(options, times, group_starts)
+    weighted_starts = clock.within_lifetime(starts) if clock else starts
     order = np.arange(np.count_nonzero(usable)) if ends is None else ends
-    used = usable if ends is None else usable[ends]
+    used = places.at_ends(usable)
     if not usable.all():  # count in usable rows from here on
         if ends is not None:
             order = (np.cumsum(usable) - 1)[ends[used]]
         before = np.append(0, np.cumsum(used))
-        starts, weighted, stops = before[starts], before[weighted], before[stops]
-    too_short |= stops - starts < (options.min_rows or coefficients)
+        starts, weighted_starts, stops = before[starts], before[weighted_starts], before[stops]
+    if options.min_rows:
+        too_short = stops - starts < options.min_rows
     decay = clock.decay(used, stops) if clock else NO_DECAY
-    bounds = Bounds(order, np.where(too_short, stops, weighted), stops, decay)
-    return bounds, Places(ends, group_starts)
+    return Bounds(order, np.where(too_short, stops, weighted_starts), stops, decay)
 
 
-def _in_order(keys: pl.DataFrame, options: WindowOptions) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that have their keys, by group and time; and where each one's group begins.
-
-    Rows of one time keep their order.
-    """
-    rows = np.arange(keys.height) if options.on is None else _by_time(instants(keys[options.on]))
-    if not options.by:
-        return rows, np.zeros(len(rows), np.intp)
-    labels = labels_of(keys, sorted_keys(distinct(frame_of([keys[name] for name in options.by]))))
-    # Sorting numbers that hold both the group and the place is quicker than a stable sort.
-    both = np.sort(labels[rows].astype(np.int64) << 32 | np.arange(len(rows)))
-    both = both[np.searchsorted(both, 0) :]
-    sizes = np.bincount(both >> 32)
-    return rows[both & (2**32 - 1)], np.repeat(np.cumsum(sizes) - sizes, sizes)
-
-
-def _by_time(times: pl.Series) -> np.ndarray:
-    """The rows that have a time, in its order."""
-    if times.dtype.is_float():
-        times = times.fill_nan(None)
-    rows = np.arange(len(times))
-    if times.has_nulls():
-        rows, times = rows[times.is_not_null().to_numpy()], times.drop_nulls()
-    if not times.is_sorted():
-        rows[times.rank("ordinal").to_numpy() - 1] = rows.copy()
-    return rows
+def _clock(
+    options: WindowOptions, times: pl.Series | None, group_starts: np.ndarray
+) -> Clock | None:
+    if options.halflife_span and times is not None:
+        return time_clock(times, options.halflife_span)
+    return row_clock(group_starts, options.halflife_rows) if options.halflife_rows else None
 
 
 def _span_starts(span: str, times: pl.Series, group_starts: np.ndarray) -> np.ndarray:

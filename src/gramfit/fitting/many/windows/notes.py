@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gramfit.core.dropped import Dropped
 from gramfit.core.errors import warn
 from gramfit.design.formula import FormulaDesign
 from gramfit.fitting.many.fits import Fits
@@ -17,9 +18,16 @@ from gramfit.fitting.many.messages import (
 from gramfit.fitting.many.reference_levels import substitution_message
 
 
+def warn_of_missing(dropped: Dropped) -> None:
+    if dropped.missing:
+        counts = ", ".join(f"{count:,} in {name}" for name, count in dropped.by_column.items())
+        warn(f"Left out {counted(dropped.missing, 'row')} with missing values ({counts}).")
+
+
 def warn_of_references(design: FormulaDesign, first_levels: np.ndarray) -> None:
     for factor, levels in enumerate(first_levels):
-        if len(others := levels[levels > 0]):
+        others = levels[levels > 0]
+        if len(others):
             warn(
                 f"In {counted(len(others), 'window')} another level is the reference, and is "
                 f"null. In the first, {substitution_message(design, factor, others[0])}"
@@ -40,7 +48,8 @@ class WindowNotes:
             self._count(("No fit for {}.", cause), causes == cause, text)
         for role in ROLES if fits.roles.any() else ():
             # Slopes only: an intercept beside the null of a constant column needs no note.
-            if (which := (fits.roles[1:] & role).any(axis=0)).any():
+            which = (fits.roles[1:] & role).any(axis=0)
+            if which.any():
                 text = role_message(role, fits.roles[:, which.argmax()], self._names)
                 self._count(("Take care with {}. In the first:", role), which, text)
 

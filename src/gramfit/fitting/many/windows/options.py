@@ -40,6 +40,11 @@ class WindowOptions(NamedTuple):
         return self.by if self.on is None or self.on in self.by else (*self.by, self.on)
 
     @property
+    def warm_up(self) -> int:
+        """The rows that a group must have reached, usable or not, for its first fit."""
+        return self.rows if self.rows and not self.min_rows else 0
+
+    @property
     def is_timed(self) -> bool:
         """Whether `on` measures time, and doesn't just order the rows."""
         return bool(self.span or self.halflife_span)
@@ -54,8 +59,10 @@ def window_options(
     statistics: object,
     halflife: object,
 ) -> WindowOptions:
-    groups, (rows, span), halves = key_names(by), _rows_or_span(window), _halflife(halflife)
-    if on is None and (span or halves[1]):
+    groups = key_names(by)
+    rows, span = _rows_or_span(window)
+    halflife_rows, halflife_span = _halflife(halflife)
+    if on is None and (span or halflife_span):
         subject = f"window of {window}" if span else f"halflife of {halflife}"
         raise GramfitError(f"A {subject} needs `on`: the name of the column of times.")
     if on is not None and not isinstance(on, str):
@@ -64,14 +71,14 @@ def window_options(
     if least and rows and least > rows:
         raise GramfitError(f"min_rows is {least}, which a window of {rows} can never hold.")
     wanted = flag("std_errors", std_errors), flag("statistics", statistics)
-    return WindowOptions(rows, span, on, groups, least, *wanted, *halves)
+    return WindowOptions(rows, span, on, groups, least, *wanted, halflife_rows, halflife_span)
 
 
 def check_against_data(
     options: WindowOptions, coefficients: int, schema: Mapping[str, pl.DataType]
 ) -> None:
-    rows, on = options.rows, options.on
-    if rows and not options.min_rows and rows < coefficients:
+    rows, on = options.warm_up, options.on
+    if 0 < rows < coefficients:
         raise GramfitError(f"A window of {rows} is too short for {coefficients:,} coefficients.")
     if on is None or is_time(dtype := schema[on]):
         return

@@ -13,24 +13,22 @@ import numpy as np
 
 from gramfit import kernels
 from gramfit.core.threads import in_order, row_ranges
-from gramfit.fitting.many.dense_rows import DenseRows
+from gramfit.fitting.many.dense_rows import NO_COLUMNS, DenseRows
 from gramfit.fitting.many.fits import (
     Fits,
     empty_fits,
     moments_bytes,
     solving_work,
+    some_of,
     stacked_moments,
     workspace,
 )
-from gramfit.fitting.many.reference_levels import left_out_of
 from gramfit.fitting.many.windows.bounds import Bounds
-from gramfit.linalg.least_squares import is_resolved
 
 T = TypeVar("T")
 
 _STACK_BYTES = 1 << 19  # stays in the cache
 _NEARLY_ZERO = 1e-12  # of the largest coefficient
-_NO_COLUMNS = np.empty(0, np.int64)
 
 
 class Windows(NamedTuple):
@@ -47,8 +45,8 @@ class Windows(NamedTuple):
     def some(self, which: slice | np.ndarray) -> "Windows":
         return self._replace(
             bounds=self.bounds.some(which),
-            left_out=left_out_of(self.left_out, which),
-            asked=left_out_of(self.asked, which),
+            left_out=some_of(self.left_out, which),
+            asked=some_of(self.asked, which),
         )
 
 
@@ -69,29 +67,21 @@ def fit_windows(windows: Windows, use: Callable[[slice, Solved], T]) -> Iterator
     return in_order(lambda some: use(some, _fit(windows.some(some))), [slice(*s) for s in spans])
 
 
-def described(dense: DenseRows | None) -> tuple[np.ndarray, np.ndarray]:
-    """As `kernels.source.exact_columns` takes them. It is valid while the rows live."""
-    if dense is None:
-        return _NO_COLUMNS, _NO_COLUMNS
-    return dense.description(), dense.low_description() if dense.lows else _NO_COLUMNS
-
-
 def _fit(windows: Windows) -> Solved:
-    fits, lows, asked = solved = _slide(windows, rotated=False)
-    if len(hard := _unresolved(fits, windows)):
+    solved = _slide(windows, rotated=False)
+    hard = _unresolved(solved.fits, windows)
+    if len(hard):
         again = _slide(windows.some(hard)._replace(errors=True), rotated=True)
-        for old, new in zip((*fits, lows), (*again.fits, again.lows), strict=True):
+        for old, new in zip((*solved.fits, solved.lows), (*again.fits, again.lows), strict=True):
             old[..., hard] = new[: len(old)]
-        if len(asked):
-            asked[hard] = again.asked
+        if windows.points is not None:
+            solved.asked[hard] = again.asked
     return solved
 
 
 def _unresolved(fits: Fits, windows: Windows) -> np.ndarray:
     """The places of the fits whose moments left a figure that is wanted short of digits."""
-    rcond, noise = fits.figures[kernels.FIT_RCOND], fits.figures[kernels.FIT_NOISE]
-    resolved = is_resolved(rcond, fits.residual_norm, noise)
-    hard = np.flatnonzero(fits.is_solved & np.logical_not(resolved))
+    hard = fits.unresolved()
     # With weights, the sums may be measured from a row that hardly counts, and whose response is
     # far from the rest. That shows as noise in the residuals, but spoils the coefficients too.
     if windows.errors or windows.dense.weights is not None or not len(hard):
@@ -99,34 +89,34 @@ def _unresolved(fits: Fits, windows: Windows) -> np.ndarray:
     # Otherwise a nearly perfect fit has its coefficients, unless one may be a zero.
     sizes = abs(fits.estimates[0][:, hard])
     has_zero = (sizes < _NEARLY_ZERO * np.fmax.reduce(sizes)).any(axis=0)
-    return hard[has_zero | (rcond[hard] < kernels.ONE_PASS_RCOND)]
+    return hard[has_zero | (fits.rcond[hard] < kernels.ONE_PASS_RCOND)]
 
 
 def _slide(windows: Windows, rotated: bool) -> Solved:
-    dense, (order, starts, stops, decay), left_out, intercept, errors, points, asked = windows
-    width, longest = dense.width, int((stops - starts).max(initial=1))
+    dense, bounds, points = windows.dense.with_weights(), windows.bounds, windows.points
+    width, count = dense.width, len(bounds.starts)
+    longest = int(bounds.lengths.max(initial=1))
     # The stack has `depth` moments, and is refilled from a checkpoint at every `depth`th row.
-    fitting = _STACK_BYTES // moments_bytes(width)
-    depth = min(longest, max(math.isqrt(longest), fitting))
-    stack = stacked_moments(kernels.WINDOW_STACK + depth + longest // depth + 1, width)
-    stack[1][kernels.WINDOW_EMPTY, kernels.EPSILON, :width] = dense.epsilons
-    if dense.weights is None:
-        dense = dense._replace(weights=np.broadcast_to(1.0, dense.size))
-    fits = empty_fits(len(starts), dense.predictors, 1, errors)
-    solved = Solved(fits, np.zeros(((width - 1) * bool(len(asked)), len(starts))), asked.copy())
+    cached = _STACK_BYTES // moments_bytes(width)
+    depth = min(longest, max(math.isqrt(longest), cached))
+    grams, scalings = stacked_moments(kernels.WINDOW_STACK + depth + longest // depth + 1, width)
+    scalings[kernels.WINDOW_EMPTY, kernels.EPSILON, :width] = dense.epsilons
+    fits = empty_fits(count, dense.predictors, 1, windows.errors)
+    lows = np.zeros((0 if points is None else width - 1, count))
+    asked = windows.asked.copy()
     kernels.solve_windows(
-        described(dense),
-        (order, starts, stops, decay.eras, decay.fades),
+        dense.described(),
+        (bounds.order, bounds.starts, bounds.stops, bounds.decay.eras, bounds.decay.fades),
         rotated,
-        stack,
+        (grams, scalings),
         depth,
-        stacked_moments(kernels.LANES if fitting else 1, width),
+        stacked_moments(kernels.LANES if cached else 1, width),
         workspace(dense.predictors, 1),
-        intercept,
-        left_out,
+        windows.intercept,
+        windows.left_out,
         fits[:],
-        solved.lows,
-        described(points),
-        solved.asked,
+        lows,
+        (NO_COLUMNS, NO_COLUMNS) if points is None else points.described(),
+        asked,
     )
-    return solved
+    return Solved(fits, lows, asked)
