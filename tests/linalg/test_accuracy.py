@@ -180,3 +180,20 @@ def test_widths_around_whole_tiles_panels_and_strips(width):
         model = gf.fit(X, y, weights, errors="HC3")
         np.testing.assert_allclose(model.coef, solver @ target, 0, 1e-13)
         assert digits(model.std_error, np.linalg.norm(solver * errors, axis=1)) >= 12
+
+
+@pytest.mark.filterwarnings("ignore:.*perfect")
+@pytest.mark.parametrize("power", [160, 200, 300])
+def test_a_slope_that_only_very_light_rows_settle(power):
+    x, z = np.r_[np.zeros(8), 1, 2, 5], np.arange(11.0) % 4
+    y, weights = 1e6 + 3 * z + x / 4, np.where(x == 0, 1, 2.0**-power)
+    assert gf.fit(np.c_[z, x], y, weights).coef == pytest.approx([1e6, 3, 0.25], rel=1e-14)
+
+
+@pytest.mark.filterwarnings("ignore:.*perfect", "ignore:.*nearly")
+@pytest.mark.parametrize("size", [1e3, 1e6, 1e9])
+def test_zero_slopes_of_an_ill_conditioned_perfect_fit(size):
+    x, a, b = np.random.default_rng(0).integers(-9, 10, (3, 30))
+    X = np.c_[size * x + a, 3 * (size * x + b), size * x]
+    model = gf.fit(X, X[:, 1] / 3 + 7)
+    assert (model.coef.tolist(), model.sigma) == ([7, 0, 1 / 3, 0], 0)

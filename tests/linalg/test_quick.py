@@ -10,6 +10,7 @@ from scipy.linalg import hadamard
 import gramfit as gf
 from gramfit.core.rows import Rows
 from gramfit.linalg import quick
+from gramfit.linalg.correction import precision_bound
 from gramfit.linalg.moments import centred, moments_of, recentred
 from gramfit.sklearn import LinearRegression
 
@@ -133,12 +134,13 @@ def test_the_promises_hold_on_both_sides_of_the_switch(any_size, kind):
 def test_the_precision_bounds_the_error_of_wide_moments(kind):
     X, y, weights = case(kind, 6000, 150)
     rows = Rows(*X.shape, (X,), y, weights)
-    rough = quick.quick_fit([rows], True).moments
+    rough, cholesky, _ = quick.quick_fit([rows], True)
     exact = recentred(moments_of(rows), rough.shifts)
     error = np.triu((rough.gram - exact.gram).sum(axis=0)[1:152, 1:152])
     whiten = np.linalg.inv(np.linalg.cholesky(centred(exact, True)))
     found = np.linalg.norm(whiten @ (error + np.triu(error, 1).T) @ whiten.T, 2)
-    assert 0 < found < rough.precision
+    assert 0 < found < precision_bound(cholesky)
+    assert found / 4 < rough.precision < precision_bound(cholesky) / 4
 
 
 @pytest.mark.parametrize("kind", ["seasons", "rare"])
@@ -304,3 +306,13 @@ def test_more_rows_are_silent_if_every_digit_is_kept(any_size):
     assert is_quick(model)
     assert not model._result.solution.warnings
     assert_promises(model, X, y)
+
+
+def test_coefficients_near_zero_raise_no_false_alarm(any_size):
+    X, noise = np.split(np.random.default_rng(0).normal(size=(ROWS, COLUMNS + 1)), [COLUMNS], 1)
+    y = X[:, ::2].sum(axis=1) + noise[:, 0]
+    first = gf.fit(X[:1000], y[:1000])
+    for model in first.update(X[1000:], y[1000:]), gf.merge(first, gf.fit(X[1000:], y[1000:])):
+        assert is_quick(model)
+        assert not model._result.solution.warnings
+        assert_promises(model, X, y)

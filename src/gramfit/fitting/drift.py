@@ -17,7 +17,7 @@ from gramfit.core.errors import listing
 from gramfit.core.rows import Rows
 from gramfit.estimators.base import Solution
 from gramfit.inference.result import Result
-from gramfit.linalg.cholesky import Cholesky, factorise, inverse_root
+from gramfit.linalg.cholesky import factorise, unit_errors
 from gramfit.linalg.linear_predictor import fitted_in_parts
 from gramfit.linalg.moments import Moments
 
@@ -40,7 +40,7 @@ def with_drift(result: Result, earlier: Result) -> Result:
         for at, (old, new) in enumerate(zip(earlier.solutions, result.solutions, strict=True))
     ]
     drift = moments.drift + float(max(moves / norms))
-    errors = moments.precision / math.sqrt(moments.width) * drift * _unit_errors(cholesky)
+    errors = moments.precision / math.sqrt(moments.width) * drift * unit_errors(cholesky)
     solutions = tuple(
         each._replace(warnings=each.warnings + _doubts(result, each, errors * norm))
         for each, norm in zip(result.solutions, norms, strict=True)
@@ -60,13 +60,6 @@ def _distance(moments: Moments, response: int, old: Solution, new: Solution) -> 
     gram = np.triu(moments.gram[0, : len(v), : len(v)])
     squares = 2 * np.einsum("i,ij,j", v, gram, v) - (gram.diagonal() * v * v).sum()
     return float(unit * math.sqrt(max(squares - np.nan_to_num(old.residual_norm / unit) ** 2, 0.0)))
-
-
-def _unit_errors(cholesky: Cholesky) -> np.ndarray:
-    """√(G⁻¹)ⱼⱼ for the intercept and the slopes, in the data's units; 0 for a dropped column."""
-    root, root[0] = inverse_root(cholesky)
-    errors: np.ndarray = np.linalg.norm(root, axis=1) * cholesky.upper.scales[: len(root)]
-    return errors
 
 
 def _doubts(result: Result, solution: Solution, errors: np.ndarray) -> tuple[str, ...]:

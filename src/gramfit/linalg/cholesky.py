@@ -136,6 +136,14 @@ def inverse_root(cholesky: Cholesky) -> tuple[np.ndarray, np.ndarray]:
     return multipliers * lengths, origin * lengths
 
 
+def unit_errors(cholesky: Cholesky) -> np.ndarray:
+    """√(G⁻¹)ⱼⱼ for the intercept and the slopes, in the data's units; 0 for a dropped column."""
+    inverse, origin = inverse_root(cholesky)
+    inverse[0] = origin
+    errors: np.ndarray = np.linalg.norm(inverse, axis=1) * cholesky.upper.scales[: len(inverse)]
+    return errors
+
+
 def root(cholesky: Cholesky) -> np.ndarray:
     """R: a row for each kept column, and a column for every one, aliased or not."""
     count, kept = cholesky.upper.predictors + 1, cholesky.kept

@@ -17,11 +17,12 @@ from gramfit.core.threads import in_order, row_ranges
 from gramfit.linalg.cholesky import Cholesky
 from gramfit.linalg.linear_predictor import LinearPredictor
 from gramfit.linalg.moments import Moments
+from gramfit.linalg.sampling import row_count
 
 WORST_PRECISION = 1e-11  # of a variance, and so twice the relative error of a standard error
 
-# ‖Δ‖₂ / √columns, for Δ the error of sums in float64 over columns of length one. Values that repeat
-# round the same way for a whole block of rows, and come nearest to this.
+# `sum_error` over √columns. Values that repeat round the same way throughout a block of rows, and
+# come nearest to this.
 _SUM_ERROR = 2e-15
 
 
@@ -60,7 +61,7 @@ def corrected(
         return products[0], products[1]
 
     with np.errstate(all="ignore"):
-        ranges = row_ranges(sum(rows.size for rows in batches), 6 * count + 10)
+        ranges = row_ranges(row_count(batches), 6 * count + 10)
         products = reduce(kernels.dd_add, in_order(of_range, ranges))[0]
         gradient, squares = products[:-1] - (shifts - centre[:-1]) * products[0], products[-1]
     gradient[0] *= cholesky.intercept
@@ -71,9 +72,18 @@ def corrected(
     return Correction(LinearPredictor(shifts, moved), gradient, eliminated[:count], squares, gain)
 
 
-def float64_precision(upper: Moments, pivots: np.ndarray) -> float:
-    """An estimate of ‖Δ‖₂ ‖G⁻¹‖₂: the relative error that float64 leaves in a solution with G."""
-    return _sum_error(upper) * kernels.inverse_norm(upper.gram, pivots, upper.predictors + 1)
+def sum_error(moments: Moments) -> float:
+    """A cautious ‖Δ‖₂, for Δ the error of sums in float64 over columns of length one."""
+    return _SUM_ERROR * math.sqrt(moments.width)
+
+
+def precision_bound(cholesky: Cholesky) -> float:
+    """‖Δ‖₂ ‖G⁻¹‖₂: the relative error that float64 may leave in a solution with G."""
+    if cholesky.rcond < kernels.ONE_PASS_RCOND:  # the factor may not have been finished
+        return math.inf
+    upper = cholesky.upper
+    inverse_norm = kernels.inverse_norm(upper.gram, cholesky.pivots, upper.predictors + 1)
+    return sum_error(upper) * inverse_norm
 
 
 def is_settled(correction: Correction, cholesky: Cholesky, precision: float) -> bool:
@@ -82,7 +92,7 @@ def is_settled(correction: Correction, cholesky: Cholesky, precision: float) -> 
     The fitted values err by precision √gain at most, and coefficient j by that times √(G⁻¹)ⱼⱼ.
     """
     (centre, coef), gain = correction.linear_predictor, abs(correction.gain)
-    errors = precision * math.sqrt(gain * precision / _sum_error(cholesky.upper)) / cholesky.noise
+    errors = precision * math.sqrt(gain * precision / sum_error(cholesky.upper)) / cholesky.noise
     errors[0] = math.hypot(errors[0], *(errors * centre))
     has_digits = (errors <= 1e-15 * abs(coef[0, :-1]))[cholesky.kept].all()
     return bool(has_digits and precision * gain <= WORST_PRECISION * correction.rss)
@@ -111,7 +121,3 @@ def described(
             for _, size, description in kernels.chunks(arrays, *within, rows.width + 2):
                 yield description, size, rows.weights is not None
         start, stop = start - rows.size, stop - rows.size
-
-
-def _sum_error(moments: Moments) -> float:
-    return _SUM_ERROR * math.sqrt(moments.width)

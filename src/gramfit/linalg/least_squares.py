@@ -21,13 +21,13 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Rows
-from gramfit.linalg.cholesky import Cholesky, factorise
+from gramfit.linalg.cholesky import Cholesky, factorise, unit_errors
 from gramfit.linalg.correction import (
     WORST_PRECISION,
     Correction,
     are_plain,
     corrected,
-    float64_precision,
+    precision_bound,
     with_response,
 )
 from gramfit.linalg.linear_predictor import LinearPredictor, residuals
@@ -38,6 +38,7 @@ _WANTED_DIGITS = 20  # of a refined coefficient
 _MOST_PASSES = 3
 _ONE_PASS_RESIDUAL = 1e-8  # residuals this far above their noise have a norm right to 14 digits
 _ROUNDING = 1e-29  # relative to the terms that made it, a refined value below this may be zero
+_FLOAT64_ROUNDING = 2.0**-53
 
 OUT_OF_RANGE = (
     "A coefficient is beyond the range of float64, 1e-305 to 1e308. "
@@ -93,21 +94,32 @@ def refinement_passes(rcond: float) -> int:
 
 
 def rounding_zeros(
-    coef: np.ndarray, rms: Value, centre: np.ndarray, spreads: np.ndarray, response_size: Value
+    coef: np.ndarray,
+    rms: Value,
+    centre: np.ndarray,
+    spreads: np.ndarray,
+    response_size: Value,
+    peaks: np.ndarray,
+    inflation: np.ndarray | float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which refined coefficients are only our own rounding, and whether the residuals are.
 
     With sⱼ the root mean square of column j about its centre cⱼ, a residual errs by up to
-    e = 1e-29 (Σ |bⱼ| sⱼ + response_size). A slope is zero if |bⱼ| sⱼ ≤ e, and the residuals are
-    if their `rms` ≤ e. The intercept, f(c) - Σ bⱼ cⱼ, is allowed the error of each term too:
-    1e-29 |bⱼ cⱼ|, or all of it where the slope is only rounding.
+    e = 1e-29 (Σ |bⱼ| sⱼ + response_size). The residuals are zero if their `rms` ≤ e. A slope errs
+    by e / sⱼ, times the `inflation` that collinearity gives its standard error, and is zero if it
+    is no larger. The intercept, f(c) - Σ bⱼ cⱼ, is allowed the error of each term too.
+
+    Rows of very little weight hardly count in sⱼ, and yet may settle a slope. So no coefficient is
+    zero whose term, at the column's peak, would show in a fitted value in float64.
 
     Arrays count the ones as column 0, and may have a last axis with a place for each fit.
     """
     terms = abs(coef[1:]) * spreads[1:]
-    error = _ROUNDING * (terms.sum(axis=0) + response_size)
-    slopes = terms <= error
-    to_origin = abs(coef[1:] * centre[1:]) * np.where(slopes, 1.0, _ROUNDING)
+    size = terms.sum(axis=0) + response_size
+    error = _ROUNDING * size
+    slopes = terms <= error * inflation
+    slopes &= abs(coef[1:]) * peaks[1:] <= _FLOAT64_ROUNDING * size
+    to_origin = abs(coef[1:] * centre[1:]) * np.where(slopes, 1.0, _ROUNDING * inflation)
     intercept = abs(coef[:1]) <= error + to_origin.sum(axis=0)
     return np.concatenate([intercept, slopes]), rms <= error
 
@@ -129,11 +141,9 @@ def _corrected_if_plain(
 ) -> Correction | None:
     """The quicker step, for well-conditioned dense columns with neither shifts nor scales."""
     upper = cholesky.upper
-    if not are_plain(batches) or cholesky.rcond < kernels.ONE_PASS_RCOND or not cholesky.rank:
+    if not (are_plain(batches) and cholesky.rank) or upper.shifts.any() or any(upper.scales != 1):
         return None
-    if upper.shifts.any() or (upper.scales != 1).any():
-        return None
-    if not float64_precision(upper, cholesky.pivots) <= WORST_PRECISION:
+    if not precision_bound(cholesky) <= WORST_PRECISION:
         return None
     return corrected(batches, response, linear_predictor, cholesky, upper.shifts)
 
@@ -169,9 +179,12 @@ def without_rounding(
     root_weight = math.sqrt(upper.weight)
     spreads = cholesky.pivots[kernels.COLUMN_NOISE, : upper.width] / upper.scales / root_weight
     size = spreads[count + response] + abs(coef[0, -1])  # about the centre, and at it
-    zeros, perfect = rounding_zeros(
-        coef[0, :count], norm / root_weight, centre, spreads[:count], size
-    )
+    peaks = upper.scaling[kernels.PEAK, :count]
+    figures = coef[0, :count], norm / root_weight, centre, spreads[:count], size, peaks
+    zeros, perfect = rounding_zeros(*figures)
+    if perfect:  # only then is the inflation worth an inverse
+        inflation = unit_errors(cholesky) * spreads[:count] * root_weight
+        zeros |= rounding_zeros(*figures, inflation[1:])[0]
     coef[:, :count][:, zeros] = 0.0
     return LeastSquaresFit(linear_predictor, 0.0 if perfect else norm)
 

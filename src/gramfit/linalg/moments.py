@@ -44,7 +44,7 @@ class Moments(NamedTuple):
 
     @property
     def precision(self) -> float:
-        """The relative error that sums in float64 may have left; 0 if none. See `linalg.quick`."""
+        """The relative error that sums in float64 left, as measured; 0 if none. See `quick`."""
         return float(self.scaling[PRECISION])
 
     @property

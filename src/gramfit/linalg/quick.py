@@ -8,6 +8,9 @@ A pass then takes r = y - Xb and g = XᵀWr exactly, and b ← b + G̃⁻¹g lea
 corrects the response's moments, to those of Xb + r. So the moments give the refined fit, and err
 for other coefficients only in proportion to their distance from it.
 
+A cautious bound on ρ decides whether this way is taken. The first g is Δ times [b, -1], so it then
+measures ρ, which is most often some hundred times smaller. The moments keep that measure.
+
 Whatever doesn't suit this gets None, and is left to the exact moments.
 """
 
@@ -17,7 +20,7 @@ from contextlib import closing
 from functools import reduce
 from itertools import takewhile
 from threading import Event
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +34,9 @@ from gramfit.linalg.correction import (
     are_plain,
     corrected,
     described,
-    float64_precision,
     is_settled,
+    precision_bound,
+    sum_error,
 )
 from gramfit.linalg.least_squares import LeastSquaresFit, is_resolved, solve, without_rounding
 from gramfit.linalg.linear_predictor import LinearPredictor
@@ -47,16 +51,21 @@ from gramfit.linalg.moments import (
     note_epsilons,
     rounded_integer_column,
 )
+from gramfit.linalg.sampling import Sample, all_vary, row_count, sample_of
 
 # Below any of these, the exact pass is as quick.
 _LEAST_COLUMNS = 48 if kernels.LANES == 8 else 32  # for each response
 _LEAST_ROWS_PER_COLUMN = 8
 _LEAST_PRODUCTS = 1e8
 
-_SAMPLED_SHARE = 1 / 64  # of the rows, unless the columns need more
 _JUDGING_WORK = 2  # judging a sample takes as long as summing so many times its rows
 _MOST_OFFSET = 1e3  # of a column that the exact residuals can't centre, in units of its spread
 _SAFE_SIZE = 2.0**100  # up to this, and down to its inverse, a column needs no scale
+
+# The error of sums in float64, in the units of `correction.sum_error`, as seen in trials.
+_LEAST_ERROR = 1e-18  # of values that never repeat
+_REPEATED_ERROR = 2e-16  # of values that always do
+_MARGIN = 2  # from a typical error to one that is seldom exceeded
 
 
 class QuickFit(NamedTuple):
@@ -65,21 +74,37 @@ class QuickFit(NamedTuple):
     fits: list[LeastSquaresFit]  # one for each response
 
 
+class _Refined(NamedTuple):
+    fit: LeastSquaresFit
+    first_error: float  # ‖X(b - b̃)‖ for the unrefined b̃, over the norm of the terms of Xb̃ - y
+
+
 def quick_fit(batches: Sequence[Rows], intercept: bool) -> QuickFit | None:
     """The fit to all the batches, if this way is quicker and gives all the promised digits."""
     if not (_pays(batches) and are_plain(batches)):
         return None
     with np.errstate(all="ignore"):  # what isn't finite is found in the sums
-        sample = _sample(batches)
-        shifts = _means(sample)
-        summed = _summed_if_promising(batches, sample, shifts, intercept)
-        if summed is None or (found := _completed(summed, batches, intercept)) is None:
+        sample = sample_of(batches)
+        summed = _summed_if_promising(batches, sample, intercept)
+        completed = summed and _completed(summed, batches, intercept)
+        if not completed:
             return None
-        moments, centre = found
-        if (cholesky := _precise_factor(moments, intercept)) is None:
+        moments, centre = completed
+        cholesky = factorise(moments, intercept, give_up=True)
+        has_full_rank = cholesky.rank == moments.predictors + intercept
+        bound = precision_bound(cholesky) if has_full_rank else math.inf
+        if not bound <= WORST_PRECISION:
             return None
-        fits = [_refined(batches, at, moments, centre, cholesky) for at in range(moments.responses)]
-    return QuickFit(moments, cholesky, [*filter(None, fits)]) if all(fits) else None
+        fits, errors = [], []
+        for response in range(moments.responses):
+            refined = _refined(batches, response, moments, centre, cholesky, bound)
+            if refined is None:
+                return None
+            fits.append(refined.fit)
+            errors.append(refined.first_error)
+    precision = _measured_precision(moments, bound, max(errors), sample)
+    moments.scaling[PRECISION] = cholesky.upper.scaling[PRECISION] = precision
+    return QuickFit(moments, cholesky, fits)
 
 
 def is_wide_enough(width: int, responses: int = 1) -> bool:
@@ -87,92 +112,46 @@ def is_wide_enough(width: int, responses: int = 1) -> bool:
     return _LEAST_COLUMNS * responses <= width <= MAX_COLUMNS
 
 
-def _size(batches: Sequence[Rows]) -> int:
-    return sum(rows.size for rows in batches)
-
-
 def _pays(batches: Sequence[Rows]) -> bool:
     width = batches[0].width
-    return is_wide_enough(width, batches[0].responses) and _size(batches) >= max(
+    return is_wide_enough(width, batches[0].responses) and row_count(batches) >= max(
         _LEAST_ROWS_PER_COLUMN * width, _LEAST_PRODUCTS / width**2
     )
 
 
-def _sample(batches: Sequence[Rows]) -> Rows:
-    """A row from each of some stretches, as one matrix. No period in the data falls in step."""
-    size, width = _size(batches), batches[0].width
-    count = min(size, max(min(int(size * _SAMPLED_SHARE), 4 * width), width + width // 8) + 64)
-    stretch = np.arange(count)
-    at = stretch * size // count + stretch**3 % 1_000_003 % (size // count)
-    starts = np.cumsum([0, *(rows.size for rows in batches)])
-    places = np.split(at, np.searchsorted(at, starts[1:-1]))
-    parts = [
-        rows.take(own - start) for rows, own, start in zip(batches, places, starts, strict=False)
-    ]
-    X = _stacked(
-        [part.dense[0] if len(part.dense) == 1 else np.column_stack(part.dense) for part in parts]
-    )
-    y = _stacked([part.y for part in parts])
-    weights = None if parts[0].weights is None else _stacked([part.weights for part in parts])
-    return Rows(count, width, (X.reshape(count, width),), y, weights)
+def _measured_precision(moments: Moments, bound: float, error: float, sample: Sample) -> float:
+    """ρ, from the `error` that refinement found.
 
-
-def _stacked(arrays: list[Any]) -> np.ndarray:
-    """In float64 and C order, so that sums over it have the same bits for any input."""
-    return np.ascontiguousarray(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), float)
-
-
-def _means(sample: Rows) -> np.ndarray:
-    """Of [predictors, responses]."""
-    assert sample.y is not None
-    weights = np.ones(sample.size) if sample.weights is None else sample.weights
-    sums = np.einsum("i,ij", weights, sample.dense[0]), np.einsum("i,i...", weights, sample.y)
-    means: np.ndarray = np.append(*sums) / weights.sum()
-    return means
+    That shows Δ only in the columns that the response depends on, so repeated values in any column
+    set a floor.
+    """
+    inverse_norm = bound / sum_error(moments)
+    floor = max(_LEAST_ERROR, _REPEATED_ERROR * sample.repetition()) * math.sqrt(moments.width)
+    return min(bound, _MARGIN * max(error, floor) * math.sqrt(inverse_norm))
 
 
 def _looks_well_conditioned(
-    batches: Sequence[Rows], sample: Rows, means: np.ndarray, intercept: bool
+    batches: Sequence[Rows], X: np.ndarray, means: np.ndarray, intercept: bool
 ) -> bool:
-    """A guess from the sample, which only saves time: all the rows are judged later.
+    """A guess from a sample X, which only saves time: all the rows are judged later.
 
-    A column that is blank in the sample may be a rare dummy, so more of its rows are looked at.
+    A column that is constant in the sample may be a rare dummy, so more of its rows are looked at.
     """
-    (X,) = sample.dense
-    blanks = X[0] * intercept
-    is_blank = (blanks == X).all(axis=0)
-    if is_blank.any() and not _all_vary(batches, blanks, np.flatnonzero(is_blank), sample.size):
+    size, width = X.shape
+    constants = X[0] * intercept  # without an intercept, only zeros are redundant
+    is_constant = (constants == X).all(axis=0)
+    if is_constant.any() and not all_vary(batches, constants, np.flatnonzero(is_constant), size):
         return False
-    shifts = np.where(is_blank, blanks, means[: sample.width] * intercept)
-    moments = _range_moments([Rows(sample.size, sample.width, (X,))], shifts, [(0, sample.size)])
+    shifts = np.where(is_constant, constants, means[:width] * intercept)
+    moments = _range_moments([Rows(size, width, (X,))], shifts, [(0, size)])
     moments.gram[0, 0] *= intercept
     pivots = np.zeros((kernels.PIVOT_ROWS, moments.gram.shape[1]))
     if not kernels.factor_roughly(moments.gram, pivots, moments.width):
         return False
     # By the Marchenko-Pastur law, few rows for each column shrink the least eigenvalue so much.
-    shrinkage = (1 - math.sqrt(sample.width / sample.size)) ** 2
-    return float64_precision(moments, pivots) * shrinkage <= WORST_PRECISION
-
-
-def _all_vary(batches: Sequence[Rows], blanks: np.ndarray, at: np.ndarray, sampled: int) -> bool:
-    """Whether each of the columns `at` has another value, among many more rows than the sample."""
-    step = max(1, int(_size(batches) * _SAMPLED_SHARE) // sampled) | 1
-    for rows in filter(lambda rows: rows.size, batches):
-        columns = [each for array in rows.dense for each in array.reshape(rows.size, -1)[::step].T]
-        at = at[[(columns[j] == blanks[j]).all() for j in at]]
-        if not len(at):
-            return True
-    return False
-
-
-def _precise_factor(moments: Moments, intercept: bool) -> Cholesky | None:
-    """The factor, if the moments are precise enough to need no choice of rank. It notes that."""
-    cholesky = factorise(moments, intercept, give_up=True)
-    if cholesky.rank < moments.predictors + intercept or cholesky.rcond < kernels.ONE_PASS_RCOND:
-        return None
-    precision = float64_precision(cholesky.upper, cholesky.pivots)
-    moments.scaling[PRECISION] = cholesky.upper.scaling[PRECISION] = precision
-    return cholesky if precision <= WORST_PRECISION else None
+    shrinkage = (1 - math.sqrt(width / size)) ** 2
+    inverse_norm = kernels.inverse_norm(moments.gram, pivots, moments.width) * shrinkage
+    return sum_error(moments) * inverse_norm <= WORST_PRECISION
 
 
 def _completed(
@@ -182,7 +161,7 @@ def _completed(
 
     None for values that need a scale or a shift of two parts, or that the exact pass would refuse.
     """
-    moments = moments._replace(rows=_size(batches))
+    moments = moments._replace(rows=row_count(batches))
     gram, scaling, width = moments.gram, moments.scaling, moments.width
     scaling[kernels.SQUARED_WEIGHTS] = moments.rows
     if batches[0].weights is not None:  # their own sums count observations, and must be exact
@@ -214,18 +193,19 @@ def _completed(
 
 
 def _summed_if_promising(
-    batches: Sequence[Rows], sample: Rows, shifts: np.ndarray, intercept: bool
+    batches: Sequence[Rows], sample: Sample, intercept: bool
 ) -> Moments | None:
     """The float64 sums of all the rows, unless the sample looks ill-conditioned.
 
     The first task judges it, and has fewer rows for that. The others begin, and stop if it fails.
     """
-    width, size, failed = 1 + len(shifts), _size(batches), Event()
-    lead, step = _JUDGING_WORK * sample.size, max(1024, size // 32)
+    shifts, size, failed = sample.shifts(), row_count(batches), Event()
+    width = 1 + len(shifts)
+    lead, step = _JUDGING_WORK * len(sample.X), max(1024, size // 32)
 
     def task(span: tuple[int, int]) -> Moments:
         with np.errstate(all="ignore"):  # each thread has its own setting
-            if span[0] == 0 and not _looks_well_conditioned(batches, sample, shifts, intercept):
+            if span[0] == 0 and not _looks_well_conditioned(batches, sample.X, shifts, intercept):
                 failed.set()
         start, stop = span[0] - lead, span[1] - lead
         steps = ((at, min(at + step, stop)) for at in range(start, stop, step))
@@ -249,20 +229,31 @@ def _range_moments(
 
 
 def _refined(
-    batches: Sequence[Rows], response: int, moments: Moments, centre: np.ndarray, cholesky: Cholesky
-) -> LeastSquaresFit | None:
+    batches: Sequence[Rows],
+    response: int,
+    moments: Moments,
+    centre: np.ndarray,
+    cholesky: Cholesky,
+    bound: float,
+) -> _Refined | None:
     """Refine once, or twice for a coefficient or residuals near zero. It corrects its arguments."""
     linear_predictor, _, noise = solve(cholesky, response)
+    slope_terms = linear_predictor.coef[0, 1:-1] * cholesky.noise[1:]
+    response_term = cholesky.pivots[kernels.COLUMN_NOISE, moments.predictors + 1 + response]
+    gains = []
     for _ in range(2):
-        if (correction := corrected(batches, response, linear_predictor, cholesky, centre)) is None:
+        correction = corrected(batches, response, linear_predictor, cholesky, centre)
+        if correction is None:
             return None
         _correct_response(moments, cholesky, response, linear_predictor, correction)
         linear_predictor, norm = correction.linear_predictor, math.sqrt(correction.rss)
-        if is_settled(correction, cholesky, moments.precision):
+        gains.append(abs(correction.gain))
+        if is_settled(correction, cholesky, bound):
             break
+    first_error = math.sqrt(gains[0]) / math.hypot(response_term, *slope_terms.tolist())
     if is_resolved(cholesky.rcond, norm, noise):
-        return LeastSquaresFit(linear_predictor, norm)
-    return without_rounding(linear_predictor, norm, cholesky, response)
+        return _Refined(LeastSquaresFit(linear_predictor, norm), first_error)
+    return _Refined(without_rounding(linear_predictor, norm, cholesky, response), first_error)
 
 
 def _correct_response(

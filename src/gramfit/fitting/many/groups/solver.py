@@ -60,7 +60,8 @@ def refine(problems: Problems, fits: Fits) -> None:
     # These residuals are formed about the origin, so the terms at the centre are rounded too.
     size = spreads[-1] + abs(centres[-1]) + abs(known * centres[:-1]).sum(axis=0)
     rms = correction.residual_norm / np.sqrt(correction.weight)
-    zeros, perfect = rounding_zeros(known, rms, centres[:-1], spreads[:-1], size)
+    peaks = moments.scalings[chosen, kernels.PEAK, : len(known)].T
+    zeros, perfect = rounding_zeros(known, rms, centres[:-1], spreads[:-1], size, peaks)
     perfect |= correction.figures[kernels.FIT_RANK] == moments.rows[chosen]
     fits.estimates[0][:, chosen] = np.where(zeros & ~np.isnan(coef), 0.0, coef)
     fits.residual_norm[chosen] = np.where(perfect, 0.0, correction.residual_norm)
