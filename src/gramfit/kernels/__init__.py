@@ -139,6 +139,18 @@ if TYPE_CHECKING:
     from gramfit.kernels.source.small_fit import sum_and_solve
     from gramfit.kernels.source.sparse_gram import accumulate_sparse
     from gramfit.kernels.source.subsets import branch_and_bound, fit_neighbours
+    from gramfit.kernels.source.text import (
+        close_gaps,
+        count_bytes,
+        has_leading_zeros,
+        index_records,
+    )
+    from gramfit.kernels.source.totals import (
+        find_decimal_steps,
+        find_runs,
+        score_grand_totals,
+        weigh_total,
+    )
     from gramfit.kernels.source.triangular import inverse_norm, take_step
     from gramfit.kernels.source.wide import (
         add_sparse_columns,
