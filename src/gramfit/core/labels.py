@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from gramfit.core.numbering import places
+from gramfit.core.numbering import by_position, places
 from gramfit.core.times import instants
 
 TYPES = {"whole": pl.Int64, "number": pl.Float64, "logical": pl.Boolean, "text": pl.String}
@@ -35,20 +35,24 @@ def plain(key: pl.Series) -> pl.Series:
 def find(keys: Sequence[pl.Series], known: Sequence[pl.Series]) -> np.ndarray:
     """Each row's place among the `known` rows, which are `plain`; or -1."""
     pairs = zip(keys, known, strict=True)
-    return places(_frame([_as_type(plain(key), to.dtype) for key, to in pairs]), _frame(known))
+    return places(
+        by_position([_as_type(plain(key), to.dtype) for key, to in pairs]), by_position(known)
+    )
 
 
 def ascending(keys: Sequence[pl.Series]) -> np.ndarray:
     """The order of the rows, by the first key and then the next."""
     if len(keys) == 1 and keys[0].dtype.is_numeric():  # which takes no query
         return keys[0].to_numpy().argsort()
-    frame = _frame(keys)
+    if len(keys) == 1:
+        return keys[0].alias("").arg_sort().to_numpy()
+    frame = by_position(keys)
     return frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()
 
 
 def texts(keys: Sequence[pl.Series]) -> pl.Series:
     """A name for each row, with ^ between its keys."""
-    return _frame(keys).select(pl.concat_str(pl.all(), separator="^")).to_series()
+    return by_position(keys).select(pl.concat_str(pl.all(), separator="^")).to_series()
 
 
 def _as_type(key: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -61,7 +65,3 @@ def _as_type(key: pl.Series, dtype: pl.DataType) -> pl.Series:
     if (key.dtype, dtype) == (pl.Float64, pl.Int64):
         key = key.set(key != key.floor(), None)
     return key.cast(dtype, strict=False)
-
-
-def _frame(keys: Sequence[pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame({str(at): key for at, key in enumerate(keys)})

@@ -1,6 +1,6 @@
 """A batch of numbers as the kernels read it, and the protocol for passes over such batches."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -132,7 +132,7 @@ class Part(NamedTuple):
         return self._replace(
             rows=self.rows.take(at),
             kept=at if self.kept is None else self.kept[at],
-            keys={name: key.gather(at) for name, key in self.keys.items()},
+            keys={name: key[at] for name, key in self.keys.items()},
         )
 
     def place(self, row: int) -> str:
@@ -146,6 +146,11 @@ class Part(NamedTuple):
         full = np.full(self.size, np.nan)
         full[self.kept] = values
         return full
+
+
+def single_columns(blocks: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """Columns (1-D) and runs of columns (2-D), one column at a time."""
+    return [column for block in blocks for column in (block.T if block.ndim == 2 else [block])]
 
 
 def by_column(task: Callable[[A], T], columns: Sequence[A], is_long: bool) -> list[T]:

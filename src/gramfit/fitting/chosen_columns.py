@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gramfit.core.rows import Part, Sparse
+from gramfit.core.rows import Part, Sparse, single_columns
 
 
 def with_columns(chosen: Sequence[int], part: Part) -> Part:
     """`chosen` ascends. The rows of arrays are all dense, or all sparse."""
     rows = part.rows._replace(width=len(chosen))
     if rows.sparse is None:
-        columns = [x for block in rows.dense for x in (block.T if block.ndim == 2 else [block])]
+        columns = single_columns(rows.dense)
         return part._replace(rows=rows._replace(dense=tuple(columns[j] for j in chosen)))
     starts, at, values = rows.sparse
     stored = np.flatnonzero(np.isin(at, chosen))

@@ -67,6 +67,7 @@ from gramfit.kernels.loader import load
 
 if TYPE_CHECKING:
     from gramfit.kernels.source.absorbing import (
+        add_schur_complement,
         connect_levels,
         group_cells,
         is_nested,

@@ -71,9 +71,26 @@ def test_slopes_have_13_digits(kind, change):
     assert_same_slopes(gf.lm(ALL, data, "w"), dummies)
 
 
+@pytest.mark.parametrize("dense_levels", [0, 100])
+def test_sparse_designs_with_uneven_weights(dense_levels, monkeypatch):
+    """Their factors are dependent in threes, and some levels fill whole levels of another."""
+    monkeypatch.setattr(solver, "_DENSE_LEVELS", dense_levels)
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        a, b, t = random.integers(0, [[10], [9], [8]], (3, 12)).repeat(3, axis=1)
+        (x, y), root = random.standard_normal((2, 36)), 30 ** random.uniform(-1, 1, 36)
+        columns = np.c_[x, *(key[:, None] == np.unique(key) for key in (a, b, t))]
+        coef, _, rank, _ = np.linalg.lstsq(columns * root[:, None], y * root, 1e-10)
+        data = {"x": x, "y": y, "a": a, "b": b, "t": t}
+        model = gf.lm("y ~ x | a + b + t", data, weights=root**2)
+        assert_allclose(model.predict(data), columns @ coef, atol=1e-8)
+        assert model.df_resid == 36 - rank
+
+
 @pytest.mark.parametrize("means", ["cells", "diagonal", "factor at last"])
 def test_every_means_of_solving(means, monkeypatch):
     data = panel("chain", 100)
+    monkeypatch.setattr(solver, "_DENSE_LEVELS", 0)
     if means == "cells":
         monkeypatch.setattr(solver, "forming_work", lambda _: np.inf)
     else:

@@ -1,4 +1,7 @@
-"""Numbers for a factor's levels, given in order of appearance as batches come."""
+"""Numbers for a factor's levels, given in order of appearance as batches come.
+
+Unlike those of `core.numbering`, a level's number holds from one batch to the next.
+"""
 
 from collections.abc import Sequence
 
@@ -62,21 +65,15 @@ class _Values(_Integers):
         """By their hashes. A text whose hash is another's tries the next seed."""
         firsts = self.number(_hashes(texts, seed), codes)
         if len(firsts):
-            self._texts = pl.concat([self._texts, _rows_at(texts, firsts)], rechunk=True)
-        strays = (self._texts.gather(codes.view(np.uint32)) != texts).arg_true().to_numpy()
-        if len(strays):
-            more = self._number_texts(texts.gather(strays), own := codes[strays], seed + 1)
-            codes[strays], firsts = own, np.append(firsts, strays[more])
-        return firsts
-
-
-def _rows_at(column: pl.Series, rows: np.ndarray) -> pl.Series:
-    """Unless hashes collided the rows ascend, and a filter, unlike a gather, takes no query."""
-    if (rows[1:] < rows[:-1]).any():
-        return column.gather(rows)
-    mask = np.zeros(len(column), bool)
-    mask[rows] = True
-    return column.filter(pl.Series(mask))
+            self._texts = pl.concat([self._texts, texts[firsts]], rechunk=True)
+        collides = self._texts[pl.Series(codes.view(np.uint32))] != texts
+        if not collides.any():
+            return firsts
+        rows = np.flatnonzero(collides.to_numpy())
+        own = np.empty(len(rows), np.int32)
+        more = self._number_texts(texts[rows], own, seed + 1)
+        codes[rows] = own
+        return np.append(firsts, rows[more])
 
 
 def _hashes(texts: pl.Series, seed: int) -> np.ndarray:
@@ -96,13 +93,14 @@ class Levels:
         return (self._pairs or self._values)[-1].count
 
     def number(self, keys: Sequence[pl.Series], codes: np.ndarray) -> None:
-        """Fill in each row's level."""
+        """Fill in each row's level. Two codes make one 64-bit key, which is numbered in turn."""
         firsts = self._values[0].number_values(keys[0], codes)
         for at, pairs in enumerate(self._pairs, 1):
-            self._values[at].number_values(keys[at], own := np.empty_like(codes))
+            own = np.empty_like(codes)
+            self._values[at].number_values(keys[at], own)
             firsts = pairs.number(own.astype(np.int64) << 32 | codes, codes)
         if len(firsts):
-            self._found.append([_rows_at(key, firsts) for key in keys])
+            self._found.append([key[firsts] for key in keys])
 
     def keys(self) -> list[pl.Series]:
         """For each column, its value at each level."""

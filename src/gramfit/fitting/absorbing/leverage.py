@@ -12,10 +12,10 @@ from gramfit import kernels
 from gramfit.fitting.absorbing.panel import Panel
 from gramfit.fitting.absorbing.rank import further_dependences
 from gramfit.fitting.absorbing.system import (
+    dense_schur_complement,
     dummies,
     forming_work,
     group_sums,
-    schur_complement,
 )
 from gramfit.inference.absorbed import FEW_LEVELS
 
@@ -38,7 +38,7 @@ def leverages(panel: Panel) -> Leverages | None:
     at = np.flatnonzero(further_dependences(system, panel.free)[0])
     inverse = np.zeros((system.size, system.size))
     if len(at):
-        matrix = schur_complement(system).toarray()[at[:, None], at]
+        matrix = dense_schur_complement(system)[at[:, None], at]
         inverse[at[:, None], at] = cho_solve(cho_factor(matrix), np.eye(len(at)))
     means = group_sums(system, slice(0, len(system.totals)))[1]
     means.data /= np.repeat(system.totals, np.diff(means.indptr))

@@ -17,7 +17,7 @@ from gramfit.fitting.absorbing.cells import Cells, only_levels, surviving_levels
 from gramfit.fitting.absorbing.reading import Reader
 from gramfit.fitting.absorbing.system import System, forming_work, system_of
 from gramfit.inference.absorbed import FEW_LEVELS
-from gramfit.linalg.moments import Moments
+from gramfit.linalg.moments import Moments, centred
 
 _EXACT_RANK_WORK = 5e7  # products
 
@@ -29,13 +29,20 @@ class Panel(NamedTuple):
     offsets: np.ndarray  # where each factor begins among all the levels
     totals: np.ndarray  # the weight in each of all the levels
     moments: Moments  # of the rows that stay, as they came
+    squares: np.ndarray  # their columns' sums of squares about the means, in scaled units
     dropped: Dropped | None
     singletons: int
     weight_ratio: float  # the heaviest cell's over the lightest's
     links: rank.Links
     largest: int
     system: System | None  # None for one factor
-    free: np.ndarray  # see `rank.free_levels`
+    free: np.ndarray  # which levels of the factors besides the largest have an effect of their own
+    null: np.ndarray | None  # see `rank.null_vector`
+
+    @property
+    def parameters(self) -> int:
+        """The number of free effects."""
+        return self.sizes[self.largest] + int(self.free.sum())
 
 
 def read_panel(source: Source[Part], design: Design, frequency: bool) -> Panel:
@@ -44,7 +51,8 @@ def read_panel(source: Source[Part], design: Design, frequency: bool) -> Panel:
     first = Problem(Stream(partial(reader.first_pass, frequency)), design)
     moments, cells = first.moments, reader.cells()
     keys, counts = [levels.keys() for levels in reader.levels], _totals(cells, None)
-    if min(each.min() for each in counts) == 1 and not (alive := surviving_levels(cells)).all():
+    has_lone_cell = min(each.min() for each in counts) == 1
+    if has_lone_cell and not (alive := surviving_levels(cells)).all():
         _require_rows(alive, design)
         masks = np.split(alive, cells.offsets[1:-1])
         numbers = [np.where(mask, mask.cumsum() - 1, -1).astype(np.int32) for mask in masks]
@@ -55,6 +63,14 @@ def read_panel(source: Source[Part], design: Design, frequency: bool) -> Panel:
         moments = Problem(Stream(lambda: (part for part, _ in reader.coded())), design).moments
     totals = counts if cells.weights is None else _totals(cells, cells.weights)
     links, largest = rank.links_of(cells), int(np.argmax(cells.sizes))
+    system, free, null = None, np.empty(0, bool), rank.null_vector(links, cells.offsets)
+    if links:
+        system = system_of(cells, largest, counts[largest], totals[largest])
+        free = rank.free_levels(links, cells.sizes, largest)
+        if len(cells.sizes) > 2 and _is_small(system):
+            free, further = rank.further_dependences(system, free)
+            if further is not None:
+                null = further if null is None else null + further
     return Panel(
         reader=reader,
         keys=keys,
@@ -62,25 +78,20 @@ def read_panel(source: Source[Part], design: Design, frequency: bool) -> Panel:
         offsets=cells.offsets,
         totals=np.concatenate(totals),
         moments=moments,
+        squares=centred(moments, True).diagonal(),
         dropped=first.dropped,
         singletons=first.moments.rows - moments.rows,
         weight_ratio=1.0 if cells.weights is None else cells.weights.max() / cells.weights.min(),
         links=links,
         largest=largest,
-        system=system_of(cells, largest, counts[largest], totals[largest]) if links else None,
-        free=rank.free_levels(links, cells.sizes, largest) if links else np.empty(0, bool),
+        system=system,
+        free=free,
+        null=null,
     )
 
 
-def count_effects(panel: Panel) -> tuple[int, np.ndarray | None]:
-    """The number of free effects, and their `rank.null_vector`."""
-    system, free, null = panel.system, panel.free, rank.null_vector(panel.links, panel.offsets)
-    several = system is not None and len(system.sizes) > 1 and system.size <= FEW_LEVELS
-    if system is not None and several and forming_work(system) <= _EXACT_RANK_WORK:
-        free, further = rank.further_dependences(system, free)
-        if further is not None:
-            null = further if null is None else null + further
-    return panel.sizes[panel.largest] + int(free.sum()), null
+def _is_small(system: System) -> bool:
+    return system.size <= FEW_LEVELS and forming_work(system) <= _EXACT_RANK_WORK
 
 
 def _totals(cells: Cells, values: np.ndarray | None) -> Sequence[np.ndarray]:

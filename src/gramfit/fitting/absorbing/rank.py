@@ -13,7 +13,7 @@ import numpy as np
 
 from gramfit import kernels
 from gramfit.fitting.absorbing.cells import Cells
-from gramfit.fitting.absorbing.system import System, group_effects, schur_complement, table
+from gramfit.fitting.absorbing.system import System, dense_schur_complement, group_effects, table
 
 _ZERO_PIVOT = 1e-9  # without weights, and for a unit diagonal
 
@@ -38,7 +38,7 @@ def _parts(cells: Cells, large: int, small: int) -> Parts:
     roots = np.arange(cells.sizes[small], dtype=np.int32)
     number = kernels.connect_levels(cells.codes[large], cells.codes[small], anchors, roots)
     if number == 1:
-        return Parts(1, {k: np.broadcast_to(0, cells.sizes[k]) for k in (large, small)})
+        return Parts(1, {k: np.zeros(cells.sizes[k], np.int8) for k in (large, small)})
     labels = np.unique(roots, return_inverse=True)[1]
     return Parts(number, {large: labels[anchors], small: labels})
 
@@ -48,9 +48,10 @@ def tree(links: Links, factors: Sequence[int]) -> Iterator[tuple[int, int, Parts
     inside, outside = [factors[0]], list(factors[1:])
     while outside:
         edges = [(a, b, links[frozenset((a, b))]) for a in inside for b in outside]
-        yield (best := max(edges, key=lambda edge: edge[2].number))
-        inside.append(best[1])
-        outside.remove(best[1])
+        parent, child, parts = max(edges, key=lambda edge: edge[2].number)
+        yield parent, child, parts
+        inside.append(child)
+        outside.remove(child)
 
 
 def rank_bound(links: Links, sizes: Sequence[int], factors: Sequence[int]) -> int:
@@ -76,13 +77,15 @@ def null_vector(links: Links, offsets: np.ndarray) -> np.ndarray | None:
 
     None if every combination is.
     """
-    random, vector = np.random.default_rng(0), np.zeros(offsets[-1])
     several = [parts for parts in links.values() if parts.number > 1]
+    if not several:
+        return None
+    random, vector = np.random.default_rng(0), np.zeros(offsets[-1])
     for parts in several:
         values = random.uniform(-1, 1, parts.number)
         for sign, (k, labels) in zip((1, -1), parts.labels.items(), strict=True):
             vector[offsets[k] : offsets[k + 1]] += sign * values[labels]
-    return vector if several else None
+    return vector
 
 
 def further_dependences(system: System, free: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -93,8 +96,9 @@ def further_dependences(system: System, free: np.ndarray) -> tuple[np.ndarray, n
     at = np.flatnonzero(free)
     if not len(at):
         return free, None
-    matrix = schur_complement(system).toarray()[at[:, None], at]
+    matrix = dense_schur_complement(system)[at[:, None], at]
     lengths = np.sqrt(matrix.diagonal())
+    lengths[lengths == 0] = 1.0  # a level that only fills whole groups: its pivot stays zero
     upper, order, rank, _ = lapack.dpstrf(matrix / lengths / lengths[:, None], _ZERO_PIVOT)
     if rank == len(at):
         return free, None

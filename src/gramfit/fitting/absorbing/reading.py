@@ -8,7 +8,16 @@ from itertools import pairwise
 import numpy as np
 
 from gramfit.core.dropped import Dropped
-from gramfit.core.rows import LONG_TO_COMPUTE, InMemory, Part, Rows, Source, by_column, composed
+from gramfit.core.rows import (
+    LONG_TO_COMPUTE,
+    InMemory,
+    Part,
+    Rows,
+    Source,
+    by_column,
+    composed,
+    single_columns,
+)
 from gramfit.fitting.absorbing.cells import Cells, joined, merged, must_repeat, renumbered
 from gramfit.fitting.absorbing.levels import Levels
 
@@ -25,7 +34,7 @@ class Reader:
 
     def __init__(self, source: Source[Part], factors: Sequence[Sequence[str]]) -> None:
         self.levels = [Levels(columns) for columns in factors]
-        self.held: list[Coded] | None = None
+        self._held: list[Coded] | None = None
         self._source = source
         self._room = HELD_FROM_MEMORY if isinstance(source, InMemory) else HELD_FROM_FILES
         self._numbers: Sequence[np.ndarray] | None = None
@@ -43,15 +52,13 @@ class Reader:
             values += rows.size * (rows.width + 1 + len(codes))
             held = [*held, (part, codes)] if held is not None and values <= self._room else None
             waiting += rows.size
-            if (
-                held is None and waiting > limit
-            ):  # at each doubling, so the work stays in proportion
-                self._pieces = [self.cells()]
-                self._pieces = [merged(self._pieces[0])]
+            # Cells are merged each time that they double, so the work stays in proportion.
+            if held is None and waiting > limit:
+                self._pieces = [merged(self.cells())]
                 waiting = self._pieces[0].length
                 limit = max(2 * waiting, _MERGED_FROM)
             yield part
-        self.held = held
+        self._held = held
 
     def cells(self) -> Cells:
         """Hand over the cells that were collected."""
@@ -61,12 +68,12 @@ class Reader:
     def keep_levels(self, numbers: Sequence[np.ndarray]) -> None:
         """From here on give each factor's levels these numbers, and drop the rows that have -1."""
         self._numbers = numbers
-        if self.held is not None:
-            self.held = [_kept(part, codes, numbers) for part, codes in self.held]
+        if self._held is not None:
+            self._held = [_kept(part, codes, numbers) for part, codes in self._held]
 
     def coded(self) -> Iterator[Coded]:
-        if self.held is not None:
-            yield from self.held
+        if self._held is not None:
+            yield from self._held
             return
         for part in self._parts():
             codes = self._codes(part)
@@ -110,8 +117,7 @@ def _pieces(part: Part) -> Iterator[Part]:
 def columns_of(rows: Rows) -> list[np.ndarray]:
     """The predictors and then the response, one by one."""
     assert rows.y is not None
-    blocks = [*rows.all_dense(), rows.y]
-    return [column for block in blocks for column in (block.T if block.ndim == 2 else [block])]
+    return single_columns([*rows.all_dense(), rows.y])
 
 
 def with_columns(rows: Rows, columns: Sequence[np.ndarray]) -> Rows:

@@ -1,9 +1,11 @@
-"""Conjugate gradients on the Schur complement, with ever stronger means while progress is slow.
+"""Conjugate gradients on the Schur complement, by ever stronger methods while progress is slow.
 
 1. Products straight from the cells, and a diagonal preconditioner. Well-mixed levels need no more.
 2. S formed as a sparse matrix, whose products are cheaper where rows seldom change level.
 3. S factored. That comes at once if its band is narrow, as on a long chain, and otherwise last,
    since the factor of a well-mixed graph fills in.
+
+A system so small that a step's own overhead outweighs its work begins with S as a dense matrix.
 
 The test for stopping compares sums of squares of one column, so it has no units.
 """
@@ -21,10 +23,11 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.fitting.absorbing.system import (
     System,
+    dense_schur_complement,
     fitted_sums,
     forming_work,
     group_effects,
-    schur_complement,
+    sparse_schur_complement,
     table,
 )
 
@@ -36,6 +39,7 @@ _GOOD_RATE = 0.15  # the fall in the gradient's square with each step, that is w
 _TRIAL_STEPS = 4
 _DIAGONAL_STEPS = 5000
 _FACTORED_STEPS = 500
+_DENSE_LEVELS, _DENSE_PRODUCTS = 100, 3e5  # each takes about as long as a few steps
 _MOST_PRODUCTS = 500  # for each cell, to form S
 _CHEAP_FACTOR = 300  # products for each entry of S
 _RIDGE = 1e-11  # of the diagonal: it lets S be factored despite dependences that weren't found
@@ -62,26 +66,29 @@ class Solver:
     """Solves for any number of columns, and keeps to the method that last served."""
 
     def __init__(self, system: System, totals: np.ndarray, free: np.ndarray) -> None:
-        """`totals` is the weight in each of all the levels; `free` is as `free_levels` gives."""
+        """`totals` is the weight in each of all the levels; `free` is the panel's."""
         self._system, self._totals = system, totals
         self._methods = _methods(system, np.delete(totals, system.largest), free)
         self._method = next(self._methods)
 
-    def solve(self, sums: np.ndarray) -> np.ndarray:
-        """From a row of every level's Σ w z for each column, to a row of their effects."""
+    def solve(self, sums: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """From a row of every level's Σ w z for each column, to a row of their effects.
+
+        `noise` is the sum of squares of each column's rounding. No smaller error is sought.
+        """
+        goals = np.maximum(TOLERANCE * np.einsum("ij,ij,j->i", sums, sums, 1 / self._totals), noise)
         effects = np.empty_like(sums)
         for start in range(0, len(sums), kernels.LANES):
             block = slice(start, start + kernels.LANES)
-            self._solve_block(sums[block], effects[block])
+            self._solve_block(sums[block], goals[block], effects[block])
         return effects
 
-    def _solve_block(self, sums: np.ndarray, out: np.ndarray) -> None:
+    def _solve_block(self, sums: np.ndarray, goals: np.ndarray, out: np.ndarray) -> None:
         system, width, place = self._system, len(sums), self._system.largest
         groups = table(len(system.totals), width)
         target, effects = table(system.size, width), table(system.size, width)
         groups[:, :width], target[:, :width] = sums[:, place].T, np.delete(sums, place, axis=1).T
-        goals = np.zeros(effects.shape[1])
-        goals[:width] = TOLERANCE * np.einsum("ij,ij,j->i", sums, sums, 1 / self._totals)
+        goals = np.append(goals, np.zeros(effects.shape[1] - width))
         gradient = target - fitted_sums(system, effects, groups)
         while not _conjugate_gradients(self._method, effects, gradient, goals):
             if (method := next(self._methods, None)) is None:
@@ -129,19 +136,34 @@ def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _methods(system: System, totals: np.ndarray, free: np.ndarray) -> Iterator[_Method]:
+    if system.size <= _DENSE_LEVELS and forming_work(system) <= _DENSE_PRODUCTS:
+        yield _dense_method(dense_schur_complement(system), free)
     from_cells = _Method(partial(fitted_sums, system), _dividing(totals), _DIAGONAL_STEPS)
     yield from_cells._replace(on_trial=True)
     if forming_work(system) > max(_MOST_PRODUCTS * len(system.others), 1e8):
         yield from_cells._replace(steps=10 * _DIAGONAL_STEPS)
         return
-    matrix = schur_complement(system)
+    matrix = sparse_schur_complement(system)
     multiply = partial(_product, matrix.indptr.astype(np.int64), matrix)
-    order, work = _banded_order(matrix, free)
+    order, work = _banded_order(matrix, free & (matrix.diagonal() > 0))
     if work <= max(_CHEAP_FACTOR * matrix.nnz, 1e8):
         yield _Method(multiply, _factored(matrix, order, "NATURAL"), _FACTORED_STEPS)
     else:
         yield _Method(multiply, _dividing(matrix.diagonal()), _DIAGONAL_STEPS)
         yield _Method(multiply, _factored(matrix, order, "MMD_AT_PLUS_A"), _FACTORED_STEPS)
+
+
+def _dense_method(matrix: np.ndarray, free: np.ndarray) -> _Method:
+    at = np.flatnonzero(free & (matrix.diagonal() > 0))
+    lengths = np.sqrt(matrix[at, at])[:, None]
+    scaled = matrix[at][:, at] / lengths / lengths.T + _RIDGE * np.eye(len(at))
+
+    def solve(gradient: np.ndarray) -> np.ndarray:
+        out = np.zeros_like(gradient)
+        out[at] = np.linalg.solve(scaled, gradient[at] / lengths) / lengths
+        return out
+
+    return _Method(partial(np.matmul, matrix), solve, _FACTORED_STEPS)
 
 
 def _dividing(diagonal: np.ndarray) -> Operator:

@@ -17,11 +17,10 @@ from gramfit.estimators.problem import Problem
 from gramfit.fitting.absorbing import rank
 from gramfit.fitting.absorbing.levels import Levels
 from gramfit.fitting.absorbing.leverage import Leverages, leverages
-from gramfit.fitting.absorbing.panel import Panel, count_effects, read_panel
+from gramfit.fitting.absorbing.panel import Panel, read_panel
 from gramfit.fitting.absorbing.within import Projection, residualised, within
 from gramfit.inference.absorbed import TOO_MANY_LEVELS, Absorbed, Effects
 from gramfit.inference.result import Options, Result
-from gramfit.linalg.moments import centred
 
 
 class AbsorbedProblem(Problem):
@@ -35,9 +34,10 @@ class AbsorbedProblem(Problem):
                 f"Effects are absorbed only by least squares, not by {type(estimator).__name__}. "
                 "Leave out the method, or add the factors as terms, as in y ~ x + factor(g)."
             )
-        self._panel, of_rows = read_panel(source, design, options.frequency), None
-        errors = options.covariance
-        if getattr(errors, "leverage_power", 0) and not (of_rows := leverages(self._panel)):
+        self._panel, errors = read_panel(source, design, options.frequency), options.covariance
+        needs_leverage = getattr(errors, "leverage_power", 0)
+        of_rows = leverages(self._panel) if needs_leverage else None
+        if needs_leverage and not of_rows:
             raise GramfitError(
                 f"{errors.name} errors need each row's leverage, and {TOO_MANY_LEVELS}. "
                 "Use HC1 or clustered errors."
@@ -50,16 +50,13 @@ class AbsorbedProblem(Problem):
     def with_effects(self, result: Result) -> Result:
         """The result of a fit to this problem, with the effects estimated and counted."""
         panel, projection, solution = self._panel, self._projection, result.solution
-        parameters, null = count_effects(panel)
         slopes = solution.linear_predictor.coef[0, 1:-1]
         absorbed = Absorbed(
-            factors=_factors(panel, result.design, _estimates(projection, slopes), null),
-            parameters=parameters,
-            nested=_nested_effects(panel, result.options.covariance.cluster_columns, parameters),
+            factors=_factors(panel, result.design, _estimates(panel, projection, slopes)),
+            parameters=panel.parameters,
+            nested=_nested_effects(panel, result.options.covariance.cluster_columns),
             singletons=panel.singletons,
-            total_norm=float(
-                np.sqrt(max(centred(panel.moments, True)[-1, -1], 0.0)) / panel.moments.scales[-1]
-            ),
+            total_norm=float(np.sqrt(max(panel.squares[-1], 0.0)) / panel.moments.scales[-1]),
         )
         names = [*result.design.names, *result.design.instruments]
         gone = [name for name, none in zip(names, projection.vanishes, strict=False) if none]
@@ -71,7 +68,8 @@ class AbsorbedProblem(Problem):
 def fitted_rows(source: Source[Part], result: Result, influence: bool) -> Source[Part]:
     """A model's own rows, residualised again; with their leverages, for `influence`, if it can."""
     panel = read_panel(source, result.design, result.options.frequency)
-    (projection, _), of_rows = within(panel), leverages(panel) if influence else None
+    projection, _ = within(panel)
+    of_rows = leverages(panel) if influence else None
 
     def parts() -> Iterator[Part]:
         residuals = _parts(panel, projection, of_rows)
@@ -94,35 +92,35 @@ def _parts(
         yield part if of_rows is None else part._replace(leverage=of_rows(codes))
 
 
-def _estimates(projection: Projection, slopes: np.ndarray) -> tuple[np.ndarray, float]:
-    """The effects in y - X b, and its mean."""
+def _estimates(panel: Panel, projection: Projection, slopes: np.ndarray) -> list[np.ndarray]:
+    """Each factor's effects in y - X b. The first factor takes the constant."""
     multipliers = np.zeros(len(projection.shifts))
     multipliers[: len(slopes)], multipliers[-1] = -slopes, 1.0
-    return np.einsum("j,jk->k", multipliers, projection.high), multipliers @ projection.shifts
+    effects = np.split(np.einsum("j,jk->k", multipliers, projection.high), panel.offsets[1:-1])
+    effects[0] += multipliers @ projection.shifts
+    return effects
 
 
-def _factors(
-    panel: Panel, design: Design, estimates: tuple[np.ndarray, float], null: np.ndarray | None
-) -> tuple[Effects, ...]:
-    """The first factor takes the constant. The others' least level in each part has zero."""
-    cuts, keys = panel.offsets[1:-1], [tuple(map(labels.plain, own)) for own in panel.keys]
-    effects = np.split(estimates[0], cuts)
-    effects[0] += estimates[1]
+def _factors(panel: Panel, design: Design, effects: list[np.ndarray]) -> tuple[Effects, ...]:
+    """The effects, moved so that after the first factor, the least level of each part has zero."""
+    keys = [tuple(map(labels.plain, own)) for own in panel.keys]
     for parent, child, parts in reversed(list(rank.tree(panel.links, range(len(keys))))):
         order = labels.ascending(keys[child])
         references = effects[child][order[rank.first_in_each(parts.labels[child][order])]]
         effects[child] -= references[parts.labels[child]]
         effects[parent] += references[parts.labels[parent]]
-    nulls = [None] * len(keys) if null is None else np.split(null, cuts)
+    nulls = [None] * len(keys) if panel.null is None else np.split(panel.null, panel.offsets[1:-1])
     return tuple(map(Effects, design.absorbed, keys, effects, nulls))
 
 
-def _nested_effects(panel: Panel, clusters: Sequence[str], parameters: int) -> int:
+def _nested_effects(panel: Panel, clusters: Sequence[str]) -> int:
     """The rank of the factors that are nested in any of the clusters, less the constant."""
     nested = sorted({k for name in clusters for k in _nested_in(panel, name)})
     if len(nested) == len(panel.sizes):
-        return parameters - 1
-    return min(rank.rank_bound(panel.links, panel.sizes, nested), parameters) - 1 if nested else 0
+        return panel.parameters - 1
+    if not nested:
+        return 0
+    return min(rank.rank_bound(panel.links, panel.sizes, nested), panel.parameters) - 1
 
 
 def _nested_in(panel: Panel, cluster: str) -> list[int]:
@@ -137,7 +135,8 @@ def _nested_in(panel: Panel, cluster: str) -> list[int]:
     homes = {k: np.full(size, -1, np.int32) for k, size in enumerate(panel.sizes)}
     for part, codes in panel.reader.coded():
         if part.rows.size:
-            clusters.number([part.keys[cluster]], groups := np.empty(part.rows.size, np.int32))
+            groups = np.empty(part.rows.size, np.int32)
+            clusters.number([part.keys[cluster]], groups)
             homes = {k: at for k, at in homes.items() if kernels.is_nested(codes[k], groups, at)}
         if not homes:
             break

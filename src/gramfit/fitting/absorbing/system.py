@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import operator
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -42,7 +42,8 @@ class System(NamedTuple):
 
     def spans(self, count: int) -> list[slice]:
         """The groups, in so many runs of about as many cells; in one if they are few."""
-        count = count if len(self.others) >= 2 * _LEAST_CELLS else 1
+        if len(self.others) < 2 * _LEAST_CELLS:
+            return [slice(0, len(self.totals))]
         edges = np.searchsorted(self.starts, np.arange(count + 1) * len(self.others) // count)
         return [slice(start, stop) for start, stop in pairwise(edges.tolist()) if start < stop]
 
@@ -71,7 +72,8 @@ def fitted_sums(system: System, effects: np.ndarray, sums: np.ndarray | None = N
     """S p; and given the groups' `sums` AᵀWz, plus Bᵀ D⁻¹ AᵀWz."""
 
     def of_span(span: slice) -> np.ndarray:
-        _sweep(system, effects, sums, out := table(*effects.shape), span)
+        out = table(*effects.shape)
+        _sweep(system, effects, sums, out, span)
         return out
 
     # Each task has a table of its own to clear and add.
@@ -99,7 +101,7 @@ def _sweep(
 
 
 def forming_work(system: System) -> float:
-    """A bound on the products that `schur_complement` takes."""
+    """A bound on the products that it takes to form S."""
     cells = np.diff(system.starts)
     entries = sum(np.minimum(cells, size) for size in system.sizes)
     return float(np.square(entries, dtype=float).sum())
@@ -127,8 +129,25 @@ def group_sums(system: System, span: slice) -> tuple[csr_array, csr_array]:
     return weighted, csr_array(members, (len(starts) - 1, count)) @ weighted
 
 
-def schur_complement(system: System) -> csr_array:
-    """S. A level that only ever fills whole groups has a diagonal of exactly zero."""
+def dense_schur_complement(system: System) -> np.ndarray:
+    """S, for few levels. One that only ever fills whole groups has a diagonal of exactly zero.
+
+    Within one factor's block each row sums to zero, so the diagonal follows from the rest with no
+    cancellation, however uneven the weights (Grassmann, Taksar and Heyman).
+    """
+    matrix = np.zeros((system.size, system.size))
+    kernels.add_schur_complement(
+        system.starts, system.others, system.weights, system.totals, matrix
+    )
+    for start, stop in pairwise(accumulate(system.sizes, initial=0)):
+        block = matrix[start:stop, start:stop]
+        np.fill_diagonal(block, 0.0)
+        np.fill_diagonal(block, -block.sum(axis=1))
+    return matrix
+
+
+def sparse_schur_complement(system: System) -> csr_array:
+    """S, with its diagonal found as in `dense_schur_complement`."""
     from scipy.sparse import diags_array
 
     def of_span(span: slice) -> csr_array:
@@ -144,8 +163,6 @@ def schur_complement(system: System) -> csr_array:
 
     spans = system.spans(2 * (1 + len(system.others) // (2 * _MOST_CELLS)))
     matrix = reduce(operator.add, in_order(of_span, spans, at_once=4))
-    # Within one factor's block each row sums to zero, so the diagonal follows from the rest with
-    # no cancellation, however uneven the weights (Grassmann, Taksar and Heyman).
     rows = np.repeat(np.arange(system.size), np.diff(matrix.indptr))
     matrix.data[rows == matrix.indices] = 0.0
     factors = np.repeat(np.arange(len(system.sizes)), system.sizes)

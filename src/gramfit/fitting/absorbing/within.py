@@ -17,11 +17,12 @@ from gramfit.fitting.absorbing.panel import Panel
 from gramfit.fitting.absorbing.reading import Coded, columns_of, with_columns
 from gramfit.fitting.absorbing.solver import Solver, not_converged
 from gramfit.linalg.cholesky import Cholesky, factorise
-from gramfit.linalg.moments import Moments, centred, merge, moments_of
+from gramfit.linalg.moments import Moments, merge, moments_of
 
 _LITTLE_LEFT = 1e-4  # of a column's sum of squares, after the effects and the columns before it
 _UNEVEN = 1e4  # a ratio of weights
 _SETTLED = 1e-17  # a correction's sum of squares, over that of what is left
+_NOISE = 1e-30  # of a column's sum of squares: about that of its values' rounding to float64
 _OUR_ROUNDING = 1e-22  # of a column's norm: what refinement may leave of one that is absorbed
 _MOST_ROUNDS = 10
 _CHUNK_VALUES = 1 << 18
@@ -42,16 +43,18 @@ def within(panel: Panel) -> tuple[Projection, Moments]:
     solver = panel.system and Solver(panel.system, panel.totals, panel.free)
     shifts, scales = panel.moments.means[1:], panel.moments.scales[1:]
 
-    def effects_of(sums: np.ndarray) -> np.ndarray:
-        effects = solver.solve(sums) if solver else sums / panel.totals
+    def effects_of(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        effects = solver.solve(sums, _NOISE * squares) if solver else sums / panel.totals
         effects /= scales[:, None]
         return effects
 
-    high = effects_of(_level_sums(panel, panel.reader.coded(), shifts, compensated=False))
+    sums = _level_sums(panel, panel.reader.coded(), shifts, compensated=False)
+    high = effects_of(sums, panel.squares)
     projection = Projection(shifts, high, None, np.zeros(len(high), bool))
-    moments, totals = _moments(panel, projection), centred(panel.moments, True).diagonal()
-    pivots = _factorise_all(moments, False).inverse_pivots[1:]
-    left = np.divide(1, pivots, out=np.zeros_like(pivots), where=pivots > 0)
+    moments, totals = _moments(panel, projection), panel.squares
+    # Each column's sum of squares after the effects and the columns before it, in the same units.
+    inverses = _factorise_all(moments, False).inverse_pivots[1:]
+    left = np.divide(1, inverses, out=np.zeros_like(inverses), where=inverses > 0)
     left *= (scales / moments.scales[1:] * (left > 0)) ** 2
     if (left > _LITTLE_LEFT * totals).all() and panel.weight_ratio <= _UNEVEN:
         return projection, moments
@@ -75,7 +78,7 @@ def _refined(
     panel: Panel,
     projection: Projection,
     rounding: np.ndarray,
-    effects_of: Callable[[np.ndarray], np.ndarray],
+    effects_of: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> tuple[Projection, Moments]:
     """Add the residuals' own effects, until they are negligible or only `rounding` is left."""
     scales, low = panel.moments.scales[1:], np.zeros_like(projection.high)
@@ -85,7 +88,7 @@ def _refined(
         sums = _level_sums(panel, parts, np.zeros(len(scales)), compensated=True)
         vanishes = squares <= rounding**2
         sums[vanishes] = 0.0
-        step = effects_of(sums)
+        step = effects_of(sums, squares)
         high, low = kernels.two_sum(projection.high, low + step)
         projection = projection._replace(high=high)
         if (abs(np.einsum("ij,ij->i", step, sums)) * scales <= _SETTLED * squares).all():

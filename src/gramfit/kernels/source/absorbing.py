@@ -221,11 +221,8 @@ def sweep_groups(
     `out`, write a over the sums.
     """
     for group in range(len(totals)):
-        cells, inverse, total = (
-            range(starts[group], starts[group + 1]),
-            1.0 / totals[group],
-            splat(0.0),
-        )
+        cells = range(starts[group], starts[group + 1])
+        inverse, total = 1.0 / totals[group], splat(0.0)
         if sums is not None:
             total = _row(sums, group)
         if others.shape[1] == 1:  # the usual widths are constants, so that their loops unroll
@@ -238,6 +235,32 @@ def sweep_groups(
             )
         if sums is not None and out is None:
             _set_row(sums, group, own)
+
+
+@kernel
+def add_schur_complement(
+    starts: Ints1D, others: Int32s2D, weights: Floats1D | None, totals: Floats1D, out: Out[Floats2D]
+) -> None:
+    """Add RᵀWR - Bᵀ D⁻¹ B to `out`, group by group."""
+    sums = np.empty(len(out))  # the group's row of B
+    levels = np.empty(len(out), np.int64)  # where that row has entries
+    last_group = np.full(len(out), -1)  # in which each level was seen
+    for group in range(len(totals)):
+        count = 0
+        for cell in range(starts[group], starts[group + 1]):
+            weight = 1.0 if weights is None else weights[cell]
+            for j in range(others.shape[1]):
+                level = others[cell, j]
+                if last_group[level] != group:
+                    last_group[level], sums[level], levels[count] = group, 0.0, level
+                    count += 1
+                sums[level] += weight
+                for k in range(others.shape[1]):
+                    out[level, others[cell, k]] += weight
+        for j in range(count):
+            mean = sums[levels[j]] / totals[group]
+            for k in range(count):
+                out[levels[j], levels[k]] -= mean * sums[levels[k]]
 
 
 @kernel
