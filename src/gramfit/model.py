@@ -18,7 +18,7 @@ from gramfit.fitting.inputs import inputs_for
 from gramfit.fitting.pipeline import announced
 from gramfit.fitting.predicting import Unseen, for_unseen
 from gramfit.fitting.small import SmallFit
-from gramfit.inference import anova, checks, goodness, prediction, wald
+from gramfit.inference import accuracy, anova, checks, goodness, influence, wald
 from gramfit.inference.covariance_matrix import Covariance, covariance
 from gramfit.inference.definitions import t_table
 from gramfit.inference.prediction import Interval
@@ -38,9 +38,9 @@ if TYPE_CHECKING:
 class Model:
     """A fitted linear model, as `gf.lm`, `gf.fit` and `gf.load` return.
 
-    It is immutable and holds no rows, so methods that need rows take them first: a table for a
-    model made by `lm`, and `X, y, weights` for one made by `fit`. A statistic that the model
-    doesn't have is NaN, and `summary()` gives the reason.
+    It is immutable. Methods that need rows take them first: a table for a model made by `lm`, and
+    `X, y, weights` for one made by `fit`. Only a wide fit holds a copy of its rows, and no file or
+    pickle has them. A statistic that the model doesn't have is NaN, and `summary()` says why.
 
     Examples
     --------
@@ -684,7 +684,7 @@ class Model:
         *,
         where: str | None = None,
         **read: Any,
-    ) -> checks.Score:
+    ) -> accuracy.Score:
         """Measure how well the model predicts some rows.
 
         Parameters
@@ -710,7 +710,7 @@ class Model:
         27
         """
         source = inputs_for(self._result, data, read, y, weights).to_score(where)
-        return checks.score(source, self._result.solution.linear_predictor)
+        return accuracy.score(source, self._result.solution.linear_predictor)
 
     @with_pointers
     @watched
@@ -767,7 +767,7 @@ class Model:
         2.0
         """
         source = inputs_for(self._result, data, read, y, weights).as_fitted()
-        return _row_table(prediction.diagnostics(self._result, source), data, y)
+        return _row_table(influence.diagnostics(self._result, source), data, y)
 
     @with_pointers
     @watched

@@ -79,3 +79,26 @@ def test_new_rows_and_their_weights_must_share_an_index():
     assert model.predict_interval(DATA, weights=DATA.w).equals(model.predict_interval(DATA))
     with pytest.raises(gf.GramfitError, match="index"):
         model.predict_interval(DATA, weights=DATA.w[::-1])
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1.0, 1e200])
+def test_a_small_change_in_any_one_of_many_columns_is_refused(unit):
+    random = np.random.default_rng(1)
+    X, y = random.normal(size=(80, 30)) * unit, random.normal(size=80)
+    X[:, 0], X[:, 1:3] = 0, X[:, 1:3] + 1e9 * unit
+    model = gf.fit(X, y)
+    for column in range(3, 30):
+        other = X.copy()
+        other[5, column] += 1e-8 * unit
+        with pytest.raises(gf.GramfitError, match="not the rows"):
+            model.diagnostics(other, y)
+    for column, values in (0, X[:, 4]), (1, X[::-1, 1]):
+        other = X.copy()
+        other[:, column] = values
+        with pytest.raises(gf.GramfitError, match="not the rows"):
+            model.diagnostics(other, y)
+
+
+def test_the_fitted_rows_are_recognised_without_their_moments(monkeypatch):
+    monkeypatch.delattr("gramfit.inference.agreement.moments_of")
+    assert len(gf.lm(FORMULA, DATA, weights="w").diagnostics(DATA[::-1])) == 60

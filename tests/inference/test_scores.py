@@ -9,6 +9,13 @@ from scipy import sparse
 
 import gramfit as gf
 
+exact = np.vectorize(Fraction, otypes=[object])
+
+
+def inverse_of_two(matrix):
+    (a, b), (_, d) = matrix
+    return np.array([[d, -b], [-b, a]]) / (a * d - b * b)
+
 
 def textbook(X, y, w, inverse):
     """The variances with HC3 and with Newey-West at 3 lags, in the arithmetic of the arrays."""
@@ -28,13 +35,9 @@ def test_a_nearly_perfect_fit_far_from_the_origin_keeps_its_digits():
     random = np.random.default_rng(0)
     x, w = 1e9 + random.integers(0, 10**6, 140), random.integers(1, 4, 140).astype(float)
     y = 3 * x + random.normal(size=140) * 1e-5
-    exact = np.vectorize(Fraction, otypes=[object])
-
-    def inverse(matrix):
-        (a, b), (_, d) = matrix
-        return np.array([[d, -b], [-b, a]]) / (a * d - b * b)
-
-    expected = textbook(exact(np.column_stack([np.ones(140), x])), exact(y), exact(w), inverse)
+    expected = textbook(
+        exact(np.column_stack([np.ones(140), x])), exact(y), exact(w), inverse_of_two
+    )
     assert_allclose(variances(x, y, w), expected, 1e-13)
 
 
@@ -53,3 +56,23 @@ def test_a_row_of_weight_zero_may_hold_anything():
     X, w = X * 1e-3, np.ones(200)
     X[130], y[130], w[130] = 1e308, -1e308, 0
     assert_allclose(variances(X, y, w), variances(X[w > 0], y[w > 0], None), 1e-13)
+
+
+@pytest.mark.parametrize(("far_x", "far_y", "heavy"), [(1e5, 0, 1), (0, 1e9, 1), (2, 1, 1e10)])
+def test_extreme_rows_keep_their_digits(far_x, far_y, heavy):
+    random = np.random.default_rng(0)
+    x, y, w = random.normal(size=40), random.normal(size=40), np.ones(40)
+    x[7], y[7], w[7] = far_x, far_y, heavy
+    X, Y, W = exact(np.column_stack([np.ones(40), x])), exact(y), exact(w)
+    spread = inverse_of_two(X.T @ (X * W[:, None])) @ X.T
+    e, h = Y - X @ (spread @ (W * Y)), W * (spread * X.T).sum(axis=0)
+    rss, squares = (W * e * e).sum(), W * e * e / (1 - h)
+    model = gf.fit(x, y, w, errors="HC3")
+    table = model.diagnostics(x, y, w)
+    assert_allclose(
+        table["studentized"] ** 2, (squares * 37 / (rss - squares)).astype(float), 1e-13
+    )
+    assert_allclose(
+        table["cooks_distance"], (squares * 19 / rss * h / (1 - h)).astype(float), 1e-13
+    )
+    assert_allclose(model.std_error[1] ** 2, textbook(X, Y, W, inverse_of_two)[0][1], 1e-13)

@@ -1,4 +1,4 @@
-"""Summaries of the residuals on given rows: the size of the errors, and tests of assumptions."""
+"""Tests of a fit's assumptions, from one pass over its residuals: what `Model.check` gives."""
 
 import math
 from functools import partial
@@ -8,19 +8,18 @@ import numpy as np
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Rows, Source
-from gramfit.estimators.base import Inference
 from gramfit.inference import goodness, serial
+from gramfit.inference.accuracy import counted_residuals
 from gramfit.inference.agreement import fitted_rows
 from gramfit.inference.basis import Basis, basis_of
 from gramfit.inference.covariance.base import CovarianceEstimator
 from gramfit.inference.distributions import chi2_p_value, f_p_value
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import effects, factorise
-from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts, residuals
+from gramfit.linalg.linear_predictor import fitted_in_parts
 from gramfit.linalg.moments import Moments, centred, merge, moments_of, select_responses
 
 _SIGNIFICANT = 0.05
-_NO_ROWS = "None of these rows is complete and has weight."
 
 # A test's statistic, its p-value, and their meaning in words.
 _Finding = tuple[float, float, str]
@@ -30,35 +29,6 @@ _NOT_PLAIN = "No test: it needs plain least squares, without absorbed effects or
 _NOT_WHOLE = "No test: rows have no order of copies unless their frequency weights are whole."
 
 
-class Score(NamedTuple):
-    r_squared: float  # about the mean of these rows; NaN if their response is constant
-    rmse: float
-    mae: float
-
-
-def score(source: Source[Part], linear_predictor: LinearPredictor) -> Score:
-    moments = source.reduce(partial(_error_moments, linear_predictor), merge)
-    if not moments.rows:
-        raise GramfitError(_NO_ROWS)
-    scales = moments.scales
-    total = math.sqrt(max(centred(moments, True)[0, 0], 0.0)) / scales[1]
-    norm = math.sqrt(centred(moments, False)[1, 1]) / scales[2]
-    r_squared = 1 - (norm / total) * (norm / total) if total else math.nan
-    return Score(float(r_squared), float(norm / math.sqrt(moments.weight)), float(moments.means[2]))
-
-
-def _errors(linear_predictor: LinearPredictor, rows: Rows) -> np.ndarray:
-    errors = residuals(linear_predictor, rows)[0]
-    return errors if rows.weights is None else np.where(rows.weights == 0, 0.0, errors)
-
-
-def _error_moments(linear_predictor: LinearPredictor, part: Part) -> Moments:
-    rows = part.rows
-    assert rows.y is not None
-    y, errors = rows.plus_offset(rows.y), abs(_errors(linear_predictor, rows))
-    return moments_of(Rows(rows.size, 1, (y,), errors, rows.weights))
-
-
 class _Sums(NamedTuple):
     """Of the residuals, each times the root of its precision weight, over a typical size."""
 
@@ -66,13 +36,9 @@ class _Sums(NamedTuple):
     steps: float  # the sum of squared differences between neighbours
     ends: tuple[float, ...]  # the first and the last, if there are any
     spread: Moments  # the predictors, with the squared residuals as the response
-
-
-class _Refits(NamedTuple):
-    """What the tests need that set the residuals against the model's own columns."""
-
-    neighbours: serial.Neighbours
-    curved: Moments  # the predictors, the fit's square and its cube, and the residuals
+    # Only for a plain fit:
+    neighbours: serial.Neighbours | None = None
+    curved: Moments | None = None  # the predictors, the fit's square and cube, and the residuals
 
 
 def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]:
@@ -83,50 +49,36 @@ def residual_tests(source: Source[Part], result: Result) -> dict[str, list[Any]]
             "see instrument_tests()."
         )
     cholesky = goodness.require(result, "log_likelihood", "residual tests")
-    # Some tests take the residuals to be what a projection on the model's columns leaves.
-    is_plain = type(result.inference) is Inference and result.absorbed is None
-    summarise = partial(_all_sums, result, basis_of(cholesky) if is_plain else None)
-    sums, refits = fitted_rows(source, result).reduce(summarise, _merge_all)
-    errors = result.options.covariance
-    neighbours, reason = None, _NOT_PLAIN
-    if refits:
-        is_whole = refits.neighbours.rows == sums.powers[0]
-        neighbours, reason = refits.neighbours if is_whole else None, _NOT_WHOLE
+    summarise = partial(_summarise, result, basis_of(cholesky) if result.is_plain else None)
+    sums = fitted_rows(source, result).reduce(summarise, _merge)
+    errors, reason = result.options.covariance, _NOT_PLAIN
+    if sums.neighbours and sums.neighbours.rows != sums.powers[0]:
+        sums, reason = sums._replace(neighbours=None), _NOT_WHOLE
     with np.errstate(all="ignore"):  # a statistic that these rows leave undefined is NaN
         findings = {
-            "Durbin-Watson": _durbin_watson(sums, neighbours, reason, errors),
+            "Durbin-Watson": _durbin_watson(sums, reason, errors),
             "Breusch-Pagan": _breusch_pagan(sums, errors),
             "Jarque-Bera": _jarque_bera(sums),
-            "Breusch-Godfrey": _breusch_godfrey(sums, neighbours, reason, errors),
-            "RESET": _reset(refits.curved, result) if refits else (math.nan, math.nan, reason),
+            "Breusch-Godfrey": _breusch_godfrey(sums, reason, errors),
+            "RESET": _reset(sums.curved, result) if sums.curved else (math.nan, math.nan, reason),
         }
     statistics, p_values, meanings = map(list, zip(*findings.values(), strict=True))
     return {"test": [*findings], "statistic": statistics, "p_value": p_values, "meaning": meanings}
 
 
-def _all_sums(result: Result, basis: Basis | None, part: Part) -> tuple[_Sums, _Refits | None]:
+def _summarise(result: Result, basis: Basis | None, part: Part) -> _Sums:
     rows = part.rows
-    errors = _errors(result.solution.linear_predictor, rows) / goodness.sigma(result)
+    errors = counted_residuals(result.solution.linear_predictor, rows) / goodness.sigma(result)
     frequency = result.options.frequency
     if basis is None:
-        return _sums(rows, errors, frequency, None), None
+        return _sums(rows, errors, frequency, None)
     with np.errstate(all="ignore"):  # a row of weight zero may hold anything
         neighbours = serial.neighbours(basis, frequency, rows._replace(y=errors))
         moments = moments_of(rows._replace(y=_responses(result, rows, errors)))
     curved = select_responses(moments, range(3))._replace(predictors=rows.width + 2, responses=1)
     # Breusch-Pagan's regression has no precision weights, so with those it needs its own sums.
     spread = select_responses(moments, [3]) if frequency or rows.weights is None else None
-    return _sums(rows, errors, frequency, spread), _Refits(neighbours, curved)
-
-
-def _merge_all(
-    a: tuple[_Sums, _Refits | None], b: tuple[_Sums, _Refits | None]
-) -> tuple[_Sums, _Refits | None]:
-    sums, first, second = _merge_sums(a[0], b[0]), a[1], b[1]
-    if first is None or second is None:
-        return sums, None
-    neighbours = serial.merge_neighbours(first.neighbours, second.neighbours)
-    return sums, _Refits(neighbours, merge(first.curved, second.curved))
+    return _sums(rows, errors, frequency, spread)._replace(neighbours=neighbours, curved=curved)
 
 
 def _responses(result: Result, rows: Rows, errors: np.ndarray) -> np.ndarray:
@@ -151,9 +103,8 @@ def _sums(rows: Rows, errors: np.ndarray, frequency: bool, spread: Moments | Non
     counts = None
     if rows.weights is not None:
         weights = rows.weights.astype(float)
-        errors, counts = (
-            (errors, weights) if frequency else (errors * np.sqrt(weights), weights > 0)
-        )
+        counts = weights if frequency else weights > 0
+        errors = errors if frequency else errors * np.sqrt(weights)
     squares = errors * errors
     spread = spread or moments_of(rows._replace(y=squares, weights=counts))
     count, counted = (rows.size, errors) if counts is None else (counts.sum(), counts * errors)
@@ -169,7 +120,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return float((a * b).sum())
 
 
-def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
+def _merge(a: _Sums, b: _Sums) -> _Sums:
     seam = (b.ends[0] - a.ends[1]) ** 2 if a.ends and b.ends else 0.0
     ends = a.ends + b.ends
     return _Sums(
@@ -177,36 +128,31 @@ def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
         a.steps + seam + b.steps,
         ends[:1] + ends[-1:],
         merge(a.spread, b.spread),
+        a.neighbours and b.neighbours and serial.merge_neighbours(a.neighbours, b.neighbours),
+        a.curved and b.curved and merge(a.curved, b.curved),
     )
 
 
-def _durbin_watson(
-    sums: _Sums, neighbours: serial.Neighbours | None, reason: str, errors: CovarianceEstimator
-) -> _Finding:
+def _durbin_watson(sums: _Sums, reason: str, errors: CovarianceEstimator) -> _Finding:
     """The p-value is one-sided, as lmtest's: it is near 1 where neighbours alternate."""
     statistic = float(sums.steps / sums.powers[2])
-    if neighbours is None:
+    if sums.neighbours is None:
         return statistic, math.nan, f"Near 2 if the errors are independent. {reason}"
-    p = serial.durbin_watson_p_value(statistic, neighbours)
+    p = serial.durbin_watson_p_value(statistic, sums.neighbours)
     if math.isnan(p):
         return statistic, p, _UNDEFINED[2]
     if p < _SIGNIFICANT:
         return statistic, p, f"Low: neighbours err alike. {errors.correlation_advice}"
     if p > 1 - _SIGNIFICANT / 2:
-        return (
-            statistic,
-            p,
-            f"High (p is near 1): neighbours alternate. {errors.correlation_advice}",
-        )
+        finding = f"High (p is near 1): neighbours alternate. {errors.correlation_advice}"
+        return statistic, p, finding
     return statistic, p, _INDEPENDENT
 
 
-def _breusch_godfrey(
-    sums: _Sums, neighbours: serial.Neighbours | None, reason: str, errors: CovarianceEstimator
-) -> _Finding:
-    if neighbours is None:
+def _breusch_godfrey(sums: _Sums, reason: str, errors: CovarianceEstimator) -> _Finding:
+    if sums.neighbours is None:
         return math.nan, math.nan, reason
-    statistic = serial.breusch_godfrey(neighbours, sums.powers[2])
+    statistic = serial.breusch_godfrey(sums.neighbours, sums.powers[2])
     found = f"Each error is correlated with the one before. {errors.correlation_advice}"
     return _verdict(statistic, chi2_p_value(statistic, 1), found, _INDEPENDENT)
 
@@ -214,7 +160,8 @@ def _breusch_godfrey(
 def _reset(curved: Moments, result: Result) -> _Finding:
     """Ramsey's F for adding the square and the cube of the fit. It is always classical."""
     cholesky = factorise(curved, result.design.intercept)
-    df, total = int(cholesky.kept[-2:].sum()), goodness.df_resid(result)  # the residuals' squares
+    df = int(cholesky.kept[-2:].sum())
+    total = goodness.df_resid(result)  # the residuals are in sigmas, so this is their RSS
     if not df:
         return math.nan, math.nan, "Undefined: the model already fits any curve of its own fit."
     if total <= df:

@@ -1,4 +1,4 @@
-"""Predictions for the parts of a source, one part at a time."""
+"""Predictions and their intervals, for one part of a source at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -7,15 +7,12 @@ import numpy as np
 
 from gramfit.core.errors import GramfitError, MissingColumn, listing, warn
 from gramfit.core.faults import refuse_infinity
-from gramfit.core.rows import Part, Source
+from gramfit.core.rows import Part, Rows, Source
 from gramfit.data.arrays import numbers
 from gramfit.inference import existence, goodness
-from gramfit.inference.absorbed import TOO_MANY_LEVELS
-from gramfit.inference.agreement import fitted_rows
-from gramfit.inference.basis import basis_of
-from gramfit.inference.distributions import check_level
+from gramfit.inference.basis import Basis, basis_of, in_chunks, stays_sparse, variances
+from gramfit.inference.distributions import check_level, t_multiplier
 from gramfit.inference.result import Result
-from gramfit.inference.rowwise import influence, margins
 from gramfit.linalg.linear_predictor import fitted
 
 Interval = Literal["prediction", "confidence"]
@@ -34,14 +31,15 @@ def point_predictor(result: Result) -> Predictor:
     """`fit` for each row of a part's batch. It warns once, of rows that the data can't settle."""
     inference, design = result.inference, result.design
     testable = result.aliased and not result.absorbed  # new rows aren't residualised
-    unwarned = [inference.estimability_test()] if inference and testable else []
+    test = inference.estimability_test() if inference and testable else None
 
     def predict(part: Part) -> dict[str, np.ndarray]:
+        nonlocal test
         values = fitted(result.solution.linear_predictor, part.rows)
         if not np.isfinite(values).all():
             refuse_infinity(part, design.names)
-        if unwarned and (stray := abs(fitted(unwarned[0], part.rows)) > 1).any():
-            unwarned.clear()
+        if test and (stray := abs(fitted(test, part.rows)) > 1).any():
+            test = None
             warn(
                 f"The prediction for {part.place(int(stray.argmax()))} can't be estimated, and "
                 "others may not be: the row breaks the relation for which "
@@ -99,9 +97,9 @@ def interval_predictor(result: Result, kind: Interval, level: float, weights: An
         fit, own = point(part)["fit"], None
         if kind == "prediction":
             own = 1.0 if result.options.frequency else _weights(part, given)
-        margin = part.spread(margins(result, basis, part.rows, level, own))
-        lacking = np.isnan(margin) & ~np.isnan(fit) if unwarned else np.zeros(0, bool)
-        if lacking.any() and not np.isnan(0.0 if own is None else own).any():
+        margin = part.spread(_margins(result, basis, part.rows, level, own))
+        has_weights = own is None or not np.isnan(own).any()
+        if unwarned and has_weights and (lacking := np.isnan(margin) & ~np.isnan(fit)).any():
             unwarned = False
             place = part.locate(int(lacking.argmax()))
             warn(f"No interval for {place}, and maybe others: {existence.reason(result)}.")
@@ -110,13 +108,24 @@ def interval_predictor(result: Result, kind: Interval, level: float, weights: An
     return predict
 
 
-def diagnostics(result: Result, source: Source[Part]) -> dict[str, np.ndarray]:
-    inference = None if result.design.endogenous else result.inference
-    basis = basis_of(inference.cholesky, inference.row_columns) if inference else None
-    table = joined(influence(result, basis, part) for part in fitted_rows(source, result).batches())
-    if basis and result.absorbed and np.isnan(table["leverage"]).all():
-        warn(f"Leverage, and what rests on it, is NaN: {TOO_MANY_LEVELS}.")
-    return table
+def _margins(
+    result: Result, basis: Basis, rows: Rows, level: float, weights: np.ndarray | float | None
+) -> np.ndarray:
+    """Half the width of each interval: for the mean, or given their weights, for new responses."""
+    multiplier = t_multiplier(level, goodness.df_tests(result)) * goodness.sigma(result)
+    sparse, sandwich = stays_sparse(rows), result.sandwich
+
+    def forms(matrix: np.ndarray | None) -> np.ndarray:
+        of = variances(basis, sparse, matrix)
+        return np.concatenate(list(in_chunks(lambda _, some: of(some), rows, sparse)))
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        variance = forms(sandwich.meat if sandwich else None)
+        if sandwich and existence.is_singular(sandwich.meat):
+            variance[existence.undefined(result, forms)] = np.nan
+        if weights is not None:
+            variance += 1 / weights
+        return multiplier * np.sqrt(variance, out=variance)
 
 
 def joined(tables: Iterable[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -83,6 +83,11 @@ class Result(NamedTuple):
         return self.design.intercept or self.absorbed is not None
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the residuals are what a projection on the model's own columns leaves."""
+        return type(self.inference) is Inference and self.absorbed is None
+
+    @property
     def n_singletons(self) -> int:
         return self.absorbed.singletons if self.absorbed else 0
 

@@ -1,7 +1,7 @@
 """Whether neighbouring rows' errors are correlated: Durbin-Watson's p-value and Breusch-Godfrey.
 
-Both come from products of the rows u = √w [z, e] with the rows before them, where z is a row in
-the orthonormal columns and e its residual. A row with a frequency weight is that many neighbours.
+Both come from the rows in order, each times the root of its precision weight: z is a row in the
+orthonormal columns, and e its residual. A row with a frequency weight is that many neighbours.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 
 from gramfit.core.rows import Rows
 from gramfit.inference.basis import Basis, compressed, in_chunks, orthonormal, stays_sparse
+from gramfit.inference.covariance.scores import scale_rows, squared_sums
 from gramfit.inference.distributions import negative_probability
 
 _EXACT_BELOW = 100  # rows, as in lmtest
@@ -20,9 +21,10 @@ _NO_VARIANCE = 1e-12
 
 class Neighbours(NamedTuple):
     rows: int  # with their copies
-    lagged: np.ndarray  # Σ u[t] u[t-1]ᵀ
-    twice_lagged: float  # Σ z[t] · z[t-2]
-    head: np.ndarray  # the first rows, as many as the exact test takes
+    steps: np.ndarray  # Σ d dᵀ, where d = z[t] - z[t-1]
+    bends: float  # Σ |d[t] - d[t-1]|²
+    lagged: np.ndarray  # Σ [z, e][t] e[t-1]
+    head: np.ndarray  # the first rows of [z, e], as many as the exact test takes
     tail: np.ndarray  # the last two
 
 
@@ -35,50 +37,54 @@ def neighbours(basis: Basis, frequency: bool, rows: Rows) -> Neighbours:
 
 def _of_chunk(basis: Basis, frequency: bool, sparse: bool, rows: Rows) -> Neighbours:
     assert rows.y is not None
-    if sparse:  # the rows are transformed only once they are summed
-        from scipy.linalg import block_diag
-        from scipy.sparse import hstack
-
-        u = hstack([compressed(basis, rows), rows.y[:, None]], format="csr")
-        transform = block_diag(basis.transform, 1.0)
-    else:
-        u = np.vstack([orthonormal(basis, rows)[0].T, rows.y]).T
-        transform = np.eye(u.shape[1])
-    copies, repeats = np.ones(rows.size, np.int64), u[:0].T @ u[:0]
-    order: np.ndarray = np.arange(rows.size)
-    run = u
+    z = compressed(basis, rows) if sparse else orthonormal(basis, rows)[0]
+    errors, copies = rows.y, np.ones(rows.size, np.int64)
     if rows.weights is not None:
         copies = np.ceil(np.minimum(rows.weights, 2.0**40) if frequency else rows.weights > 0)
-        copies = copies.astype(np.int64)
         if not frequency:
-            u = u * np.sqrt(rows.weights, dtype=float)[:, None]
-            u = u.tocsr() if sparse else u
-        # A row's third and later copies only meet copies of itself.
-        order, many = order.repeat(np.minimum(copies, 2)), np.flatnonzero(copies > 2)
-        run, repeats = u[order], u[many].T @ (u[many] * (copies[many, None] - 2.0))
-    lagged = run[1:].T @ run[:-1] + repeats
-    if sparse:
-        twice = run[2:].T @ run[:-2] + repeats
-        lagged, twice = (transform.T @ (matrix @ transform) for matrix in (lagged, twice))
-        twice_lagged = twice.diagonal()[:-1].sum()
-    else:  # only the diagonal is needed
-        twice_lagged = np.einsum("ij,ij->", run[2:, :-1], run[:-2, :-1]) + np.trace(
-            repeats[:-1, :-1]
-        )
-    first = np.flatnonzero(copies)[:_EXACT_BELOW]
+            roots = np.sqrt(rows.weights, dtype=float)
+            z, errors = scale_rows(z, roots), errors * roots
+        # A row's third and later copies make no further steps, so two at most are written out.
+        written = np.minimum(copies, 2).astype(np.intp)
+        order = np.arange(rows.size).repeat(written)
+        z, errors = z[order], errors[order]
+        copies = copies[order].astype(np.int64)
+        copies[1:][np.diff(order) == 0] -= 1  # the second stands for all but the first
+        copies[:-1][np.diff(order) == 0] = 1
+    before = np.append(0.0, errors)[:-1] + (copies - 1) * errors  # summed over a row's copies
+    steps = z[1:] - z[:-1]
+    bends = steps[1:] - steps[:-1]
+    first = np.arange(len(errors))[:_EXACT_BELOW]
     first = first.repeat(np.minimum(copies[first], _EXACT_BELOW))[:_EXACT_BELOW]
-    head, tail = (u[at] @ transform for at in (first, order[-2:]))
-    return Neighbours(int(copies.sum()), lagged, twice_lagged, head, tail)
+    head, tail = z[first], z[-2:]
+    if sparse:  # the rows are transformed only once they are summed
+        transform = basis.transform
+        steps, bends = (transform.T @ (d.T @ d @ transform) for d in (steps, bends))
+        bends, lagged = bends.trace(), before @ z @ transform
+        head, tail = head @ transform, tail @ transform
+    else:  # not by BLAS, whose threads would compete with ours
+        steps, bends = squared_sums(steps, 1), np.einsum("ij,ij->", bends, bends)
+        lagged = np.einsum("i,ij->j", before, z)
+    return Neighbours(
+        int(copies.sum()),
+        steps,
+        bends,
+        np.append(lagged, (before * errors).sum()),
+        np.column_stack([head, errors[first]]),
+        np.column_stack([tail, errors[-2:]]),
+    )
 
 
 def merge_neighbours(a: Neighbours, b: Neighbours) -> Neighbours:
     if not a.rows or not b.rows:
         return a if a.rows else b
-    seam = np.vstack([a.tail, b.head[:2]])[:, :-1]
+    step = (b.head[0] - a.tail[-1])[:-1]
+    bends = np.diff(np.vstack([a.tail, b.head[:2]])[:, :-1], 2, axis=0)
     return Neighbours(
         a.rows + b.rows,
-        a.lagged + b.lagged + np.outer(b.head[0], a.tail[-1]),
-        a.twice_lagged + b.twice_lagged + (seam[2:] * seam[:-2]).sum(),
+        a.steps + b.steps + np.outer(step, step),
+        a.bends + b.bends + (bends * bends).sum(),
+        a.lagged + b.lagged + b.head[0] * a.tail[-1, -1],
         np.vstack([a.head, b.head])[:_EXACT_BELOW],
         np.vstack([a.tail, b.tail])[-2:],
     )
@@ -91,19 +97,16 @@ def durbin_watson_p_value(statistic: float, sums: Neighbours) -> float:
     comes from A's eigenvalues on the residuals' space. With more it is taken as normal, with the
     exact mean and variance (Durbin and Watson's P and Q).
     """
-    n, k = sums.rows, len(sums.lagged) - 1
+    n, k = sums.rows, len(sums.steps)
     if n - k < 2:
         return math.nan
     if n < _EXACT_BELOW:
         steps = np.diff(np.linalg.qr(sums.head[:, :-1], mode="complete")[0][:, k:], axis=0)
         return negative_probability(np.linalg.eigvalsh(steps.T @ steps) - statistic)
-    ends, inner = (np.array([sums.head[j, :-1], sums.tail[-1 - j, :-1]]) for j in (0, 1))
-    lagged = sums.lagged[:-1, :-1]
-    zaz = 2 * np.eye(k) - ends.T @ ends - lagged - lagged.T
-    trace_zaaz = 6 * k - 8 * lagged.trace() + 2 * sums.twice_lagged
-    trace_zaaz += (ends * (2 * inner - 4 * ends)).sum()
-    p = 2 * (n - 1) - zaz.trace()
-    q = 2 * (3 * n - 4) - 2 * trace_zaaz + (zaz * zaz).sum()
+    # `steps` is ZᵀAZ. The rows of AZ are the bends, and the step at each end.
+    end_steps = np.array([sums.head[1] - sums.head[0], sums.tail[1] - sums.tail[0]])[:, :-1]
+    p = 2 * (n - 1) - sums.steps.trace()
+    q = 2 * (3 * n - 4) - 2 * (sums.bends + (end_steps**2).sum()) + (sums.steps**2).sum()
     mean = p / (n - k)
     variance = 2 * (q - p * mean) / ((n - k) * (n - k + 2))
     return math.erfc((mean - statistic) / np.sqrt(2 * variance)) / 2
@@ -111,8 +114,8 @@ def durbin_watson_p_value(statistic: float, sums: Neighbours) -> float:
 
 def breusch_godfrey(sums: Neighbours, squares: float) -> float:
     """n R² of the residuals on the columns and the residual before, which starts at zero."""
-    explained = sums.lagged[:-1, -1]
+    explained = sums.lagged[:-1]
     left = squares - sums.tail[-1, -1] ** 2 - explained @ explained
     if sums.rows - len(explained) < 2 or left <= _NO_VARIANCE * squares:
         return math.nan
-    return float(sums.rows * sums.lagged[-1, -1] ** 2 / (left * squares))
+    return float(sums.rows * sums.lagged[-1] ** 2 / (left * squares))

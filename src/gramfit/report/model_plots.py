@@ -14,7 +14,7 @@ from gramfit.estimators.base import Solution
 from gramfit.estimators.penalised.cross_validation import standardised_path
 from gramfit.estimators.penalised.penalties import Penalty
 from gramfit.estimators.wide.unsummed import MOST_SAVED
-from gramfit.inference import goodness, prediction
+from gramfit.inference import goodness, influence, prediction
 from gramfit.inference.covariance_matrix import covariance
 from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
@@ -40,7 +40,7 @@ def figure(
     solution, residuals, line = result.solution, None, None
     path = _coefficient_path(result)
     if source is not None:
-        inference, columns = result.inference, prediction.diagnostics(result, source)
+        inference, columns = result.inference, influence.diagnostics(result, source)
         rank, df = (inference.parameters, goodness.df_resid(result)) if inference else (0, 0)
         residuals = plots.Residuals(**columns, rank=rank, df_resid=df, index=index)
         line = _line(result, predictor, columns["fitted"] + columns["residual"])

@@ -114,11 +114,9 @@ def sum_by_group(pieces: Iterable[Matrix], groups: np.ndarray, count: int) -> Ma
         some, start = groups[start : start + size], start + size
         if isinstance(piece, np.ndarray):
             dense = np.zeros((count, piece.shape[1])) if dense is None else dense
-            step = (
-                max(size, 1)
-                if piece.flags.f_contiguous
-                else _TRANSPOSED_CELLS // piece.shape[1] + 1
-            )
+            step = _TRANSPOSED_CELLS // piece.shape[1] + 1
+            if piece.flags.f_contiguous:  # nothing is copied
+                step = max(size, 1)
             for at in range(0, size, step):
                 columns = np.ascontiguousarray(piece[at : at + step].T)
                 kernels.add_by_group(columns, some[at : at + step], dense)

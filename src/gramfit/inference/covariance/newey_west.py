@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramfit import kernels
 from gramfit.core.arguments import whole_number
 from gramfit.core.documents import require
 from gramfit.core.errors import GramfitError
@@ -19,13 +18,7 @@ from gramfit.core.rows import Part, Rows
 from gramfit.estimators.base import setting
 from gramfit.inference.basis import in_chunks
 from gramfit.inference.covariance.base import CovarianceEstimator, Sandwich, SandwichEstimator
-from gramfit.inference.covariance.scores import (
-    Scores,
-    empty_meat,
-    scale_rows,
-    symmetric,
-    with_weight,
-)
+from gramfit.inference.covariance.scores import Scores, scale_rows, squared_sums, with_weight
 
 
 def lags_for(periods: float) -> int:
@@ -103,9 +96,8 @@ class NeweyWest(SandwichEstimator[_Run]):
         return self.lags + 1
 
     def _run(self, values: np.ndarray) -> _Run:
-        meat = empty_meat(values.shape[1])
-        kernels.add_squared_windows(meat, np.ascontiguousarray(values.T), self._window)
-        return _Run(symmetric(meat), values[: self.lags].copy(), self._tail(values).copy())
+        squares = squared_sums(values, self._window)
+        return _Run(squares, values[: self.lags].copy(), self._tail(values).copy())
 
     def _run_of_copies(self, values: np.ndarray, counts: np.ndarray) -> _Run:
         copies, factors = copies_within(counts, self._window)

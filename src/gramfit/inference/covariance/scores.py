@@ -22,6 +22,7 @@ from gramfit.inference.basis import (
     sparse_form,
     stays_sparse,
 )
+from gramfit.inference.high_leverage import HIGH_LEVERAGE, is_precise, one_minus_leverage
 from gramfit.linalg.linear_predictor import LinearPredictor
 
 if TYPE_CHECKING:
@@ -60,11 +61,11 @@ class Scores(NamedTuple):
     def of(self, rows: Rows, sparse: bool = False) -> Matrix:
         """The score of each row that has weight."""
         if sparse:
-            z, errors, weights = self._sparse_factors(rows)
+            z, errors, weights = self._factors(rows, sparse)
             return scale_rows(z, errors * weights)
         values = np.empty((self.rank, rows.size))
         for arguments in self._kernel_arguments(rows, None):
-            kernels.score_rows(*arguments, 0.0, False, values, empty_meat(0))
+            kernels.score_rows(*arguments, 0.0, False, 1.0, values, empty_meat(0))
         return with_weight(values.T, rows)
 
     def squares(self, rows: Rows, power: float, absorbed: np.ndarray | None) -> Squares:
@@ -72,13 +73,14 @@ class Scores(NamedTuple):
         added = absorbed if power else None
         if power and self.real_basis is not None:
             added = self._two_stage_excess(rows) + (0.0 if added is None else added)
-        if stays_sparse(rows):
-            return self._sparse_squares(rows, power, added)
-        meat, no_scores = empty_meat(self.rank), np.empty((0, 0))
-        for arguments in self._kernel_arguments(rows, added):
-            if (row := kernels.score_rows(*arguments, power, self.frequency, no_scores, meat)) >= 0:
-                return Squares(symmetric(meat), row)
-        return Squares(symmetric(meat), None)
+        if not stays_sparse(rows):
+            meat, no_scores = empty_meat(self.rank), np.empty((0, 0))
+            if all(
+                kernels.score_rows(*each, power, self.frequency, HIGH_LEVERAGE, no_scores, meat)
+                for each in self._kernel_arguments(rows, added)
+            ):
+                return Squares(symmetric(meat), None)
+        return self._squares_in_steps(rows, power, added)
 
     def _kernel_arguments(self, rows: Rows, added: np.ndarray | None) -> Iterator[tuple[Any, ...]]:
         (centre, coef), x, y = self.linear_predictor, rows, rows.y
@@ -106,23 +108,34 @@ class Scores(NamedTuple):
         return np.concatenate(list(in_chunks(of_chunk, rows, sparse=False)))
 
     @np.errstate(all="ignore")
-    def _sparse_factors(self, rows: Rows) -> tuple[Matrix, np.ndarray, np.ndarray]:
+    def _factors(self, rows: Rows, sparse: bool) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """z, e and w, for the rows that have weight."""
         weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
         x, residuals = self.inference.scores(self.linear_predictor, rows)
-        z, errors = compressed(self.basis, x), residuals / self.sigma
+        z = compressed(self.basis, x) if sparse else orthonormal(self.basis, x)[0]
+        errors = residuals / self.sigma
         return with_weight(z, rows), with_weight(errors, rows), with_weight(weights, rows)
 
-    def _sparse_squares(self, rows: Rows, power: float, added: np.ndarray | None) -> Squares:
-        z, errors, weights = self._sparse_factors(rows)
-        leverage = sparse_form(self.basis)(z) if power else np.zeros(len(errors))
+    def _squares_in_steps(self, rows: Rows, power: float, added: np.ndarray | None) -> Squares:
+        """For what the kernel doesn't take: sparse rows, and leverage near 1."""
+        sparse, cholesky = stays_sparse(rows), self.inference.cholesky
+        z, errors, weights = self._factors(rows, sparse)
+        leverage = np.zeros(len(errors))
+        if power:
+            leverage = sparse_form(self.basis)(z) if sparse else np.einsum("ij,ij->i", z, z)
         if added is not None:
             leverage += with_weight(added, rows)
-        full = None
-        if kernels.weigh_residuals(errors, weights, leverage, power, self.frequency):
-            full = int(with_weight(np.arange(rows.size), rows)[leverage > kernels.FULL_LEVERAGE][0])
+        kernels.weigh_residuals(errors, weights, leverage, power, self.frequency)
+        high, full = leverage > HIGH_LEVERAGE, leverage > kernels.FULL_LEVERAGE
+        places = with_weight(np.arange(rows.size), rows)
+        if full.any():
+            return Squares(np.zeros((self.rank, self.rank)), int(places[full.argmax()]))
+        is_plain = added is None and type(self.inference) is Inference
+        if high.any() and is_plain and is_precise(cholesky):
+            exact = one_minus_leverage(cholesky, rows, places[high], self.frequency)
+            errors[high] *= ((1 - leverage[high]) / exact) ** power
         values = scale_rows(z, errors)
-        return Squares(values.T @ values, full)
+        return Squares(values.T @ values, None)
 
     def dense_square(self, square: Matrix) -> np.ndarray:
         """A sum of products z zᵀ, with any transform that it awaits."""
@@ -141,6 +154,13 @@ def symmetric(meat: np.ndarray) -> np.ndarray:
     at = np.arange(meat.shape[1])
     lower = meat[0, :, : len(at)]
     return np.where(at[:, None] >= at, lower, lower.T)
+
+
+def squared_sums(values: np.ndarray, window: int) -> np.ndarray:
+    """Σ m mᵀ, where each m is a sum of `window` neighbouring rows."""
+    meat = empty_meat(values.shape[1])
+    kernels.add_squared_windows(meat, np.ascontiguousarray(values.T), window)
+    return symmetric(meat)
 
 
 def with_weight(values: Matrix, rows: Rows) -> Matrix:

@@ -155,21 +155,18 @@ def transform_rows(
 @nonallocating_kernel
 def weigh_residuals(
     errors: Out[Floats1D], weights: Floats1D, leverage: Out[Floats1D], power: float, copies: bool
-) -> int:
+) -> None:
     """Multiply each residual by w / (1 - h)^power, for a power of 0, 1/2 or 1.
 
     `leverage` is for a weight of one, and becomes h. With `copies`, a row stands for w rows of
-    weight one, whose squared scores add up, so it gets √w. Returns how many rows have h = 1.
+    weight one, whose squared scores add up, so it gets √w.
     """
-    full = 0
     for row in range(len(errors)):
         errors[row] *= math.sqrt(weights[row]) if copies else weights[row]
     for row in range(len(errors) if power else 0):
         leverage[row] = h = leverage[row] * (1.0 if copies else weights[row])
         rest = 1.0 - (h if h < FULL_LEVERAGE else FULL_LEVERAGE)
         errors[row] /= rest if power == 1.0 else math.sqrt(rest)
-        full += h > FULL_LEVERAGE
-    return full
 
 
 @kernel
@@ -189,6 +186,7 @@ def score_rows(
     sigma: float,
     power: float,
     copies: bool,
+    high: float,
     out: Out[Floats2D],
     meat: Out[Floats3D],
 ) -> int:
@@ -196,7 +194,7 @@ def score_rows(
 
     Three more columns are described: y, w, and what to add to zᵀz for the leverage. The scores go
     to `out`; or if that has no rows, Σ s sᵀ is added to the lower triangle of `meat`.
-    Returns the first row of leverage 1, where it stops, or else -1.
+    It gives up at a row whose leverage is above `high`, and then returns 0.
     """
     (rank, width), ends = multipliers.shape, row_ends(multipliers)
     layout = np.empty((2, len(lines)), np.intp)
@@ -218,10 +216,12 @@ def score_rows(
             _add_lengths(leverage, z, rank, rows)
         for row in range(0, rows, LANES):
             store(y, row, load(y, row) / sigma)
-        if weigh_residuals(y[:rows], w, leverage, power, copies):
-            for row in range(rows):
-                if leverage[row] > FULL_LEVERAGE and w[row] > 0.0:
-                    return start + row
+        weigh_residuals(y[:rows], w, leverage, power, copies)
+        above = 0
+        for row in range(rows if power else 0):
+            above += (leverage[row] > high) & (w[row] > 0.0)
+        if above:
+            return 0
         y[rows:ROWS].fill(0.0)
         for row in range(0, rows, LANES):
             factor = load(y, row)
@@ -231,7 +231,7 @@ def score_rows(
             write(out, start, z, rows)
         else:
             _add_products(meat, z, rank, rows, ahead[2 * part :])
-    return -1
+    return 1
 
 
 @kernel
@@ -262,22 +262,27 @@ def measure_influence(
     sigma: float,
     df: float,
     rank: int,
+    high: float,
     studentized: Out[Floats1D],
     cooks: Out[Floats1D],
-) -> None:
+) -> int:
     """Fill in R's rstudent and cooks.distance. A leverage that is 1 but for rounding becomes 1.
 
     With leverage h and r = e / (sigma √(1 - h)), they are r √((df - 1) / (df - r²)) and
-    r² h / (rank (1 - h)).
+    r² h / (rank (1 - h)). They lose digits as h + e² / RSS nears 1, so it returns the number of
+    rows in which that is above `high`.
     """
+    above = 0
     for row in range(len(errors)):
         h = 1.0 if abs(leverage[row] - 1.0) < 1.0 - FULL_LEVERAGE else leverage[row]
         one_minus_h = 1.0 - h if h < 1.0 else math.nan
         error = errors[row] / sigma
         square = error * error / one_minus_h
+        above += error * error > (high - h) * df
         rest = df - square  # RSS / sigma² without the row
         rest = 0.0 if abs(rest) < 1e-13 * df else rest
         leverage[row], cooks[row] = h, square * h / (one_minus_h * rank)
         studentized[row] = (
             error * math.sqrt((df - 1.0) / (rest * one_minus_h)) if df > 1.0 else math.nan
         )
+    return above
