@@ -1,20 +1,25 @@
 """What comes after the plain fit, beside statsmodels, pyfixest and scikit-learn.
 
+For `diagnostics` and `check`, statsmodels starts from a fit that holds its rows, their residuals
+and their pseudoinverse, while a gramfit model reads and verifies the rows again. So each is also
+timed together with its fit, where both sides start from the data.
+
 Give other shapes as arguments, such as `inference.py 50000x40`.
 """
 
 import io
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from harness import ms, seconds
+from harness import ms
 
 import gramfit as gf
 
-SHAPES = (200, 3), (10_000, 17), (1_000_000, 10)
+SHAPES = (200, 3), (10_000, 17), (10_000, 120), (1_000_000, 10)
 
 # A title, our call, and for each peer a function that prepares its call.
 Case = tuple[str, Callable[[], object], dict[str, Callable[[], Callable[[], object]]]]
@@ -47,6 +52,11 @@ def anew(fit, use):
         return use(results)
 
     return {"statsmodels": lambda: partial(call, fit())}
+
+
+def after(prepare, use):
+    """A peer that makes a statsmodels fit in each call, and then uses it."""
+    return {"statsmodels": lambda: partial(lambda model: use(model().fit()), prepare())}
 
 
 def their_diagnostics(fit):
@@ -95,6 +105,12 @@ def on_arrays(X, y, frame) -> Iterator[Case]:
     yield "`predict_interval`", partial(model.predict_interval, X), intervals
     yield "`diagnostics`", partial(model.diagnostics, X, y), anew(fit, their_diagnostics)
     yield "`check`", partial(model.check, X, y), anew(fit, their_checks)
+    for name, theirs in ("diagnostics", their_diagnostics), ("check", their_checks):
+        yield (
+            f"`fit` and `{name}`",
+            lambda name=name: getattr(gf.fit(X, y), name)(X, y),
+            after(lambda: ols(X, y), theirs),
+        )
 
 
 def on_formulas(X, y, frame) -> Iterator[Case]:
@@ -102,11 +118,12 @@ def on_formulas(X, y, frame) -> Iterator[Case]:
     formula = f"y ~ x0 + {others} + g"
     model = gf.lm(formula, frame)
 
-    @cache
-    def fit():
+    def their_model():
         from statsmodels.formula.api import ols
 
-        return ols(formula, frame).fit()
+        return partial(ols, formula, frame)
+
+    fit = cache(lambda: their_model()().fit())
 
     def fitted(formula, ours, vcov):
         def prepare():
@@ -169,15 +186,30 @@ def on_formulas(X, y, frame) -> Iterator[Case]:
     }
     for title, (ours, theirs) in calls.items():
         yield title, ours, anew(fit, theirs)
+    for name, theirs in ("diagnostics", their_diagnostics), ("check", their_checks):
+        yield (
+            f"`lm` and `{name}`",
+            lambda name=name: getattr(gf.lm(formula, frame), name)(frame),
+            after(their_model, theirs),
+        )
     yield "`contrasts`", partial(model.contrasts, frame, "g"), {}
     yield "`slopes`", partial(model.slopes, frame, "x0"), {}
 
 
-def cell(ours, peers):
+def quickest(call):
+    """Of the calls that take 0.1 s in all, and two at least, unless the first takes a second."""
+    times = []
+    while sum(times) < (1 if len(times) < 2 else 0.1):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def cell(own, peers):
     """Our time, and the ratio of the peer's to it."""
-    own = seconds(ours, 0.05)
     try:
-        ratios = [f", {seconds(prepare(), 0.05, 1) / own:.2f}x" for prepare in peers.values()]
+        ratios = [f", {quickest(prepare()) / own:.2f}x" for prepare in peers.values()]
     except ImportError:
         ratios = []
     return ms(own) + "".join(ratios)
@@ -187,8 +219,11 @@ def main(shapes=SHAPES):
     table = {}
     for shape in shapes:
         data = sample(*shape)
-        for title, ours, peers in (*on_arrays(*data), *on_formulas(*data)):
-            table.setdefault(title, [title, "".join(peers)]).append(cell(ours, peers))
+        cases = [*on_arrays(*data), *on_formulas(*data)]
+        time.sleep(0.3)  # the peers' threads spin for a while after their work, so they go last
+        times = [quickest(ours) for _, ours, _ in cases]
+        for (title, _, peers), own in zip(cases, times, strict=True):
+            table.setdefault(title, [title, "".join(peers)]).append(cell(own, peers))
     sizes = " | ".join(f"{rows:,} x {columns}" for rows, columns in shapes)
     print(f"\n## After the fit\n\n| Call | Peer | {sizes} |\n|---|---|{'--:|' * len(shapes)}")
     for row in table.values():

@@ -306,9 +306,9 @@ class Model:
         >>> model.instrument_tests()["test"].to_list()
         ['First stage: area', 'Wu-Hausman']
         """
-        from gramfit.inference.instrument_tests import instrument_table
+        from gramfit.inference.instrument_tests import instrument_table, instrument_tests
 
-        return _frame(instrument_table(self._result))
+        return _frame(instrument_table(instrument_tests(self._result)))
 
     @with_pointers
     def anova(self, kind: Literal[1, 2, 3] = 1) -> pl.DataFrame:
@@ -567,7 +567,7 @@ class Model:
         >>> model = gf.lm("price ~ log(area) + district", houses)
         >>> figure = model.plot_effect(houses, "area", by="district")
         """
-        from gramfit.report.effect_plot import effect_figure
+        from gramfit.report.plots import effect_figure
 
         return effect_figure(self._questions(data, read, level).effect(column, by, at))
 

@@ -9,7 +9,8 @@ from scipy import stats
 
 import gramfit as gf
 from gramfit import GramfitError
-from gramfit.report.plots import CrossValidation, Line, Residuals, plot, save_figure
+from gramfit.report.plot_data import CrossValidation, Line, Residuals
+from gramfit.report.plots import plot, save_figure
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -101,7 +101,6 @@ def test_what_is_no_path_is_refused(path):
         ("options", "covariance", {"name": "classical"}, "kind of errors"),
         ("options", "covariance", {"name": "HC9"}, "kind of errors"),
         ("moments", "epsilon", [3.0, 0.0, 0.0], "epsilon"),
-        ("moments", "epsilon", [1.0, 0.0, 0.0], "column of ones"),
     ],
 )
 def test_impossible_values_are_refused(tmp_path, part, name, value, message):

@@ -53,17 +53,14 @@ def _refusal(first: int, second: int, reason: str) -> GramfitError:
 def _needs_rows(result: Result) -> str:
     """Why the moments aren't all that a fit needs of this model's rows, if they aren't."""
     design = result.design
+    has_shifts = getattr(design, "has_shifts", False)  # a design of arrays has none
     reasons = {
         "its robust errors depend on each row's residual from the whole fit": result.options.robust,
         "its absorbed effects were taken out of its own rows alone": design.absorbed,
         "it has so many columns that it was fitted without their moments": not result.has_moments,
-        "its terms were selected on its own rows. Merge first, and then select": getattr(
-            design, "selection", ""
-        ),
+        "its terms were selected on its own rows. Merge first, and then select": design.selection,
         "it has instruments": design.endogenous,
-        "its lag(), lead() or diff() would reach across to the other models' rows": getattr(
-            design, "has_shifts", False
-        ),
+        "its lag(), lead() or diff() would reach across to the other models' rows": has_shifts,
         "its alpha was cross-validated on its own rows. Give every model the same alpha": (
             result.solution.cross_validation
         ),

@@ -95,9 +95,9 @@ def _design(result: Result, varied: Sequence[str]) -> FormulaDesign:
             "With lag(), lead() or diff(), a column's effect is spread over several rows. Combine "
             "the coefficients with `estimate`, as in estimate('x + lag(x)')."
         )
-    for name in filter(design.absorbed_columns.__contains__, varied):
+    if absorbed := [name for name in varied if name in design.absorbed_columns]:
         raise GramfitError(
-            f"The effects of {name!r} are absorbed, so they have no standard errors. See "
+            f"The effects of {absorbed[0]!r} are absorbed, so they have no standard errors. See "
             "`fixed_effects()`, or put it among the terms."
         )
     return design
@@ -112,7 +112,8 @@ def _names(argument: str, given: Any, least: int = 0) -> list[str]:
 
 def _frame(answer: means.Answer) -> pl.DataFrame:
     names = [*(name for name, _ in answer.keys), *answer.estimates]
-    for name in (name for name in names if names.count(name) > 1):
+    name = max(names, key=names.count)
+    if names.count(name) > 1:
         raise GramfitError(f"The table would have two columns called {name!r}. Rename or omit one.")
     keys = [values.alias(name) for name, values in answer.keys]
     return frame_of(keys + as_frame(answer.estimates).get_columns())

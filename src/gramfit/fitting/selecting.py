@@ -24,6 +24,7 @@ from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.collinearity import nearly_redundant
 from gramfit.linalg.least_squares import least_squares
 from gramfit.linalg.moments import Moments, select_predictors
+from gramfit.linalg.substitution import in_parts
 
 if TYPE_CHECKING:
     from gramfit.design.formula import FormulaDesign
@@ -140,14 +141,18 @@ def _columns(result: Result, holders: Mapping[int, np.ndarray | None]) -> _Colum
             result.moments, [term.columns for term in terms], {t: terms[t].columns for t in holders}
         )
     given = combinations.columns(result.moments)
-    parts, own, full, count = [], list[Sequence[int]](), dict[int, Sequence[int]](), 0
+    own: list[Sequence[int]] = []
+    full: dict[int, Sequence[int]] = {}
+    parts, count = [], 0
     for t, term in enumerate(terms):
         at = np.array(term.columns) + 1
         parts.append(given.take(at))
-        own.append(range(count, count := count + len(at)))
+        own.append(range(count, count + len(at)))
+        count += len(at)
         if (contrasts := holders.get(t)) is not None:
             parts.append(_indicators(given.take([0, *at]), contrasts))
-            full[t] = range(count, count := count + len(contrasts))
+            full[t] = range(count, count + len(contrasts))
+            count += len(contrasts)
         elif t in holders:
             full[t] = own[t]
     return _Columns(given.take([0]).beside(*parts, given.take([-1])).moments(), own, full)
@@ -163,7 +168,6 @@ def _indicators(
     # Every entry of the inverse is a whole number over the count of levels.
     numerators = np.rint(count * np.linalg.inv(np.column_stack([np.ones(count), contrasts])))
     distinct, places = np.unique(numerators, return_inverse=True)
-    exact = [Fraction(int(numerator), count) for numerator in distinct]
-    parts = np.array([(float(each), float(each - Fraction(float(each)))) for each in exact]).T
+    parts = np.array([in_parts(Fraction(int(numerator), count)) for numerator in distinct]).T
     multipliers = combinations.product(unshifted, parts[:, places.reshape(count, count)])
     return combinations.Combinations(coded.of, multipliers, np.zeros(count, np.intp))

@@ -1,7 +1,7 @@
 """Tables with a row for each term: analysis of variance, and variance inflation."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,34 +22,41 @@ Table = dict[str, list[Any]]
 _NEARLY_DEPENDENT = 1e-6  # below this 1 - R², a QR in float64 loses digits
 
 
+class _Row(NamedTuple):
+    term: str
+    norm: float  # the root of its sum of squares
+    test: FTest
+
+
 def table(result: Result, covariance: Covariance, kind: Literal[1, 2, 3]) -> Table:
     """The analysis of variance of type I, II or III."""
     if choice("kind", kind, (1, 2, 3)) != 1:
-        return (marginal if kind == 2 else partial)(result, covariance)
+        rows = (_type_2 if kind == 2 else _type_3)(result, covariance)
+        _warn_of_untested(result, rows)
+        return _table(result, rows)
     if result.sandwich is not None:
         warn("Sequential ANOVA is classical. `anova(kind=2)` uses this model's robust errors.")
-    return sequential(result)
+    return _table(result, _type_1(result._replace(sandwich=None)))
 
 
-def sequential(result: Result) -> Table:
-    """Type I: what each term adds to those before it. Its tests are always classical."""
+def _type_1(result: Result) -> list[_Row]:
+    """What each term adds to those before it."""
     if result.design.endogenous:
         raise GramfitError(
             "Two-stage least squares has no sequential sums of squares. Use anova(kind=2) "
             "(--anova 2), whose F tests are Wald tests."
         )
-    result = result._replace(sandwich=None)
     cholesky = _unrestricted_cholesky(result, "analysis of variance")
     found, kept, sigma, rows = effects(cholesky)[1:], cholesky.kept[1:], _sigma(result), []
     for label, columns, _ in result.design.terms:
         if df := int(kept[list(columns)].sum()):
             norm = math.hypot(*found[list(columns)])
-            rows.append((label, norm, f_test(result, _square(norm / sigma), df)))
-    return _table(result, rows)
+            rows.append(_Row(label, norm, f_test(result, _square(norm / sigma), df)))
+    return rows
 
 
-def marginal(result: Result, covariance: Covariance) -> Table:
-    """Type II: what each term adds to all the others that don't contain it."""
+def _type_2(result: Result, covariance: Covariance) -> list[_Row]:
+    """What each term adds to all the others that don't contain it."""
     _unrestricted_cholesky(result, "analysis of variance")
     terms, sigma, rows = result.design.terms, _sigma(result), []
     for label, columns, variables in terms:
@@ -63,13 +70,12 @@ def marginal(result: Result, covariance: Covariance) -> Table:
             statistic -= chi_square(result, inner, inner_effects / sigma)
         norm = math.hypot(*own) if df else math.nan
         statistic = _square(norm / sigma) if result.sandwich is None else max(statistic, 0.0)
-        rows.append((label, norm, f_test(result, statistic, df)))
-    _warn_of_untested(result, rows)
-    return _table(result, rows)
+        rows.append(_Row(label, norm, f_test(result, statistic, df)))
+    return rows
 
 
-def partial(result: Result, covariance: Covariance) -> Table:
-    """Type III: what each term adds to all the others, were every factor coded to sum to zero."""
+def _type_3(result: Result, covariance: Covariance) -> list[_Row]:
+    """What each term adds to all the others, were every factor coded to sum to zero."""
     from gramfit.inference.effects.sum_coding import averaged_hypotheses  # it imports Polars
 
     cholesky = _unrestricted_cholesky(result, "analysis of variance")
@@ -83,15 +89,14 @@ def partial(result: Result, covariance: Covariance) -> Table:
             directions, distances = orthonormalised(cholesky, covariance.root, multipliers, gaps)
         else:
             unknown.append(label)
-            rows.append((label, math.nan, f_test(result, math.nan, 0)))
+            rows.append(_Row(label, math.nan, f_test(result, math.nan, 0)))
             continue
         statistic, df = chi_square(result, directions, distances / sigma), len(distances)
         norm = math.hypot(*distances) if df else math.nan
-        rows.append((label, norm, f_test(result, statistic, df)))
+        rows.append(_Row(label, norm, f_test(result, statistic, df)))
     if unknown:
         warn(f"The type III effect of {not_estimable(result, unknown)} Or use kind=2.")
-    _warn_of_untested(result, rows)
-    return _table(result, rows)
+    return rows
 
 
 def _unrestricted_cholesky(result: Result, wanted: str) -> Cholesky:
@@ -103,7 +108,7 @@ def _unrestricted_cholesky(result: Result, wanted: str) -> Cholesky:
     return goodness.require_cholesky(result, wanted)
 
 
-def _warn_of_untested(result: Result, rows: list[tuple[str, float, FTest]]) -> None:
+def _warn_of_untested(result: Result, rows: list[_Row]) -> None:
     untested = [label for label, _, test in rows if test.df and math.isnan(test.f_value)]
     if untested and result.sandwich:
         reason = goodness.absent(result).get("t_value") or existence.reason(result)
@@ -171,16 +176,16 @@ def _square(value: float) -> float:
     return value * value  # overflows to infinity, where ** raises
 
 
-def _table(result: Result, rows: list[tuple[str, float, FTest]]) -> Table:
-    labels = [row[0] for row in rows] + ["Residuals"]
-    norms = [math.nan if result.design.endogenous else row[1] for row in rows]
+def _table(result: Result, rows: list[_Row]) -> Table:
+    labels = [row.term for row in rows] + ["Residuals"]
+    norms = [math.nan if result.design.endogenous else row.norm for row in rows]
     squares = [_square(norm) for norm in (*norms, result.solution.residual_norm)]
-    dfs = [row[2].df for row in rows] + [goodness.df_resid(result)]
+    dfs = [row.test.df for row in rows] + [goodness.df_resid(result)]
     return {
         "term": labels,
         "df": dfs,
         "sum_sq": squares,
         "mean_sq": [ss / df if df else math.nan for ss, df in zip(squares, dfs, strict=True)],
-        "f_value": [row[2].f_value for row in rows] + [math.nan],
-        "p_value": [row[2].p_value for row in rows] + [math.nan],
+        "f_value": [row.test.f_value for row in rows] + [math.nan],
+        "p_value": [row.test.p_value for row in rows] + [math.nan],
     }

@@ -40,7 +40,8 @@ def in_free_coefficients(
     cholesky = result.inference.cholesky
     if not isinstance(result.inference, Restricted):
         return cholesky, root, multipliers
-    root, root[0] = inverse_root(cholesky)
+    root, origin = inverse_root(cholesky)
+    root[0] = origin
     shown = slice(1 - cholesky.intercept, None)
     return cholesky, root[shown], _with_ones(result, multipliers)[:, shown]
 

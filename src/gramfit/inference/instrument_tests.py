@@ -11,13 +11,14 @@ equals the minimum of the two-step GMM criterion.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gramfit.core.errors import GramfitError
-from gramfit.core.rows import Part, Source, Stream
+from gramfit.core.rows import InMemory, Part, Source, Stream
 from gramfit.estimators.instruments import Derived, Instrumented, InstrumentTest, roles
 from gramfit.inference import goodness
 from gramfit.inference.distributions import chi2_p_value
@@ -29,7 +30,7 @@ from gramfit.linalg.combinations import Combinations, columns
 from gramfit.linalg.least_squares import least_squares
 
 _WEAK = 10  # Staiger and Stock's rule of thumb for a first stage's F
-_NO_ROWS: Source[Part] = Stream(tuple[Part, ...]().__iter__)  # classical errors read none
+_NO_ROWS: Source[Part] = Stream(lambda: iter(()))  # classical errors read none
 
 
 def with_instrument_tests(result: Result, source: Source[Part]) -> Result:
@@ -37,6 +38,9 @@ def with_instrument_tests(result: Result, source: Source[Part]) -> Result:
     inference = result.solutions[0].inference
     if not isinstance(inference, Instrumented):
         return result
+    if result.options.robust and isinstance(source, InMemory):  # each test is a pass over them
+        parts = list(source.batches())
+        source = Stream(lambda: iter(parts))
     first = _first_stages(result, source, inference)
     warnings = (
         f"The instruments are weak for {name!r}: its first stage has F = {test.statistic:.3g}, "
@@ -54,7 +58,7 @@ def with_instrument_tests(result: Result, source: Source[Part]) -> Result:
 
 
 def instrument_tests(result: Result) -> tuple[InstrumentTest, ...]:
-    """None if the fit has no instruments. With classical errors, they come from the moments."""
+    """Empty if the fit has no instruments. With classical errors, they come from the moments."""
     if not isinstance(model := result.inference, Instrumented):
         return ()
     if model.tests or result.options.robust:
@@ -63,8 +67,8 @@ def instrument_tests(result: Result) -> tuple[InstrumentTest, ...]:
     return *first.values(), *_specification_tests(result, _NO_ROWS, model)
 
 
-def instrument_table(result: Result) -> dict[str, list[Any]]:
-    if not (tests := instrument_tests(result)):
+def instrument_table(tests: Sequence[InstrumentTest]) -> dict[str, list[Any]]:
+    if not tests:
         raise GramfitError(
             "This model has no instruments. Name them in the formula, as in y ~ x | price ~ tax."
         )

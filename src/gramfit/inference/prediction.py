@@ -156,10 +156,10 @@ def _weights(part: Part, given: np.ndarray | None) -> np.ndarray | float:
         weights = weights if part.kept is None else weights[part.kept]
     if weights is None:
         return 1.0
-    for row in np.flatnonzero((weights < 0) | np.isinf(weights))[:1]:
-        place = part.place(int(row))
+    if (is_bad := (weights < 0) | np.isinf(weights)).any():
+        row = int(is_bad.argmax())
         raise GramfitError(
-            f"Weights must be finite and not negative, but {place} has {weights[row]:g}."
+            f"Weights must be finite and not negative, but {part.place(row)} has {weights[row]:g}."
         )
     return weights.astype(float)
 

@@ -110,9 +110,10 @@ def _departures(
             "Each restriction must involve a coefficient, and be independent of the "
             f"others{imposed}."
         )
-    for row in np.flatnonzero(~are_estimable(result, multipliers)).tolist():
+    if not (known := are_estimable(result, multipliers)).all():
+        text = texts[known.argmin()]
         raise GramfitError(
-            f"{texts[row][:80]!r} is not estimable: its value depends on which column was dropped "
+            f"{text[:80]!r} is not estimable: its value depends on which column was dropped "
             f"as aliased, here {listing(result.aliased)}. Test a combination that doesn't, or "
             "take the redundant terms out of the model."
         )
@@ -129,9 +130,8 @@ def _not_implied(free: np.ndarray, gaps: np.ndarray) -> list[int]:
     for row, whole in enumerate(both):
         earlier = both[needed]
         shares = np.linalg.lstsq(free[needed].T, free[row], rcond=None)[0]
-        if (
-            abs(whole - shares @ earlier) > _IMPLIED * abs(shares).sum() * abs(earlier).sum(0)
-        ).any():
+        rounding = _IMPLIED * abs(shares).sum() * abs(earlier).sum(axis=0)
+        if (abs(whole - shares @ earlier) > rounding).any():
             needed.append(row)
     return needed or list(range(len(free)))
 

@@ -22,7 +22,7 @@ _NO_VARIANCE = 1e-12
 class Neighbours(NamedTuple):
     rows: int  # with their copies
     steps: np.ndarray  # Σ d dᵀ, where d = z[t] - z[t-1]
-    bends: float  # Σ |d[t] - d[t-1]|²
+    step_products: float  # Σ d[t] · d[t-1]
     lagged: np.ndarray  # Σ [z, e][t] e[t-1]
     head: np.ndarray  # the first rows of [z, e], as many as the exact test takes
     tail: np.ndarray  # the last two
@@ -48,27 +48,26 @@ def _of_chunk(basis: Basis, frequency: bool, sparse: bool, rows: Rows) -> Neighb
         written = np.minimum(copies, 2).astype(np.intp)
         order = np.arange(rows.size).repeat(written)
         z, errors = z[order], errors[order]
-        copies = copies[order].astype(np.int64)
-        copies[1:][np.diff(order) == 0] -= 1  # the second stands for all but the first
-        copies[:-1][np.diff(order) == 0] = 1
+        is_second = np.diff(order, prepend=-1) == 0
+        copies = np.where(is_second, copies[order] - 1, 1).astype(np.int64)  # that each stands for
     before = np.append(0.0, errors)[:-1] + (copies - 1) * errors  # summed over a row's copies
     steps = z[1:] - z[:-1]
-    bends = steps[1:] - steps[:-1]
     first = np.arange(len(errors))[:_EXACT_BELOW]
     first = first.repeat(np.minimum(copies[first], _EXACT_BELOW))[:_EXACT_BELOW]
     head, tail = z[first], z[-2:]
     if sparse:  # the rows are transformed only once they are summed
         transform = basis.transform
-        steps, bends = (transform.T @ (d.T @ d @ transform) for d in (steps, bends))
-        bends, lagged = bends.trace(), before @ z @ transform
-        head, tail = head @ transform, tail @ transform
+        squares = transform.T @ (steps.T @ steps @ transform)
+        products = (transform * (steps[1:].T @ steps[:-1] @ transform)).sum()
+        lagged, head, tail = before @ z @ transform, head @ transform, tail @ transform
     else:  # not by BLAS, whose threads would compete with ours
-        steps, bends = squared_sums(steps, 1), np.einsum("ij,ij->", bends, bends)
+        squares = squared_sums(steps, 1)
+        products = np.einsum("ij,ij->", steps[1:], steps[:-1])
         lagged = np.einsum("i,ij->j", before, z)
     return Neighbours(
         int(copies.sum()),
-        steps,
-        bends,
+        squares,
+        products,
         np.append(lagged, (before * errors).sum()),
         np.column_stack([head, errors[first]]),
         np.column_stack([tail, errors[-2:]]),
@@ -79,11 +78,11 @@ def merge_neighbours(a: Neighbours, b: Neighbours) -> Neighbours:
     if not a.rows or not b.rows:
         return a if a.rows else b
     step = (b.head[0] - a.tail[-1])[:-1]
-    bends = np.diff(np.vstack([a.tail, b.head[:2]])[:, :-1], 2, axis=0)
+    seam = np.diff(np.vstack([a.tail, b.head[:2]])[:, :-1], axis=0)
     return Neighbours(
         a.rows + b.rows,
         a.steps + b.steps + np.outer(step, step),
-        a.bends + b.bends + (bends * bends).sum(),
+        a.step_products + b.step_products + (seam[1:] * seam[:-1]).sum(),
         a.lagged + b.lagged + b.head[0] * a.tail[-1, -1],
         np.vstack([a.head, b.head])[:_EXACT_BELOW],
         np.vstack([a.tail, b.tail])[-2:],
@@ -103,10 +102,10 @@ def durbin_watson_p_value(statistic: float, sums: Neighbours) -> float:
     if n < _EXACT_BELOW:
         steps = np.diff(np.linalg.qr(sums.head[:, :-1], mode="complete")[0][:, k:], axis=0)
         return negative_probability(np.linalg.eigvalsh(steps.T @ steps) - statistic)
-    # `steps` is ZᵀAZ. The rows of AZ are the bends, and the step at each end.
-    end_steps = np.array([sums.head[1] - sums.head[0], sums.tail[1] - sums.tail[0]])[:, :-1]
-    p = 2 * (n - 1) - sums.steps.trace()
-    q = 2 * (3 * n - 4) - 2 * (sums.bends + (end_steps**2).sum()) + (sums.steps**2).sum()
+    zaz = sums.steps
+    trace_zaaz = 2 * (zaz.trace() - sums.step_products)  # the rows of AZ are d[t] - d[t+1]
+    p = 2 * (n - 1) - zaz.trace()
+    q = 2 * (3 * n - 4) - 2 * trace_zaaz + (zaz * zaz).sum()
     mean = p / (n - k)
     variance = 2 * (q - p * mean) / ((n - k) * (n - k + 2))
     return math.erfc((mean - statistic) / np.sqrt(2 * variance)) / 2

@@ -21,6 +21,7 @@ from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.least_squares import least_squares
 from gramfit.report import plots
+from gramfit.report.plot_data import CoefficientPath, CrossValidation, Line, Residuals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +43,7 @@ def figure(
     if source is not None:
         inference, columns = result.inference, influence.diagnostics(result, source)
         rank, df = (inference.parameters, goodness.df_resid(result)) if inference else (0, 0)
-        residuals = plots.Residuals(**columns, rank=rank, df_resid=df, index=index)
+        residuals = Residuals(**columns, rank=rank, df_resid=df, index=index)
         line = _line(result, predictor, columns["fitted"] + columns["residual"])
     elif solution.loss_history is None and solution.cross_validation is None and path is None:
         raise GramfitError("A model holds no rows, so give `plot` the data.")
@@ -70,25 +71,25 @@ def _least_loss(result: Result) -> float:
     return exact.residual_norm / result.moments.weight * exact.residual_norm
 
 
-def _cross_validation(solution: Solution) -> plots.CrossValidation | None:
+def _cross_validation(solution: Solution) -> CrossValidation | None:
     if (curve := solution.cross_validation) is None:
         return None
     chosen, least = float(curve.alphas[curve.chosen]), float(curve.alphas[curve.errors.argmin()])
     one_se = getattr(solution.estimator, "one_se", False)
-    return plots.CrossValidation(
+    return CrossValidation(
         curve.alphas, curve.errors, chosen, curve.std_errors, least if one_se else None
     )
 
 
-def _coefficient_path(result: Result) -> plots.CoefficientPath | None:
+def _coefficient_path(result: Result) -> CoefficientPath | None:
     penalty, design = result.solution.estimator, result.design
     if not (isinstance(penalty, Penalty) and penalty.alpha and design.width and result.has_moments):
         return None
     alphas, coef = standardised_path(result.moments, design.intercept, penalty.form, penalty.alpha)
-    return plots.CoefficientPath(alphas, coef, design.names, penalty.alpha)
+    return CoefficientPath(alphas, coef, design.names, penalty.alpha)
 
 
-def _line(result: Result, predictor: SolePredictor | None, y: np.ndarray) -> plots.Line | None:
+def _line(result: Result, predictor: SolePredictor | None, y: np.ndarray) -> Line | None:
     """The curve and its band, where one numeric column decides the prediction."""
     # With an aliased column, the data don't settle the curve between the rows.
     if predictor is None or result.aliased or not np.isfinite(y).any():
@@ -104,6 +105,4 @@ def _line(result: Result, predictor: SolePredictor | None, y: np.ndarray) -> plo
     except GramfitError:  # between the rows a term has no value, as factor(x) or 1/x may not
         return None
     response = result.design.response
-    return plots.Line(
-        label, response, x, y, grid, curve["fit"], curve.get("low"), curve.get("high")
-    )
+    return Line(label, response, x, y, grid, curve["fit"], curve.get("low"), curve.get("high"))

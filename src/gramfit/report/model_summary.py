@@ -84,7 +84,7 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         variables={variable for term in design.terms for variable in term.variables},
         long_terms=list(_long_terms(design)),
         absorbed=absorbed.levels if absorbed else {},
-        instrument_tests=instrument_table(result) if tests else None,
+        instrument_tests=instrument_table(tests) if tests else None,
         first_stages={
             test.test.removeprefix(_FIRST_STAGE): test.statistic
             for test in tests

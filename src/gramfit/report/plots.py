@@ -1,29 +1,23 @@
-"""What can be drawn of a fit, and the one function that draws it."""
+"""Figures, drawn and saved. Matplotlib loads only then."""
 
 from __future__ import annotations
 
 import math
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from gramfit.core.atomic import replacing
 from gramfit.core.errors import GramfitError, listing, missing_extra
 from gramfit.report.plot_data import CoefficientPath, CrossValidation, Line, Residuals
 
 if TYPE_CHECKING:
-    import numpy as np
     from matplotlib.figure import Figure
 
-__all__ = [
-    "CoefficientPath",
-    "CrossValidation",
-    "Line",
-    "Residuals",
-    "check_image_path",
-    "plot",
-    "save_figure",
-]
+    from gramfit.inference.effects.curves import Effect
 
 
 def plot(
@@ -47,6 +41,19 @@ def plot(
     if not chosen:
         raise GramfitError("There is nothing to plot. Give the data that the model was fitted to.")
     return canvas.lay_out(title, chosen)
+
+
+def effect_figure(effect: Effect) -> Figure:
+    """Curves with their bands, or for a factor, points with their intervals."""
+    require_matplotlib()
+    from gramfit.report import canvas, effect_panel
+
+    if not any(np.isfinite(curve.fit).any() for curve in effect.curves):
+        raise GramfitError(
+            f"The data don't settle the prediction at any value of {effect.column!r}. "
+            "Look in the summary for aliased terms, and leave them out."
+        )
+    return canvas.single(partial(effect_panel.draw, effect))
 
 
 def check_image_path(path: str | os.PathLike[str]) -> str:

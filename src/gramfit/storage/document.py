@@ -29,12 +29,7 @@ VERSION = 1 + len(MIGRATIONS)
 
 def to_document(result: Result) -> Json:
     result = result.with_moments(MOST_SAVED)
-    design, options, dropped, sandwich = (
-        result.design,
-        result.options,
-        result.dropped,
-        result.sandwich,
-    )
+    design, options = result.design, result.options
     covariance = encode_settings(options.covariance.name, options.covariance)
     model: Json = {
         "columns": None,
@@ -45,8 +40,8 @@ def to_document(result: Result) -> Json:
         "solutions": [encode_solution(solution) for solution in result.solutions],
         "instruments": encode_instruments(result.solutions[0].inference),
         "absorbed": result.absorbed and encode_absorbed(result.absorbed),
-        "dropped": dropped and asdict(dropped),
-        "sandwich": sandwich and sandwich._asdict(),
+        "dropped": result.dropped and asdict(result.dropped),
+        "sandwich": result.sandwich and result.sandwich._asdict(),
         "notes": result.notes,
     }
     if isinstance(design, ArrayDesign):

@@ -1,9 +1,9 @@
 """A saved model as a file: one JSON object, with a checksum."""
 
-import contextlib
 import hashlib
 import json
 import os
+from contextlib import nullcontext
 from typing import IO, Any, cast
 
 import numpy as np
@@ -44,10 +44,8 @@ def read(path: Path) -> Result:
     is_open = hasattr(path, "read")
     name = "the open file" if is_open else _name(path)
     try:
-        with contextlib.ExitStack() as stack:
-            file: Any = (
-                path if is_open else stack.enter_context(open(os.path.expanduser(name), "rb"))
-            )
+        file: Any
+        with nullcontext(path) if is_open else open(os.path.expanduser(name), "rb") as file:
             # Look before reading on: the file given may be gigabytes of data.
             start = file.read(64)
             is_object = ("{" if isinstance(start, str) else b"{") in start
@@ -66,10 +64,8 @@ def read(path: Path) -> Result:
 
 def _check_whole(document: Json) -> None:
     require(document["sha256"] == _digest(document["model"]), "checksum")
-    require(
-        "solutions" not in document["model"] or len(document["model"]["solutions"]) == 1,
-        "count of responses",
-    )
+    if document["format_version"] > 1:
+        require(len(document["model"]["solutions"]) == 1, "count of responses")
 
 
 def _name(path: Path) -> str:

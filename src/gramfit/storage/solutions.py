@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gramfit.core.documents import Json, array, entries, items, require
+from gramfit.core.documents import Json, array, entries, items, require, typed
 from gramfit.design.base import Design
 from gramfit.estimators.base import CrossValidation, Estimator, Inference, Solution
 from gramfit.estimators.least_squares import LeastSquares
@@ -34,14 +34,12 @@ def encode_solution(solution: Solution) -> Json:
 
 def decode_solutions(saved: list[Json], moments: Moments, design: Design) -> tuple[Solution, ...]:
     inference, intercept = None, design.intercept
-    if moments.predictors != design.width:
-        wide = Penalty | LeastSquares
-        fits = (
-            each["no_inference"] and isinstance(_estimator(each["method"]), wide)
-            for each in items(saved, dict)
-        )
-        require(all(fits), "method")
-    if not all(each["no_inference"] for each in items(saved, dict)):
+    has_inference = not all(each["no_inference"] for each in items(saved, dict))
+    if moments.predictors != design.width:  # a wide fit, which few methods make
+        methods = [_estimator(each["method"]) for each in saved]
+        can_be_wide = all(isinstance(method, Penalty | LeastSquares) for method in methods)
+        require(can_be_wide and not has_inference, "method")
+    if has_inference:
         cholesky = factorise(moments, intercept)
         require(cholesky.kept[0] == intercept, "column of ones")
         inference = Inference(cholesky, cholesky.rank)
@@ -49,7 +47,7 @@ def decode_solutions(saved: list[Json], moments: Moments, design: Design) -> tup
 
 
 def _solution(data: Json, count: int, inference: Inference | None) -> Solution:
-    (norm,), history = items([data["residual_norm"]], float, None), data["loss_history"]
+    norm, history = typed(data["residual_norm"], float, None), data["loss_history"]
     require(norm is None or 0 <= norm < math.inf, "residual norm")
     centre, coef = array(data["centre"], count), array(data["coef"], 2, count + 1)
     return Solution(

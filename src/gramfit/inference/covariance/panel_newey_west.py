@@ -67,7 +67,8 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
         labels = {name: joined([piece.labels[name] for piece in sums]) for name in self.keys}
         order, units, periods = self.in_order(labels)
         count = len(labels[self.time].keys) if self.time else int(np.bincount(units).max())
-        lags = self.lags_over(count, int(np.gcd.reduce(np.diff(periods)[np.diff(units) == 0])) or 1)
+        gaps = np.diff(periods)[np.diff(units) == 0]
+        lags = self.lags_over(count, spacing=int(np.gcd.reduce(gaps)) or 1)
         values = np.concatenate([piece.scores for piece in sums])[order]
         meat = values.T @ values
         for rows, weights in bartlett_weights(units, periods, lags):
@@ -102,9 +103,8 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
 
         size = len(labels[self.keys[0]].places)
         units = np.zeros(size, np.intp)
-        if ways := [
-            way for name, way in labels.items() if name != self.time or name in self.within
-        ]:
+        ways = [way for name, way in labels.items() if name != self.time or name in self.within]
+        if ways:
             units, _ = crossed(ways)
         if not self.time:
             periods = np.arange(size)
@@ -113,7 +113,8 @@ class PanelNeweyWest(SandwichEstimator[list[_Piece]]):
             periods = period_numbers(times.alias(self.time))[places]
         order = np.lexsort((periods, units))
         units, periods = units[order], periods[order] if self.time else periods
-        for row in order[:-1][(np.diff(units) == 0) & (np.diff(periods) == 0)][:1]:
+        if (repeats := (np.diff(units) == 0) & (np.diff(periods) == 0)).any():
+            row = order[repeats.argmax()]
             found = [f"{name} = {keys[int(at[row])]}" for name, (keys, at) in labels.items()]
             advice = "Remove one" if self.within else "For a panel, name the `unit` (--unit)"
             raise GramfitError(

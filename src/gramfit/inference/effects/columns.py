@@ -15,7 +15,7 @@ from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import evaluate
 
 Value = str | float  # of a source column: text, a number, 0 or 1 for a condition, days for a date
-Part = tuple[Variable, bool]  # a variable in a term, and whether it has a column for every level
+Operand = tuple[Variable, bool]  # a term's variable, and whether it has a column for every level
 
 
 def spans(design: FormulaDesign) -> Iterator[tuple[CodedTerm, slice]]:
@@ -27,10 +27,10 @@ def spans(design: FormulaDesign) -> Iterator[tuple[CodedTerm, slice]]:
         start += width
 
 
-def summands(design: FormulaDesign) -> list[tuple[list[Part], slice]]:
-    """The terms and then the offsets, and where each is added among [ones, predictors, offset]."""
-    offsets = [([(Variable(node, node, None), False)], slice(-1, None)) for node in design.offsets]
-    return [(list(design.parts(term)), span) for term, span in spans(design)] + offsets
+def summands(design: FormulaDesign, offsets: Sequence[Node]) -> list[tuple[list[Operand], slice]]:
+    """The terms and these offsets, and where each is added among [ones, predictors, offset]."""
+    terms = [(list(design.parts(term)), span) for term, span in spans(design)]
+    return terms + [([(Variable(node, node, None), False)], slice(-1, None)) for node in offsets]
 
 
 def coded(variable: Variable, full: bool, codes: np.ndarray) -> np.ndarray:
@@ -41,7 +41,7 @@ def coded(variable: Variable, full: bool, codes: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def block(design: FormulaDesign, part: Part, columns: BatchColumns) -> np.ndarray:
+def block(design: FormulaDesign, part: Operand, columns: BatchColumns) -> np.ndarray:
     """A variable's own columns."""
     variable, full = part
     if variable.level_kind:

@@ -39,14 +39,12 @@ def estimates(
         if not known.all():
             warn(not_estimable(result, list(compress(labels, ~known))))
         if "std_error" not in goodness.absent(result):
-            if isinstance(result.inference, Restricted):
-                fixed = known & ~in_free_coefficients(result, covariance.root, multipliers)[2].any(
-                    1
-                )
-                if fixed.any():
-                    warn(f"No standard error for {listing(compress(labels, fixed))}: {FIXED}.")
-                known &= ~fixed
-            errors[known] = _std_errors(result, covariance, multipliers[known])
+            cholesky, root, free = in_free_coefficients(result, covariance.root, multipliers)
+            fixed = known & ~free.any(axis=1) & isinstance(result.inference, Restricted)
+            if fixed.any():
+                warn(f"No standard error for {listing(compress(labels, fixed))}: {FIXED}.")
+            known &= ~fixed
+            errors[known] = _std_errors(result, *coordinates(cholesky, root, free[known]))
             if lacking := list(compress(labels, known & np.isnan(errors))):
                 warn(f"No standard error for {listing(lacking)}: {existence.reason(result)}.")
     return t_table(values + 0.0, errors, goodness.df_tests(result), level)
@@ -69,12 +67,13 @@ def not_estimable(result: Result, labels: Sequence[str]) -> str:
     )
 
 
-def _std_errors(result: Result, covariance: Covariance, multipliers: np.ndarray) -> np.ndarray:
-    z, exponents = coordinates(*in_free_coefficients(result, covariance.root, multipliers))
-    forms = existence.forms_of(z)
-    if covariance.meat is None:
+def _std_errors(result: Result, z: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    """From what `coordinates` gives."""
+    if result.sandwich is None:
         variances = (z * z).sum(axis=1)
     else:
-        variances = np.where(existence.undefined(result, forms), np.nan, forms(covariance.meat))
+        forms = existence.forms_of(z)
+        variances = forms(result.sandwich.meat)
+        variances[existence.undefined(result, forms)] = np.nan
     errors: np.ndarray = np.ldexp(goodness.sigma(result) * np.sqrt(abs(variances)), -exponents)
     return errors

@@ -16,7 +16,7 @@ import polars as pl
 from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Batch, Table
 from gramfit.core.times import days
-from gramfit.design.formula import FormulaDesign
+from gramfit.design.formula import FormulaDesign, Node
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import finite_values
 from gramfit.design.formula.tree import columns_of, literal_text
@@ -222,7 +222,10 @@ def crossing(columns: Sequence[pl.Series]) -> Sequence[pl.Series]:
 
 @np.errstate(all="ignore")
 def marginal_rows(
-    design: FormulaDesign, grid: Mapping[str, pl.Series], axes: Sequence[Axis]
+    design: FormulaDesign,
+    offsets: Sequence[Node],
+    grid: Mapping[str, pl.Series],
+    axes: Sequence[Axis],
 ) -> np.ndarray:
     """[ones, predictors, offset] for each of the axes' `cells`, averaged over the other columns."""
     shape = [len(axis.shown) for axis in axes]
@@ -230,13 +233,17 @@ def marginal_rows(
     places = dict(zip((axis.column for axis in axes), cells(shape), strict=True))
     rows = np.zeros((math.prod(shape), design.width + 2))
     rows[:, 0] = 1.0
-    for parts, span in summands(design):
+    alone = {name: values for name, values in grid.items() if len(values) == 1}
+    held = made_up(design, alone, _PLACE)  # shared by the terms whose columns have one value each
+    for parts, span in summands(design, offsets):
         names = columns_of(*(variable.node for variable, _ in parts))
         sizes = [len(grid[name]) for name in names]
         require_room(math.prod(sizes), rows[:, span].shape[1], names)
-        columns = made_up(
-            design, dict(zip(names, crossing([grid[c] for c in names]), strict=True)), _PLACE
-        )
+        if alone.keys() >= set(names):
+            rows[:, span] += crossed([block(design, part, held) for part in parts])
+            continue
+        combinations = dict(zip(names, crossing([grid[name] for name in names]), strict=True))
+        columns = made_up(design, combinations, _PLACE)
         table = crossed([block(design, part, columns) for part in parts]).reshape(*sizes, -1)
         for k, name in enumerate(names):
             table = _averaged(table, k, next((a for a in axes if a.column == name), None))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -125,7 +124,7 @@ def _rows(
     # As in emmeans an offset is held at its own mean, unless the question moves it.
     moved = {*chosen, *(axis.column for axis in axes)}
     following = tuple(call for call in design.offsets if moved.intersection(call.columns()))
-    rows = grid.marginal_rows(replace(design, offsets=following), values, axes)
+    rows = grid.marginal_rows(design, following, values, axes)
     rows[:, -1] += sum(seen[call.code].mean for call in design.offsets if call not in following)
     return axes, rows
 

@@ -19,7 +19,7 @@ from gramfit.design.formula import FormulaDesign
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.inference.effects import grid
 from gramfit.inference.effects.columns import (
-    Part,
+    Operand,
     as_series,
     block,
     counts_of,
@@ -88,7 +88,7 @@ def _of_batch(
         groups, adder = _groups(columns, by, counts_of(design, frequency, columns))
         sums = np.zeros((len(groups), 1 if levels is None else len(levels), design.width + 2))
         sums[:, :, 0] = adder.sum(axis=1)[:, None]
-        for parts, span in summands(design):
+        for parts, span in summands(design, design.offsets):
             for row, blocks in _products(design, parts, name, levels, columns):
                 sums[:, row, span] += _summed(blocks, adder)
         total = _merge(total, dict(zip(groups, sums, strict=True)))
@@ -106,14 +106,16 @@ def _groups(
     codes, first = np.zeros(columns.size, np.int64), np.zeros(1, np.int64)
     for name in by:
         found, places = factorize(columns.series(name))
-        _, first, codes = np.unique(codes * len(found) + places, True, True)
+        _, first, codes = np.unique(
+            codes * len(found) + places, return_index=True, return_inverse=True
+        )
     groups = list(zip(*(columns.series(name).gather(first) for name in by), strict=True))
     return groups, csr_array((counts, (codes, np.arange(columns.size))))
 
 
 def _products(
     design: FormulaDesign,
-    parts: Sequence[Part],
+    parts: Sequence[Operand],
     name: str,
     levels: pl.Series | None,
     columns: BatchColumns,
@@ -140,12 +142,13 @@ def _products(
 def _summed(blocks: Sequence[np.ndarray], adder: Any) -> np.ndarray:
     """Each group's sums of `crossed(blocks)`. A block of one row is constant, and is taken last."""
     count, size = adder.shape
+    # Each block's columns get an axis. The first block's is the last, so it varies fastest.
+    axes = range(1, len(blocks) + 1)
     spread = [
-        b.reshape(len(b), *[1] * (len(blocks) - 1 - k), -1, *[1] * k) for k, b in enumerate(blocks)
+        np.expand_dims(b, [a for a in axes if a != axes[-1 - k]]) for k, b in enumerate(blocks)
     ]
     ones = np.ones((size, *[1] * len(blocks)))
     varying = reduce(np.multiply, (b for b in spread if len(b) > 1), ones)
     sums = (adder @ varying.reshape(size, -1)).reshape(count, *varying.shape[1:])
-    return np.asarray(reduce(np.multiply, (b for b in spread if len(b) == 1), sums)).reshape(
-        count, -1
-    )
+    sums = reduce(np.multiply, (b for b in spread if len(b) == 1), sums)
+    return np.asarray(sums).reshape(count, -1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gramfit.inference.distributions import t_multiplier
 
-_AT_ONCE = 16  # values of q, so that their grids stay in the cache
+_AT_ONCE = 64  # values of q, so that their grids stay small
 
 
 def range_p_values(q: np.ndarray, means: float, df: float) -> np.ndarray:
@@ -39,14 +39,18 @@ def range_quantile(level: float, means: float, df: float) -> float:
 def _averaged_over_s(q: np.ndarray, means: float, df: float) -> np.ndarray:
     """P(range > q s), for a column of q."""
     spread = 1 / math.sqrt(2 * df)  # of log s
-    steps = np.arange(-40 / df - 8.5 * spread, min(8.5 * spread, 4), min(0.04, 0.6 * spread))
-    log_s = steps - np.log(np.hypot(1, q * spread))  # about the integrand's peak
+    step = min(0.04, 0.6 * spread)
+    around = np.arange((-40 / df - 8.5 * spread) // step, min(8.5 * spread, 4) / step + 1)
+    # The nodes lie about the integrand's peak, and on one lattice in log(q s), which all q share.
+    nodes = np.rint(np.log(q / np.hypot(1, q * spread)) / step) + around
+    distinct, places = np.unique(nodes, return_inverse=True)
+    tails = _range_tails(np.exp(distinct * step), means)[places.reshape(nodes.shape)]
 
-    def density(u: np.ndarray) -> np.ndarray:
-        return np.exp(df * (u - np.expm1(2 * u) / 2))
+    def density(log_s: np.ndarray) -> np.ndarray:
+        return np.exp(df * (log_s - np.expm1(2 * log_s) / 2))
 
-    tails = _range_tails(q * np.exp(log_s), means)
-    return np.minimum((tails * density(log_s)).sum(axis=1) / density(steps).sum(), 1.0)
+    weights = density(nodes * step - np.log(q)) / density(around * step).sum()
+    return np.minimum((tails * weights).sum(axis=1), 1.0)
 
 
 def _range_tails(width: np.ndarray, means: float) -> np.ndarray:

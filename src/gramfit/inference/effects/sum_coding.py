@@ -36,8 +36,8 @@ def averaged_hypotheses(design: Design) -> dict[int, np.ndarray]:
         factors = tuple(i for i in term.variables if design.variables[i].level_kind)
         for component in _components(term, factors):
             sources[component].append(position)
-    for component in filter(None, sources.keys() - owners.keys()):
-        margin = CodedTerm(tuple(sorted(component)), ()).label(design.variables)
+    if lacking := [component for component in sources if component and component not in owners]:
+        margin = CodedTerm(tuple(sorted(lacking[0])), ()).label(design.variables)
         raise GramfitError(
             f"Type III tests need the term {margin}: without it, the fit itself depends on how "
             "the factors are coded. Add it to the formula, or use kind=2."
