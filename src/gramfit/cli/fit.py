@@ -142,11 +142,8 @@ def _fit_one(formula: str, files: list[str], format: "Format", options: dict[str
     from gramfit.data.opening import rereadable
     from gramfit.data.options import ReadOptions
 
-    level, save, plot = (
-        options.pop("level", 0.95),
-        options.pop("save", None),
-        options.pop("plot", None),
-    )
+    level = options.pop("level", 0.95)
+    save, plot = options.pop("save", None), options.pop("plot", None)
     criterion, search = options.pop("select", None), options.pop("search", "stepwise")
     refuse_overwriting(save, files)
     refuse_overwriting(plot, files)

@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 BATCH_CELLS = 16_000_000
 BATCH_ROWS = 1_000_000
-_HELD_CELLS = {True: 1 << 23, False: 1 << 25}  # by `from_files`: a frame's cells are there anyway
+_HELD_FILE_CELLS = 1 << 23
+_HELD_FRAME_CELLS = 1 << 25  # more, since a frame's cells are in memory anyway
 # What pandas, readr and pyarrow call a column that had no name.
 UNNAMED = re.compile(r"|Unnamed: [0-9]+|\.\.\.[0-9]+|__index_level_[0-9]+__")
 
@@ -77,15 +78,17 @@ def held(table: Table) -> Table:
         if tuple(names) in kept:
             yield from kept[tuple(names)]
             return
-        room, so_far = _HELD_CELLS[table.from_files], list[Batch]()
+        room = _HELD_FILE_CELLS if table.from_files else _HELD_FRAME_CELLS
+        so_far: list[Batch] = []
         with closing(table.read(names)) as batches:
             for batch in batches:
                 room -= batch.frame.height * len(names)
                 if room < 0:
                     so_far.clear()
+                    yield batch
                 else:
                     so_far.append(batch if isinstance(batch, HeldBatch) else HeldBatch(*batch))
-                yield so_far[-1] if so_far else batch
+                    yield so_far[-1]
         if so_far:
             kept[tuple(names)] = so_far
 

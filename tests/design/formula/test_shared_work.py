@@ -32,7 +32,7 @@ def test_entries_are_made_span_by_span(span, monkeypatch):
 @pytest.mark.parametrize(("room", "passes"), [(90, 1), (89, 3)])
 def test_a_table_is_read_once_if_it_can_be_held(room, passes, monkeypatch):
     wanted, rows = gf.lm("y ~ x + g", FRAME, errors="HC1"), []
-    monkeypatch.setattr(table, "_HELD_CELLS", {False: room})
+    monkeypatch.setattr(table, "_HELD_FRAME_CELLS", room)
     monkeypatch.setattr(table, "BATCH_ROWS", 40)
 
     def counted(part):

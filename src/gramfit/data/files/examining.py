@@ -80,9 +80,9 @@ class _Examiner(NamedTuple):
         with closing(self.kept.read(types, keep=True)) as batches:
             for raw in batches:
                 seen = {name: self._counts(name, raw.columns) for name in names}
-                found = {name: found[name] + seen[name] for name in names} if found else seen
+                found = {name: found[name].merge(seen[name]) for name in names} if found else seen
                 if not self.table.single and (first_only or not self.unsettled(found)):
-                    return {name: replace(found[name], partial=True) for name in names}
+                    return {name: found[name]._replace(partial=True) for name in names}
         return found
 
     def unsettled(self, counts: Mapping[str, CellCounts]) -> list[str]:

@@ -32,6 +32,12 @@ def is_open_file(value: object) -> bool:
     )
 
 
+def is_library_fault(error: BaseException, *kinds: type[BaseException]) -> bool:
+    """Whether it is of these kinds, or a panic in Rust, whose class differs in each library."""
+    is_panic = type(error).__name__ == "PanicException"
+    return is_panic or (isinstance(error, kinds) and not isinstance(error, GramfitError))
+
+
 class File:
     """A local path. What can be read only once is copied to a file that lives as long as this."""
 

@@ -35,7 +35,7 @@ def typed_tables(
     for each in examined:
         for name, found in each.counts.items():
             key = each.keys[name]
-            pooled[key] = pooled[key] + found if key in pooled else found
+            pooled[key] = pooled[key].merge(found) if key in pooled else found
     return [_typed(each, pooled, request, options) for each in examined]
 
 

@@ -3,7 +3,6 @@
 Their columns have types already, so as a rule nothing is done, and the table is left as it is.
 """
 
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -51,10 +50,10 @@ def retyped(table: Table, request: Request, options: ReadOptions) -> Table:
 
 
 def _kind(table: Table, name: str, request: Request, options: ReadOptions) -> ColumnType:
-    demand = column_request(name, request)._replace(factor=False)
-    examine = partial(_examined, demand.loose, options)
-    found = table.select([name]).reduce(examine, operator.add)
-    return choose_type(found, found, Dialect(None, None), options, demand)
+    asked = column_request(name, request)._replace(factor=False)
+    count = partial(_examined, asked.loose, options)
+    found = table.select([name]).reduce(count, CellCounts.merge)
+    return choose_type(found, found, Dialect(None, None), options, asked)
 
 
 def _examined(loose: bool, options: ReadOptions, batch: Batch) -> CellCounts:

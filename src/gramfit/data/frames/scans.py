@@ -10,7 +10,7 @@ from gramfit.core.rows import LONG_TO_COPY, by_column
 from gramfit.core.tables import Batch, frame_of
 from gramfit.core.times import as_text, has_offsets
 from gramfit.data.columns import Request, choose
-from gramfit.data.files.file import File, progress
+from gramfit.data.files.file import File, is_library_fault, progress
 from gramfit.data.table import LocalTable, as_levels, batch_at, batch_rows, index_columns, normalise
 
 _QUICKLY_READ = 1 << 24  # bytes
@@ -27,7 +27,8 @@ def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
         with _querying(), progress("rows", None, " rows") as show:
             done = 0
             for part in streamed(frame, empty, kept, rows):
-                show(done := done + part.height)
+                done += part.height
+                show(done)
                 yield part
 
     return streamed_table(empty, stream, choose(empty.columns, request, "the data"), None)
@@ -56,7 +57,8 @@ def file_table(
             done = 0
             for part in frames(kept, rows):
                 file.check_unchanged()
-                show(done := done + part.height)
+                done += part.height
+                show(done)
                 yield part
 
     return streamed_table(empty, stream, positions, file.name)
@@ -68,11 +70,7 @@ def reading(file: File, kind: str, *faults: type[Exception]) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        # A panic in Rust has a class of its own in each library.
-        known = isinstance(error, (pl.exceptions.PolarsError, OSError, *faults))
-        if isinstance(error, GramfitError) or not (
-            known or type(error).__name__ == "PanicException"
-        ):
+        if not is_library_fault(error, pl.exceptions.PolarsError, OSError, *faults):
             raise
         raise file.damaged(kind, error) from None
 

@@ -17,7 +17,7 @@ from gramfit.data.files.stacking import stack
 from gramfit.data.frames.in_memory import open_frame
 from gramfit.data.frames.scans import open_lazy
 from gramfit.data.table import LocalTable, batch_at, index_columns
-from gramfit.data.values import is_dask, is_instance, is_scalar
+from gramfit.data.values import is_dask, is_instance, is_missing, is_scalar
 
 Fetch = Callable[[Sequence[str]], pl.DataFrame]  # some columns of a frame that was put away
 
@@ -105,9 +105,7 @@ def _converted(
 
 def _untyped_if_empty(column: pl.Series) -> pl.Series:
     """pandas gives a chunk without values the type float, though the other chunks have text."""
-    if column.dtype != pl.Float64 or (
-        len(column) and column[0] is not None and column[0] == column[0]
-    ):
+    if column.dtype != pl.Float64 or not is_missing(column.first()):
         return column
     empty = column.alias("").is_nan().all()
     return pl.Series(column.name, dtype=pl.Null).clear(len(column)) if empty else column

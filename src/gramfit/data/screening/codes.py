@@ -11,9 +11,10 @@ _NINES = [
 _OTHERS = [998, 9998, 99998, 8888, 88888, 7777, 77777, 1e20, 1e30, 9.96921e36]
 _SIZES = [*_NINES, *_OTHERS]
 _WRITTEN = [*_SIZES, *(-size for size in _SIZES), -9.99, -9.999, -888, -777, -32767, -32768]
-# As stored, in double or single precision -> as written
-_CODES = {float(np.float32(code)): code for code in _WRITTEN if abs(code) % 1 or abs(code) > 1e19}
-_CODES = {stored: code for stored, code in _CODES.items() if stored % 1 or abs(stored) > 1e19}
+# From a code as it is stored to the code as it is written. A code that single precision rounds to
+# an ordinary whole number, as it does 9999999.9, is known only in double precision.
+_SINGLE = {float(np.float32(code)): code for code in _WRITTEN}
+_CODES = {stored: code for stored, code in _SINGLE.items() if stored % 1 or abs(stored) > 1e19}
 _CODES |= {code: code for code in _WRITTEN}
 _FEWEST = 5  # other values, to tell what is far from them
 _SAMPLE = 200
@@ -43,21 +44,21 @@ def value_range(values: np.ndarray, low: float, high: float) -> ValueRange:
         rest = values.astype(np.float64, copy=False)
         low = float(np.fmin.reduce(rest, initial=math.inf))
         high = float(np.fmax.reduce(rest, initial=-math.inf))
-    return ValueRange(low, high, codes, values[: _SAMPLE * (low <= high)].copy())
+    sample = values[:_SAMPLE] if low <= high else values[:0]
+    return ValueRange(low, high, codes, sample.copy())
 
 
 def far_codes(extent: ValueRange) -> list[float]:
     """The codes that can't well be values like the others."""
     if not extent.codes or not extent.low < extent.high:
         return []
-    sample = extent.sample[np.isfinite(extent.sample)].astype(np.float64)
     if len(extent.sample) < _FEWEST:
         return []
-    prices = _are_prices(sample)
+    sample = extent.sample[np.isfinite(extent.sample)].astype(np.float64)
     return [
         code
         for code in sorted(extent.codes)
-        if _is_far(code, extent, sample) and not (prices and -100 < code < 10_000)
+        if _is_far(code, extent, sample) and not (-100 < code < 10_000 and _are_prices(sample))
     ]
 
 

@@ -30,11 +30,11 @@ def find_totals(digest: Digest) -> Iterator[Totals]:
     table = _Numbers(digest)
     yield from _grand_totals(table)
     # Above subtotals, a grand total is a third of the column's sum.
-    has_grand_total = table.is_near([0], table.before[:, -1:] / 3).any()
+    has_grand_total = table.is_near(slice(1), table.before[:, -1:] / 3).any()
     for start in (0, 1) if has_grand_total else (0,):
         for leading in (False, True):
             runs = table.runs(start, leading)
-            if len(runs) and (found := _subtotals(table, runs)):
+            if found := _subtotals(table, runs):
                 yield found
 
 
@@ -51,7 +51,7 @@ class _Numbers:
         self.steps = _steps(np.abs(self.values.compress(self.counts == 1, axis=1)))
         self.all_columns = np.ones(len(values), dtype=bool)
 
-    def is_near(self, entries: np.ndarray | list[int], sums: np.ndarray) -> np.ndarray:
+    def is_near(self, entries: np.ndarray | slice, sums: np.ndarray) -> np.ndarray:
         """Which cells of these entries are near these sums. A zero or a blank never is."""
         totals = self.values[:, entries] * (self.counts[entries] == 1)
         return np.asarray(np.abs(totals - sums) < _NEAR * np.abs(totals))
@@ -62,11 +62,17 @@ class _Numbers:
         arrays = self.values, self.known, self.before, self.counts, self.steps
         return runs[: kernels.find_runs(*arrays, _NEAR, start, leading, runs)]
 
-    def bits(self, entry: int, first: int, stop: int, columns: np.ndarray) -> float:
-        """The evidence, in these columns, that an entry is the sum of the others in a range."""
+    def weigh(self, entry: int, first: int, stop: int, columns: np.ndarray) -> np.ndarray | None:
+        """Each column's evidence that an entry is the sum of the others in a range, if any has."""
         bits = np.empty(len(columns))
         arrays = self.values, self.known, self.counts, self.steps
-        if not kernels.weigh_total(*arrays, _NEAR, columns, entry, first, stop, bits):
+        found = kernels.weigh_total(*arrays, _NEAR, columns, entry, first, stop, bits)
+        return bits if found else None
+
+    def bits(self, entry: int, first: int, stop: int, columns: np.ndarray) -> float:
+        """The evidence of these columns together. Those that follow from others add none."""
+        bits = self.weigh(entry, first, stop, columns)
+        if bits is None:
             return 0.0
         telling = np.flatnonzero(bits > 0)
         telling = telling[np.argsort(-bits[telling])]
@@ -107,17 +113,18 @@ def _grand_totals(table: _Numbers) -> Iterator[Totals]:
 
 def _subtotals(table: _Numbers, runs: np.ndarray) -> Totals | None:
     """The runs' totals, and those above them, if the evidence outweighs chance."""
+    spans = runs.tolist()
+    if all(table.weigh(at, first, stop, table.all_columns) is None for at, first, stop in spans):
+        return None
     entries, firsts, stops = runs.T
     # Only a column that is summed in one run after another counts.
     hits = table.is_near(entries, table.before[:, stops] - table.before[:, firsts]).sum(axis=1)
     summed = hits >= np.maximum(0.75 * (table.values[:, entries] != 0).sum(axis=1), 1)
     bits, covered = 0.0, np.zeros(table.size, dtype=bool)
-    for entry, first, stop in runs.tolist():
+    for entry, first, stop in spans:
         covered[first:stop] = covered[entry] = True
         if stop - first > 1 or table.counts[first] > 1:
             bits += table.bits(entry, first, stop, summed) - _EACH_RUN
-    if bits <= 0:
-        return None
     if len(runs) < 2 or 2 * table.counts[covered].sum() < min(table.counts.sum(), HEAD):
         bits -= _PARTIAL
     if bits <= 0:
@@ -128,6 +135,6 @@ def _subtotals(table: _Numbers, runs: np.ndarray) -> Totals | None:
     for entry in np.flatnonzero(~covered).tolist():
         at = int(np.searchsorted(entries, entry))
         sums = (before - before[:, at, None]) * np.sign(np.arange(len(entries) + 1) - at)
-        if table.is_near([entry], sums)[summed].all(axis=0).any():
+        if table.is_near(slice(entry, entry + 1), sums)[summed].all(axis=0).any():
             higher.append(entry)
     return Totals(bits, sorted(entries.tolist() + higher))

@@ -45,8 +45,8 @@ def screened(
         passed = True
 
     def read(names: Sequence[str]) -> Generator[Batch]:
-        return (
-            table.read(names) if passed or not set(numeric) <= set(names) else read_and_check(names)
-        )
+        if passed or not set(numeric) <= set(names):
+            return table.read(names)
+        return read_and_check(names)
 
     return replace(table, read=read)

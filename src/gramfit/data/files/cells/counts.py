@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -32,10 +32,10 @@ _LETTER = r"a-z\u00c0-\u024f\u0391-\u03c9\u0400-\u045f"
 _NAME = re.compile(rf"(?ai)(?!(?:{_RESERVED})[^a-z]*$)[{_LETTER}][-{_LETTER}_.,'&/ ]*[0-9]*(?<! )")
 _RANGE = r"[0-9]\+|[0-9] ?(-|–|to) ?[0-9]"
 _MEASURE = r"^([<>≤≥~] ?[0-9.,]+|[-+]?[0-9][0-9.,]* [^0-9 ]+)$"
+_NONE: Counter[Any] = Counter()  # shared, so never changed in place
 
 
-@dataclass(frozen=True)
-class CellCounts:
+class CellCounts(NamedTuple):
     """How many of a column's cells are of each sort. A cell may be of several."""
 
     present: int = 0  # not missing, and not a spreadsheet's error such as #DIV/0!
@@ -43,25 +43,25 @@ class CellCounts:
     untidy: int = 0  # anything that Polars' parser wouldn't take as a number
     unclean: int = 0  # as text, it may need trimming, or be missing
     variety: int = 0  # distinct numbers, less distinct words
-    levels: Counter[str] = field(default_factory=Counter)  # a few cells that are no plain numbers
+    levels: Counter[str] = _NONE  # a few cells that are no plain numbers
     partial: bool = False  # the file goes on past the cells that were examined
 
     numbers: int = 0  # under either decimal mark
     whole: int = 0  # bare digits
     codes: int = 0  # bare digits with a leading zero
     long: int = 0  # too many digits for a float, among cells that are not all whole
-    marks: Counter[str] = field(default_factory=Counter)  # a number under this decimal mark only
-    doubtful_marks: Counter[str] = field(default_factory=Counter)  # as in 1.234 and 1,234
-    signs: Counter[str] = field(default_factory=Counter)  # of a currency, or of percent
+    marks: Counter[str] = _NONE  # a number under this decimal mark only
+    doubtful_marks: Counter[str] = _NONE  # as in 1.234 and 1,234
+    signs: Counter[str] = _NONE  # of a currency, or of percent
     largest_percent: float = 0.0
 
     measures: int = 0  # a number with a word or a bound, such as 12 kg or <0.5
     ranges: int = 0  # a label such as 3+ or 10-20
     suffixed: int = 0  # a number with a unit or a multiplier, such as 12 kg or 1.5K
     attached: int = 0  # a multiplier with no space before it
-    multipliers: Counter[str] = field(default_factory=Counter)  # K, M, million and the like
-    words: Counter[str] = field(default_factory=Counter)  # any other word after a number
-    amounts: Counter[tuple[str, str]] = field(default_factory=Counter)  # a word, and its number
+    multipliers: Counter[str] = _NONE  # K, M, million and the like
+    words: Counter[str] = _NONE  # any other word after a number
+    amounts: Counter[tuple[str, str]] = _NONE  # a word, and its number
 
     dates: int = 0  # in any order
     seasons: int = 0  # such as 2011-12, which may be a month or two years
@@ -76,14 +76,13 @@ class CellCounts:
     dotted: int = 0  # such as 31.01.2024
     last_century: int = 0  # a two-digit year from 69 to 99
 
-    def __add__(self, other: "CellCounts") -> "CellCounts":
-        sums = dict(vars(self))
-        for name, value in vars(other).items():
-            if name in ("partial", "largest_percent"):
-                sums[name] = max(sums[name], value)
-            elif value:
-                sums[name] = sums[name] + value
-        return CellCounts(**sums)
+    def merge(self, other: "CellCounts") -> "CellCounts":
+        """The counts of the cells of both."""
+        pairs: Any = zip(self, other, strict=True)
+        return CellCounts(*(mine + its if its else mine for mine, its in pairs))._replace(
+            partial=self.partial or other.partial,
+            largest_percent=max(self.largest_percent, other.largest_percent),
+        )
 
     @property
     def fractional(self) -> bool:
@@ -100,8 +99,7 @@ def examine(cells: pl.Series, options: ReadOptions, loose: bool = False) -> Cell
     text = text.str.strip_chars()
     found = _anything(Tally(without_words(text), times), options)
     suffixes = _suffixed(Tally(text, times))
-    return replace(
-        found,
+    return found._replace(
         words=found.words | suffixes.words,
         multipliers=found.multipliers | suffixes.multipliers,
         attached=suffixes.attached,
@@ -154,23 +152,23 @@ def _anything(cells: Tally, options: ReadOptions) -> CellCounts:
     text, present = others.text, others.total()
     found = CellCounts(present=present, untidy=untidy, unclean=unclean)
     if plain.total():
-        found += _plain_numbers(plain)
+        found = found.merge(_plain_numbers(plain))
     if not present:
         return found
     if text.str.contains("[0-9０-９]").any():
-        found += _dates(others, options.date_order)
+        found = found.merge(_dates(others, options.date_order))
         if found.dates:
-            found = replace(found, seasons=others.total(is_season(text)))
+            found = found._replace(seasons=others.total(is_season(text)))
         if found.dates < present:
-            found += _written_numbers(others) + _suffixed(others)
+            found = found.merge(_written_numbers(others)).merge(_suffixed(others))
             ranges, measures = (others.total(text.str.contains(f)) for f in (_RANGE, _MEASURE))
-            found = replace(found, ranges=ranges, measures=measures)
+            found = found._replace(ranges=ranges, measures=measures)
     else:
         truths = text.str.to_lowercase().is_in(["true", "false"])
-        found = replace(found, booleans=others.total(truths))
+        found = found._replace(booleans=others.total(truths))
     levels = text.unique()
     variety = plain.text.n_unique() - len(levels)
-    return replace(found, variety=variety, levels=Counter(levels.head(3)))
+    return found._replace(variety=variety, levels=Counter(levels.head(3)))
 
 
 def _plain_numbers(cells: Tally) -> CellCounts:
@@ -225,8 +223,7 @@ def _suffixed(cells: Tally) -> CellCounts:
         return CellCounts()
     found, multiplies = _written_numbers(Tally(rest, cells.times)), is_multiplier(words)
     usual = commonest(cells.counter(words))  # two of its amounts are enough to show that they vary
-    return replace(
-        found,
+    return found._replace(
         numbers=0,
         suffixed=found.numbers,
         attached=cells.total(multiplies & ~cells.text.str.contains(r"[0-9]\s+\p{L}")),
@@ -252,7 +249,7 @@ def _dates(cells: Tally, order: str | None) -> CellCounts:
         ymd = parse_dates(text, order)
         date |= ymd.is_not_null()
         times, year_first = ymd.fill_null(times), count(ymd.is_not_null() & short)
-    return iso + CellCounts(
+    spelt = CellCounts(
         dates=count(date),
         timed=count(date & text.str.contains(":", literal=True)),
         zoned=count(date & offsets(text).is_not_null()),
@@ -264,6 +261,7 @@ def _dates(cells: Tally, order: str | None) -> CellCounts:
         dotted=count(date & text.str.contains(r"^[0-9]+\.[0-9]+\.")),
         last_century=count(short_years(text, times, 1969, 1999)),
     )
+    return iso.merge(spelt)
 
 
 def commonest(counts: Mapping[str, int]) -> str:

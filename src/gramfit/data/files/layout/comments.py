@@ -12,6 +12,7 @@ REMARK = re.compile(r"#(?=[ \x1f]|$)")  # a comment in any table
 _ANY = re.compile(f"(?!{ERROR_CELL})#")
 _NO_NUMBER_OR_COLOUR = re.compile(rf"(?!{ERROR_CELL}|#[0-9]|#[0-9a-fA-F]{{3,8}}\b)#")
 _NUMBER_OR_DATE = re.compile(r"\W*\d\S*(?: [\d:.]+)?")
+_NUMBERED_KEY = re.compile(r"(\D+)\d+")
 
 
 class Comments(NamedTuple):
@@ -34,13 +35,13 @@ class Comments(NamedTuple):
 def find_comments(first_column: Sequence[str], option: str | None) -> Comments:
     """A # starts a comment, unless it may start a cell of the first column, as in #12."""
     plain = [cell for cell in first_column if cell[0] != "#"]
-    numbers = sum(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in plain)
+    numbers = len(list(filter(_NUMBER_OR_DATE.fullmatch, plain)))
     if option == "keep" or (option is None and 2 * len(plain) < len(first_column)):
         return Comments(REMARK, REMARK)
     if option == "skip" or 2 * numbers > len(plain):
         return Comments(_ANY, _ANY)
     # Among keys such as r1 and r2, #r9 is a row that was commented out.
-    stems = {key[1] if (key := re.fullmatch(r"(\D+)\d+", cell)) else "" for cell in plain}
+    stems = {key[1] if key else "" for key in map(_NUMBERED_KEY.fullmatch, plain)}
     if len(stems) == 1 and (stem := stems.pop()):
         return Comments(_NO_NUMBER_OR_COLOUR, re.compile(rf"{REMARK.pattern}|#{re.escape(stem)}\d"))
     return Comments(_NO_NUMBER_OR_COLOUR, REMARK)

@@ -165,19 +165,8 @@ def _header(
 ) -> Header:
     """The header that starts at this row. Without `wanted`, only that row is judged."""
     labels = list(rows[at])
-
-    def uncommented(comment: re.Pattern[str]) -> Iterator[int]:
-        filled = (i for i in range(at + 1, len(rows)) if any(rows[i]))
-        return (i for i in filled if rows[i][0][:1] != "#" or not comment.match(rows[i][0]))
-
-    places = list(itertools.islice(uncommented(REMARK), _BODY_ROWS))
-    body = _first_rows(rows, places)
-    firsts = [row[0] for row in body if len(row) == len(labels) and row[0]]
-    comments = find_comments(firsts, options.comments)
-    if any(rows[i][0].startswith("#") for i in places):
-        places = list(itertools.islice(uncommented(comments.start), _BODY_ROWS))
-        body = _first_rows(rows, places)
-    body = body or [labels]
+    places, comments = _sample_below(rows, at, options)
+    body = _first_rows(rows, places) or [labels]
     widths = Counter(map(len, body))
     usual = max(widths, key=lambda width: (widths[width], width == len(labels)))
     valued = () if wanted is None else _valued_columns([row for row in body if len(row) == usual])
@@ -197,11 +186,7 @@ def _header(
     filled = frozenset(
         position
         for position, label in enumerate(labels)
-        if label
-        or any(
-            i > last_row and position < len(rows[i]) and rows[i][position]
-            for i in uncommented(comments.start)
-        )
+        if label or _is_used(position, rows, _uncommented(rows, last_row + 1, comments.start))
     )
     width = max(filled) + 1
     padded = usual >= width and not any(any(row[width:]) for row in body if len(row) == usual)
@@ -219,6 +204,29 @@ def _header(
         fits=padded and full,
         row_names=row_names,
     )
+
+
+def _uncommented(rows: Grid, start: int, comment: re.Pattern[str]) -> Iterator[int]:
+    """The places of the rows from `start` on that are neither blank nor comments."""
+    for at in range(start, len(rows)):
+        row = rows[at]
+        if any(row) and not (row[0].startswith("#") and comment.match(row[0])):
+            yield at
+
+
+def _sample_below(rows: Grid, at: int, options: ReadOptions) -> tuple[list[int], Comments]:
+    """The places of the first rows below a header, and how the comments among them start."""
+    places = list(itertools.islice(_uncommented(rows, at + 1, REMARK), _BODY_ROWS))
+    width = len(rows[at])
+    firsts = [row[0] for row in _first_rows(rows, places) if len(row) == width and row[0]]
+    comments = find_comments(firsts, options.comments)
+    if any(rows[i][0].startswith("#") for i in places):
+        places = list(itertools.islice(_uncommented(rows, at + 1, comments.start), _BODY_ROWS))
+    return places, comments
+
+
+def _is_used(position: int, rows: Grid, places: Iterable[int]) -> bool:
+    return any(position < len(rows[at]) and rows[at][position] for at in places)
 
 
 def _first_rows(rows: Grid, places: Sequence[int]) -> Grid:

@@ -18,7 +18,7 @@ from gramfit.core.tables import fold
 from gramfit.data.columns import Request
 from gramfit.data.files.cells.column_types import Dialect
 from gramfit.data.files.cells.numerals import evident_mark, likely_types
-from gramfit.data.files.file import File
+from gramfit.data.files.file import File, is_library_fault
 from gramfit.data.files.layout.body import (
     NEARBY_ROWS,
     Body,
@@ -72,8 +72,7 @@ def open_workbook(file: File, request: Request, options: ReadOptions) -> RawTabl
         sheet, header = _choose_sheet(sheets, request.names, options, file.name)
         cells = _exact_cells(book, sheet, options.decimal)
     except BaseException as error:
-        # A panic in Rust has a class of its own in each library, and fastexcel's can't be imported.
-        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+        if not is_library_fault(error, *_DAMAGE):
             raise
         raise GramfitError(
             f"Can't read {file.name} as a workbook or archive: {first_line(error)}. It is "

@@ -1,12 +1,13 @@
 """Text files: separated by commas, semicolons, tabs or pipes, or aligned with spaces."""
 
+import copy
 import io
 import itertools
 import operator
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -93,9 +94,8 @@ class _Reader:
 
     def batches(self, line: int, so_far: Body, types: Types) -> Generator[RawBatch]:
         """From this line on. In a long file, cutting, parsing and the caller's work overlap."""
-        body, raw = replace(so_far), None
+        body, raw = copy.copy(so_far), None
         is_long = self.file.packing or self.file.size > decoding.BLOCK
-        self.file.check_unchanged()
         with ExitStack() as stack:
 
             def stage(steps: Generator[T]) -> Generator[T]:
@@ -117,7 +117,7 @@ class _Reader:
             self.file.check_unchanged()
             raw = parser.parse(chunk, types)
             yield raw._replace(
-                rest=partial(self.batches, chunk.line + chunk.newlines, replace(body))
+                rest=partial(self.batches, chunk.line + chunk.newlines, copy.copy(body))
             )
 
 

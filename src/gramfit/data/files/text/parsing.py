@@ -33,8 +33,8 @@ class Parser(NamedTuple):
         frame = self._typed_if_possible(chunk.data, checked | dict(types))
 
         # If every row reaches the last column and no separator is to spare, all are plain data.
-        plain = widest == width and chunk.separators == frame.height * (width - 1)
-        if plain and (b"#" not in chunk.data if width == 1 else _is_filled(frame[str(width - 1)])):
+        even = widest == width and chunk.separators == frame.height * (width - 1)
+        if even and (b"#" not in chunk.data if width == 1 else _is_filled(frame[str(width - 1)])):
             kept: np.ndarray | slice = slice(None)
             body.last_line, end = chunk.line + chunk.newlines - 1, len(chunk.data)
         else:
@@ -46,8 +46,8 @@ class Parser(NamedTuple):
 
         tail = itertools.islice(_lines_upward(chunk.data, end), NEARBY_ROWS)
         cells = (row for line in tail for row in split_rows([line], separator))
-        read = {int(column.name): column for column in frame.rechunk().get_columns()}
-        columns = {at: read[at] for at in types}
+        frame = frame.rechunk()
+        columns = {at: frame.get_column(str(at)) for at in types}
         return RawBatch(columns, frame.height, locate, last_label(cells), text_size=len(chunk.data))
 
     def _typed_if_possible(self, data: bytes, types: Types) -> pl.DataFrame:
