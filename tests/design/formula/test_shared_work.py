@@ -1,5 +1,7 @@
 """What passes and fits share must not change any of them."""
 
+import gc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -48,6 +50,13 @@ def test_one_formula_follows_each_tables_types_and_levels():
     tables = FRAME, FRAME.filter(pl.col("g") != "a"), FRAME.with_columns(g="k"), FRAME
     names = [gf.lm("y ~ g", each).names[1:] for each in tables]
     assert names == [["g[b]", "g[c]"], ["g[c]"], ["g"], ["g[b]", "g[c]"]]
+
+
+def test_no_cache_keeps_a_columns_categories():
+    names = ["a", "b", "c", "a name in no other test"]
+    gf.lm("y ~ g", FRAME.with_columns(pl.col("g").cast(pl.Enum(names))))
+    alive = [each for each in gc.get_objects() if type(each) is pl.Enum]
+    assert names not in [each.categories.to_list() for each in alive]
 
 
 def test_a_sum_that_overflows_is_no_infinity():

@@ -32,6 +32,12 @@ class Encoded(NamedTuple):
     dropped: Dropped
 
 
+class ChosenRows(NamedTuple):
+    whole: BatchColumns  # all the rows of the batch
+    used: BatchColumns
+    dropped: Dropped
+
+
 @dataclass(frozen=True)
 class FormulaDesign(Outline):
     """A `Design`. learning.py makes one from a table, and saved.py from a saved model."""
@@ -43,17 +49,14 @@ class FormulaDesign(Outline):
     @np.errstate(all="ignore")
     def encode(self, batch: Batch) -> Encoded:
         """The rows to fit, from a batch that has the `fit_columns`."""
-        return self._encode(*self.choose_rows(batch)[1:])
+        return self._encode(self.choose_rows(batch))
 
     @np.errstate(all="ignore")
     def encode_with_levels(self, batch: Batch) -> tuple[Encoded, tuple[np.ndarray, ...]]:
         """`encode`, and the rows' levels in each factor of `compared_levels`."""
-        _, columns, dropped = self.choose_rows(batch)
-        codes = (
-            self.variables[i].codes(columns, self.constants) if columns.size else np.empty(0, "i4")
-            for i in self.compared_levels
-        )
-        return self._encode(columns, dropped), tuple(codes)
+        chosen = self.choose_rows(batch)
+        codes = (self.variables[i].codes(chosen.used, self.constants) for i in self.compared_levels)
+        return self._encode(chosen), tuple(codes)
 
     @np.errstate(all="ignore")
     def encode_new(self, batch: Batch) -> Encoded:
@@ -93,8 +96,9 @@ class FormulaDesign(Outline):
         values = [finite_values(call, columns, self.constants) for call in self.offsets]
         return reduce(np.add, values) if values else None
 
-    def _encode(self, columns: BatchColumns, dropped: Dropped) -> Encoded:
-        columns.each(columns.array, self._number_inputs)
+    def _encode(self, chosen: ChosenRows) -> Encoded:
+        _, columns, dropped = chosen
+        columns.each(columns.array, self._number_inputs)  # all at once, so that threads share it
         y = finite_values(self.response_node, columns, self.constants)
         if (offset := self._offset(columns)) is not None:
             y = require_finite(y - offset, "The response less the offset", columns)
@@ -110,8 +114,8 @@ class FormulaDesign(Outline):
     def _read(self, batch: Batch, names: tuple[str, ...]) -> BatchColumns:
         columns = BatchColumns.read(batch, names, self.kinds, self._code_columns)
         for name, zoned in self._zones.items():
-            if name in names and is_zoned((times := batch.frame[name]).dtype) != zoned:
-                _refuse_zones(times, zoned)
+            if name in names:
+                _check_zone(batch.frame[name], zoned)
         return columns
 
     @cached_property
@@ -121,11 +125,12 @@ class FormulaDesign(Outline):
     def rows_to_fit(self, columns: BatchColumns) -> tuple[BatchColumns, Dropped]:
         return select_rows(columns, self.complete_columns, self.where_node, self.weights_node)
 
-    def choose_rows(self, batch: Batch) -> tuple[BatchColumns, BatchColumns, Dropped]:
-        """All the rows and then the `rows_to_fit`, which the passes over a held batch share."""
+    def choose_rows(self, batch: Batch) -> ChosenRows:
+        """The `rows_to_fit` of a batch. If it is held, they are chosen once for all passes."""
 
-        def choose() -> tuple[BatchColumns, BatchColumns, Dropped]:
-            return (columns := self.read(batch)), *self.rows_to_fit(columns)
+        def choose() -> ChosenRows:
+            whole = self.read(batch)
+            return ChosenRows(whole, *self.rows_to_fit(whole))
 
         return once(batch, (self.complete_columns, self.where_node, self.weights), choose)
 
@@ -152,14 +157,12 @@ class FormulaDesign(Outline):
     @cached_property
     def _code_columns(self) -> frozenset[str]:
         """The columns whose values only ever name levels."""
-        nodes = [v.subject for v in self.variables if v.is_explicit and v.subject.kind == "name"]
-        codes = {node.value for node in nodes}
-        if codes:
-            others = (
-                v.subject for v in self.variables if v.subject.kind != "name" or v.is_measured
-            )
-            codes -= {*columns_of(self.response_node, *others, *self.offsets, self.weights_node)}
-        return frozenset(codes)
+        subjects = (v.subject for v in self.variables if v.is_explicit)
+        codes = frozenset(node.value for node in subjects if node.kind == "name")
+        if not codes:
+            return codes
+        computed = (v.subject for v in self.variables if v.subject.kind != "name")
+        return codes.difference(columns_of(*self.measured, *computed, self.weights_node))
 
     def with_kinds_of(self, table: Table) -> FormulaDesign:
         """The design, ready for a condition on columns that the fit didn't use."""
@@ -172,9 +175,9 @@ class FormulaDesign(Outline):
         return design
 
 
-def _refuse_zones(times: pl.Series, zoned: bool) -> None:
+def _check_zone(times: pl.Series, zoned: bool) -> None:
     """A time without a zone is no instant, so it can't be set against one that has a zone."""
-    if is_time(times.dtype) and times.null_count() < len(times):
+    if is_time(times.dtype) and is_zoned(times.dtype) != zoned and times.null_count() < len(times):
         then, now = ("a", "none") if zoned else ("no", "one")
         advice = "Give them their zone or offset" if zoned else "Take the zone or offset off"
         raise GramfitError(

@@ -63,7 +63,8 @@ def predictors(
     width = sum(widths)
     if not columns.size:
         return Rows(0, width, (np.empty(0),) * width)
-    factors, numbers = dict[int, tuple[np.ndarray, np.ndarray]](), dict[int, list[np.ndarray]]()
+    factors: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    numbers: dict[int, list[np.ndarray]] = {}
     for i, variable in enumerate(variables):
         if variable.level_kind:
             factors[i] = variable.positions(columns, constants)
@@ -104,7 +105,10 @@ def rounded_columns(
 def _rows(
     blocks: Sequence[_Block], variables: Sequence[Variable], factors: _Positions, size: int
 ) -> Rows:
-    dense, dense_at, coded, start = list[np.ndarray](), list[int](), list[tuple[int, _Block]](), 0
+    dense: list[np.ndarray] = []
+    dense_at: list[int] = []
+    coded: list[tuple[int, _Block]] = []  # the terms with a factor, each with its first column
+    start = 0
     for block in blocks:
         if factors.keys().isdisjoint(block.term.variables):
             dense += [value for _, value in block.products if value is not None]
@@ -178,9 +182,8 @@ def _cells(
     cells: list[_Cell] = []
     for i, stride in term.strides(variables):
         if i in codes:
-            entries = (
-                variables[i].coding(i in term.full).entries(codes[i], len(variables[i].levels))
-            )
+            factor = variables[i]
+            entries = factor.coding(i in term.full).entries(codes[i], len(factor.levels))
             own = [
                 _Cell(k * stride, column if stride == 1 else column * stride, value)
                 for k, (column, value) in enumerate(entries)
@@ -198,15 +201,10 @@ def _entries(
     products: list[_Product], cells: list[_Cell], start: int, span: slice
 ) -> Iterator[_Entry]:
     """Each product in each cell, in the order of their columns. The cells are a span's already."""
-    by_rank = {
-        product.offset + cell.rank: (product, cell) for cell in cells for product in products
-    }
-    for (offset, value), cell in map(by_rank.__getitem__, sorted(by_rank)):
-        yield (
-            start + offset,
-            cell.offset,
-            _times(value if value is None else value[span], cell.value),
-        )
+    pairs = [(product, cell) for cell in cells for product in products]
+    for product, cell in sorted(pairs, key=lambda pair: pair[0].offset + pair[1].rank):
+        value = None if product.value is None else product.value[span]
+        yield start + product.offset, cell.offset, _times(value, cell.value)
 
 
 def _times(a: np.ndarray | None, b: np.ndarray | None) -> np.ndarray | None:
@@ -214,13 +212,14 @@ def _times(a: np.ndarray | None, b: np.ndarray | None) -> np.ndarray | None:
 
 
 def _compressed(entries_in: Callable[[slice], Iterator[_Entry]], size: int) -> Sparse:
-    """Every row has as many entries, which the first span shows."""
+    """The entries as compressed rows. Every row has the same number, as the first span shows."""
     leading = list(entries_in(slice(0, _SPAN_ROWS)))
     count, starts = len(leading), np.empty(size + 1, dtype=np.int64)
     columns, values = np.empty((size, count), dtype=np.int32), np.empty((size, count))
 
     def fill(first: int) -> None:
-        span = slice(first, stop := min(first + _SPAN_ROWS, size))
+        stop = min(first + _SPAN_ROWS, size)
+        span = slice(first, stop)
         starts[1:][span] = np.arange((first + 1) * count, stop * count + 1, count)
         for k, (column, offset, value) in enumerate(entries_in(span) if first else leading):
             np.add(offset, column, out=columns[span, k])

@@ -1,8 +1,9 @@
 """From a formula and a table to a design, and from a design and more rows to a wider one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -17,9 +18,9 @@ from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.first_pass import with_levels_and_constants, with_more_levels
 from gramfit.design.formula.functions.base import Kind
 from gramfit.design.formula.shifts import shifts_of
-from gramfit.design.formula.terms import Formula, expand, fully_coded
+from gramfit.design.formula.terms import Expansion, Formula, expand, fully_coded
 from gramfit.design.formula.timing import IN_ORDER, Timing
-from gramfit.design.formula.tree import Node, columns_of
+from gramfit.design.formula.tree import Node, columns_of, nodes_of
 from gramfit.design.formula.variables import CodedTerm, variable
 
 
@@ -39,13 +40,22 @@ def learn(
     as its weight. `causal` refuses terms that would let a row see later ones. The table must
     have the formula's shifted columns, which `timing` describes.
     """
-    columns, readings = tuple(table.schema.items()), tuple(table.readings.items())
-    design = _without_levels(formula, columns, table.index, readings, weights, tuple(keys), timing)
+    # The cache outlives the table, so it gets none of the data: no categories, and no groups' keys.
+    columns = tuple((name, _without_categories(dtype)) for name, dtype in table.schema.items())
+    readings, shared = tuple(table.readings.items()), timing._replace(group_steps=None)
+    design = _without_levels(formula, columns, table.index, readings, weights, tuple(keys), shared)
+    if timing.group_steps:
+        design = replace(design, timing=timing)
     if causal:
         _refuse_foresight(design)
     design = with_levels_and_constants(design, table, frequency)
     check_columns(design)
     return design
+
+
+def _without_categories(dtype: pl.DataType) -> pl.DataType:
+    """An Enum holds its categories, also inside a list. Only times need more than their class."""
+    return dtype if is_time(dtype) else cast(pl.DataType, dtype.base_type())
 
 
 @lru_cache(maxsize=32)  # for the same reason as `parse`
@@ -61,56 +71,59 @@ def _without_levels(
     """All that the columns' names and types decide."""
     schema = dict(columns)
     formula = bound(formula, schema, weights, keys)
-    response, shifts = formula.response.columns(), shifts_of(*formula.trees)
     reserved = {*index, *columns_of(formula.weights), *keys, *timing.columns}
-    taken = {
-        *response,
-        *shifts,
-        *columns_of(formula.effects, formula.endogenous, formula.instruments),
-    }
-    others = [name for name in schema if name not in taken] if formula.has_dot else []
-    expansion = expand(formula, [name for name in others if name not in reserved])
-    nodes, exogenous, endogenous, instruments, offsets, intercept, notes = expansion
-    in_terms = dict.fromkeys(columns_of(*nodes))
-    if left_out := [name for name in others if name in reserved and name not in in_terms]:
-        reason = "row labels, weights and groups are not predictors unless they are named"
-        notes += (f"'.' leaves out {listing(left_out)}: {reason}.",)
+    expansion = _expand(formula, schema, reserved)
+    nodes, exogenous = expansion.variables, expansion.exogenous
     if formula.response in nodes:
         raise nodes[nodes.index(formula.response)].error("The response can't also be a predictor.")
 
-    trees = (formula.response, *nodes, *offsets, formula.where, formula.weights)
-    computed_with = [*columns_of(*trees), *(shifts and shifts_of(*trees))]
+    trees = (formula.response, *nodes, *expansion.offsets, formula.where, formula.weights)
+    computed_with = [*columns_of(*trees), *shifts_of(*trees)]
     kinds = {name: usable_kind(name, schema[name]) for name in computed_with}
     variables = tuple(variable(node, kinds) for node in nodes)
     factors = {i for i, v in enumerate(variables) if v.level_kind}
 
     def coded(terms: tuple[tuple[int, ...], ...]) -> tuple[CodedTerm, ...]:
-        has_ones = intercept or bool(formula.absorbed)  # the effects span the constant
+        has_ones = expansion.intercept or bool(formula.absorbed)  # the effects span the constant
         return tuple(map(CodedTerm, terms, fully_coded(terms, factors, has_ones)))
 
     design = FormulaDesign(
         text=formula.text,
         response_node=formula.response,
-        intercept=intercept and not formula.absorbed,
+        intercept=expansion.intercept and not formula.absorbed,
         variables=variables,
-        coded_terms=coded(exogenous + endogenous),
+        coded_terms=coded(exogenous + expansion.endogenous),
         constants={},
         where_node=formula.where,
         weights=weights,
         keys=keys,
         kinds=kinds,
-        remarks=notes,
+        remarks=expansion.notes,
         readings=_readings(dict(readings), schema, kinds),
-        offsets=offsets,
+        offsets=expansion.offsets,
         timing=timing,
         absorbed=formula.absorbed,
-        endogenous_terms=len(endogenous),
-        instrument_terms=coded(exogenous + instruments)[len(exogenous) :] if instruments else (),
+        endogenous_terms=len(expansion.endogenous),
+        instrument_terms=coded(exogenous + expansion.instruments)[len(exogenous) :],
     )
     check_expressions(design)
-    if not (design.coded_terms or intercept or design.absorbed):
+    if not (design.coded_terms or design.intercept or design.absorbed):
         raise formula.predictors.error("The formula has no terms and no intercept.")
     return design
+
+
+def _expand(formula: Formula, columns: Iterable[str], reserved: set[str]) -> Expansion:
+    """With '.' as the columns that no other part of the formula uses, and that aren't reserved."""
+    parts = formula.response, formula.effects, formula.endogenous, formula.instruments
+    taken = {*columns_of(*parts), *shifts_of(*formula.trees)}
+    others = [name for name in columns if name not in taken] if formula.has_dot else []
+    expansion = expand(formula, [name for name in others if name not in reserved])
+    unnamed = reserved.difference(columns_of(*expansion.variables))
+    if left_out := [name for name in others if name in unnamed]:
+        reason = "row labels, weights and groups are not predictors unless they are named"
+        note = f"'.' leaves out {listing(left_out)}: {reason}."
+        return expansion._replace(notes=(*expansion.notes, note))
+    return expansion
 
 
 def bound(
@@ -193,5 +206,5 @@ def _require_columns(names: Sequence[str], schema: Mapping[str, pl.DataType]) ->
 
 
 def _mention(formula: Formula, name: str) -> Node:
-    trees = filter(None, (*formula.trees, formula.effects))
-    return next(node for tree in trees for node in tree.walk() if node == Node("name", name))
+    nodes = nodes_of(*formula.trees, formula.effects)
+    return next(node for node in nodes if node == Node("name", name))

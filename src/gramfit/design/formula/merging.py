@@ -12,6 +12,7 @@ import polars as pl
 
 from gramfit.core.tables import combined
 from gramfit.design.formula.checks import check_columns
+from gramfit.design.formula.contrasts import contrast_matrix
 from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.functions import Constants
 from gramfit.design.formula.kinds import leaf
@@ -24,7 +25,8 @@ Monomial = frozenset[tuple[int, int]]
 def difference(first: FormulaDesign, other: FormulaDesign) -> str:
     """Why the columns of the two don't mean the same, and what to do. Empty if they do."""
     for name in first.kinds.keys() & other.kinds.keys():
-        if (a := first.kinds[name]) != (b := other.kinds[name]):
+        a, b = first.kinds[name], other.kinds[name]
+        if a != b:
             return f"column {name!r} is {a} in one and {b} in the other. Give it one type"
     if _structure(first) != _structure(other):
         if first.text == other.text:
@@ -87,7 +89,7 @@ def _with_all_levels(variables: Sequence[Variable], constants: Constants) -> Var
     if ranks := _common_ranks(variables):
         declared = sorted(levels, key=ranks.__getitem__)
     elif all(blank.with_levels(v.levels, {}, constants).levels == v.levels for v in variables):
-        declared = []
+        declared = []  # each has the default order
     else:
         declared = _common_order([each.levels for each in variables])
     if declared and blank.level_kind == "text":
@@ -129,13 +131,12 @@ def polynomials(design: FormulaDesign, part: FormulaDesign) -> Iterator[dict[Mon
             _variable_columns(i, variable, full, part.variables[i].levels)
             for i, (variable, full) in zip(term.variables, design.parts(term), strict=True)
         ]
-        for chosen in product(*reversed(factors)):
-            yield {
-                Monomial().union(*(monomial for monomial, _ in each)): Fraction(
-                    math.prod(value for _, value in each)
-                )
-                for each in product(*chosen)
-            }
+        for chosen in product(*reversed(factors)):  # a column from each variable
+            polynomial = {}
+            for summands in product(*chosen):
+                monomials, values = zip(*summands, strict=True)
+                polynomial[Monomial().union(*monomials)] = Fraction(math.prod(values))
+            yield polynomial
 
 
 def _variable_columns(
@@ -146,9 +147,8 @@ def _variable_columns(
     if not variable.level_kind or not width:
         return [[(Monomial([(i, k)]), 1)] for k in range(width)]
     position = {level: k for k, level in enumerate(variable.levels)}
-    codes, values = np.array([position[x] for x in levels]), np.zeros((width, len(levels)), np.int8)
-    for column, value in variable.coding(full).entries(codes, len(variable.levels)):
-        values[column, np.arange(len(levels))] = 1 if value is None else value
+    codes = np.array([position[level] for level in levels])
+    values = contrast_matrix(variable.coding(full), codes, len(variable.levels)).T
     values[:, 1:] -= values[:, :1]
     return [
         [(Monomial([(i, k)] if k else []), int(row[k])) for k in np.flatnonzero(row).tolist()]

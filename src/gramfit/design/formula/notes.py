@@ -14,7 +14,9 @@ from gramfit.design.formula.tree import Node
 
 def notes_on(outline: Outline) -> tuple[str, ...]:
     """Sentences for the summary."""
-    notes = [*outline.remarks, *[outline.timing.note] * outline.has_shifts]
+    notes = [*outline.remarks]
+    if outline.has_shifts:
+        notes.append(outline.timing.note)
     if outline.offsets:
         notes.append("R-squared and F are those of the response less the offset.")
     if any(_uses_days(node, outline.kinds) for node in outline.measured):

@@ -13,7 +13,6 @@ import numpy as np
 
 from gramfit.core.tables import Reading
 from gramfit.design.base import Term
-from gramfit.design.formula.contrasts import SUM
 from gramfit.design.formula.encoding import rounded_columns
 from gramfit.design.formula.functions import Constants, check_calls, function_of, is_learned
 from gramfit.design.formula.functions.base import Kind
@@ -21,7 +20,7 @@ from gramfit.design.formula.parser import parse_expression
 from gramfit.design.formula.shifts import Shifted, inputs_of, shifts_of
 from gramfit.design.formula.terms import weights_tree
 from gramfit.design.formula.timing import IN_ORDER, Timing
-from gramfit.design.formula.tree import Node, columns_of
+from gramfit.design.formula.tree import Node, columns_of, nodes_of
 from gramfit.design.formula.variables import CodedTerm, Variable
 
 
@@ -104,10 +103,6 @@ class Outline:
     def without_instruments(self) -> Self:
         """The design whose rows have the predictors and the response, and need no instruments."""
         return replace(self, variables=self.predictor_variables, instrument_terms=())
-
-    def with_sum_coding(self) -> Self:
-        """The same terms and levels, with contrasts that sum to zero in every factor."""
-        return replace(self, variables=tuple(replace(v, contrast=SUM) for v in self.variables))
 
     def for_grid(self) -> Self:
         """The design whose `encode_new` needs only the columns of the terms, and no effects."""
@@ -238,7 +233,7 @@ class Outline:
     def learned_calls(self) -> dict[str, Node]:
         """The calls that need constants, by their code."""
         trees = (tree for tree in self._row_trees if tree and tree.args)
-        return {node.code: node for tree in trees for node in tree.walk() if is_learned(node)}
+        return {node.code: node for node in nodes_of(*trees) if is_learned(node)}
 
     def learned_numeric_calls(self) -> dict[str, Node]:
         """Those of them that decide no levels: scale, center and poly, outside any factor."""
@@ -250,9 +245,7 @@ class Outline:
         condition = None if where is None else parse_expression(where)
         if condition:
             check_calls(condition)
-            fitted = (
-                n for tree in (*self._row_trees, self.where_node) if tree for n in tree.walk()
-            )
+            fitted = nodes_of(*self._row_trees, self.where_node)
             if any(node.kind == "literal" and node.keywords for node in fitted):
                 condition = condition.with_constants(self.kinds)  # `pi` means what it did
         return replace(self.without_instruments(), keys=(), where_node=condition, removed=())
@@ -260,6 +253,5 @@ class Outline:
 
 def columns_read_as(kind: Kind, trees: Iterable[Node | None]) -> tuple[str, ...]:
     """The columns in whose text these expressions ask the table to find values of a kind."""
-    nodes = (node for tree in trees if tree for node in tree.walk())
-    calls = (n for n in nodes if (function := function_of(n)) and function.reads_as == kind)
-    return tuple(dict.fromkeys(name for call in calls for name in call.columns()))
+    calls = (node for node in nodes_of(*trees) if node.kind == "call")
+    return columns_of(*(call for call in calls if (f := function_of(call)) and f.reads_as == kind))

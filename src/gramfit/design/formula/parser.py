@@ -44,9 +44,7 @@ def parse_expression(text: str, names: Iterable[str] = ()) -> Node:
 
     Any of `names` is read as one name without backticks, as in `district[north] = 2 * area`.
     """
-    if not isinstance(text, str):
-        raise GramfitError(f"A formula or condition must be text, not {type(text).__name__}.")
-    if len(text) > MAX_LENGTH:
+    if len(require_text(text)) > MAX_LENGTH:
         raise GramfitError(
             f"The formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. "
             "Write '.' for all the other columns."
@@ -60,6 +58,12 @@ def parse_expression(text: str, names: Iterable[str] = ()) -> Node:
         if not level:
             return tree
     raise _too_deep(text, level[0].at)
+
+
+def require_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise GramfitError(f"A formula or condition must be text, not {type(text).__name__}.")
+    return text
 
 
 def _too_deep(text: str, at: int) -> GramfitError:

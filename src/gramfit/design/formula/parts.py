@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gramfit.design.formula.functions import function_of
 from gramfit.design.formula.functions.base import Factor
-from gramfit.design.formula.tree import Node
+from gramfit.design.formula.tree import Node, nodes_of
 
 _WITH_INSTRUMENTS = "y ~ x | price ~ tax, or with absorbed effects y ~ x | firm | price ~ tax"
 
@@ -32,9 +32,9 @@ def parts_of(tree: Node) -> Parts:
             "Join absorbed factors with '+', as in y ~ x | firm + year. Instruments are written "
             f"{_WITH_INSTRUMENTS}."
         )
-    for part in filter(None, (*rest, endogenous, *instruments)):
-        for dot in (node for node in part.walk() if node.kind == "dot"):
-            raise dot.error("'.' can't stand after '|'. Name the columns.")
+    for node in nodes_of(*rest, endogenous, *instruments):
+        if node.kind == "dot":
+            raise node.error("'.' can't stand after '|'. Name the columns.")
     effects = rest[0] if rest and rest[0].constant() != 0 else None
     return Parts(response.bare(), predictors, effects, endogenous, *instruments)
 

@@ -3,7 +3,6 @@
 Their operands count as exact: a column, or any other expression as float64 evaluates it.
 """
 
-from functools import reduce
 from itertools import accumulate
 from typing import Any, cast
 
@@ -74,7 +73,8 @@ def _power(x: DD, exponent: int) -> DD:
     if exponent == 1:
         return x
     half = _power(x, exponent // 2)
-    return reduce(multiply, [half, half, x][: 2 + exponent % 2])
+    square = multiply(half, half)
+    return multiply(square, x) if exponent % 2 else square
 
 
 def _exact(node: Node, columns: BatchColumns, constants: Constants) -> DD:

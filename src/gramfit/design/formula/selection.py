@@ -25,9 +25,9 @@ def select_rows(
     weights: Node | None = None,
 ) -> tuple[BatchColumns, Dropped]:
     """The rows that pass `where`, have weight and are complete in the needed columns."""
-    keep, _, dropped, doubtful = row_masks(columns, needed, where, weights)
-    used = columns if keep is None else columns.filter(keep)
-    for name in doubtful:
+    masks = row_masks(columns, needed, where, weights)
+    used = columns if masks.keep is None else columns.filter(masks.keep)
+    for name in masks.doubtful:
         if (is_infinite := np.isinf(used.array(name))).any():
             raise GramfitError(
                 f"Column {name!r} is infinite at {used.locate(int(is_infinite.argmax()))}. Correct "
@@ -40,7 +40,7 @@ def select_rows(
             f"The weight {source} is {values[row]:g} at {used.locate(row)}. Weights can't be "
             "negative."
         )
-    return used, dropped
+    return used, masks.dropped
 
 
 class RowMasks(NamedTuple):
@@ -53,6 +53,7 @@ class RowMasks(NamedTuple):
 def row_masks(
     columns: BatchColumns, needed: Iterable[str], where: Node | None, weights: Node | None
 ) -> RowMasks:
+    """A row fails `where`, or else has weight zero, or else is missing, or else is kept."""
     finite = columns.each(columns.is_finite, needed)
     doubtful = [name for name in finite if not finite[name] and name in columns.kinds]
     gaps = {n: gap for n in finite if (gap := columns.missing(n, finite[n])) is not None}

@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from gramfit.design.formula.contrasts import contrast_matrix
 from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.shifts import inputs_of
 from gramfit.design.formula.variables import CodedTerm, Variable
@@ -24,7 +25,8 @@ def needed_terms(design: FormulaDesign) -> list[frozenset[int]]:
         for i in term.variables:
             rest = sets[at] - {i}
             if rest and design.variables[i].level_kind and i not in term.full:
-                needed.update([t for t in range(at) if rest <= sets[t]][:1])
+                spanning = [t for t in range(at) if rest <= sets[t]]
+                needed.update(spanning[:1])
         needs.append(frozenset(needed))
     return needs
 
@@ -92,12 +94,8 @@ def _with_columns(design: FormulaDesign) -> list[CodedTerm]:
 
 
 def _contrast_matrix(factor: Variable) -> np.ndarray:
-    """A row for each level, and a column for each of the factor's columns."""
     count = len(factor.levels)
-    matrix, codes = np.zeros((count, count - 1)), np.arange(count, dtype=np.int32)
-    for columns, values in factor.contrast.entries(codes, count):
-        matrix[codes, columns] = 1.0 if values is None else values
-    return matrix
+    return contrast_matrix(factor.contrast, np.arange(count), count).astype(float)
 
 
 def _pruned(design: FormulaDesign) -> FormulaDesign:

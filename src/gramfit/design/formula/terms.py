@@ -10,9 +10,9 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.design.formula.functions import check_calls, function_of
 from gramfit.design.formula.functions.base import Factor, Offset
-from gramfit.design.formula.parser import parse_expression
+from gramfit.design.formula.parser import parse_expression, require_text
 from gramfit.design.formula.parts import absorbed_factors, parts_of
-from gramfit.design.formula.tree import CONSTANTS, Node, columns_of
+from gramfit.design.formula.tree import CONSTANTS, Node, columns_of, nodes_of
 
 MAX_ORDER = 32  # variables in one interaction
 _MAX_STEPS = 2_000_000  # terms formed on the way, repeats included
@@ -69,13 +69,11 @@ class Formula:
         or y ~ . with age != 'unknown', age is not one of them: it would become a factor unasked.
         But after '.', one that is compared with text that has a digit, such as '36 months', is.
         """
-        calls = (
-            n for tree in self.trees for n in tree.walk() if isinstance(function_of(n), Factor)
-        )
+        calls = (node for node in nodes_of(*self.trees) if isinstance(function_of(node), Factor))
         subjects = (call.args[0].bare() for call in calls)
         names = [node.value for node in subjects if node.kind == "name"]
         names += columns_of(self.effects)
-        is_label = re.compile(r"\d" if self.has_dot else "").search
+        is_label = re.compile(r"\d" if self.has_dot else "").search  # "" is found in any text
         used = {name for tree in self.trees for name in _not_compared(tree, is_label)}
         names += (name for name in self.columns if name not in used)
         return tuple(dict.fromkeys(names))
@@ -105,8 +103,7 @@ class Expansion(NamedTuple):
 
 def parse(text: str, where: str | None = None) -> Formula:
     """Read `response ~ terms`, and a condition that rows must meet."""
-    is_text = isinstance(text, str) and isinstance(where, str | None)
-    return (_parse if is_text else _parse.__wrapped__)(text, where)
+    return _parse(require_text(text), None if where is None else require_text(where))
 
 
 @lru_cache(maxsize=32)  # a simulation or a bootstrap fits one formula again and again

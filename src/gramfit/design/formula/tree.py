@@ -100,6 +100,11 @@ class Node:
         return _spell(self, backticks=False)
 
 
+def nodes_of(*trees: Node | None) -> Iterator[Node]:
+    """Every node in each of these."""
+    return (node for tree in trees if tree for node in tree.walk())
+
+
 def columns_of(*trees: Node | None) -> tuple[str, ...]:
     """The names that any of these mentions, each once."""
     return tuple(dict.fromkeys(name for tree in trees if tree for name in tree.columns()))

@@ -110,9 +110,10 @@ class Variable:
 
     def codes(self, columns: BatchColumns, constants: Constants) -> np.ndarray:
         """Each row's position among the levels, as int32."""
+        if not columns.size:
+            return np.empty(0, np.int32)
         positions, places = self.positions(columns, constants)
-        codes: np.ndarray = positions[places]
-        return codes
+        return positions.take(places)
 
     def positions(
         self, columns: BatchColumns, constants: Constants
@@ -120,7 +121,8 @@ class Variable:
         """`codes` in two steps: those of the distinct values, and each row's place among them."""
         positions, places = self._look_up(columns, constants)
         if positions.min(initial=0) < 0:
-            row, (values, _) = int(positions[places].argmin()), self._factorized(columns, constants)
+            row = int(positions[places].argmin())
+            values, _ = self._factorized(columns, constants)
             (level,) = _levels(values.slice(int(places[row]), 1))
             raise self._unseen(level, columns.locate(row), constants)
         return positions, places
@@ -133,13 +135,18 @@ class Variable:
     def with_levels(
         self, levels: Collection[Level], schema: Mapping[str, pl.DataType], constants: Constants
     ) -> Variable:
-        """With these levels and any that it has: the reference, then the rest in order."""
-        new = sorted(set(levels).difference(self.levels))
-        found, rank = [*self.levels, *new], dict(zip(self.levels, self.ranks, strict=False))
+        """With these levels and any that it has: the reference, then the rest in order.
+
+        The order is the one that the column declares, and else ascending. New levels that a
+        declared order has no place for come last.
+        """
+        found = [*self.levels, *sorted(set(levels).difference(self.levels))]
+        rank = dict(zip(self.levels, self.ranks, strict=False))
         dtype = schema.get(leaf(self.subject).value) if self.level_kind == "text" else None
         if isinstance(dtype, pl.Enum) and not dtype.categories.is_sorted():
             rank = {level: i for i, level in enumerate(dtype.categories.to_list())}
-        if is_declared := all(level in rank for level in found):
+        is_declared = all(level in rank for level in found)
+        if is_declared:
             found.sort(key=rank.__getitem__)
         elif list(self.levels[1:]) == sorted(self.levels[1:]):  # else an order was declared
             found.sort()
@@ -195,9 +202,10 @@ class Variable:
             values = require_finite(evaluate(node.args[0], columns, constants), node.label, columns)
             return pl.Series(function.positions(call_of(node, constants), values, columns.locate))
         keys = finite_values(node, columns, constants)
-        if keys.dtype.kind == "f" and ((whole := keys.astype(np.int32)) == keys).all():
-            keys = whole  # integers are numbered without hashing
-        return pl.Series(keys)
+        if keys.dtype.kind != "f":
+            return pl.Series(keys)
+        whole = keys.astype(np.int32)  # integers are numbered without hashing
+        return pl.Series(whole if (whole == keys).all() else keys)
 
     def _unseen(self, level: Level, place: str, constants: Constants) -> UnseenLevel:
         label, *known = self.level_labels([level, *self.levels], constants)

@@ -1,4 +1,4 @@
-"""The functions that a formula may call. No other file knows any of them by name."""
+"""The functions that a formula may call. A new one needs only an entry here."""
 
 from collections.abc import Mapping
 from itertools import takewhile
@@ -16,7 +16,7 @@ from gramfit.design.formula.functions.rowwise import (
     Extreme,
     Identity,
     IfElse,
-    ReadAs,
+    Number,
     Round,
 )
 from gramfit.design.formula.functions.scale import Center, Scale
@@ -53,7 +53,7 @@ FUNCTIONS: dict[str, Function] = {
     "lead": Shift(-1),
     "diff": Difference(1),
     "center": Center(),
-    "number": ReadAs("number"),
+    "number": Number(),
     "factor": Factor(),
     "C": Factor(),
     "as.factor": Factor(),

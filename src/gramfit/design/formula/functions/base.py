@@ -12,6 +12,8 @@ import polars as pl
 from gramfit.design.formula.contrasts import CONTRASTS, Contrast
 from gramfit.design.formula.tree import Node
 
+MAX_DEGREE = 25  # of polynomials and splines
+
 Kind = Literal["number", "logical", "date", "text"]  # of a column, or of an expression's value
 
 # What an argument must be. "dates" arrive as a Polars series of the times on the clock, and
@@ -26,6 +28,11 @@ class Option(NamedTuple):
     default: object
     is_valid: Callable[[object], bool] = lambda value: isinstance(value, bool)
     rule: str = "TRUE or FALSE"  # completes "... must be"
+
+
+def count_up_to(most: int, default: int | None) -> Option:
+    rule = f"a whole number from 1 to {most:,}"
+    return Option(default, lambda value: type(value) is int and 1 <= value <= most, rule)
 
 
 class Call(NamedTuple):

@@ -8,21 +8,12 @@ import math
 
 import numpy as np
 
-from gramfit.design.formula.functions.base import Basis, Call, Option
+from gramfit.design.formula.functions.base import MAX_DEGREE, Basis, Call, Option, count_up_to
 from gramfit.design.formula.functions.jacobi import Jacobi, jacobi_of
-
-MAX_DEGREE = 25
-
-
-def _is_degree(value: object) -> bool:
-    return type(value) is int and 1 <= value <= MAX_DEGREE
 
 
 class Poly(Basis):
-    options = {
-        "degree": Option(1, _is_degree, f"a whole number from 1 to {MAX_DEGREE}"),
-        "raw": Option(False),
-    }
+    options = {"degree": count_up_to(MAX_DEGREE, 1), "raw": Option(False)}
 
     def width(self, call: Call) -> int:
         return int(call.options["degree"])

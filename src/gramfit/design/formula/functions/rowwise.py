@@ -119,17 +119,11 @@ class Identity(Transform):
         return [1.0]
 
 
-class ReadAs(Transform):
+class Number(Transform):
     """number(), whose work the table has done by the time that its column arrives."""
 
     takes = ("column",)
-    reads_as: Kind
-
-    def __init__(self, kind: Kind) -> None:
-        self.reads_as = kind
-
-    def kind(self, call: Call, arguments: Sequence[Kind]) -> Kind:
-        return self.reads_as
+    reads_as = "number"
 
     def apply(self, call: Call, *values: np.ndarray) -> np.ndarray:
         return values[0]

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gramfit.design.formula.functions.base import Basis, Call, Option
+from gramfit.design.formula.functions.base import MAX_DEGREE, Basis, Call, Option, count_up_to
 
 if TYPE_CHECKING:
     from scipy.interpolate import BSpline
 
 MAX_DF = 1_000
-MAX_DEGREE = 25
 
 
 def _are_numbers(value: object) -> bool:
@@ -27,12 +26,7 @@ def _is_interval(value: object) -> bool:
     return isinstance(value, tuple) and _are_numbers(value) and len(value) == len(set(value)) == 2
 
 
-def _count_up_to(most: int, default: int | None) -> Option:
-    rule = f"a whole number from 1 to {most:,}"
-    return Option(default, lambda value: type(value) is int and 1 <= value <= most, rule)
-
-
-_KNOTS = {"df": _count_up_to(MAX_DF, None), "knots": Option(None, _are_numbers, "numbers in c()")}
+_KNOTS = {"df": count_up_to(MAX_DF, None), "knots": Option(None, _are_numbers, "numbers in c()")}
 _ENDS = {
     "intercept": Option(False),
     "Boundary.knots": Option(None, _is_interval, "two different numbers, as in c(0, 100)"),
@@ -64,7 +58,7 @@ class Sample(NamedTuple):
 class BasisSpline(Basis):
     """Beyond the boundary knots, the outermost polynomials go on."""
 
-    options = {**_KNOTS, "degree": _count_up_to(MAX_DEGREE, 3), **_ENDS}
+    options = {**_KNOTS, "degree": count_up_to(MAX_DEGREE, 3), **_ENDS}
 
     def least_width(self, call: Call) -> int:
         """The number of columns without any interior knot."""
