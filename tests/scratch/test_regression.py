@@ -195,28 +195,36 @@ def test_descent_refuses(X, options, message):
         scratch.gradient_descent(X, y, **options)
 
 
-@pytest.mark.parametrize(
-    ("name", "method", "printed"),
-    [
-        (
-            "descent",
-            scratch.gradient_descent,
-            "0.841056 0.414686 0.793716 0.789665 0.909581 0.186562 0.324858 0.745904 0.281371 "
-            "0.544149 0.019330",
-        ),
-        (
-            "closed_form",
-            scratch.origin_then_bias,
-            "0.341502 0.484882 0.528503 0.929786 0.388703 0.272344 0.246667 0.624750 0.283870 "
-            "0.487815 -0.000499",
-        ),
-    ],
-    ids=["descent", "closed_form"],
-)
-def test_the_textbook_figures(shared, name, method, printed):
-    data = np.loadtxt(shared / f"textbook/{name}.csv", delimiter=",", skiprows=1)
-    weights, bias = method(data[:, :-1].tolist(), data[:, -1].tolist())
-    assert " ".join(f"{value:.6f}" for value in [*weights, bias]) == printed
+def textbook(shared, name):
+    return np.loadtxt(shared / f"textbook/{name}.csv", delimiter=",", skiprows=1)
+
+
+def as_lists(data):
+    return data[:, :-1].tolist(), data[:, -1].tolist()
+
+
+def printed(weights, bias):
+    return " ".join(f"{value:.6f}" for value in [*weights, bias])
+
+
+def test_the_textbook_closed_form(shared):
+    assert printed(*scratch.origin_then_bias(*as_lists(textbook(shared, "closed_form")))) == (
+        "0.341502 0.484882 0.528503 0.929786 0.388703 0.272344 0.246667 0.624750 0.283870 "
+        "0.487815 -0.000499"
+    )
+
+
+def test_the_textbook_descent(shared):
+    """Descent sees only means and covariances, so 22 rows with the same take the same steps."""
+    data = textbook(shared, "descent")
+    spread = np.linalg.cholesky(np.cov(data.T, bias=True) * data.shape[1]).T
+    few = data.mean(axis=0) + np.vstack([spread, -spread])
+    early = [scratch.gradient_descent(*as_lists(each), iterations=50) for each in (data, few)]
+    assert np.hstack(early[0]) == pytest.approx(np.hstack(early[1]), rel=1e-12)
+    assert printed(*scratch.gradient_descent(*as_lists(few))) == (
+        "0.841056 0.414686 0.793716 0.789665 0.909581 0.186562 0.324858 0.745904 0.281371 "
+        "0.544149 0.019330"
+    )
 
 
 def test_simulated_noise_is_normal_and_seeded():

@@ -160,8 +160,10 @@ def test_each_passes_for_its_namesake_and_has_its_rules(estimator):
     check_param_validation(name, clone(estimator))
 
 
-def test_leave_one_out_in_huge_units_is_that_of_least_squares():
-    X, y, _ = sample(40)
+@pytest.mark.filterwarnings("ignore:The columns are so nearly dependent")
+@pytest.mark.parametrize("shape", [(40, 6), (6, 40)])
+def test_leave_one_out_in_huge_units_is_that_of_least_squares(shape):
+    X, y, _ = sample(*shape)
     expected = linear_model.RidgeCV([1e-12]).fit(X, y).best_score_
     assert RidgeCV().fit(1e200 * X, y).best_score_ == pytest.approx(expected, rel=1e-10)
 
@@ -170,14 +172,17 @@ def test_leave_one_out_of_many_targets():
     compare(RidgeCV(ALPHAS, alpha_per_target=True), *sample(30, targets=70))
 
 
-def test_leave_one_out_is_refitting_on_awkward_columns():
-    X, y, _ = sample(20, 4)
-    X = np.column_stack([X * [1e6, 1, 1, 1] + [0, 1.7e9, 0, 0], X[:, 2], np.ones(20)])
+@pytest.mark.parametrize("width", [4, 17, 30])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_leave_one_out_is_refitting_on_awkward_columns(width, form):
+    X, y, _ = sample(20, width)
+    X[:, 0], X[:, 1] = 1e6 * X[:, 0], 1.7e9 + X[:, 1]
+    X[18] = X[19]
+    X = np.column_stack([X, X[:, 2], np.ones(20)])
     refits = (ours.Ridge(0.5).fit(np.delete(X, k, 0), np.delete(y, k)) for k in range(20))
     errors = y - [fit.predict(X)[k] for k, fit in enumerate(refits)]
-    assert_allclose(
-        RidgeCV([0.5], store_cv_results=True).fit(X, y).cv_results_[:, 0], errors**2, 1e-8
-    )
+    found = RidgeCV([0.5], store_cv_results=True).fit(form(X), y)
+    assert_allclose(found.cv_results_[:, 0], errors**2, 1e-8)
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     from gramfit.estimators.wide.sample import Sample
 
 _MOST_HELD_CELLS = 1 << 24
+_LEAST_BLOCK = 64  # responses
 
-Split = Callable[[Part], list[Moments]]
+SubsetMoments = Callable[[Part], list[Moments]]
 _Sums = tuple[list[Moments], Dropped | None]
 
 
@@ -56,7 +57,7 @@ class Problem:
     ) -> None:
         self.source, self.design, self.earlier, self.aims = source, design, earlier, aims
         self._of_responses: Moments | None = None
-        self._held: list[Part] = []  # the sample's
+        self._held: list[Part] = []  # the parts of `sample`
         self.dropped: Dropped | None = None  # of the source's rows; known once they are summed
         self._moments: Moments | None = None
 
@@ -91,9 +92,8 @@ class Problem:
             return None
         from gramfit.estimators.wide.sample import sample_of  # which imports SciPy
 
-        self._held, held = parts, Stream(partial(iter, parts))
-        responses = Problem(Mapped(held, without_predictors), ArrayDesign(0, True, None))
-        self._of_responses, self.dropped = responses.moments, responses.dropped
+        self._held = parts
+        self._of_responses, self.dropped = response_sums(parts)
         return sample_of(parts, self.design)
 
     @cached_property
@@ -113,7 +113,8 @@ class Problem:
         parts, cells = [], 0
         for part in self.source.batches():
             parts.append(part)
-            if is_larger and (cells := cells + cells_of(part.rows)) > _MOST_HELD_CELLS:
+            cells += cells_of(part.rows)
+            if is_larger and cells > _MOST_HELD_CELLS:
                 return []
         self.source = Stream(partial(iter, parts))
         return [part.rows for part in parts]
@@ -130,7 +131,7 @@ class Problem:
             self.dropped = self.source.reduce(attrgetter("dropped"), _merge_dropped)
         return quick
 
-    def split_moments(self, split: Split) -> list[Moments]:
+    def split_moments(self, split: SubsetMoments) -> list[Moments]:
         """One pass that sums each subset of the rows apart, such as folds. It sets `moments`."""
         subsets, self.dropped = self.source.reduce(partial(_sums, split, self.design), _merge)
         moments = reduce(merge, subsets if self.earlier is None else [self.earlier, *subsets])
@@ -158,6 +159,22 @@ class Problem:
         return one
 
 
+def response_sums(parts: list[Part]) -> tuple[Moments, Dropped | None]:
+    """The moments of the responses alone, and the rows that were dropped."""
+    source = Mapped(Stream(partial(iter, parts)), without_predictors)
+    problem = Problem(source, ArrayDesign(0, True, None))
+    return problem.moments, problem.dropped
+
+
+def response_blocks(responses: int, width: int) -> list[slice]:
+    """Moments grow with the square of their width, so many responses are taken in blocks.
+
+    With blocks about as wide as the predictors, time and memory go with the number of responses.
+    """
+    size = max(_LEAST_BLOCK, width)
+    return [slice(start, start + size) for start in range(0, responses, size)]
+
+
 def some_responses(source: Source[Part], which: int | slice) -> Source[Part]:
     """The same rows, with only some columns of y."""
     return Mapped(source, partial(_with_columns_of_y, which))
@@ -181,7 +198,7 @@ def _whole(part: Part) -> list[Moments]:
     return [moments_of(part.rows)]
 
 
-def _sums(split: Split, design: Design, part: Part) -> _Sums:
+def _sums(split: SubsetMoments, design: Design, part: Part) -> _Sums:
     try:
         return split(part), part.dropped
     except InvalidRows as invalid:

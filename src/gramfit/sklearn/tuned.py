@@ -9,9 +9,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from gramfit.core.errors import GramfitError
+from gramfit.estimators.penalised.folds import Split
 from gramfit.estimators.problem import Aims, Problem
 from gramfit.estimators.tuning.held_out import HeldOut
-from gramfit.estimators.tuning.splits import Split
 from gramfit.fitting.pipeline import estimate, result_of
 from gramfit.sklearn.base import LinearModel
 from gramfit.sklearn.checking import Training, as_ours, training_of

@@ -185,14 +185,31 @@ def test_a_wrong_guess_is_corrected(name, monkeypatch):
     assert_allclose(fit(PROGRAMS[name]).coef, R["quadprog"][name], 1e-11, 1e-13)
 
 
-def test_a_capped_portfolio_that_many_weights_track_perfectly():
+@pytest.mark.parametrize("held", [40, 20])
+def test_a_capped_portfolio_that_many_weights_track_perfectly(held):
+    """No gradient is left, so any such weights are optimal. Bounds bind only where they must."""
     random = np.random.default_rng(0)
     X = random.normal(size=(15, 1)) + random.normal(size=(15, 40))
-    method = gf.Constrained(lower=0, upper=0.05, total=1)
+    y, method = X[:, :held].mean(axis=1), gf.Constrained(lower=0, upper=0.05, total=1)
     with pytest.warns(gf.GramfitWarning, match="other coefficients may"):
-        b = gf.fit(X, X.mean(axis=1), intercept=False, method=method).coef
-    assert 0 <= b.min() <= b.max() <= 0.05
-    assert_allclose([b.sum(), *X @ b], [1, *X.mean(axis=1)], 0, 1e-14)
+        b = gf.fit(X, y, intercept=False, method=method).coef
+    assert_allclose([b.sum(), *X @ b], [1, *y], 0, 1e-14)
+    if held == 40:  # the shortest weights are about equal, and so far from their bounds
+        assert_allclose(b, 1 / 40, 0, 0.02)
+    else:
+        assert (b.min(), b.max()) == (0, 0.05)
+
+
+def test_a_column_of_zeros_may_take_up_the_rest_of_a_total():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(8, 1)) + random.normal(size=(8, 20))
+        X[:, 2] = 0.0
+        y = X @ random.dirichlet(np.full(20, 0.3))
+        with pytest.warns(gf.GramfitWarning, match="other coefficients may"):
+            model = gf.fit(X, y, method=gf.Constrained(lower=0, total=1))
+        assert model.coef[1:].min() >= 0
+        assert_allclose([model.coef[1:].sum(), *model.predict(X)], [1, *y], 0, 1e-14)
 
 
 def exact(X, y, A, c):

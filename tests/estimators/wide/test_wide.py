@@ -87,7 +87,7 @@ def test_ridge_and_least_norm_have_the_digits_of_fractions(form, alpha, hard):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("data", [dense(30, WIDE), text(150, WIDE), text(1500, 1100, 8)])
+@pytest.mark.parametrize("data", [dense(30, WIDE), text(50, WIDE), text(450, 330, 8)])
 def test_ridge_agrees_with_scikit_learn_for_each_target(data, intercept):
     X, y, weights = data
     Y, options = np.column_stack([y, y[::-1]]), {"fit_intercept": intercept}
@@ -107,7 +107,7 @@ def test_least_norm_with_rows_that_contradict_each_other(intercept, iterate, mon
     X, y = X[np.r_[:57, 0, 1, 1]], y
     if iterate:
         monkeypatch.setattr(fits, "_SMALL", 0)
-        monkeypatch.setattr(fits, "_AFFORDABLE", 0)
+        monkeypatch.setattr(fits, "MOST_WRITTEN_OUT", 0)
     model = ours.LinearRegression(fit_intercept=intercept).fit(X, y, weights)
     theirs = linear_model.LinearRegression(fit_intercept=intercept).fit(X.toarray(), y, weights)
     assert_near(model.coef_, theirs.coef_, 1e-11)
@@ -352,7 +352,7 @@ def test_an_iteration_that_stops_short_says_so(monkeypatch):
     monkeypatch.setattr(krylov, "MOST_STEPS", 2)
     monkeypatch.setattr(working_sets, "MOST_SWEEPS", 1)
     monkeypatch.setattr(exact, "MOST_COLUMNS", 0)
-    monkeypatch.setattr(fits, "_AFFORDABLE", 0)
+    monkeypatch.setattr(fits, "MOST_WRITTEN_OUT", 0)
     for method in gf.Ridge(1.0), gf.Lasso(0.01):
         with pytest.warns(gf.GramfitWarning, match="stopped short"):
             gf.fit(X, y, method=method)

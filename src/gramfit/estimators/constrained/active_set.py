@@ -76,7 +76,7 @@ def minimise(full: Cholesky, moments: Moments, restrictions: Restrictions) -> Op
             return Optimum(plain, [], True)
         is_settled = not len(plain.aliased)
     search, ridge = partial(_search, full, restrictions), _ridge(full)
-    guess = likely_binding(full, ridge * bool(len(full.aliased)), restrictions)
+    guess = likely_binding(full, ridge, restrictions)
     start = dict.fromkeys(_independent(restrictions, guess), 0.0)
     if is_settled:
         found = search(moments, start)
@@ -107,9 +107,11 @@ def _ridge(full: Cholesky) -> np.ndarray:
 
 def _with_ridge(moments: Moments, ridge: np.ndarray) -> Moments:
     """As if with a further row for each column."""
-    gram, at = moments.gram.copy(), np.arange(len(ridge))
+    gram, scaling, at = moments.gram.copy(), moments.scaling.copy(), np.arange(len(ridge))
     gram[:, at, at] = kernels.dd_add(tuple(gram[:, at, at]), (ridge**2, 0.0))
-    return moments._replace(gram=gram, rows=moments.rows + len(ridge))
+    peaks = scaling[kernels.PEAK, : len(ridge)]
+    peaks[peaks == 0] = 1.0  # a column of zeros has a value in its row, so sums must include it
+    return moments._replace(gram=gram, scaling=scaling, rows=moments.rows + len(ridge))
 
 
 def _imposed(moments: Moments, restrictions: Restrictions, active: Collection[int]) -> Echelon:
@@ -137,7 +139,8 @@ def _search(
     while True:
         echelon = _imposed(moments, restrictions, active)
         problem = reduced(full, moments, echelon.rows)
-        if is_held := near is not None and len(problem.aliased) > 0:
+        is_held = near is not None and len(problem.aliased) > 0
+        if near and is_held:
             held = _imposed(moments, restrictions, active)
             for j in problem.aliased.tolist():
                 held.add(-j, {j: Fraction(1), CONSTANT: -near.coef[j]})
@@ -155,7 +158,8 @@ def _search(
             firm = [k for k in active if active[k] > _INPUT_NOISE * sizes[k]]
             return _Point(problem, coef, active, firm, is_held)
         # Many enter at once. Should rounding lead back here they enter singly, the worst first.
-        visit = visits[pattern := frozenset(active)]
+        pattern = frozenset(active)
+        visit = visits[pattern]
         visits[pattern] += 1
         if visit > len(violators) or visits.total() > _MOST_ROUNDS + 3 * len(restrictions):
             raise GramfitError(
@@ -170,9 +174,9 @@ def _multipliers(
     moments: Moments, echelon: Echelon, coef: Coefficients, active: Multipliers
 ) -> tuple[Multipliers, Multipliers]:
     """λ, from the gradient at the pivots; and the size of the terms that cancel in each."""
-    found, sizes = dict.fromkeys(active, Fraction(0)), dict.fromkeys(active, 0.0)
     if not active:
         return {}, {}
+    found, sizes = dict.fromkeys(active, Fraction(0)), dict.fromkeys(active, 0.0)
     own, shifts, scales = columns(moments), moments.shifts, moments.scales
     residual = own.residual(predictor_of(coef, shifts[:-1])).multipliers
     kernels.mirror(moments.gram, gram := np.empty((2, moments.width, moments.width)))
@@ -181,8 +185,7 @@ def _multipliers(
     noise = (noise / scales + abs(shifts) * noise[0]) * (abs(residual[0, :, 0]) @ noise)
     for j, (_, origins) in echelon.rows.items():
         if labels := [k for k in origins if k in active]:
-            gradient = -products[j] if scales[j] == 1 else -products[j] / Fraction(scales[j])
-            gradient -= products[0] * Fraction(shifts[j]) if shifts[j] else 0
+            gradient = -products[j] / Fraction(scales[j]) - products[0] * Fraction(shifts[j])
             for k in labels:
                 found[k] += gradient * origins[k]
                 sizes[k] += noise[j] * abs(float(origins[k]))
@@ -197,7 +200,8 @@ def _violators(
     units = sizes[-1] / sizes  # what each coefficient would be, if it explained all of y
     values, excess = [*coef, Fraction(1)], {}
     for k, (_, form, is_equality) in restrictions.items():
-        if is_equality or (slack := sum(value * values[j] for j, value in form.items())) >= 0:
+        slack = sum(value * values[j] for j, value in form.items())
+        if is_equality or slack >= 0:
             continue
         size = sum(abs(value) * units[j] for j, value in form.items() if j != CONSTANT)
         left = echelon.remainder(form)

@@ -13,7 +13,7 @@ from gramfit.estimators.constrained.restrictions import Restriction
 from gramfit.linalg.cholesky import Cholesky, effects, root
 from gramfit.linalg.echelon import CONSTANT
 
-_FEW = 20  # inequalities: the search is through with so many before SciPy has been imported
+_FEW = 20  # inequalities: up to so many, the search takes less time than importing SciPy
 _STRONGER = 100  # than the ridge of the search, which float64 couldn't follow
 
 
@@ -21,7 +21,7 @@ _STRONGER = 100  # than the ridge of the search, which float64 couldn't follow
 def likely_binding(
     full: Cholesky, ridge: np.ndarray, restrictions: Mapping[int, Restriction]
 ) -> list[int]:
-    """Their labels, the firmest first. `ridge` has the root of each column's penalty."""
+    """Their labels, the firmest first. `ridge` has the roots of a penalty for dependent columns."""
     labels = [k for k, each in restrictions.items() if not each.is_equality]
     if len(labels) <= _FEW:
         return []
@@ -33,7 +33,7 @@ def likely_binding(
     forms = np.vstack([forms, -forms[len(labels) :]])  # an equality is two inequalities
     used = slice(1 - full.intercept, len(full.kept))
     factor, fitted = root(full)[:, used], effects(full)[full.kept]
-    if ridge.any():
+    if len(full.aliased):
         penalty = np.diag(_STRONGER * ridge[used])
         stacked = np.block([[factor, fitted[:, None]], [penalty, np.zeros((len(penalty), 1))]])
         both = np.linalg.qr(stacked, "r")[: len(penalty)]

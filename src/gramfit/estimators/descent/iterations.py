@@ -94,9 +94,7 @@ def conjugate_gradient(
             gram, preconditioner, _STATIONARY * squares[-1], work, width, decreases
         )
 
-    steps, decreases = _iterate(
-        advance, most, 3 * size
-    )  # double-double is some nine times the work
+    steps, decreases = _iterate(advance, most, 3 * size)  # double-double is nine times the work
     high, low = np.ldexp(
         work[:, kernels.DESCENT_POINT, : width - 1], quadratic.powers[:-1] - quadratic.powers[-1]
     )
@@ -111,9 +109,8 @@ def conjugate_gradient(
 
 def _quadratic(moments: Moments, shifts: np.ndarray) -> Quadratic:
     upper = recentred(moments, shifts).gram
-    places = np.arange(upper.shape[1])
-    gram = np.where(places[:, None] <= places, upper, upper.transpose(0, 2, 1))
-    return Quadratic(np.ascontiguousarray(gram), shifts, moments.scales, moments.weight)
+    kernels.mirror(upper, gram := np.empty(upper.shape))
+    return Quadratic(gram, shifts, moments.scales, moments.weight)
 
 
 def _iterate(advance: Callable[[np.ndarray], int], most: int, size: int) -> tuple[int, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from gramfit.linalg.moments import Moments, merge, moments_of
 _GATHERED_CELLS = 1 << 17  # few enough to stay in the cache until the Gram pass reads them
 _LEAST_ROWS = 2048  # enough to outweigh clearing and merging their moments
 _BYTES_AT_ONCE = 1 << 30  # of unmerged moments
+
+
+class Split(NamedTuple):
+    """Positions of rows, which may repeat."""
+
+    train: np.ndarray
+    test: np.ndarray
 
 
 def folds_of(positions: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -50,6 +58,8 @@ def _piece_moments(part: Part, count: int, seed: int, step: int, start: int) -> 
 
 
 def gather(rows: Rows, at: np.ndarray) -> Rows:
+    """The rows at these positions. Unlike `Rows.take`, it keeps sparse ones sparse."""
+
     def take(array: np.ndarray) -> np.ndarray:
         # `take` is the quicker, but would first copy an array that isn't in C order.
         return array.take(at, axis=0) if array.flags.c_contiguous else array[at]

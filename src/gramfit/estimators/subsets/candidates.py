@@ -41,8 +41,8 @@ class Candidates:
     @cached_property
     def _symmetric(self) -> Moments:
         """With both triangles, so that columns can be taken in any order."""
-        upper = np.triu(self.moments.gram)
-        return self.moments._replace(gram=upper + np.triu(upper, 1).swapaxes(1, 2))
+        kernels.mirror(self.moments.gram, gram := np.empty(self.moments.gram.shape))
+        return self.moments._replace(gram=gram)
 
     def factored(self, terms: Sequence[int]) -> Factored:
         moments = select_predictors(self._symmetric, [j for t in terms for j in self.columns[t]])

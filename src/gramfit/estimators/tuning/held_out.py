@@ -8,9 +8,10 @@ import numpy as np
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part
 from gramfit.estimators.penalised.cross_validation import held_out_errors
+from gramfit.estimators.penalised.folds import Split
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.problem import Problem
-from gramfit.estimators.tuning.splits import Split, cell_moments, cells_of, split_moments
+from gramfit.estimators.tuning.splits import cell_moments, cells_of, split_moments
 from gramfit.estimators.wide.paths import TOLERANCE, errors_on_splits
 from gramfit.linalg.moments import select_responses
 

@@ -15,15 +15,14 @@ from gramfit.core.blas import one_blas_thread
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS, Part, Rows
 from gramfit.core.threads import in_order, row_ranges
-from gramfit.data.arrays import Arrays
-from gramfit.design.arrays import ArrayDesign
-from gramfit.estimators.problem import Problem, some_responses, without_predictors
+from gramfit.estimators.problem import Problem, response_blocks, response_sums, some_responses
+from gramfit.estimators.wide.centred import centred
+from gramfit.estimators.wide.dual import path_spectrum
 from gramfit.estimators.wide.sample import sample_of
 from gramfit.linalg.blocks import block_arguments
 from gramfit.linalg.cholesky import effects, factorise, root
 from gramfit.linalg.moments import Moments
 
-_LEAST_BLOCK = 64  # responses whose moments are taken together
 _LEAST_ROWS = 1024  # enough to outweigh clearing the kernel's scratch space
 _SMALL_SVD = 1000  # up to so many columns, threads save less than their spinning costs
 
@@ -37,21 +36,22 @@ class LeftOut(NamedTuple):
 
 def left_out(problem: Problem, part: Part, alphas: np.ndarray, keep: bool) -> LeftOut:
     """For a problem's only part. Many responses are taken in blocks, as in any fit."""
-    rows, size = part.rows, max(_LEAST_BLOCK, part.rows.width)
+    rows = part.rows
     if min(rows.size, rows.width) > MAX_COLUMNS:
         raise GramfitError(
             f"Leave-one-out needs at most {MAX_COLUMNS:,} rows or columns. Give cv, such as cv=5."
         )
     if rows.width + 1 >= (rows.size if rows.weights is None else np.count_nonzero(rows.weights)):
         return _from_rows(problem, part, alphas)
-    if rows.responses <= size:
+    blocks = response_blocks(rows.responses, rows.width)
+    if len(blocks) == 1:
         return _from_moments(problem, part, alphas, keep)
-    blocks = []
-    for start in range(0, rows.responses, size):
-        source = some_responses(problem.source, slice(start, start + size))
-        block = Problem(source, problem.design)
-        blocks.append(_from_moments(block, next(source.batches()), alphas, keep))
-    return LeftOut(*map(np.concatenate, zip(*blocks, strict=True)))
+    found = []
+    for block in blocks:
+        source = some_responses(problem.source, block)
+        some = Problem(source, problem.design)
+        found.append(_from_moments(some, next(source.batches()), alphas, keep))
+    return LeftOut(*map(np.concatenate, zip(*found, strict=True)))
 
 
 class _Rotation(NamedTuple):
@@ -109,21 +109,20 @@ def _from_rows(problem: Problem, part: Part, alphas: np.ndarray) -> LeftOut:
 
     With H = (XXᵀ + alpha)⁻¹ in the space orthogonal to the ones, a residual is (Hy)ᵢ / Hᵢᵢ.
     """
-    rows, intercept = part.rows, problem.intercept
-    # Summing the responses alone names any faulty value or weight.
-    _ = Problem(Arrays(without_predictors(part), None), ArrayDesign(0, True, None)).moments
-    sample = sample_of([part._replace(rows=rows._replace(weights=None))], problem.design)
-    weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
-    X, y, roots = sample.X, sample.y, np.sqrt(weights)
-    if intercept:
-        y = y - np.average(y, axis=0, weights=weights)
-        X = X - np.average(X, axis=0, weights=weights) if isinstance(X, np.ndarray) else X
-    outer = X @ X.T
-    outer = (outer if isinstance(outer, np.ndarray) else outer.toarray()) * np.outer(roots, roots)
-    basis = np.linalg.qr(roots[:, None], "complete")[0][:, int(intercept) :]
-    values, vectors = np.linalg.eigh(basis.T @ outer @ basis)
-    vectors, inverses = basis @ vectors, 1 / (np.maximum(values, 0.0) + alphas[:, None])
-    duals = ((y.T * roots) @ vectors)[:, None] * inverses @ vectors.T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        residuals = np.where(roots > 0, duals / (inverses @ vectors.T**2) / roots, 0.0)
-    return LeftOut(residuals**2 @ weights, residuals)
+    response_sums([part])  # which names any faulty value or weight
+    sample = sample_of([part], problem.design)
+    unit = kernels.scale_for(float(abs(sample.X).max()))  # so that squares stay in range
+    A = centred(sample._replace(X=sample.X * unit, y=sample.y[:, :0]), problem.intercept, False)
+    l2, size = alphas * unit * unit, len(sample.y)
+    found = path_spectrum(A, l2.min())
+    # A basis of that space which begins with A's singular vectors. Any others have the value 0.
+    ones = A.roots[:, None][:, : A.intercept]
+    vectors = np.linalg.qr(np.hstack([ones, found.vectors]), "complete")[0][:, A.intercept :]
+    values = np.pad(found.values, (0, size))[: size - A.intercept]
+    inverses = 1 / (values**2 + l2[:, None])
+    targets = np.array([A.target(y) for y in sample.y.T])
+    duals = (targets @ vectors)[:, None] * inverses @ vectors.T
+    residuals = np.zeros((len(targets), len(alphas), part.rows.size))
+    with np.errstate(divide="ignore", invalid="ignore"):  # one row alone has no others
+        residuals[..., sample.positions] = duals / (inverses @ vectors.T**2) / A.roots
+    return LeftOut(residuals[..., sample.positions] ** 2 @ sample.weights, residuals)

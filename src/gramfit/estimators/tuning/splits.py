@@ -7,25 +7,17 @@ is summed from its own rows.
 
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.core.rows import InvalidRows, Rows
 from gramfit.core.threads import in_order
-from gramfit.estimators.penalised.folds import gather
+from gramfit.estimators.penalised.folds import Split, gather
 from gramfit.linalg.moments import Moments, merge, moments_of
 
 _ROWS_PER_MERGE = 200  # summing so many takes about as long
 _GATHERED_CELLS = 1 << 18  # few enough to stay in the cache until they are summed
 _ROWS_PER_COLUMN = 20  # enough in a piece to outweigh merging its moments
-
-
-class Split(NamedTuple):
-    """Positions of rows, which may repeat."""
-
-    train: np.ndarray
-    test: np.ndarray
 
 
 def cells_of(splits: Sequence[Split], size: int) -> list[np.ndarray]:

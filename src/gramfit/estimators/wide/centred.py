@@ -17,6 +17,8 @@ from gramfit.core.threads import in_order, row_ranges
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.wide.sample import FEW_ROWS, Matrix, Sample, compressed
 
+MOST_WRITTEN_OUT = 1 << 26  # cells of a sparse matrix, where a dense copy gives more digits
+
 _RANGE = 1e100  # for sums of squares, so that their products stay within float64's
 _PRINTED = 1e-14  # the rounding of a value that was computed, or written with 15 digits
 _UNDERFLOW = 1e-280
@@ -66,10 +68,6 @@ class Centred(NamedTuple):
     @property
     def weight(self) -> float:
         return kernels.dot(self.roots, self.roots)
-
-    @property
-    def stored(self) -> int:
-        return int(self.matrix.size)
 
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean of a value for each row; zero without an intercept."""
@@ -121,11 +119,10 @@ class Centred(NamedTuple):
         return gram
 
     def written_out(self) -> "Centred":
-        """For an array: a copy with no offsets, and with contiguous columns."""
+        """A dense copy with no offsets, and with contiguous columns."""
         matrix = np.outer(self.offsets, self.roots).T
-        return self._replace(
-            matrix=np.subtract(self.matrix, matrix, out=matrix), offsets=0 * self.offsets
-        )
+        np.subtract(_as_array(self.matrix), matrix, out=matrix)
+        return self._replace(matrix=matrix, offsets=0 * self.offsets)
 
     def columns(self) -> tuple[np.ndarray | None, ...]:
         """As `kernels.descend_on_rows` takes them, after `take`."""
@@ -156,8 +153,8 @@ def centred(sample: Sample, intercept: bool, standardize: bool) -> Centred:
     """Raises OutOfRange."""
     weights, weight = sample.weights, float(sample.weights.sum())
     matrix, (means, squares) = sample.X, _spreads(sample.X, weights, intercept)
-    offsets, offness = means, abs(means) * math.sqrt(weight)
-    if len(far := np.flatnonzero(offness > _OFF_CENTRE * np.sqrt(squares))):
+    offsets, far = means, np.flatnonzero(abs(means) > _OFF_CENTRE * np.sqrt(squares / weight))
+    if len(far):
         matrix = _shifted(matrix, far, weights) if sample.is_sparse else matrix - means
         offsets, squares = _spreads(matrix, weights, intercept)
     varies = _varies(sample, means, np.sqrt(squares / weight))
@@ -196,7 +193,7 @@ def _spreads(matrix: Matrix, weights: np.ndarray, intercept: bool) -> np.ndarray
 
 
 def _shifted(matrix: Matrix, far: np.ndarray, weights: np.ndarray) -> Matrix:
-    """Sparse columns, of which those `far` from zero lose one row's values. They have few zeros."""
+    """Subtract one row's values from the sparse columns `far` from zero, which have few zeros."""
     shifts = matrix[:, far][[weights.argmax()]].toarray()[0]
     row = sparse.csr_array((shifts, far, [0, len(far)]), (1, matrix.shape[1]))
     return (matrix - sparse.csc_array(np.ones((len(weights), 1))) @ row).tocsc()

@@ -2,7 +2,7 @@
 
 from gramfit.core.rows import MAX_COLUMNS, Part, Rows, Source
 
-LEAST_WIDTH = 300  # up to this, the moments are quick at any shape
+LEAST_WIDTH = 200  # up to this, the moments are quick at any shape
 
 
 def is_wide(width: int, cells: int) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from gramfit import kernels
-from gramfit.estimators.wide.centred import Centred, norm
+from gramfit.estimators.wide.centred import MOST_WRITTEN_OUT, Centred, norm
 from gramfit.estimators.wide.krylov import Outer, conjugate_residuals, row_gram_product
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.slopes import SETTLED, Slopes, centred_residuals, exact_products
@@ -29,7 +29,7 @@ _TOLERANCES = (1e-13, 1e-3, *[1e-8] * 10)
 _PATH_TOLERANCE = 1e-9
 _OPTIMAL = 1e-10  # a column's product with the dual residuals, over its norm and the response's
 _ROUNDING = 1e-15
-_SMALL = 1e-10
+_SMALL = 1e-10  # of the slopes: a correction that float64 can apply
 _ALPHAS_AT_ONCE = 20
 
 
@@ -46,12 +46,13 @@ class Spectrum(NamedTuple):
 
 
 def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
-    """Of an array, for penalties from l2 up. `epsilon` is that of the data's type, if coarse."""
+    """For few rows, and penalties from l2 up. `epsilon` is that of the data's type, if coarse."""
     size, width = A.matrix.shape
     if size <= width:
         squares, vectors = (each[..., ::-1] for each in np.linalg.eigh(A.row_gram()))
         rank = size - A.intercept
-        if rank and squares[rank - 1] + l2 > _SAFE_TO_SQUARE * squares[0]:
+        is_safe = rank and squares[rank - 1] + l2 > _SAFE_TO_SQUARE * squares[0]
+        if is_safe or (A.is_sparse and size * width > MOST_WRITTEN_OUT):
             squares[rank:] = 0.0
             return Spectrum(np.ascontiguousarray(vectors), np.sqrt(np.maximum(squares, 0.0)))
     # Aᵀ = QR, so Rᵀ has A's singular values, with no digits lost to squaring.
@@ -66,6 +67,11 @@ def spectrum(A: Centred, epsilon: float = 0.0, l2: float = 0.0) -> Spectrum:
     return Spectrum(vectors, values)
 
 
+def path_spectrum(A: Centred, l2: float) -> Spectrum:
+    """For held-out errors, which need five digits fewer than a fit."""
+    return spectrum(A, l2=1e5 * l2)
+
+
 def solver_for(A: Centred, l2: float, epsilon: float) -> tuple[Solver, Spectrum | None]:
     """With the spectrum, if it was needed."""
     size, width = A.matrix.shape
@@ -74,11 +80,8 @@ def solver_for(A: Centred, l2: float, epsilon: float) -> tuple[Solver, Spectrum 
     if l2 > _SAFE_FOR_CHOLESKY * A.squares.sum():
         system = A.row_gram()
         system[np.diag_indices(size)] += l2
-        factor = np.linalg.cholesky(system).T
-        return lambda target, _: (
-            cho_solve((factor, False), target, check_finite=False),
-            True,
-        ), None
+        substitute = partial(cho_solve, (np.linalg.cholesky(system).T, False), check_finite=False)
+        return lambda target, _: (substitute(target), True), None
     found = spectrum(A, 0.0 if l2 else epsilon)
     return lambda target, _: (found.solve(l2, target), True), found
 
@@ -93,16 +96,17 @@ def _iterate(
 def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver) -> Slopes:
     """Iterative refinement. The slopes stay a combination of the rows, so their norm is least."""
     left = A.target(sample.y[:, response])
+    target_norm, matrix_norm = norm(left), math.sqrt(A.squares.sum())
     coef, dual = np.zeros((2, len(A.scales))), np.zeros(len(left))
-    residuals, total, last = (sample.y[:, response], dual.copy()), norm(left), math.inf
-    reached = 0.0  # ‖β‖, about
+    residuals = sample.y[:, response], np.zeros(len(left))
+    coef_norm, last_size = 0.0, math.inf  # ‖β‖ after the first round; the last relative change
     for rounds, tolerance in enumerate(_TOLERANCES, 1):
         step, converged = solve(left, tolerance)
         dual += step
         # Aᵀ step is right to 1e-16 ‖A‖ ‖step‖ in float64, which is enough for a small correction.
-        is_small = math.sqrt(A.squares.sum()) * norm(step) < _SMALL * reached
+        is_small = matrix_norm * norm(step) < _SMALL * coef_norm
         products = A.products(step) if is_small else exact_products(sample, A, A.roots * step)
-        change, reached = products * A.scales, reached or norm(products)
+        change, coef_norm = products * A.scales, coef_norm or norm(products)
         coef = np.array(kernels.dd_add((coef[0], coef[1]), (change, 0.0)))
         if is_small:
             residuals = kernels.dd_add(residuals, (-(sample.X @ change), 0.0))
@@ -110,15 +114,18 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
             residuals = sample.residuals(response, coef)
         left = centred_residuals(A, (residuals[0], residuals[1] - l2 * dual / A.roots))
         size = norm(change) / (norm(coef[0]) or 1.0)
-        if size <= SETTLED or last / 2 < size < _OPTIMAL:  # or at the level of rounding
+        has_stalled = last_size / 2 < size < _OPTIMAL  # at the level of rounding
+        if size <= SETTLED or has_stalled:
             allowed = _OPTIMAL if l2 else max(_OPTIMAL, 4 * sample.epsilons.min())
-        else:  # a first round that left so small an error shows how little the second has left
-            allowed = _ROUNDING if rounds == 2 and size * max(size, tolerance) <= SETTLED else 0.0
-        if allowed and _is_orthogonal(A, left, allowed * total):
+        elif rounds == 2 and size * max(size, tolerance) <= SETTLED:
+            allowed = _ROUNDING  # each round leaves about the same share, so a third would be idle
+        else:
+            allowed = 0.0
+        if allowed and _is_orthogonal(A, left, allowed * target_norm):
             return Slopes(coef, residuals, True, rounds)
         if not converged:
             break
-        last = size
+        last_size = size
     return Slopes(coef, residuals, False, rounds)
 
 
@@ -135,8 +142,9 @@ def ridge_path(A: Centred, target: np.ndarray, l2: np.ndarray) -> Iterator[tuple
         duals, converged = conjugate_residuals(A, row_gram_product(A), target, l2, _PATH_TOLERANCE)
         yield from ((A.products(dual), converged) for dual in duals)
         return
-    found = spectrum(A, l2=1e5 * l2.min())  # a path needs fewer digits than a fit
+    found = path_spectrum(A, l2.min())
     for start in range(0, len(l2), _ALPHAS_AT_ONCE):
-        some = [found.solve(each, target) for each in l2[start : start + _ALPHAS_AT_ONCE]]
-        coefs = np.array(some) @ A.matrix - np.outer(np.array(some) @ A.roots, A.offsets)
+        some = l2[start : start + _ALPHAS_AT_ONCE]
+        duals = np.array([found.solve(each, target) for each in some])
+        coefs = duals @ A.matrix - np.outer(duals @ A.roots, A.offsets)
         yield from ((coef, True) for coef in coefs)

@@ -12,6 +12,7 @@ from gramfit.core.rows import MAX_COLUMNS
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.wide.centred import (
+    MOST_WRITTEN_OUT,
     Centred,
     OutOfRange,
     Strength,
@@ -35,7 +36,6 @@ STOPPED_SHORT = (
 )
 _WEAKEST = 1e-9  # l2 over a column's squares
 _SMALL = 1 << 23  # cells: least squares writes out so small a sparse matrix, and learns its rank
-_AFFORDABLE = 1 << 26  # and any fit writes out this many rather than stop short
 
 
 def wide_fit(
@@ -84,20 +84,20 @@ def _solutions(
     if form.is_smooth and not alpha and cells <= _SMALL and not is_tall:
         sample = sample.written_out()
     A = centred(sample, intercept, form.standardize)
+    solution = partial(_solution, A, form, alpha, blank)
     if not form.is_smooth:
-        found = _by_working_sets(sample, A, form, alpha)
-        return [_solution(A, form, alpha, each, blank) for each in found]
+        return list(map(solution, _by_working_sets(sample, A, form, alpha)))
     l2 = strength_of(form, alpha, A.weight).l2
     if is_tall:
         fits = primal_fits(sample, A, l2)
         if width <= MAX_COLUMNS or all(fit.converged for fit in fits):
-            return [_solution(A, form, alpha, each, blank) for each in fits]
+            return list(map(solution, fits))
     solve, spectrum = solver_for(A, l2, float(sample.epsilons.min()))
     fits = [refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
-    if sample.is_sparse and cells <= _AFFORDABLE and not all(fit.converged for fit in fits):
+    if sample.is_sparse and cells <= MOST_WRITTEN_OUT and not all(fit.converged for fit in fits):
         return _solutions(sample.written_out(), intercept, form, alpha, blank)
-    blank = blank._replace(singular_values=spectrum.values if spectrum and not alpha else None)
-    return [_solution(A, form, alpha, each, blank) for each in fits]
+    values = spectrum.values if spectrum and not alpha else None
+    return [solution(fit)._replace(singular_values=values) for fit in fits]
 
 
 def _by_working_sets(
@@ -119,7 +119,7 @@ def _is_undecided(A: Centred, strength: Strength, found: Slopes) -> bool:
 
 
 def _solution(
-    A: Centred, form: PenaltyForm, alpha: float, slopes: Slopes, blank: Solution
+    A: Centred, form: PenaltyForm, alpha: float, blank: Solution, slopes: Slopes
 ) -> Solution:
     """With the intercept that makes the residuals' mean zero."""
     high, low = slopes.residuals

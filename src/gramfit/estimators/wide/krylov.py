@@ -37,13 +37,14 @@ def conjugate_residuals(
     duals, directions = np.zeros((2, len(l2), len(target)))
     residual, image = target.copy(), np.zeros(len(target))
     zetas = np.ones((2, len(l2)))
-    step, before, first = 1.0, np.inf, 0.0
+    step, before, first = 1.0, np.inf, 0.0  # the last step's length; the last and first rᵀMr
     for _ in range(min(MOST_STEPS, 200 + 20 * len(target))):
         product, energy = outer(residual)
         squares = kernels.dot(residual, residual)
         energy = energy / unit + least * squares
         first = first or energy
-        if energy <= (wanted := max(tolerance**2 * first, noise * squares)):
+        wanted = max(tolerance**2 * first, noise * squares)
+        if energy <= wanted:
             return duals / unit, True
         turn, before, last_step = energy / before, energy, step
         image *= turn
@@ -63,14 +64,17 @@ def conjugate_gradients(
     target: np.ndarray,
 ) -> np.ndarray | None:
     """M⁻¹ target, preconditioned by `gains`. None after `most` steps, or if M is near singular."""
-    residual, (solution, direction) = target.copy(), np.zeros((2, len(target)))
+    residual, solution, direction = target.copy(), np.zeros(len(target)), np.zeros(len(target))
     before, first = np.inf, 0.0
     for _ in range(min(most, MOST_STEPS)):
-        energy = kernels.dot(residual, scaled := gains * residual)
-        if energy <= _GRADIENT_FALL**2 * (first := first or energy):
+        scaled = gains * residual
+        energy = kernels.dot(residual, scaled)
+        first = first or energy
+        if energy <= _GRADIENT_FALL**2 * first:
             return solution
         direction, before = scaled + energy / before * direction, energy
-        curvature = kernels.dot(direction, image := times(direction))
+        image = times(direction)
+        curvature = kernels.dot(direction, image)
         if not curvature > _FLATTEST * kernels.dot(direction, diagonal * direction):
             break
         solution += energy / curvature * direction
@@ -93,7 +97,7 @@ def row_gram_product(A: Centred) -> Outer:
 
 def outer_products(matrix: Matrix) -> Outer:
     """With Σ xxᵀ, over the lines x of a sparse matrix: its compressed columns, or rows."""
-    # Their order doesn't matter, and in order of length the processor foresees each loop's end.
+    # Lines are sorted by length, so that the branch that ends each loop is predicted.
     lengths = np.minimum(np.diff(matrix.indptr), 255).astype(np.uint8)
     order = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :]
     lines = matrix[order] if matrix.format == "csr" else matrix[:, order].T

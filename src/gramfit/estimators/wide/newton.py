@@ -19,7 +19,7 @@ def newton_cost(A: Centred, strength: Strength, coef: np.ndarray) -> float:
     size = len(A.roots) if _is_dual(A, strength, used) else used
     if not 0 < size <= _LARGEST:
         return math.inf
-    swept = (A.stored * used / len(coef) + 40 * used) * (4 if A.is_sparse else 1)
+    swept = (A.matrix.size * used / len(coef) + 40 * used) * (4 if A.is_sparse else 1)
     products = size * swept / (2 if A.is_sparse else 10)
     return (_OVERHEAD * (4 if A.is_sparse else 1) + size**3 / 20 + 20 * size**2 + products) / swept
 

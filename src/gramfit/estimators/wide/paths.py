@@ -1,9 +1,8 @@
 """Cross-validation along a path of alphas, from the rows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from gramfit.estimators.penalised.cross_validation import (
     path_ends,
     require_folds,
 )
-from gramfit.estimators.penalised.folds import folds_of
+from gramfit.estimators.penalised.folds import Split, folds_of
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.wide.centred import Centred, centred, strength_of
 from gramfit.estimators.wide.dual import ridge_path
@@ -33,16 +32,6 @@ _WELL_ABOVE = 1.05
 _CONTENDING = 1.01
 _LEAST_THREADED = 2_000_000  # stored values times rows: with fewer, a path is mostly Python
 
-Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to train on, and to test on
-
-
-class _Error(NamedTuple):
-    """The held-out mean square, on one split and at one alpha."""
-
-    value: float
-    is_rough: bool
-    converged: bool
-
 
 def cross_validate(
     sample: Sample, intercept: bool, form: PenaltyForm, count: int, seed: int
@@ -52,7 +41,7 @@ def cross_validate(
     folds = [labels == label for label in np.unique(labels)]
     require_folds(len(folds))
     alphas = _alpha_path(centred(sample, intercept, form.standardize), sample.y[:, 0], form)
-    splits = [(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds]
+    splits = [Split(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds]
     shares = np.array([sample.weights[fold].sum() for fold in folds]) / sample.weights.sum()
     errors = errors_on_splits(sample, intercept, form, alphas, splits, shares=shares)
     return curve_of(alphas, errors, shares, 1.0, len(labels))
@@ -72,21 +61,22 @@ def errors_on_splits(
     is_small = sample.X.size * len(sample.y) < _LEAST_THREADED
     at_once = 1 if is_small or sample.wants_blas_threads else len(splits)
 
-    def along(alphas: np.ndarray, may_be_rough: bool) -> np.ndarray:
+    def along(alphas: np.ndarray, may_be_rough: bool) -> list[np.ndarray]:
         task = partial(_held_out_errors, sample, intercept, form, alphas, tolerance, may_be_rough)
         with sample.threads():
-            return np.moveaxis(np.array(list(in_order(task, splits, at_once))), 2, 0)
+            return [np.array(each) for each in zip(*in_order(task, splits, at_once), strict=True)]
 
     errors, is_rough, converged = along(alphas, not form.is_smooth)
     mean = np.average(errors, axis=0, weights=shares)
-    if (again := is_rough.any(axis=0) & (mean <= _CONTENDING * mean.min())).any():
+    again = is_rough.any(axis=0) & (mean <= _CONTENDING * mean.min())
+    if again.any():
         errors[:, again], _, converged[:, again] = along(alphas[again], False)
     if not converged.all():
         warn(
             "In cross-validation, the iteration stopped short at some alphas, so their held-out "
             "errors are rough. Give alpha, or put the columns on one scale."
         )
-    return np.asarray(errors)
+    return errors
 
 
 def _alpha_path(A: Centred, y: np.ndarray, form: PenaltyForm) -> np.ndarray:
@@ -109,35 +99,25 @@ def _held_out_errors(
     tolerance: float,
     may_be_rough: bool,
     split: Split,
-) -> list[_Error]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At each alpha: the mean square, whether it was solved roughly, and whether it converged."""
     train, test = map(sample.take, split)
     A, y = centred(train, intercept, form.standardize), train.y[:, 0]
-    A = A if A.is_sparse or form.is_smooth else A.written_out()  # whose columns are quick to take
+    strengths = [strength_of(form, alpha, A.weight) for alpha in alphas.tolist()]
+    errors = np.empty(len(alphas))
+    is_rough, converged = np.zeros((2, len(alphas)), bool)
+    # A path gives β at one alpha at a time, since together they may outweigh the data.
+    if form.is_smooth:
+        path = ridge_path(A, A.target(y), np.array([each.l2 for each in strengths]))
+    else:
+        A = A if A.is_sparse else A.written_out()  # whose columns are quick to take
+        tolerances = (tolerance * (_ROUGHER if rough else 1) for rough in is_rough)  # read lazily
+        path = lasso_path(A, A.target(y), zip(strengths, tolerances, strict=True))
     mean, shares = A.mean(y), test.weights / test.weights.sum()
-    errors, least, is_rough = [], math.inf, False
-
-    def next_tolerance() -> float:
-        return tolerance * _ROUGHER if is_rough else tolerance
-
-    for coef, converged in _path(A, A.target(y), form, alphas, next_tolerance):
+    for at, (coef, is_optimal) in enumerate(path):
         slopes = coef * A.scales
         residuals = test.y[:, 0] - (mean - kernels.dot(A.means, slopes)) - test.X @ slopes
-        least = min(least, value := kernels.dot(residuals * shares, residuals))
-        errors.append(_Error(value, is_rough, converged))
-        is_past = may_be_rough and value > _WELL_ABOVE * least
-        is_rough = is_past and np.count_nonzero(coef != 0) > _MANY_COLUMNS
-    return errors
-
-
-def _path(
-    A: Centred,
-    target: np.ndarray,
-    form: PenaltyForm,
-    alphas: np.ndarray,
-    tolerance: Callable[[], float],
-) -> Iterator[tuple[np.ndarray, bool]]:
-    """β at one alpha at a time, since together they may outweigh the data; and if it converged."""
-    strengths = [strength_of(form, alpha, A.weight) for alpha in alphas.tolist()]
-    if form.is_smooth:
-        return ridge_path(A, target, np.array([each.l2 for each in strengths]))
-    return lasso_path(A, target, ((each, tolerance()) for each in strengths))
+        errors[at], converged[at] = kernels.dot(residuals * shares, residuals), is_optimal
+        if may_be_rough and errors[at] > _WELL_ABOVE * errors[: at + 1].min():
+            is_rough[at + 1 : at + 2] = np.count_nonzero(coef != 0) > _MANY_COLUMNS
+    return errors, is_rough, converged

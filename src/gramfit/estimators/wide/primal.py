@@ -17,6 +17,7 @@ from gramfit.estimators.wide.slopes import SETTLED, Slopes, centred_residuals, e
 
 _ROUNDING = 1e-16
 _OPTIMAL = 2e-15  # a column's gradient, over its norm and that of the residuals
+_MARGIN = 30  # a round may leave so many times the share of the error that the last one left
 _MOST_ROUNDS = 6
 _LEAST_STEPS = 300
 
@@ -32,7 +33,8 @@ def primal_fits(sample: Sample, A: Centred, l2: float) -> list[Slopes]:
     diagonal = np.where(A.squares, A.squares + l2, 0.0)
     # Without a penalty, preconditioning would lead to another solution than that of least norm.
     gains = np.divide(1.0, diagonal if l2 else 1.0, out=0 * diagonal, where=diagonal > 0)
-    steps = max(_LEAST_STEPS, len(gains) ** 3 // (20 * A.stored + 1))  # as long as the moments take
+    steps_of_a_factorisation = len(gains) ** 3 // (20 * A.matrix.size + 1)  # in the same time
+    steps = max(_LEAST_STEPS, steps_of_a_factorisation)
     solve = partial(conjugate_gradients, normal, diagonal, gains, steps)
     return [_refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
 
@@ -45,7 +47,8 @@ def _refined(
     solve: Callable[[np.ndarray], np.ndarray | None],
 ) -> Slopes:
     target, coef = A.target(sample.y[:, response]), np.zeros((2, len(A.scales)))
-    residuals, gradient, last = (sample.y[:, response], 0 * target), A.products(target), 1.0
+    residuals = sample.y[:, response], 0 * target
+    gradient, last_size = A.products(target), 1.0
     sizes = np.divide(1.0, A.scales, out=0 * A.scales, where=A.scales > 0)
     for rounds in range(1, _MOST_ROUNDS + 1):
         if (step := solve(gradient)) is None:
@@ -56,9 +59,9 @@ def _refined(
         size = norm(step * A.scales) / (norm(coef[0]) or 1.0)
         left = max(norm(centred_residuals(A, residuals)), _ROUNDING * norm(target))
         is_optimal = (abs(gradient) <= _OPTIMAL * left * np.sqrt(A.squares)).all()
-        if is_optimal and size * size <= SETTLED * last:  # each round leaves about the same share
+        if is_optimal and _MARGIN * size * (size / last_size) <= SETTLED:
             return Slopes(coef, residuals, True, rounds)
-        last = size
+        last_size = size
     return Slopes(coef, residuals, False, rounds)
 
 

@@ -1,10 +1,10 @@
 """What each solver returns, and the exact residuals by which they all correct themselves."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from gramfit import kernels
 from gramfit.estimators.wide.centred import Centred
 from gramfit.estimators.wide.sample import Sample
 
@@ -27,4 +27,4 @@ def centred_residuals(A: Centred, residuals: tuple[np.ndarray, np.ndarray]) -> n
 def exact_products(sample: Sample, A: Centred, weighted: np.ndarray) -> np.ndarray:
     """Aᵀv from √W v and the data as it was given, with one rounding."""
     high, low = sample.column_products(weighted)
-    return np.asarray((high + (low - A.means * math.fsum(weighted.tolist()))) * A.scales)
+    return np.asarray((high + (low - A.means * kernels.compensated_sum(weighted))) * A.scales)

@@ -40,8 +40,9 @@ def lasso_path(
     Each strength comes with a tolerance: no condition may fail by more than that times ‖aⱼ‖ ‖r‖.
     """
     point = Point(np.zeros(len(A.scales)), target, A.products(target))
-    reached, longest = abs(point.products).max(), math.sqrt(A.squares.max())
-    before, last_fall = point.coef, 0.0
+    reached = abs(point.products).max()  # the l1 at which the point is optimal
+    before, last_fall = point.coef, 0.0  # the point before it, and how far l1 fell between them
+    longest = math.sqrt(A.squares.max())
     for strength, tolerance in goals:
         for _ in range(_MOST_STAGES):
             if not 0 < strength.l1 < reached * _STAGE:
@@ -76,7 +77,8 @@ def _minimise(
     floor, sweeps, ranks = _ROUNDING * norm(target), MOST_SWEEPS, np.empty(len(guess))
     for _ in range(_MOST_ROUNDS):
         worst = kernels.rank_columns(point.products, point.coef, A.squares, strength, ranks)
-        if worst <= (allowed := max(tolerance * norm(point.residuals), floor)):
+        allowed = max(tolerance * norm(point.residuals), floor)
+        if worst <= allowed:
             return point, True
         if sweeps <= 0:
             break
@@ -95,7 +97,8 @@ def _working_set(ranks: np.ndarray, allowed: float) -> tuple[np.ndarray, bool]:
     near = np.flatnonzero(ranks > -np.inf)
     ranks = ranks[near]
     used = np.count_nonzero(ranks == np.inf)
-    if (spare := len(near) - used - max(_LEAST_ENTERING, used)) <= 0:
+    spare = len(near) - used - max(_LEAST_ENTERING, used)
+    if spare <= 0:
         return near, False
     order = np.argpartition(ranks, spare - 1)
     return np.sort(near[order[spare:]]), bool(ranks[order[spare - 1]] > allowed)

@@ -228,7 +228,7 @@ def unscale_coefficients(
 def assign_folds(positions: Ints1D, seed: np.uint64, folds: Out[Int32s1D], count: int) -> None:
     """Give each position one of `count` folds.
 
-    Each run of `count` positions takes the folds in offset, from one that a hash of the run picks.
+    Each run of `count` positions takes the folds in turn, from one that a hash of the run picks.
     So the folds are equal in size, yet no period in the rows can line up with them.
     """
     first, offset = -count, np.int64(0)

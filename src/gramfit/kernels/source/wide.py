@@ -28,6 +28,15 @@ def dot(first: Floats1D, second: Floats1D) -> float:
     return total(even + odd) + rest
 
 
+@nonallocating_kernel
+def compensated_sum(values: Floats1D) -> float:
+    """As if summed in double-double, and then rounded."""
+    summed = 0.0, 0.0
+    for value in values:
+        summed = dd.add_term(summed, (value, 0.0))
+    return summed[0] + summed[1]
+
+
 @inline
 def add_multiple(values: np.ndarray, times: float, out: np.ndarray) -> None:
     whole = len(values) - len(values) % LANES
