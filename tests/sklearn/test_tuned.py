@@ -164,7 +164,9 @@ def test_each_passes_for_its_namesake_and_has_its_rules(estimator):
 @pytest.mark.parametrize("shape", [(40, 6), (6, 40)])
 def test_leave_one_out_in_huge_units_is_that_of_least_squares(shape):
     X, y, _ = sample(*shape)
-    expected = linear_model.RidgeCV([1e-12]).fit(X, y).best_score_
+    left_out = model_selection.LeaveOneOut()
+    fits = model_selection.cross_val_predict(linear_model.LinearRegression(), X, y, cv=left_out)
+    expected = -np.mean((y - fits) ** 2)
     assert RidgeCV().fit(1e200 * X, y).best_score_ == pytest.approx(expected, rel=1e-10)
 
 

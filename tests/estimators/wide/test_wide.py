@@ -176,6 +176,23 @@ def test_a_tall_sparse_matrix_has_the_digits_of_the_moments(
     assert found._results[0].has_moments == (not alpha and 0 < twist < 0.01)
 
 
+@pytest.mark.parametrize("kind", ["a year and its square", "two times in milliseconds"])
+def test_nearly_dependent_dense_columns_beside_sparse_ones(kind):
+    rng = np.random.default_rng(20)
+    X = rng.normal(size=(3000, 400)) * (rng.random((3000, 400)) < 0.02)
+    if "year" in kind:
+        X[:, 0] = rng.integers(2000, 2020, 3000)
+        X[:, 1] = X[:, 0] ** 2
+    else:
+        X[:, 0] = 1.7e12 + np.arange(3000)
+        X[:, 1] = X[:, 0] + rng.integers(0, 3, 3000)
+    y = (X / X.std(axis=0)) @ rng.normal(size=400) + rng.normal(size=3000) + 1
+    found, expected = (ours.Ridge(1e-9).fit(each, y) for each in (sparse.csr_array(X), X))
+    assert not found._results[0].has_moments
+    assert_near(found.coef_, expected.coef_, 1e-13)
+    assert found.coef_[:2] == pytest.approx(expected.coef_[:2], rel=1e-13, abs=0)
+
+
 def test_a_tall_sparse_matrix_has_standard_errors_on_request(monkeypatch):
     monkeypatch.setattr(primal, "_LEAST_STEPS", 2000)
     X, y, _ = tall(0.1)

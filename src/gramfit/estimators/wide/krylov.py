@@ -62,21 +62,27 @@ def conjugate_gradients(
     gains: np.ndarray,
     most: int,
     target: np.ndarray,
-) -> np.ndarray | None:
-    """M⁻¹ target, preconditioned by `gains`. None after `most` steps, or if M is near singular."""
+) -> tuple[np.ndarray, float] | None:
+    """M⁻¹ target, preconditioned by `gains`; and its relative error.
+
+    That is the residual's fall times M's condition, for which the flattest direction stands.
+    None after `most` steps, or if M is nearly singular.
+    """
     residual, solution, direction = target.copy(), np.zeros(len(target)), np.zeros(len(target))
-    before, first = np.inf, 0.0
+    before, first, flattest = np.inf, 0.0, 1.0
     for _ in range(min(most, MOST_STEPS)):
         scaled = gains * residual
         energy = kernels.dot(residual, scaled)
         first = first or energy
         if energy <= _GRADIENT_FALL**2 * first:
-            return solution
+            return solution, _GRADIENT_FALL / flattest
         direction, before = scaled + energy / before * direction, energy
         image = times(direction)
         curvature = kernels.dot(direction, image)
-        if not curvature > _FLATTEST * kernels.dot(direction, diagonal * direction):
+        if_orthogonal = kernels.dot(direction, diagonal * direction)
+        if not curvature > _FLATTEST * if_orthogonal:
             break
+        flattest = min(flattest, curvature / if_orthogonal)
         solution += energy / curvature * direction
         residual -= energy / curvature * image
     return None

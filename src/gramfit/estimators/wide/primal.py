@@ -17,7 +17,6 @@ from gramfit.estimators.wide.slopes import SETTLED, Slopes, centred_residuals, e
 
 _ROUNDING = 1e-16
 _OPTIMAL = 2e-15  # a column's gradient, over its norm and that of the residuals
-_MARGIN = 30  # a round may leave so many times the share of the error that the last one left
 _MOST_ROUNDS = 6
 _LEAST_STEPS = 300
 
@@ -44,24 +43,25 @@ def _refined(
     A: Centred,
     response: int,
     l2: float,
-    solve: Callable[[np.ndarray], np.ndarray | None],
+    solve: Callable[[np.ndarray], tuple[np.ndarray, float] | None],
 ) -> Slopes:
     target, coef = A.target(sample.y[:, response]), np.zeros((2, len(A.scales)))
     residuals = sample.y[:, response], 0 * target
-    gradient, last_size = A.products(target), 1.0
+    gradient, worst_share = A.products(target), 0.0
     sizes = np.divide(1.0, A.scales, out=0 * A.scales, where=A.scales > 0)
     for rounds in range(1, _MOST_ROUNDS + 1):
-        if (step := solve(gradient)) is None:
+        if (found := solve(gradient)) is None:
             break
+        step, share = found
+        worst_share = max(worst_share, share)  # a later round may miss the flattest direction
         coef = np.array(kernels.dd_add((coef[0], coef[1]), (step * A.scales, 0.0)))
         residuals = sample.residuals(response, coef)
         gradient = _exact_gradient(sample, A, residuals) - l2 * sizes * coef[0]
         size = norm(step * A.scales) / (norm(coef[0]) or 1.0)
         left = max(norm(centred_residuals(A, residuals)), _ROUNDING * norm(target))
         is_optimal = (abs(gradient) <= _OPTIMAL * left * np.sqrt(A.squares)).all()
-        if is_optimal and _MARGIN * size * (size / last_size) <= SETTLED:
+        if is_optimal and size * worst_share <= SETTLED:
             return Slopes(coef, residuals, True, rounds)
-        last_size = size
     return Slopes(coef, residuals, False, rounds)
 
 
@@ -69,6 +69,8 @@ def _exact_gradient(
     sample: Sample, A: Centred, residuals: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
     """Aᵀr. It is far smaller than its terms, so even their rounding counts."""
-    high, low = kernels.dd_add(residuals, (-A.mean(residuals[0]), 0.0))
+    for _ in range(2):  # far from the origin, the first mean's rounding outweighs the gradient
+        residuals = kernels.dd_add(residuals, (-A.mean(residuals[0]), 0.0))
+    high, low = residuals
     kernels.weigh(sample.weights, high, low)
     return exact_products(sample, A, high) + A.products(low / A.roots)
