@@ -18,7 +18,7 @@ def plain(key: pl.Series) -> pl.Series:
         key = key.cast(pl.Float64)
     if key.dtype.is_numeric():
         whole = key.cast(pl.Int64, strict=False)
-        if not whole.has_nulls() and (whole.cast(key.dtype) == key).all():
+        if not whole.has_nulls() and (key.dtype.is_integer() or whole.cast(key.dtype).equals(key)):
             return whole
         if key.dtype.is_float():
             return key

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from functools import cached_property
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from gramfit.core.errors import GramfitError, listing, suggestion
+from gramfit.core.numbering import by_position
 from gramfit.core.rows import LONG_TO_COPY, by_column
 from gramfit.core.tables import Batch
 from gramfit.core.times import days, is_time
@@ -28,6 +29,7 @@ _KINDS: dict[type, Kind] = {
     pl.Null: "number",
     pl.Duration: "number",
 }
+_IS_NULL = pl.all().is_null()
 _EMPTY_TYPES = {"number": pl.Float64, "logical": pl.Boolean, "date": pl.Date, "text": pl.String}
 _WIDER: dict[type, type[pl.DataType]] = {
     pl.Float16: pl.Float32,
@@ -170,14 +172,20 @@ class BatchColumns:
         """Whether a column surely has no NaN or infinity, as a finite sum shows."""
         return not self._series[name].dtype.is_float() or math.isfinite(self.series(name).sum())
 
-    def missing(self, name: str, is_finite: bool = False) -> pl.Series | None:
-        """Which values are null or NaN; None if none is. A column that `is_finite` has no NaN."""
-        series = self.series(name)
-        if is_finite or not series.dtype.is_float():
-            return series.is_null() if series.has_nulls() else None
-        values = series.fill_null(math.nan) if series.has_nulls() else series
-        gaps = pl.Series(np.isnan(values.to_numpy()))
-        return gaps if gaps.any() else None
+    def missing(self, names: Collection[str], finite: Container[str] = ()) -> dict[str, pl.Series]:
+        """Which values are null or NaN, in the columns that have any. The `finite` have no NaN."""
+        gaps, with_nulls = {}, {}
+        for name in names:
+            series = self.series(name)
+            if name not in finite and series.dtype.is_float():
+                values = series.fill_null(math.nan) if series.has_nulls() else series
+                gaps[name] = pl.Series(np.isnan(values.to_numpy()))
+            elif series.has_nulls():
+                with_nulls[name] = series
+        if with_nulls:  # in one query, which costs little more than a query for one column
+            masks = by_position(with_nulls.values()).select(_IS_NULL)
+            gaps.update(zip(with_nulls, masks, strict=True))
+        return {name: gaps[name] for name in names if name in gaps and gaps[name].any()}
 
     def each(self, work: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
         """The result for each of these columns, found side by side if they are long."""

@@ -59,9 +59,9 @@ def evaluate(node: Node, columns: BatchColumns, constants: Constants) -> np.ndar
     """float64 values, NaN where an input is missing. Without a column in it, a scalar."""
     if node.kind == "name":
         values = columns.array(node.value)
-        gaps = None if values.dtype.kind == "f" else columns.missing(node.value)
+        gaps = {} if values.dtype.kind == "f" else columns.missing([node.value])
         values = values.astype(np.float64, copy=False)
-        return values if gaps is None else np.where(gaps.to_numpy(), np.nan, values)
+        return np.where(gaps[node.value].to_numpy(), np.nan, values) if gaps else values
     if node.kind == "literal":
         return np.array(float(node.value))
     if node.kind == "chain" and node.operators[0] in _COMPARISONS:

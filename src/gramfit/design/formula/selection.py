@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from gramfit.design.formula.tree import Node
 
 def select_rows(
     columns: BatchColumns,
-    needed: Iterable[str],
+    needed: Sequence[str],
     where: Node | None = None,
     weights: Node | None = None,
 ) -> tuple[BatchColumns, Dropped]:
@@ -51,12 +51,12 @@ class RowMasks(NamedTuple):
 
 
 def row_masks(
-    columns: BatchColumns, needed: Iterable[str], where: Node | None, weights: Node | None
+    columns: BatchColumns, needed: Sequence[str], where: Node | None, weights: Node | None
 ) -> RowMasks:
     """A row fails `where`, or else has weight zero, or else is missing, or else is kept."""
-    finite = columns.each(columns.is_finite, needed)
-    doubtful = [name for name in finite if not finite[name] and name in columns.kinds]
-    gaps = {n: gap for n in finite if (gap := columns.missing(n, finite[n])) is not None}
+    finite = {name for name, holds in columns.each(columns.is_finite, needed).items() if holds}
+    doubtful = [name for name in needed if name not in finite and name in columns.kinds]
+    gaps = columns.missing(needed, finite)
     wanted, excluded, weightless = None, 0, 0
     if where:
         verdict = evaluate(where, columns, {})
@@ -81,8 +81,8 @@ def _undecided(where: Node, undecided: np.ndarray, columns: BatchColumns) -> dic
     """The missing values that leave the condition undecided, by column."""
     if not undecided.any():
         return {}
-    gaps, rows = columns.each(columns.missing, inputs_of(where)), pl.Series(undecided)
-    causes = {name: gap & rows for name, gap in gaps.items() if gap is not None}
+    rows = pl.Series(undecided)
+    causes = {name: gap & rows for name, gap in columns.missing(inputs_of(where)).items()}
     unexplained = reduce(operator.and_, map(operator.invert, causes.values()), rows)
     if unexplained.any():
         place = columns.locate(unexplained.arg_true()[0])

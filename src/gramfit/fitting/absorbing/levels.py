@@ -12,6 +12,7 @@ from gramfit import kernels
 from gramfit.core.times import instants
 
 _FIRST_ROOM = 1 << 12
+_NO_TEXTS = pl.Series(dtype=pl.String)
 
 
 class _Integers:
@@ -48,7 +49,7 @@ class _Values(_Integers):
 
     def __init__(self) -> None:
         super().__init__()
-        self._texts = pl.Series(dtype=pl.String)
+        self._texts = _NO_TEXTS  # of each number that has been given
 
     def number_values(self, key: pl.Series, codes: np.ndarray) -> np.ndarray:
         key = instants(key.alias(""))

@@ -154,9 +154,10 @@ def _methods(system: System, totals: np.ndarray, free: np.ndarray) -> Iterator[_
 
 
 def _dense_method(matrix: np.ndarray, free: np.ndarray) -> _Method:
+    """With so few levels `free` is exact, so the ridge need only outweigh rounding."""
     at = np.flatnonzero(free & (matrix.diagonal() > 0))
     lengths = np.sqrt(matrix[at, at])[:, None]
-    scaled = matrix[at][:, at] / lengths / lengths.T + _RIDGE * np.eye(len(at))
+    scaled = matrix[at][:, at] / lengths / lengths.T + 1e-14 * np.eye(len(at))
 
     def solve(gradient: np.ndarray) -> np.ndarray:
         out = np.zeros_like(gradient)
