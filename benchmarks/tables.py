@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from harness import heading, ms, process, race, seconds
-from samples import pyfixest_formula, statsmodels_formula, table
+from samples import pyfixest_formula, table
 
 import gramfit as gf
 
 GRAMFIT = Path(sys.executable).with_name("gramfit")
-TRIES = 20  # pyfixest's time varies eightfold from call to call
+TRIES = 8  # pyfixest's time varies eightfold from call to call
 SCRIPT = (
     "import sys, pandas, statsmodels.formula.api as smf;"
     "print(smf.ols(sys.argv[1], getattr(pandas, sys.argv[3])(sys.argv[2])).fit().summary())"
@@ -25,11 +25,6 @@ def errors(formula, data):
 
 def frames():
     heading("Formulas on a pandas frame, with standard errors")
-    frame, formula = table(1_000_000, 5, 20)
-    frame = frame.to_pandas()
-    rivals = {"statsmodels": statsmodels_formula, "pyfixest": pyfixest_formula}
-    rivals = {name: partial(prepare, formula, frame) for name, prepare in rivals.items()}
-    race("1,000,000 x 5, and 20 levels", partial(errors, formula, frame), rivals, TRIES)
     frame, formula = table(1_000_000, 5, 2000)
     frame = frame.to_pandas()
     absorbing = {
@@ -44,6 +39,7 @@ def whole_process(case, formula, path, reader):
         case,
         process(GRAMFIT, "fit", formula, path),
         {"pandas + statsmodels": lambda: script},
+        tries=2,
     )
 
 

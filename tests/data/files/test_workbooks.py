@@ -3,6 +3,7 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import openpyxl
+import polars as pl
 import pytest
 import xlsxwriter
 
@@ -145,3 +146,9 @@ def test_a_damaged_workbook_raises_only_our_errors(book, read, save):
         except GramfitError:
             refused += 1
     assert refused > 10
+
+
+@pytest.mark.parametrize("value", [0.25, 0.1000000000001, 1e-12, 1.5e22])
+def test_a_sheet_of_short_numbers_and_one_other_keeps_every_digit(tmp_path, read, value):
+    pl.DataFrame({"x": [1.5, value], "y": [1, 2]}).write_excel(tmp_path / "data.xlsx")
+    assert read(tmp_path / "data.xlsx")["x"] == [1.5, value]

@@ -10,6 +10,7 @@ import polars as pl
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import File
 from gramfit.data.frames.scans import (
+    AS_ONE_FILE,
     file_table,
     height_for_progress,
     reading,
@@ -26,10 +27,11 @@ _END = b"\xff\xff\xff\xff\0\0\0\0"
 
 def open_arrow(file: File, request: Request, options: ReadOptions) -> LocalTable:
     """A saved stream has no index of its batches, so it is read whole."""
-    file, indexed = file.on_disk(), file.magic.startswith(b"ARROW1")
+    file = file.on_disk()
+    indexed = file.magic.startswith(b"ARROW1")
     with reading(file, _KIND):
         if indexed:
-            frame = pl.scan_ipc(file.path, glob=False, hive_partitioning=False)
+            frame = pl.scan_ipc(file.path, **AS_ONE_FILE)
         else:
             _check_end(file)
             frame = pl.read_ipc_stream(file.path).lazy()

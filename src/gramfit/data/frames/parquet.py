@@ -18,6 +18,7 @@ from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import File
 from gramfit.data.frames.arrow_schema import time_zones
 from gramfit.data.frames.scans import (
+    AS_ONE_FILE,
     file_table,
     height_for_progress,
     reading,
@@ -43,7 +44,7 @@ def open_parquet(file: File, request: Request, options: ReadOptions) -> LocalTab
     """A table that reads one slice at a time."""
     file = file.on_disk()
     with reading(file, _KIND, binascii.Error, struct.error):
-        metadata = pl.read_parquet_metadata(file.path)
+        metadata = pl.read_parquet_metadata(file.path, credential_provider=None)
         reader = _reader(file, metadata)
         labels, categories = reader.empty.columns, _pandas_categories(metadata)
         positions = choose(labels, request, file.name)
@@ -71,7 +72,7 @@ def _reader(file: File, metadata: dict[str, str]) -> "_PolarsReader | _ArrowRead
     """Polars, unless a column has a time zone or a decimal that is beyond it."""
     if not all(map(knows_zone, time_zones(metadata))):
         return _ArrowReader(file)
-    frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+    frame = pl.scan_parquet(file.path, **AS_ONE_FILE)
     schema = frame.collect_schema()
     digits = (dtype.precision or 0 for dtype in schema.values() if isinstance(dtype, pl.Decimal))
     if max(digits, default=0) > _MAX_DIGITS:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -13,6 +14,12 @@ from gramfit.data.columns import Request, choose
 from gramfit.data.files.file import File, is_library_fault, progress
 from gramfit.data.table import LocalTable, as_levels, batch_at, batch_rows, index_columns, normalise
 
+# For Polars' scans: the path is no pattern, gives no columns, and needs no cloud's credentials.
+AS_ONE_FILE: dict[str, Any] = {
+    "glob": False,
+    "hive_partitioning": False,
+    "credential_provider": None,
+}
 _QUICKLY_READ = 1 << 24  # bytes
 
 Stream = Callable[[Sequence[str], int], Iterator[pl.DataFrame]]  # columns, and rows to a frame

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.tables import fold
+from gramfit.data.columns import as_term
 from gramfit.data.options import hint
 from gramfit.data.screening.codes import ValueRange, code_text, far_codes
 from gramfit.data.screening.digest import HEAD, Digest
@@ -18,7 +19,7 @@ from gramfit.data.screening.labels import (
 )
 from gramfit.data.screening.rereading import Rereader, Row, Sample
 from gramfit.data.screening.summary import FileSummary
-from gramfit.data.screening.sums import find_totals
+from gramfit.data.screening.sums import Totals, find_totals
 
 _SUSPICIOUS = 2.0  # bits in the fit's own columns, to read the file again
 _SUSPICIOUS_IF_LONG = 8.0  # where that costs more, and a total has more digits
@@ -30,9 +31,9 @@ _SHOWN = 5
 def refuse_codes(rereader: Rereader, extents: Mapping[str, ValueRange]) -> None:
     for name, extent in extents.items():
         for code in far_codes(extent):
-            if name in rereader.inputs.measured_columns and (
-                place := rereader.first_fitted(name, code)
-            ):
+            is_measured = name in rereader.inputs.measured_columns
+            place = rereader.first_fitted(name, code) if is_measured else None
+            if place:
                 word = code_text(code)
                 raise GramfitError(
                     f"Column {name!r} has {word} in {place}, far from its other values "
@@ -50,33 +51,30 @@ def refuse_totals(rereader: Rereader, summary: FileSummary) -> None:
 
 
 def _refuse_sums(rereader: Rereader, digest: Digest) -> None:
-    finds = _finds(digest)
-    if not finds:
+    own = _finds(digest)
+    if not own:
         return
     # The other columns may confirm a find or weaken it, but the fit's own must show a total.
-    rows = {row for _, positions in finds for row in positions}
-    whole = [find for find in _finds(rereader.whole_digest() or digest) if rows & set(find[1])]
-    finds = whole + [find for find in finds if find[0] >= 2 * _CERTAIN]
+    suspects = {row for find in own for row in find.rows}
+    in_all_columns = _finds(rereader.whole_digest() or digest)
+    finds = [find for find in in_all_columns if suspects.intersection(find.rows)]
+    finds += [find for find in own if find.bits >= 2 * _CERTAIN]
     if not finds:
         return
-    sample = rereader.sample([row for _, positions in finds for row in positions])
+    sample = rereader.sample([row for find in finds for row in find.rows])
     for bits, positions in sorted(finds, reverse=True):
         totals = [sample.rows[at] for at in positions]
         others = _others(sample, positions)
         fitted = _among_others(rereader, totals, sample.names, others)
         if fitted and bits + label_bits([row.cells for row in totals], others) >= _CERTAIN:
-            one = len(fitted) == 1
-            fault = (
-                f"{_named(rereader, fitted)} {'is the sum' if one else 'are sums'} of other rows"
-            )
+            verb = "is the sum" if len(fitted) == 1 else "are sums"
+            fault = f"{_named(rereader, fitted)} {verb} of other rows"
             raise _error(fault, fitted, sample.names, others)
 
 
-def _finds(digest: Digest) -> list[tuple[float, list[int]]]:
-    """The evidence for each suspicion, and the positions of its rows in the file."""
+def _finds(digest: Digest) -> list[Totals]:
     least = _SUSPICIOUS if len(digest.counts) <= HEAD else _SUSPICIOUS_IF_LONG
-    finds = (find for find in find_totals(digest) if find.bits >= least)
-    return [(find.bits, digest.rows[find.entries].tolist()) for find in finds]
+    return [find for find in find_totals(digest) if find.bits >= least]
 
 
 def _refuse_label(rereader: Rereader, label: str) -> None:
@@ -125,7 +123,7 @@ def _error(fault: str, rows: Sequence[Row], names: Sequence[str], others: Rows) 
     them = "it" if len(rows) == 1 else "them"
     at, where = telling_column([row.cells for row in rows], others), "where= (--where)"
     if at is not None and len(labels := dict.fromkeys(row.cells[at] for row in rows)) <= _SHOWN:
-        name = names[at] if names[at].isidentifier() else f"`{names[at] or f'(column {at + 1})'}`"
+        name = as_term(names[at] or f"(column {at + 1})")
         tests = (f"{name} != {json.dumps(label, ensure_ascii=False)}" for label in labels)
         where = hint("where", " & ".join(tests))
     return GramfitError(

@@ -28,15 +28,15 @@ class FileSummary(NamedTuple):
             return self._replace(last_label=last_label)
         columns, size = [_array(series) for series in numbers], len(numbers[0])
         seen = 0 if self.digest is None else int(self.digest.counts.sum())
-        whole = min(size, max(HEAD - seen, 0))
-        head = np.array([column[:whole] for column in columns], dtype=np.float64)
-        digest = joined(self.digest, Digest(head, np.ones(whole, dtype=np.int64)))
+        in_head = min(size, max(HEAD - seen, 0))  # these rows are kept one by one
+        head = np.array([column[:in_head] for column in columns], dtype=np.float64)
+        digest = joined(self.digest, Digest(head, np.ones(in_head, dtype=np.int64)))
         lows = np.fmin.reduce(head, axis=1, initial=np.inf)
         highs = np.fmax.reduce(head, axis=1, initial=-np.inf)
-        if whole < size:
-            rest = [column[whole:] for column in columns]
+        if in_head < size:
+            rest = [column[in_head:] for column in columns]
             last = np.array([column[-1] for column in rest], dtype=np.float64)
-            low, high, sums = _extents(rest, size - whole - 1)
+            low, high, sums = _extents(rest, size - in_head - 1)
             lows, highs = np.fmin.reduce([lows, low, last]), np.fmax.reduce([highs, high, last])
             digest = extended(digest, rest, np.maximum(-lows, highs), sums, last)
         extents = tuple(map(value_range, columns, lows.tolist(), highs.tolist()))
@@ -49,7 +49,7 @@ def _extents(columns: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.n
     """The least and greatest value and the sum of each column's first rows."""
 
     def between(ends: tuple[int, int]) -> np.ndarray:
-        found = np.tile([np.inf, -np.inf, 0.0], (len(columns), 1))
+        found = np.array([[np.inf, -np.inf, 0.0]] * len(columns))
         for _, size, description in kernels.chunks(columns, *ends, len(columns)):
             kernels.widen_extents(description, size, found)
         return found

@@ -20,7 +20,7 @@ _PARTIAL = 4.0  # bits against subtotals that leave most rows out
 
 class Totals(NamedTuple):
     bits: float
-    entries: list[int]  # in the digest
+    rows: list[int]  # their positions in the file
 
 
 def find_totals(digest: Digest) -> Iterator[Totals]:
@@ -49,6 +49,7 @@ class _Numbers:
         self.before = np.zeros((len(values), self.size + 1))
         self.values.cumsum(axis=1, out=self.before[:, 1:])
         self.steps = _steps(np.abs(self.values.compress(self.counts == 1, axis=1)))
+        self.rows = digest.rows
         self.all_columns = np.ones(len(values), dtype=bool)
 
     def is_near(self, entries: np.ndarray | slice, sums: np.ndarray) -> np.ndarray:
@@ -108,7 +109,7 @@ def _grand_totals(table: _Numbers) -> Iterator[Totals]:
     kernels.score_grand_totals(table.values, table.before, table.counts, table.steps, _NEAR, scores)
     for entry in {int(scores.argmax()), *ends}:
         if scores[entry] and (bits := table.bits(entry, 0, table.size, table.all_columns)):
-            yield Totals(bits + _AT_AN_END if entry in ends else bits, [entry])
+            yield Totals(bits + _AT_AN_END if entry in ends else bits, [int(table.rows[entry])])
 
 
 def _subtotals(table: _Numbers, runs: np.ndarray) -> Totals | None:
@@ -137,4 +138,4 @@ def _subtotals(table: _Numbers, runs: np.ndarray) -> Totals | None:
         sums = (before - before[:, at, None]) * np.sign(np.arange(len(entries) + 1) - at)
         if table.is_near(slice(entry, entry + 1), sums)[summed].all(axis=0).any():
             higher.append(entry)
-    return Totals(bits, sorted(entries.tolist() + higher))
+    return Totals(bits, table.rows[sorted([*entries, *higher])].tolist())

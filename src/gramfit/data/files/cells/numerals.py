@@ -19,7 +19,7 @@ _WHOLE = re.compile(r"(?:(?:-?[1-9][0-9]{0,17}|0|NA)?(?:\n|\Z))*+")
 def split_unit(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's signed digits, and its currency or percent sign if it has one."""
     # As a rule all have the first one's sign and nothing else to clean, which is far quicker.
-    for sign in _COMMON_SIGNS.intersection(cells[0] or "" if len(cells) else ""):
+    for sign in _COMMON_SIGNS.intersection(str(cells.first())):
         unit = f"[{sign}]"
         if cells.str.contains(f"^(?:-?{unit}[0-9.,]+|-?[0-9.,]+{unit})$").all(ignore_nulls=False):
             units = pl.Series([sign]).new_from_index(0, len(cells))

@@ -1,4 +1,4 @@
-"""What a workbook says of a sheet and fastexcel doesn't pass on: errors and merged cells."""
+"""What fastexcel doesn't pass on of a sheet, such as errors and merged cells."""
 
 import io
 import re
@@ -15,6 +15,7 @@ _ERROR_CELL = re.compile(
 
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"')
+_LONG_FRACTIONS = rb"\.[0-9]{10}", rb"-(?<=[0-9.][eE]-)"  # two searches are quicker than one
 
 
 class SheetExtras(NamedTuple):
@@ -22,6 +23,7 @@ class SheetExtras(NamedTuple):
 
     errors: list[tuple[int, int, str]]  # column, row, and a text such as #DIV/0!
     merged: list[tuple[int, range]]  # the first column of each block, and its rows
+    long_fractions: bool = True  # whether any number may have over nine decimals
 
 
 def sheet_extras(content: bytes, sheet: str) -> SheetExtras:
@@ -38,6 +40,7 @@ def sheet_extras(content: bytes, sheet: str) -> SheetExtras:
     return SheetExtras(
         [(_column(letters), int(row) - 1, text.decode()) for letters, row, text in errors],
         [(_column(at), range(int(top) - 1, int(end))) for at, top, end in _MERGED.findall(xml)],
+        not xml or any(re.search(pattern, xml) for pattern in _LONG_FRACTIONS),
     )
 
 
@@ -59,10 +62,9 @@ def _merged_in_ods(xml: bytes, sheet: str) -> Iterator[tuple[int, range]]:
     if not re.search(rb'number-rows-spanned="(?!1")', xml):
         return
     tables = ElementTree.fromstring(xml).iter(f"{_ODS}table")
+    by_name = {table.get(f"{_ODS}name"): table for table in tables}
     top = 0
-    for row in {table.get(f"{_ODS}name"): table for table in tables}[sheet].iter(
-        f"{_ODS}table-row"
-    ):
+    for row in by_name[sheet].iter(f"{_ODS}table-row"):
         at = 0
         for cell in row:
             if (height := count(cell, "rows-spanned")) > 1:

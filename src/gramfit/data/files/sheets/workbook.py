@@ -225,13 +225,13 @@ def _exact_cells(book: fastexcel.ExcelReader, sheet: Sheet, decimal: str | None)
     commas = decimal == "," or any(c.str.contains("[0-9],[0-9]").any() for c in sheet.cells)
     columns = []
     for at, text in enumerate(sheet.cells):
-        values = load("float").to_series(at)
-        rounded = (text.cast(pl.Float64, strict=False) != values).fill_null(False)
-        text = values.cast(pl.String).zip_with(rounded, text)
-        if commas:  # only true numbers convert to truths, not their text
-            text = _marked(text, decimal).zip_with(
-                load("boolean").to_series(at).is_not_null(), text
-            )
+        if sheet.extras.long_fractions:
+            values = load("float").to_series(at)
+            rounded = (text.cast(pl.Float64, strict=False) != values).fill_null(False)
+            text = values.cast(pl.String).zip_with(rounded, text)
+        if commas:
+            is_number = load("boolean").to_series(at).is_not_null()  # text doesn't convert
+            text = _marked(text, decimal).zip_with(is_number, text)
         if text.str.contains(r"^(1899|19[0-9]{2})-..-.. ..:").any():  # or is it a length of time?
             spans = load("duration").to_series(at).dt.total_milliseconds()
             days = pl.Series(spans.to_numpy() / _MILLISECONDS_A_DAY, nan_to_null=True)

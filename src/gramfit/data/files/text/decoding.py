@@ -51,8 +51,8 @@ def is_one_block(file: File) -> bool:
 
 
 def _with_line_feeds(block: bytes) -> bytes:
-    following = np.frombuffer(block + b"\0" * block.endswith(b"\r"), np.uint8)[1:]
-    if block and (following[places(block, ord("\r"))] == NEWLINE).all():
+    following = np.frombuffer(block, np.uint8)[1:]
+    if block.endswith(b"\n") and (following[places(block, ord("\r"))] == NEWLINE).all():
         return block.replace(b"\r", b"")  # one byte is found far sooner than two
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 

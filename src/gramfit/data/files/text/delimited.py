@@ -36,6 +36,7 @@ from gramfit.data.table import ahead
 T = TypeVar("T")
 
 SEPARATORS = ",;\t| "
+_SPACES = " \t\v\f\x1c\x1d\x1e\x1f"  # all that str.strip takes off a line of ASCII
 _TOP_BLOCK = 1 << 16  # bytes
 _MARKUP = re.compile(r"\s*<(!doctype|\?xml|html|head|meta|body|table|style)\b", re.IGNORECASE)
 
@@ -177,8 +178,14 @@ def _rank(head: Head, header: Header) -> tuple[bool, int, int, int]:
 def _head(lines: Sequence[str], separator: str) -> Head:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    if '"' not in "".join(lines):  # each line is a row
-        rows = list(split_rows(lines[:HEAD_ROWS], separator))
+    text = "".join(lines)
+    if '"' not in text:  # each line is a row
+        if text.isascii() and not any(
+            space in text for space in _SPACES
+        ):  # and has nothing to trim
+            rows = [line[:-1].split(separator) for line in lines[:HEAD_ROWS]]
+        else:
+            rows = list(split_rows(lines[:HEAD_ROWS], separator))
         return Head(separator, rows, list(range(len(rows) + 1)))
     # A quote in a comment must not swallow the lines below it.
     left = iter(

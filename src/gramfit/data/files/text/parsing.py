@@ -146,6 +146,7 @@ def _read(data: bytes, types: Types, width: int, separator: str, mark: str = "."
         decimal_comma=mark == ",",
         infer_schema_length=0,
         truncate_ragged_lines=True,
+        credential_provider=None,  # which takes time to set up, even for bytes
     )
     return frame.slice(1) if shield else frame
 

@@ -89,7 +89,7 @@ def _start_of_gap(data: bytes, mark: str) -> int:
     """Where the empty lines at the end start; or else the last line, if it is blank."""
     if data == b"\n" or data.endswith(b"\n\n"):
         end = len(data.rstrip(b"\n"))
-        return end and end + 1
+        return end + 1 if end else 0
     start = data.rfind(b"\n", 0, -1) + 1
     return len(data) if data[start:].strip(b" #\n" + mark.encode()) else start
 
