@@ -197,9 +197,9 @@ def on_formulas(X, y, frame) -> Iterator[Case]:
 
 
 def quickest(call):
-    """Of the calls that take 0.1 s in all, and two at least, unless the first takes a second."""
+    """Of a first call, and of further ones for 0.1 s."""
     times = []
-    while sum(times) < (1 if len(times) < 2 else 0.1):
+    while sum(times[1:]) < 0.1:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

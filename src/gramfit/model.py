@@ -98,12 +98,12 @@ class Model:
 
     @property
     def names(self) -> list[str]:
-        """The coefficients' names: the intercept first, then in R's order."""
+        """The coefficients' names, with the intercept first and then in R's order."""
         return list(self._result.names)
 
     @property
     def coef(self) -> np.ndarray:
-        """The coefficients; NaN where aliased."""
+        """The coefficients, with NaN for a column dropped as redundant."""
         if isinstance(self._fit, SmallFit):
             return self._fit.coefficients()
         return goodness.coefficients(self._result)
@@ -278,7 +278,7 @@ class Model:
         -------
         polars.DataFrame
             factor, level (as text), estimate. The first factor holds the constant. In the others,
-            the least level of each connected part is 0.
+            the least level of each connected set is 0.
 
         Examples
         --------
@@ -318,7 +318,7 @@ class Model:
         ----------
         kind : {1, 2, 3}
             1 adds the terms in order. 2 tests each after all that don't contain it, and 3 after
-            all others, with sum-to-zero coding. Both use the model's own kind of errors.
+            all others, with sum-to-zero coding. Kinds 2 and 3 use the model's own standard errors.
 
         Returns
         -------
@@ -657,7 +657,7 @@ class Model:
         data : table or array
             The rows; X for a model made by `fit`. The fit's `where` and weights don't apply.
         y : array, optional
-            For a model made by `fit`.
+            The response, for a model made by `fit`.
         **read
             Options for files, as for `lm`.
 
@@ -691,8 +691,10 @@ class Model:
         ----------
         data : table or array
             Any rows that have the response; X for a model made by `fit`.
-        y, weights : array, optional
-            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
+        y : array, optional
+            The response, for a model made by `fit`.
+        weights : array, optional
+            The rows' weights, if the fit was given an array of them.
         where : str, optional
             Score only the rows that meet this condition. The fit's own doesn't apply.
         **read
@@ -715,14 +717,18 @@ class Model:
     @with_pointers
     @watched
     def check(self, data: Any, y: Any = None, weights: Any = None, **read: Any) -> pl.DataFrame:
-        """Test whether the errors are independent, even and normal, and the fit misses a curve.
+        """Test whether the errors are independent, even and normal, and look for a missed curve.
+
+        Durbin-Watson and Breusch-Godfrey take rows as neighbours in the order given.
 
         Parameters
         ----------
         data : table or array
             The rows that were fitted, in any order; X for a model made by `fit`.
-        y, weights : array, optional
-            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
+        y : array, optional
+            The response, for a model made by `fit`.
+        weights : array, optional
+            The rows' weights, if the fit was given an array of them.
         **read
             Options for files, as for `lm`.
 
@@ -749,8 +755,10 @@ class Model:
         ----------
         data : table or array
             The rows that were fitted, in any order; X for a model made by `fit`.
-        y, weights : array, optional
-            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
+        y : array, optional
+            The response, for a model made by `fit`.
+        weights : array, optional
+            The rows' weights, if the fit was given an array of them.
         **read
             Options for files, as for `lm`.
 
@@ -772,14 +780,18 @@ class Model:
     @with_pointers
     @watched
     def plot(self, data: Any = None, y: Any = None, weights: Any = None, **read: Any) -> Figure:
-        """Draw the diagnostic pictures, and any curve that the method traced.
+        """Draw the diagnostic figures, and any curve that the method traced.
+
+        Without data, it draws only the curves of a descent or a penalty.
 
         Parameters
         ----------
         data : table or array, optional
             The rows that were fitted, in any order; X for a model made by `fit`.
-        y, weights : array, optional
-            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
+        y : array, optional
+            The response, for a model made by `fit`.
+        weights : array, optional
+            The rows' weights, if the fit was given an array of them.
         **read
             Options for files, as for `lm`.
 
@@ -810,8 +822,10 @@ class Model:
         ----------
         more : table or array
             The further rows; X for a model made by `fit`.
-        y, weights : array, optional
-            For a model made by `fit`. Give `weights` too if `lm` was given an array of them.
+        y : array, optional
+            The response, for a model made by `fit`.
+        weights : array, optional
+            The rows' weights, if the fit was given an array of them.
         **read
             Options for files, as for `lm`.
 

@@ -78,7 +78,8 @@ def _require_selectable(result: Result) -> None:
         )
     if not isinstance(solution.estimator, LeastSquares):
         raise GramfitError(
-            f"Selection compares exact least-squares fits, and this one is: {solution.title}. "
+            f"Selection compares exact least-squares fits, and this one has "
+            f"method={solution.estimator!r}. "
             "Fit without `method` (--method) to select terms."
         )
     if result.options.robust:

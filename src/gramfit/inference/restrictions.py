@@ -111,7 +111,7 @@ def _departures(
             f"others{imposed}."
         )
     if not (known := are_estimable(result, multipliers)).all():
-        text = texts[known.argmin()]
+        text = texts[int(known.argmin())]
         raise GramfitError(
             f"{text[:80]!r} is not estimable: its value depends on which column was dropped "
             f"as aliased, here {listing(result.aliased)}. Test a combination that doesn't, or "

@@ -65,7 +65,8 @@ class Scores(NamedTuple):
             return scale_rows(z, errors * weights)
         values = np.empty((self.rank, rows.size))
         for arguments in self._kernel_arguments(rows, None):
-            kernels.score_rows(*arguments, 0.0, False, 1.0, values, empty_meat(0))
+            arguments += (0.0, False, 1.0, values, empty_meat(0))  # with no correction for leverage
+            kernels.score_rows(*arguments)
         return with_weight(values.T, rows)
 
     def squares(self, rows: Rows, power: float, absorbed: np.ndarray | None) -> Squares:
@@ -75,10 +76,9 @@ class Scores(NamedTuple):
             added = self._two_stage_excess(rows) + (0.0 if added is None else added)
         if not stays_sparse(rows):
             meat, no_scores = empty_meat(self.rank), np.empty((0, 0))
-            if all(
-                kernels.score_rows(*each, power, self.frequency, HIGH_LEVERAGE, no_scores, meat)
-                for each in self._kernel_arguments(rows, added)
-            ):
+            rest = power, self.frequency, HIGH_LEVERAGE, no_scores, meat
+            calls = (arguments + rest for arguments in self._kernel_arguments(rows, added))
+            if all(kernels.score_rows(*arguments) for arguments in calls):
                 return Squares(symmetric(meat), None)
         return self._squares_in_steps(rows, power, added)
 
