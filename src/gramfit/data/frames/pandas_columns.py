@@ -79,4 +79,4 @@ def _categories(name: str, series: pd.Series) -> pl.Series:
 def _spread(levels: pl.Series, codes: np.ndarray) -> pl.Series:
     """The level of each row. Code -1 is missing, and becomes null in the cast."""
     places = pl.Series(codes).cast(pl.UInt32, strict=False)
-    return levels.alias("").gather(places).alias(levels.name)
+    return levels[places]
