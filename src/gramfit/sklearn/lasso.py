@@ -27,7 +27,7 @@ class ElasticNet(FixedModel):
     positive : bool
         Whether to keep the slopes from being negative.
     precompute, max_iter, copy_X, tol, warm_start, random_state, selection
-        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+        Accepted as in scikit-learn, without effect: the answer is exact.
 
     Attributes
     ----------
@@ -140,7 +140,7 @@ class Lasso(ElasticNet):
     positive : bool
         Whether to keep the slopes from being negative.
     precompute, max_iter, copy_X, tol, warm_start, random_state, selection
-        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+        Accepted as in scikit-learn, without effect: the answer is exact.
 
     Attributes
     ----------

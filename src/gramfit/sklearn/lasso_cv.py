@@ -93,7 +93,7 @@ class LassoCV(_PathModel):
     tol : float
         How closely the folds of wide data are solved. The final fit is exact in any case.
     precompute, max_iter, copy_X, verbose, n_jobs, random_state, selection
-        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+        Accepted as in scikit-learn, without effect: the answer is exact.
 
     Attributes
     ----------
@@ -184,7 +184,7 @@ class ElasticNetCV(_PathModel):
     tol : float
         How closely the folds of wide data are solved. The final fit is exact in any case.
     precompute, max_iter, copy_X, verbose, n_jobs, random_state, selection
-        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+        Accepted as in scikit-learn, without effect: the answer is exact.
 
     Attributes
     ----------

@@ -18,7 +18,7 @@ class _NoSpectrum(GramfitError, AttributeError):
 
 @stand_in
 class LinearRegression(FixedModel):
-    """Least squares, exactly. Dependent columns get the coefficients of least norm.
+    """Least squares, exactly. Dependent columns get the coefficients of minimum norm.
 
     Parameters
     ----------
@@ -27,7 +27,7 @@ class LinearRegression(FixedModel):
     positive : bool
         Whether to keep the slopes from being negative.
     copy_X, tol, n_jobs
-        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+        Accepted as in scikit-learn, without effect: the answer is exact.
 
     Attributes
     ----------

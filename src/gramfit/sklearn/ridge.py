@@ -25,7 +25,7 @@ class Ridge(FixedModel):
     positive : bool
         Whether to keep the slopes from being negative.
     copy_X, max_iter, tol, solver, random_state
-        Accepted as in scikit-learn. They have no effect, since the answer is exact.
+        Accepted as in scikit-learn, without effect: the answer is exact.
 
     Attributes
     ----------

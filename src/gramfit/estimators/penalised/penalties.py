@@ -153,8 +153,10 @@ class Ridge(_Tunable):
         The strength of the penalty. Without it, cross-validation chooses it.
     standardize : bool
         Whether b is the slope of a column divided by its standard deviation.
-    folds, seed : int
-        The number of folds in cross-validation, and what decides which rows share one.
+    folds : int
+        The number of folds in cross-validation.
+    seed : int
+        Decides which rows share a fold.
     one_se : bool
         Whether to choose the largest alpha whose error is within one standard error of the least.
 
@@ -182,8 +184,10 @@ class Lasso(_Tunable):
         The strength of the penalty. Without it, cross-validation chooses it.
     standardize : bool
         Whether b is the slope of a column divided by its standard deviation.
-    folds, seed : int
-        The number of folds in cross-validation, and what decides which rows share one.
+    folds : int
+        The number of folds in cross-validation.
+    seed : int
+        Decides which rows share a fold.
     one_se : bool
         Whether to choose the largest alpha whose error is within one standard error of the least.
 
@@ -213,8 +217,10 @@ class ElasticNet(_Tunable):
         The lasso's share of the penalty, from 0 to 1.
     standardize : bool
         Whether b is the slope of a column divided by its standard deviation.
-    folds, seed : int
-        The number of folds in cross-validation, and what decides which rows share one.
+    folds : int
+        The number of folds in cross-validation.
+    seed : int
+        Decides which rows share a fold.
     one_se : bool
         Whether to choose the largest alpha whose error is within one standard error of the least.
 
