@@ -299,10 +299,13 @@ def test_each_formula_in_a_fading_window(name, source, sources):
         with pytest.raises(gf.GramfitError):
             gf.lm_rolling(case.formula, sources[source], "expanding", **options)
         return
-    table = gf.lm_rolling(case.formula, sources[source], "expanding", **options)
-    expected = answer(case, options, ROWS.assign(w=ROWS.w * 0.5 ** (ROWS.index[::-1] / 50)))
-    close(np.asarray(table)[-1, : len(expected.coef)], expected.coef)
-    close(np.asarray(table["fit"])[-1], expected.fitted.get(len(ROWS) - 1, np.nan))
+    on = "year" if name == "lag" else None  # in the rows' own order, a lag could be a later row
+    order = ROWS.sort_values(on, kind="stable").index if on else ROWS.index
+    table = gf.lm_rolling(case.formula, sources[source], "expanding", on=on, **options)
+    ages = np.argsort(order[::-1])
+    expected = answer(case, options, ROWS.assign(w=ROWS.w * 0.5 ** (ages / 50)))
+    close(np.asarray(table)[order[-1], bool(on) :][: len(expected.coef)], expected.coef)
+    close(np.asarray(table["fit"])[order[-1]], expected.fitted.get(order[-1], np.nan))
 
 
 def by_method(method, case):

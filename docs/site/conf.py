@@ -15,6 +15,7 @@ autodoc_member_order = "bysource"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 smartquotes = False  # quotes and dashes are often code
+strip_signature_backslash = True  # or names such as coef_ lose their underscore
 default_role = "literal"
 
 html_theme = "furo"

@@ -1,8 +1,4 @@
-"""Linear regression with every digit right.
-
-Names load at their first use, so that `gramfit.scratch` needs no third party, a fit to arrays
-imports no Polars, and the command line starts at once.
-"""
+"""Linear regression with every digit right."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -17,6 +13,8 @@ if TYPE_CHECKING:
     from gramfit.estimators.penalised.penalties import ElasticNet, Lasso, Ridge
     from gramfit.model import Model
 
+# Names load at their first use, so that `gramfit.scratch` needs no third party, a fit to arrays
+# imports no Polars, and the command line starts at once.
 _HOMES = {
     **dict.fromkeys(
         ("compare", "fit", "lm", "lm_by", "lm_rolling", "load", "merge", "table"), "api"
