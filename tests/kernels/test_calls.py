@@ -57,11 +57,11 @@ def test_a_number_of_another_kind_is_refused(count):
         kernels.assign_folds(np.arange(4), 0, np.empty(4, np.int32), count)
 
 
-@pytest.mark.parametrize("space", [(), [np.zeros(1)] * 6, (np.zeros(1),) * 6])
-def test_a_tuple_of_another_kind_is_refused(space):
+@pytest.mark.parametrize("arrays", [(), [np.zeros(1)] * 4, (np.zeros(1),) * 4])
+def test_a_tuple_of_another_kind_is_refused(arrays):
     moments = np.zeros((1, 2, 8, 8)), np.zeros((1, 5, 8)), np.zeros(1, np.int64)
-    with pytest.raises(TypeError, match="needs space"):
-        kernels.solve_each(*moments, space, True, np.zeros((0, 0), bool), (), 0, 0)
+    with pytest.raises(TypeError, match="needs arrays"):
+        kernels.solve_each(*moments, True, np.zeros((0, 0), bool), arrays, 0, 0)
 
 
 def test_scratch_space_that_is_not_to_be_had_is_a_memory_error():

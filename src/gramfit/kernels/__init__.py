@@ -105,6 +105,7 @@ if TYPE_CHECKING:
     from gramfit.kernels.source.group_bases import (
         add_products_by_group,
         factor_groups,
+        leverage_complements,
         transform_by_group,
     )
     from gramfit.kernels.source.groups import (

@@ -1,10 +1,12 @@
 """Each group's robust errors equal those of a separate fit, and are withheld where those are."""
 
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import polars as pl
 import pytest
+from oracle import exact_fit
 
 import gramfit as gf
 from gramfit.data import table as tables
@@ -97,6 +99,28 @@ def test_a_cubic_in_the_year_has_its_rounding_added_back(others, options):
     data = sample().with_columns(when=2000 + (pl.col("t") - 1.7e9) / 499)
     data = data.with_columns(when=pl.col("when") - 2010 * (pl.col("store") == "c"))  # harmless
     assert_as_separate_fits(f"y ~ when + I(when^2) + I(when^3) + {others}", data, **options)
+
+
+def exact_hc3(x, y, weights):
+    """For columns of whole numbers or floats, with no intercept."""
+    fit = exact_fit(x, y, weights, intercept=False)
+    x, y, w = (np.vectorize(Fraction, [object])(each) for each in (x, y, weights))
+    influence = x @ np.array(fit[4]) * w[:, None]
+    errors = (y - x @ np.array(fit[3])) / (1 - (influence * x).sum(axis=1))
+    return np.sqrt(((influence * errors[:, None]).astype(float) ** 2).sum(axis=0))
+
+
+@pytest.mark.parametrize("case", ["leverage near 1", "nearly singular"])
+def test_hard_groups_have_the_robust_errors_of_exact_fractions(case):
+    rng = np.random.default_rng(0)
+    x, y, weights = rng.normal(size=(20, 3)), rng.normal(size=20), np.ones(20)
+    if case == "leverage near 1":
+        weights[:3] = 1e9
+    else:
+        x[:, 2] = x[:, 0] - x[:, 1] + 1e-12 * x[:, 2]
+    data = pl.DataFrame(x).with_columns(y=y, w=weights, g=pl.lit(1))
+    found = gf.lm_by("y ~ 0 + .", data, "g", weights="w", errors="HC3")
+    np.testing.assert_allclose(found["std_error"], exact_hc3(x, y, weights), 1e-13)
 
 
 def test_each_group_has_its_own_step_of_time():

@@ -237,7 +237,7 @@ def test_lanes_give_the_bits_of_the_careful_solver(formula, monkeypatch):
 
     def carefully(*arguments):
         """A window that leaves out a column takes the careful way. This one is in the padding."""
-        left_out = np.zeros((len(arguments[1][1]), 13), bool)
+        left_out = np.zeros((len(arguments[2][0]), 13), bool)
         left_out[:, -1] = True
         kernel(*arguments[:8], left_out, *arguments[9:])
 

@@ -1,4 +1,4 @@
-"""The results of many fits, side by side, and the memory in which the kernels make them."""
+"""The results of many fits, side by side."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,6 @@ import numpy as np
 from gramfit import kernels
 from gramfit.inference import definitions
 from gramfit.linalg.least_squares import is_resolved
-
-Workspace = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Fits(NamedTuple):
@@ -85,15 +83,6 @@ def stacked_moments(count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 def moments_bytes(width: int) -> int:
     size = kernels.padded(width)
     return 8 * size * (2 * size + kernels.SCALING_ROWS)
-
-
-def workspace(predictors: int, responses: int) -> Workspace:
-    """The scratch arrays in which the kernels solve one fit after another."""
-    grams, scalings = stacked_moments(1, 1 + predictors + responses)
-    size, zeros = scalings.shape[2], kernels.aligned_zeros
-    pivots, multipliers = zeros(kernels.PIVOT_ROWS, size), zeros(2, size, kernels.LANES)
-    coef, origin = zeros(2, predictors + 2), zeros(kernels.LANES)
-    return grams[0], scalings[0], pivots, multipliers, coef, origin
 
 
 def solving_work(predictors: int) -> float:

@@ -10,7 +10,7 @@ from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, subroutine
 from gramfit.kernels.source.elimination import back_substitute
 from gramfit.kernels.source.exact_columns import Columns, Described, exact_cell, laid_out
-from gramfit.kernels.source.fits import Space
+from gramfit.kernels.source.fit_arrays import Space
 from gramfit.kernels.source.layout import cell
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Ints1D, Out
 
@@ -26,16 +26,18 @@ def keep_estimable(
     Such a row breaks a linear dependence that the fitted rows keep. The rule is that of
     `linalg.collinearity.estimability_test`.
     """
-    upper, scaling, pivots, auxiliary = space[0], space[1], space[2], space[3]
-    width, weight = space[4].shape[1], upper[0, 0, 0]
+    upper, scaling, pivots, auxiliary = space[:4]
+    width, weight = space.width, upper[0, 0, 0]
     per_row = math.sqrt(rows / (weight * residual_share(upper, scaling, intercept)))
     for k in range(1, width - 1):
         if pivots[INVERSE_PIVOT, k] != 0.0:
             continue
         back_substitute(upper, pivots, k, k + 1, auxiliary)
         for at in range(len(asked)):
+            if asked[at] < 0:
+                continue
             gap = allowed = 0.0
-            for i in range((k + 1) * (asked[at] >= 0)):
+            for i in range(k + 1):
                 a, scale = auxiliary[0, i, 0], scale_for(scaling[PEAK, i])
                 gap += a * (exact_cell(points, asked[at], i)[0] - scaling[SHIFT, i]) * scale
                 slack = _SLACK * pivots[COLUMN_NOISE, i] / math.sqrt(weight)

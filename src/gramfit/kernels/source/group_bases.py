@@ -5,13 +5,14 @@ A row's label is the number of its group. A negative one is none.
 
 import numpy as np
 
-from gramfit.kernels.arithmetic import residual_share, scale_for
-from gramfit.kernels.constants import LANES, PEAK, PIVOT_ROWS, SCALING_ROWS, SHIFT
+from gramfit.kernels.arithmetic import DD, residual_share, scale_for
+from gramfit.kernels.constants import INVERSE_PIVOT, LANES, PEAK, PIVOT_ROWS, SHIFT
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import kernel, nonallocating_kernel
+from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel
 from gramfit.kernels.source.elimination import eliminate, regress_on_earlier
-from gramfit.kernels.source.exact_columns import Described, exact_cell, laid_out
-from gramfit.kernels.source.fits import copy_moments, leave_out
+from gramfit.kernels.source.exact_columns import Columns, Described, exact_cell, laid_out
+from gramfit.kernels.source.fit_arrays import copy_moments, fit_space, leave_out
+from gramfit.kernels.source.layout import cell
 from gramfit.kernels.source.signatures import (
     Bools2D,
     Floats1D,
@@ -41,13 +42,14 @@ def factor_groups(
 ) -> None:
     """In each of the `chosen` groups, regress every column on the kept columns before it."""
     multipliers, origins, frames, all_pivots, shares = bases
-    size, count = grams.shape[2], multipliers.shape[2]
-    upper, scaling = np.zeros((2, size, size)), np.empty((SCALING_ROWS, size))
-    pivots, auxiliary = np.empty((PIVOT_ROWS, size)), np.empty((2, size, LANES))
+    count = multipliers.shape[2]
+    width = count + 1
+    space = fit_space(grams.shape[2], width)
+    upper, scaling, pivots, auxiliary = space[:4]
     for group in chosen:
         copy_moments(grams, scalings, group, upper, scaling)
-        leave_out(upper, scaling, left_out, group)
-        shares[group], width = residual_share(upper, scaling, intercept), count + 1
+        leave_out(space, left_out, group)
+        shares[group] = residual_share(upper, scaling, intercept)
         eliminate(
             upper, scaling, pivots, auxiliary, intercept, count - 1, width, 0, width, rows[group]
         )
@@ -58,10 +60,8 @@ def factor_groups(
                 store(multipliers, (group, 0, k, first), load(auxiliary, (0, k, 0)))
                 store(multipliers, (group, 1, k, first), load(auxiliary, (1, k, 0)))
         for k in range(count):
-            frames[group, 0, k], frames[group, 1, k] = (
-                scaling[SHIFT, k],
-                scale_for(scaling[PEAK, k]),
-            )
+            frames[group, 0, k] = scaling[SHIFT, k]
+            frames[group, 1, k] = scale_for(scaling[PEAK, k])
             for i in range(PIVOT_ROWS):
                 all_pivots[group, i, k] = pivots[i, k]
 
@@ -87,15 +87,50 @@ def transform_by_group(
             prefetch(address_of(frames, (later, half, 0)))
             for k in range(count):
                 prefetch(address_of(multipliers, (later, half, k, 0)))
-        for first in range(0, count if group >= 0 else 0, LANES):
-            total = splat(0.0), splat(0.0)
-            for k in range(min(first + LANES, count)):
-                shift, scale = frames[group, 0, k], frames[group, 1, k]
-                high, low = exact_cell(columns, row, k)
-                x = dd.add_term((high * scale, low * scale), (-shift * scale, 0.0))
-                a = load(multipliers, (group, 0, k, first)), load(multipliers, (group, 1, k, first))
-                total = dd.add_term(total, dd.multiply(x, a))
-            store(z, (row, first), (total[0] + total[1]) * load(lengths, (group, first)))
+        if group >= 0:
+            for first in range(0, count, LANES):
+                high, low = _left_over(columns, row, group, multipliers, frames, first)
+                store(z, (row, first), (high + low) * load(lengths, (group, first)))
+
+
+@kernel
+def leverage_complements(
+    described: Described,
+    labels: Ints1D,
+    multipliers: Floats4D,
+    frames: Floats3D,
+    pivots: Floats3D,
+    complements: Out[Floats1D],
+) -> None:
+    """1 - h = 1 - w Σ left² / pivot, in double-double. The weights are described last."""
+    count = multipliers.shape[2]
+    columns, squares = laid_out(described, count + 1), np.empty((2, 1, multipliers.shape[3]))
+    for row in range(len(labels)):
+        group, minus_weight = labels[row], (-cell(columns[0], row, count + 1), 0.0)
+        for first in range(0, count, LANES):
+            left = dd.two_sum(*_left_over(columns, row, group, multipliers, frames, first))
+            dd.set_entries(squares, 0, first, dd.multiply(left, left))
+        total = 1.0, 0.0
+        for k in range(count):
+            inverse = pivots[group, INVERSE_PIVOT, k], pivots[group, INVERSE_PIVOT + 1, k]
+            share = dd.multiply(inverse, dd.entry(squares, 0, k))
+            total = dd.add(total, dd.multiply(minus_weight, share))
+        complements[row] = total[0]
+
+
+@inline
+def _left_over(
+    columns: Columns, row: int, group: int, multipliers: np.ndarray, frames: np.ndarray, first: int
+) -> DD:
+    """What is left of a vector of a row's columns, from `first` on, after the earlier ones."""
+    total = splat(0.0), splat(0.0)
+    for k in range(min(first + LANES, multipliers.shape[2])):
+        shift, scale = frames[group, 0, k], frames[group, 1, k]
+        high, low = exact_cell(columns, row, k)
+        x = dd.add_term((high * scale, low * scale), (-shift * scale, 0.0))
+        a = load(multipliers, (group, 0, k, first)), load(multipliers, (group, 1, k, first))
+        total = dd.add_term(total, dd.multiply(x, a))
+    return total
 
 
 @nonallocating_kernel

@@ -22,7 +22,6 @@ from gramfit.kernels.constants import (
     FIT_RANK,
     FIT_RCOND,
     FIT_RESIDUAL_NORM,
-    FIT_TOLERANCE,
     FIT_WEIGHT,
     FLOAT64_ROUNDING,
     LANES,
@@ -35,6 +34,7 @@ from gramfit.kernels.constants import (
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import allocating, inline, subroutine
 from gramfit.kernels.source.elimination import TINY, multiplier
+from gramfit.kernels.source.fit_arrays import Results
 from gramfit.kernels.source.vector import (
     above,
     address_of,
@@ -49,6 +49,7 @@ from gramfit.kernels.source.vector import (
 # The scratch (upper, auxiliary, columns). Each has a last axis with a place for each lane.
 Lanes = tuple[np.ndarray, np.ndarray, np.ndarray]
 
+_ALL = (1 << LANES) - 1
 _WIDEST = 64  # columns: a vector of larger factors would leave the cache
 
 # The rows of `columns`. The first five are as in `scaling` and `pivots`.
@@ -58,7 +59,7 @@ _SHIFT, _NOISE, _SAFE_NORM, _CENTRED_SQUARES, _INVERSE, _INVERSE_LOW, _VARIANCE,
 @allocating
 def lane_space(width: int) -> Lanes:
     """Room for fits whose moments have so many columns, unless that is too many."""
-    width *= width <= _WIDEST
+    width = width if width <= _WIDEST else 0
     upper, auxiliary = np.empty((2, width, width, LANES)), np.empty((2, width, LANES))
     return upper, auxiliary, np.empty((_SPARE + 1, width, LANES))
 
@@ -70,19 +71,18 @@ def solve_lanes(
     wanted: int,
     lanes: Lanes,
     intercept: bool,
-    results: tuple[np.ndarray, ...],
+    results: Results,
     lows: np.ndarray,
     first: int,
 ) -> int:
     """Solve those of the `wanted` moments that are plain, and return which they were."""
     upper, auxiliary, columns = lanes
-    estimates, errors, figures = results[0][0], results[1], results[2]
+    estimates, errors, figures = results.estimates[0], results.unit_errors, results.figures
     response = len(estimates)
     if not (wanted and upper.shape[1]):
         return 0
     plain = wanted & _gather(grams, scalings, upper, columns, intercept)
-    independent, tolerance = _eliminate(upper, columns, intercept)
-    plain &= independent
+    plain &= _eliminate(upper, columns, intercept)
     if not plain:
         return 0
     spare = columns[_SPARE, 0]
@@ -99,7 +99,6 @@ def solve_lanes(
     _write(figures, FIT_WEIGHT, first, dd.entry(upper, 0, 0)[0], plain, spare)
     _write(figures, FIT_RANK, first, splat(response - 1.0 + intercept), plain, spare)
     _write(figures, FIT_RCOND, first, splat(ONE_PASS_RCOND), plain, spare)
-    _write(figures, FIT_TOLERANCE, first, tolerance, plain, spare)
     _write(figures, FIT_RESIDUAL_NORM, first, square_root(squares), plain, spare)
     _write(figures, FIT_NOISE, first, noise, plain, spare)
     if len(errors):
@@ -128,14 +127,17 @@ def _gather(
     weight = dd.entry(upper, 0, 0)[0]
     ordinary = above(weight, MIN_WEIGHT) & above(dd.entry(upper, width - 1, width - 1)[0], TINY)
     for j in range(width):
-        squares, shift, epsilon = abs(dd.entry(upper, j, j)[0]), splat(0.0), splat(0.0)
+        squares, shift = abs(dd.entry(upper, j, j)[0]), splat(0.0)
+        epsilon = earlier = splat(0.0)
         if j:
+            earlier = _across(scalings, (0, EARLIER_SQUARES, j))
             shift, peak = _across(scalings, (0, SHIFT, j)), _across(scalings, (0, PEAK, j))
             epsilon = _across(scalings, (0, EPSILON, j))
             ordinary &= above(peak, 2.0**-100) & above(2.0**100, peak)
             ordinary &= above(1 / ROUNDED_INTEGERS, peak) | ~above(epsilon, 0.0)
-            ordinary &= -1 if intercept else ~above(abs(shift), 0.0)
-        noise = square_root(squares + _across(scalings, (0, EARLIER_SQUARES, j)) * (1.0 * (j > 0)))
+            if not intercept:
+                ordinary &= ~above(abs(shift), 0.0)
+        noise = square_root(squares + earlier)
         norm = noise + abs(shift) * square_root(weight)  # at least that of the column as it came
         rounding = larger(splat(FLOAT64_ROUNDING), 4.0 * epsilon) * norm
         store(columns, (_SHIFT, j, 0), shift)
@@ -146,15 +148,14 @@ def _gather(
 
 
 @inline
-def _eliminate(upper: np.ndarray, columns: np.ndarray, intercept: bool) -> tuple[int, Any]:
-    """`eliminate`, keeping every column. Returns where that is right, and the least tolerances."""
-    width, independent, tolerance = upper.shape[1], -1, splat(1.0)
+def _eliminate(upper: np.ndarray, columns: np.ndarray, intercept: bool) -> int:
+    """`eliminate`, keeping every column. Returns the lanes in which that is right."""
+    width, independent = upper.shape[1], _ALL
     for k in range(1 - intercept, width - 1):
         pivot, safe = dd.entry(upper, k, k), load(columns, (_SAFE_NORM, k, 0))
         share = pivot[0] / load(columns, (_CENTRED_SQUARES, k, 0))
         independent &= above(pivot[0], TINY) & above(square_root(pivot[0]), safe)
         independent &= above(share, NEARLY_COLLINEAR)
-        tolerance = -larger(-tolerance, -share)
         high, low = dd.reciprocal(pivot)
         store(columns, (_INVERSE, k, 0), high)
         store(columns, (_INVERSE_LOW, k, 0), low)
@@ -166,7 +167,7 @@ def _eliminate(upper: np.ndarray, columns: np.ndarray, intercept: bool) -> tuple
                 dd.add_to_entry(upper, i, j, dd.multiply(factor, dd.entry(upper, k, j)))
             if k == 0:
                 store(columns, (_CENTRED_SQUARES, i, 0), dd.entry(upper, i, i)[0])
-    return independent, tolerance
+    return independent
 
 
 @inline
@@ -209,7 +210,7 @@ def _write(
     table: np.ndarray, row: int, first: int, values: Any, which: int, spare: np.ndarray
 ) -> None:
     """Put some lanes of `values` in a row of `table`, where lane 0 belongs in column `first`."""
-    if which == (1 << LANES) - 1:
+    if which == _ALL:
         store(table, (row, first), values)
         return
     store(spare, 0, values)

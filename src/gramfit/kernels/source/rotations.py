@@ -19,7 +19,6 @@ from gramfit.kernels.constants import (
     FIT_RANK,
     FIT_RCOND,
     FIT_RESIDUAL_NORM,
-    FIT_TOLERANCE,
     FIT_WEIGHT,
     FRACTION,
     INVERSE_PIVOT,
@@ -33,7 +32,8 @@ from gramfit.kernels.constants import (
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import inline, subroutine
 from gramfit.kernels.source.elimination import eliminate
-from gramfit.kernels.source.fits import Results, Space, mark_roles, write_errors, write_estimates
+from gramfit.kernels.source.fit_arrays import Results, Space, is_left_out
+from gramfit.kernels.source.fits import mark_roles, write_errors, write_estimates
 
 _NEGLIGIBLE = 1e-290  # a term of a pivot, far below `elimination.TINY`
 _ROUNDING = 1e-30  # what rotations leave of terms that cancel, over the root of their number
@@ -162,13 +162,14 @@ def choose_rank(
 ) -> tuple[int, float]:
     """Turn the factor in `space` into what `eliminate` makes of moments, by the same rules.
 
-    Returns the rank and the least tolerance. `left_out` is as for `solve_one`.
+    Returns the rank and the least tolerance.
     """
-    upper, scaling, pivots, auxiliary, coef = space[0], space[1], space[2], space[3], space[4]
-    width, weight = coef.shape[1], dd.entry(upper, 0, 0)
+    upper, scaling, pivots, auxiliary, coef = space[:5]
+    width, weight = space.width, dd.entry(upper, 0, 0)
     if not intercept:
         _take_row(upper, 0, z)
-    # For the first step, `eliminate` reads the Gram matrix's first row and diagonal.
+    # The first step of `eliminate` reads the Gram matrix's first row and diagonal, so those are
+    # made here, about the means. Meanwhile D waits in `coef`.
     for j in range(width - 1, 0, -1):
         coef[0, j], coef[1, j] = dd.entry(upper, j, j)
         centre = upper[0, 0, j] * intercept
@@ -188,7 +189,7 @@ def choose_rank(
             _rotate(upper, width, k, weight, z)
         weight = _take_row(upper, k, z)
         _times_pivot(upper, k, width)
-        if k < width - 1 and not (len(left_out) and left_out[fit, k - 1]):
+        if k < width - 1 and not is_left_out(left_out, fit, k):
             kept, _, least = eliminate(
                 upper, scaling, pivots, auxiliary, intercept, k, width, k, k + 1, rows - rank
             )
@@ -214,21 +215,21 @@ def solve_factor(
     z: np.ndarray,
 ) -> None:
     """`solve_one` for a factor. Its fit needs no refining."""
-    figures = results[2]
+    figures = results.figures
     rank, tolerance = choose_rank(space, intercept, rows, left_out, fit, z)
-    figures[FIT_WEIGHT, fit], figures[FIT_RCOND, fit] = space[0][0, 0, 0], ONE_PASS_RCOND
-    figures[FIT_RANK, fit], figures[FIT_TOLERANCE, fit] = rank, tolerance
+    figures[FIT_WEIGHT, fit], figures[FIT_RCOND, fit] = space.upper[0, 0, 0], ONE_PASS_RCOND
+    figures[FIT_RANK, fit] = rank
     write_estimates(space, rank < rows, results, fit)
     write_errors(space, results, fit)
     _without_rounding(space, rows, results, fit)
-    if rank < results[0].shape[1] - 1 + intercept or tolerance < NEARLY_COLLINEAR:
-        mark_roles(space, space[4][0], left_out, results[3], fit)
+    if rank < space.width - 2 + intercept or tolerance < NEARLY_COLLINEAR:
+        mark_roles(space, left_out, results.roles, fit)
 
 
 @inline
 def _without_rounding(space: Space, rows: int, results: Results, fit: int) -> None:
     """Set to zero what is only our own rounding, so that a perfect fit shows as one."""
-    scaling, coef, estimates, figures = space[1], space[4], results[0][0], results[2]
+    estimates, figures = results.estimates[0], results.figures
     size = _norm(space, len(estimates))
     for k in range(len(estimates)):
         if not math.isnan(estimates[k, fit]):
@@ -238,15 +239,15 @@ def _without_rounding(space: Space, rows: int, results: Results, fit: int) -> No
         return
     figures[FIT_RESIDUAL_NORM, fit] = 0.0
     for k in range(len(estimates)):
-        unit_error = math.sqrt(coef[0, k]) * scale_for(scaling[PEAK, k])
-        # Its error could make it, and no fitted value in float64 would miss it.
+        unit_error = math.sqrt(space.variances[k]) * scale_for(space.scaling[PEAK, k])
+        # It is zero if rounding could explain it, and the fitted values would barely change.
         if abs(estimates[k, fit]) <= min(error * unit_error, 2.0**-53 * size / _norm(space, k)):
-            estimates[k, fit] = coef[1, k] = 0.0
+            estimates[k, fit] = space.coef[1, k] = 0.0
 
 
 @inline
 def _norm(space: Space, j: int) -> float:
     """Of a column about zero, in its own units."""
-    scaling, weight = space[1], space[0][0, 0, 0]
-    spread = space[2][COLUMN_NOISE, j] / scale_for(scaling[PEAK, j])
+    scaling, weight = space.scaling, space.upper[0, 0, 0]
+    spread = space.pivots[COLUMN_NOISE, j] / scale_for(scaling[PEAK, j])
     return spread + abs(scaling[SHIFT, j]) * math.sqrt(weight)

@@ -13,6 +13,7 @@ Hard windows are *rotated*: the same steps are taken with the factors of `rotati
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,8 @@ from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import inline, kernel, subroutine
 from gramfit.kernels.source.elimination import eliminate
 from gramfit.kernels.source.exact_columns import Columns, Described, exact_cell, laid_out
-from gramfit.kernels.source.fits import Results, Space, copy_moments, solve_several
+from gramfit.kernels.source.fit_arrays import ResultArrays, Results, Space, copy_moments, fit_space
+from gramfit.kernels.source.fits import solve_several
 from gramfit.kernels.source.forecasts import keep_estimable
 from gramfit.kernels.source.lanes import lane_space
 from gramfit.kernels.source.layout import cell
@@ -43,12 +45,29 @@ from gramfit.kernels.source.rotations import (
 )
 from gramfit.kernels.source.signatures import Bools2D, Floats1D, Floats2D, Ints1D, Ints2D, Out
 
-Windows = tuple[Ints1D, Ints1D, Ints1D, Ints1D, Floats1D]  # order, starts, stops, eras and fades
-Rows = tuple[Columns, int, np.ndarray, np.ndarray, bool]  # columns, width, order, eras, rotated
-
 # The scratch places among the moments, between WINDOW_EMPTY and WINDOW_STACK.
 _AFTER = 1  # the rows after the anchor
 _ROW = 2  # one row, as it came and as it is summed
+
+
+class Rows(NamedTuple):
+    """The rows, and how they are summed. A window counts them in this `order`."""
+
+    columns: Columns  # the weights come last
+    width: int
+    order: np.ndarray
+    eras: np.ndarray  # empty without a half-life
+    intercept: bool
+    rotated: bool
+
+
+class Position(NamedTuple):
+    """How far the sliding has come."""
+
+    earliest: int  # the first row that the stack can reach
+    anchor: int
+    end: int  # of the rows after the anchor
+    checkpoint: int  # the one from which the stack was filled
 
 
 @kernel
@@ -68,88 +87,83 @@ def window_starts(times: Ints1D, limits: Ints1D, starts: Out[Ints1D]) -> None:
 @kernel
 def solve_windows(
     described: Described,
-    windows: Windows,
+    sequence: tuple[Ints1D, Ints1D],
+    windows: tuple[Ints1D, Ints1D, Floats1D],
     rotated: bool,
     stack: Stack,
     depth: int,
     batch: Stack,
-    space: Space,
     intercept: bool,
     left_out: Bools2D,
-    results: Results,
+    arrays: ResultArrays,
     lows: Out[Floats2D],
     points: Described,
     asked: Out[Ints2D],
 ) -> None:
     """Solve each window of rows order[start:stop]. The stops don't decrease.
 
-    The weights are described last. The `stack` holds `depth` moments, and for longer windows is
-    refilled from checkpoints, which keep every `depth`th. `batch` holds those solved together.
-    Any of these may have no rows: the eras and fades, `lows` (see `solve_several`) and `asked`,
-    which has a row for each window (see `keep_estimable`).
+    `sequence` is the rows' order and eras, and `windows` their starts, stops and fades. The `stack`
+    holds `depth` moments, and for longer windows is refilled from checkpoints, which keep every
+    `depth`th. `batch` holds those that are solved together. Any of these may have no rows: the eras
+    and fades, `lows` (see `solve_several`) and `asked` (see `keep_estimable`).
     """
-    order, starts, _, eras, _ = windows
-    width, figures, (grams, scalings), z = space[4].shape[1], results[2], batch, stack[0][_ROW]
-    rows = laid_out(described, width), width, order, eras, rotated
-    spaces, asking = (space, lane_space(width)), laid_out(points, width)
-    sizes, state = np.empty(len(grams), np.intp), (0, -1, 0, -1)
-    for first in range(0, len(starts), len(grams)):
-        count = min(len(grams), len(starts) - first)
-        state, extreme = _fill(
-            rows, windows, stack, depth, intercept, state, batch, sizes[:count], first
-        )
+    results, (order, eras), (grams, scalings) = Results(*arrays), sequence, batch
+    width, figures, z = len(results.roles) + 1, results.figures, stack[0][_ROW]
+    rows = Rows(laid_out(described, width), width, order, eras, intercept, rotated)
+    space, lanes = fit_space(grams.shape[2], width), lane_space(width)
+    point_columns, lengths = laid_out(points, width), np.empty(len(grams), np.intp)
+    position = Position(0, -1, 0, -1)
+    for first in range(0, figures.shape[1], len(grams)):
+        count = min(len(grams), figures.shape[1] - first)
+        sizes = lengths[:count]
+        position, extreme = _fill(rows, windows, stack, depth, position, batch, sizes, first)
         if rotated:
             for at in range(count):
-                copy_moments(grams, scalings, at, space[0], space[1])
+                copy_moments(grams, scalings, at, space.upper, space.scaling)
                 solve_factor(space, intercept, sizes[at], left_out, results, first + at, z)
                 for k in range(len(lows)):
-                    lows[k, first + at] = space[4][1, k]
+                    lows[k, first + at] = space.coef[1, k]
         else:
-            filled = sizes[:count]
-            some, units = grams[:count], scalings[:count]
-            solve_several(some, units, filled, spaces, intercept, left_out, results, lows, first)
-        for at in range(count if extreme or len(asked) else 0):
+            spaces, some, units = (space, lanes), grams[:count], scalings[:count]
+            solve_several(some, units, sizes, spaces, intercept, left_out, results, lows, first)
+        for at in range(count):
             rank = figures[FIT_RANK, first + at]
             if extreme >> at & 1 and not math.isnan(rank):  # it is left for rotations
                 figures[FIT_RCOND, first + at] = figures[FIT_NOISE, first + at] = 0.0
             elif len(asked) and rank < width - 2 + intercept:
-                copy_moments(grams, scalings, at, space[0], space[1])
-                _factorise(space, rotated, intercept, sizes[at], left_out[:0], z)
-                keep_estimable(space, intercept, sizes[at], asking, asked[first + at])
+                # With no column left out, a row at a missing reference level breaks a dependence.
+                copy_moments(grams, scalings, at, space.upper, space.scaling)
+                _factorise(rows, space, sizes[at], left_out[:0], z)
+                keep_estimable(space, intercept, sizes[at], point_columns, asked[first + at])
 
 
 @inline
-def _factorise(
-    space: Space, rotated: bool, intercept: bool, rows: int, left_out: np.ndarray, z: np.ndarray
-) -> None:
-    upper, scaling, pivots, auxiliary = space[0], space[1], space[2], space[3]
-    width = space[4].shape[1]
-    if rotated:
-        choose_rank(space, intercept, rows, left_out, 0, z)
+def _factorise(rows: Rows, space: Space, size: int, left_out: np.ndarray, z: np.ndarray) -> None:
+    upper, scaling, pivots, auxiliary = space[:4]
+    width, intercept = rows.width, rows.intercept
+    if rows.rotated:
+        choose_rank(space, intercept, size, left_out, 0, z)
     else:
-        eliminate(upper, scaling, pivots, auxiliary, intercept, width - 2, width, 0, width, rows)
+        eliminate(upper, scaling, pivots, auxiliary, intercept, width - 2, width, 0, width, size)
 
 
 @subroutine
 def _fill(
     rows: Rows,
-    windows: Windows,
+    windows: tuple[np.ndarray, np.ndarray, np.ndarray],
     stack: Stack,
     depth: int,
-    intercept: bool,
-    state: tuple[int, int, int, int],
+    position: Position,
     batch: Stack,
     sizes: np.ndarray,
     first: int,
-) -> tuple[tuple[int, int, int, int], int]:
+) -> tuple[Position, int]:
     """Put the moments of the windows from `first` on in `batch`, and their lengths in `sizes`.
 
-    The state is the earliest row that the stack can reach, the anchor, the end of the rows after
-    it, and the checkpoint from which the stack was filled. Returns the new state, and a bit for
-    each window with a column too large or too small for `plain_sums`.
+    Also returns a bit for each window with a column too large or too small for `plain_sums`.
     """
-    _, starts, stops, eras, fades = windows
-    earliest, anchor, end, filled = state
+    (starts, stops, fades), eras = windows, rows.eras
+    earliest, anchor, end, filled = position
     checkpoints, extreme = WINDOW_STACK + depth, 0
     for at in range(len(sizes)):
         start, stop = starts[first + at], stops[first + at]
@@ -159,7 +173,7 @@ def _fill(
             continue
         if not earliest <= start <= anchor:
             earliest, anchor, end, filled = start, stop - 1, stop, -1
-            _set_anchor(rows, stack, depth, intercept, start, anchor)
+            _set_anchor(rows, stack, depth, start, anchor)
         checkpoint = 0 if anchor - start < depth else (anchor - start) // depth
         top = anchor - checkpoint * depth
         if checkpoint != filled:
@@ -176,38 +190,36 @@ def _fill(
         extreme |= _merge(rows, stack, place, share, batch, at) << at
         if len(eras):
             _fade(rows, batch, at, fades[first + at])
-    return (earliest, anchor, end, filled), extreme
+    return Position(earliest, anchor, end, filled), extreme
 
 
 @subroutine
-def _set_anchor(
-    rows: Rows, stack: Stack, depth: int, intercept: bool, start: int, anchor: int
-) -> None:
+def _set_anchor(rows: Rows, stack: Stack, depth: int, start: int, anchor: int) -> None:
     """Measure from a new anchor, and sum the checkpoints from there back to `start`."""
-    (layout, _), width, order, _, rotated = rows
     grams, scalings = stack
-    for j in range(1, width):
-        x = cell(layout, order[anchor], j)
-        scalings[WINDOW_EMPTY, SHIFT, j] = x * (intercept and not rotated)
+    for j in range(1, rows.width):
+        x = cell(rows.columns[0], rows.order[anchor], j)
+        scalings[WINDOW_EMPTY, SHIFT, j] = x if rows.intercept and not rows.rotated else 0.0
         scalings[WINDOW_EMPTY, PEAK, j] = abs(x)
     place = WINDOW_STACK + depth
     copy_moments(grams, scalings, WINDOW_EMPTY, grams[_AFTER], scalings[_AFTER])
     copy_moments(grams, scalings, WINDOW_EMPTY, grams[place], scalings[place])
     for top in range(anchor, start + depth - 1, -depth):
-        place += 1
+        source, place = place, place + 1
         for row in range(top, top - depth, -1):
-            _add(rows, stack, place - (row == top), place, row, anchor)
+            _add(rows, stack, source, place, row, anchor)
+            source = place
 
 
 @inline
 def _add(rows: Rows, stack: Stack, source: int, target: int, at: int, latest: int) -> None:
     """Make `target` the `source` and row order[at]. Both are in the era of row order[latest]."""
-    columns, width, order, eras, rotated = rows
-    (grams, scalings), row, z = stack, order[at], stack[0][_ROW]
+    grams, scalings = stack
+    columns, width, row, z = rows.columns, rows.width, rows.order[at], grams[_ROW]
     for j in range(width):
         dd.set_entry(z, 0, j, exact_cell(columns, row, j))
-    weight = cell(columns[0], row, width) * _halved(eras, at, latest)
-    if rotated:
+    weight = cell(columns[0], row, width) * _halved(rows.eras, at, latest)
+    if rows.rotated:
         copy_moments(grams, scalings, source, grams[target], scalings[target])
         rotate_row(grams[target], scalings[target], width, weight, z)
     else:
@@ -217,8 +229,8 @@ def _add(rows: Rows, stack: Stack, source: int, target: int, at: int, latest: in
 @inline
 def _merge(rows: Rows, stack: Stack, place: int, share: float, batch: Stack, at: int) -> bool:
     """Put in the batch the rows after the anchor, and some of the stack's times `share`."""
-    (grams, scalings), width, rotated = stack, rows[1], rows[4]
-    if not rotated:
+    (grams, scalings), width = stack, rows.width
+    if not rows.rotated:
         return merge_sums(stack, place, share, _AFTER, width, batch, at)
     factor, scaling = batch[0][at], batch[1][at]
     copy_moments(grams, scalings, _AFTER, factor, scaling)
@@ -228,11 +240,10 @@ def _merge(rows: Rows, stack: Stack, place: int, share: float, batch: Stack, at:
 
 @inline
 def _fade(rows: Rows, stack: Stack, place: int, share: float) -> None:
-    width, rotated = rows[1], rows[4]
-    if rotated:
-        fade_factor(stack[0][place], stack[1][place], width, share)
+    if rows.rotated:
+        fade_factor(stack[0][place], stack[1][place], rows.width, share)
     else:
-        fade_sums(stack, place, width, share)
+        fade_sums(stack, place, rows.width, share)
 
 
 @inline

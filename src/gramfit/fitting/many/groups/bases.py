@@ -44,6 +44,25 @@ class Bases(NamedTuple):
         list(in_order(lambda span: kernels.transform_by_group(*arrays, *span), spans))
         return z
 
+    def leverage_complements(self, dense: DenseRows, labels: np.ndarray) -> np.ndarray:
+        """1 - h for each row, with every digit however near h is to 1."""
+        dense, complements = dense.with_weights(), np.empty(dense.size)
+        arrays = self.multipliers, self.frames, self.pivots
+        kernels.leverage_complements(dense.described(), labels, *arrays, complements)
+        return complements
+
+    def reorthogonalise(self, groups: np.ndarray, products: np.ndarray) -> None:
+        """Make some groups' z orthonormal, in place, given their Σ w z zᵀ = L Lᵀ: z ← z L⁻ᵀ."""
+        count, lengths = products.shape[1], np.sqrt(self.inverse_pivots[groups])
+        identity, is_dropped = np.eye(count), (lengths == 0)[:, None]
+        lower = np.linalg.cholesky(products + identity * is_dropped)
+        change = np.linalg.inv(lower).swapaxes(1, 2) - identity
+        change *= lengths[:, :, None] / np.where(is_dropped, 1.0, lengths[:, None])
+        high, low = self.multipliers[groups, :, :, :count].swapaxes(0, 1)
+        moved = kernels.dd_add((high, low), (high @ change, 0.0))
+        self.multipliers[groups, :, :, :count] = np.stack(moved, axis=1)
+        self.origins[groups, :count] += (self.origins[groups, None, :count] @ change)[:, 0]
+
 
 def group_bases(problems: Problems, wanted: np.ndarray) -> Bases:
     """Those of the groups in the mask `wanted`; zeros for the rest."""

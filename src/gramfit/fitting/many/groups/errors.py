@@ -15,6 +15,8 @@ from gramfit.inference.covariance.base import SandwichEstimator
 from gramfit.inference.covariance.clustered import Clustered
 from gramfit.inference.sandwich import tag_powers, tagged_directions
 
+_OBLIQUE_RCOND = 1e-8  # z is orthonormal to 30 + 2 log₁₀(rcond) digits
+
 
 class RobustErrors(NamedTuple):
     std_errors: np.ndarray  # by column and group
@@ -31,11 +33,13 @@ def robust_errors(
     n = fits.observations(groups.rows, frequency)
     df = fits.df_resid(n)
     sigma = definitions.sigma(fits.residual_norm, df)
-    if not (wanted := fits.is_solved & (sigma > 0)).any():
+    wanted = fits.is_solved & (sigma > 0)
+    if not wanted.any():
         return RobustErrors(fits.std_errors(df), df, {})
     bases = group_bases(groups.problems, wanted)
     coef = exact_coefficients(groups.problems, fits)
     scores = GroupScores(groups, bases, coef, sigma, n, df, frequency)
+    scores.reorthogonalise(wanted & (fits.rcond < _OBLIQUE_RCOND))
     meats, df_tests, undefined, repaired = meats_of(estimator, scores, wanted)
     defined = wanted & ~np.any([np.zeros_like(wanted), *undefined.values()], axis=0)
 
@@ -79,9 +83,9 @@ def _blind_directions(
     found = []
     for way in estimator.ways():
         squares: Any = 0.0
-        for part, labels, z, _, weights in scores.read(singular):
-            powers = tag_powers(way, part, scores.frequency)
-            squares += np.array([scores.products(labels, z, weights * power) for power in powers])
+        for some in scores.read(singular):
+            powers = some.weights * tag_powers(way, some.part, scores.frequency)
+            squares += np.array([scores.products(some.labels, some.z, power) for power in powers])
         vectors, is_blind = tagged_directions(*squares[:, singular])
         found.append(np.zeros_like(squares[0]))
         found[-1][singular] = vectors * is_blind[:, :, None]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.fitting.many.groups.periods import own_periods
 from gramfit.fitting.many.groups.scores import GroupScores
@@ -54,12 +55,14 @@ def meats_of(estimator: SandwichEstimator[Any], scores: GroupScores, wanted: np.
 def _heteroskedastic(estimator: HC0, scores: GroupScores, wanted: np.ndarray) -> Meats:
     total: Any = 0.0
     has_full_leverage = np.zeros_like(wanted)
-    for _, labels, z, errors, weights in scores.read(wanted):
-        leverage = np.einsum("ij,ij->i", z, z) if estimator.leverage_power else None
-        factors, full = estimator.row_factors(errors, weights, leverage, scores.frequency)
-        has_full_leverage[labels[full]] = True
-        z *= factors[:, None]
-        total += scores.products(labels, z)
+    least = 1 - kernels.FULL_LEVERAGE
+    for some in scores.read(wanted):
+        factors = some.errors * (np.sqrt(some.weights) if scores.frequency else some.weights)
+        if estimator.leverage_power:
+            complements = scores.leverage_complements(some)
+            has_full_leverage[some.labels[complements < least]] = True
+            factors /= np.maximum(complements, least) ** estimator.leverage_power
+        total += scores.products(some.labels, np.multiply(some.z, factors[:, None], out=some.z))
     correction = np.reshape(estimator.correction(scores.n, scores.df_resid), (-1, 1, 1))
     undefined = {f"{estimator.undefined_at('A row')}.": has_full_leverage}
     return Meats(total * correction, scores.df_resid, undefined)
@@ -90,9 +93,8 @@ def _clustered(estimator: Clustered, scores: GroupScores, wanted: np.ndarray) ->
     undefined = {
         estimator.too_few(way): (least == 1) & (scarcest == way) for way in range(len(ways))
     }
-    total *= np.where(least > 1, cluster_correction(least, scores.n, scores.df_resid), 0.0)[
-        :, None, None
-    ]
+    correction = np.where(least > 1, cluster_correction(least, scores.n, scores.df_resid), 0.0)
+    total *= correction[:, None, None]
     meats, repaired = semi_definite(total) if len(ways) > 1 else (total, False)
     return Meats(meats, np.maximum(least - 1, 0), undefined, repaired)
 

@@ -8,7 +8,7 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.fitting.many.dense_rows import DenseRows
-from gramfit.fitting.many.fits import Fits, empty_fits, solving_work, some_of, workspace
+from gramfit.fitting.many.fits import Fits, empty_fits, solving_work, some_of
 from gramfit.fitting.many.groups.moments import (
     GroupMoments,
     Labelled,
@@ -37,8 +37,7 @@ def solve_groups(problems: Problems) -> Fits:
     fits = empty_fits(len(rows), predictors, responses)
 
     def fill(span: tuple[int, int]) -> None:
-        space = workspace(predictors, responses)
-        kernels.solve_each(grams, scalings, rows, space, intercept, left_out, fits[:], *span)
+        kernels.solve_each(grams, scalings, rows, intercept, left_out, fits[:], *span)
 
     list(in_order(fill, row_ranges(len(rows), solving_work(predictors))))
     return fits

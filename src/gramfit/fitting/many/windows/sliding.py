@@ -21,7 +21,6 @@ from gramfit.fitting.many.fits import (
     solving_work,
     some_of,
     stacked_moments,
-    workspace,
 )
 from gramfit.fitting.many.windows.bounds import Bounds
 
@@ -106,12 +105,12 @@ def _slide(windows: Windows, rotated: bool) -> Solved:
     asked = windows.asked.copy()
     kernels.solve_windows(
         dense.described(),
-        (bounds.order, bounds.starts, bounds.stops, bounds.decay.eras, bounds.decay.fades),
+        (bounds.order, bounds.decay.eras),
+        (bounds.starts, bounds.stops, bounds.decay.fades),
         rotated,
         (grams, scalings),
         depth,
         stacked_moments(kernels.LANES if cached else 1, width),
-        workspace(dense.predictors, 1),
         windows.intercept,
         windows.left_out,
         fits[:],
