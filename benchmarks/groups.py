@@ -57,6 +57,7 @@ def by_group(rows, columns, groups, text=False, in_order=False):
         f"{rows:,} x {columns}, {groups:,} groups{', text keys' * text}{', sorted' * in_order}",
         partial(gf.lm_by, formula, frame, "key"),
         {name: partial(peer, frame) for name, peer in peers.items()},
+        tries=2,
     )
 
 
@@ -67,25 +68,32 @@ def rolling(rows, columns, window):
         f"{rows:,} x {columns}, window {window:,}",
         partial(gf.lm_rolling, formula, frame, window),
         {name: partial(peer, frame, window) for name, peer in peers.items()},
+        tries=2,
     )
 
 
 def main():
     heading("Groups and windows")
-    for shape in [(1_000_000, 5, 10_000), (1_000_000, 5, 50), (500_000, 17, 1_000)]:
+    for shape in [(1_000_000, 5, 10_000), (1_000_000, 5, 50)]:
         by_group(*shape)
         by_group(*shape, in_order=True)
     by_group(1_000_000, 5, 10_000, text=True)
-    for shape in [(1_000_000, 1, 200_000), (10_000, 3, 10), (200, 3, 5)]:
+    for shape in [(500_000, 17, 1_000), (200_000, 1, 40_000), (30_000, 5, 20), (200, 3, 5)]:
         by_group(*shape)
-    rolling(1_000_000, 5, 250)
-    rolling(100_000, 17, 500)
-    for shape in [(1_000_000, 1, 60), (200, 3, 30)]:
+    for shape in [(1_000_000, 5, 250), (50_000, 17, 500), (10_000, 50, 250), (10_000, 100, 500)]:
         rolling(*shape)
+    rolling(200, 3, 30)
+
     frame, formula = table(1_000_000, 5)
-    windows = (25, 250, 2_500, 25_000, 250_000, "expanding")
-    times = [f"{w}: {ms(seconds(partial(gf.lm_rolling, formula, frame, w)))}" for w in windows]
+    fits = {w: partial(gf.lm_rolling, formula, frame, w) for w in (25, 2_500, 250_000, "expanding")}
+    times = [f"{window}: {ms(seconds(fit, 0.3))}" for window, fit in fits.items()]
     print(f"\n1,000,000 x 5 by the window's length. {'; '.join(times)}.")
+
+    frame, formula = table(200, 3)
+    frame = frame.with_columns(key=pl.int_range(200) % 4, day=pl.int_range(200).cast(pl.Date))
+    options = {"by": "key", "on": "day", "halflife": "10d", "statistics": True}
+    time = seconds(partial(gf.lm_rolling, formula, frame, 30, **options), 0.3)
+    print(f"\n200 x 3 in windows with {', '.join(options)}: {ms(time)}.")
 
 
 if __name__ == "__main__":

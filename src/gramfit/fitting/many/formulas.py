@@ -15,10 +15,8 @@ def refuse_parts(formula: str, fits: str) -> None:
             "fit each set of rows by itself, with `where`."
         )
     for node in parsed.predictors.walk():
-        if (
-            isinstance(factor := function_of(node), Factor)
-            and factor.contrast(call_of(node)) == SUM
-        ):
+        function = function_of(node)
+        if isinstance(function, Factor) and function.contrast(call_of(node)) == SUM:
             raise node.error(
                 f"{fits} can't use sum coding, whose columns would change their meaning wherever "
                 "a level is absent. Leave out `contrasts`."

@@ -40,7 +40,8 @@ def fit_by_group(
     predict: object = None,
 ) -> pl.DataFrame:
     """The table of `lm_by`."""
-    if not (keys := key_names(by)):
+    keys = key_names(by)
+    if not keys:
         raise GramfitError("by needs the name of a column, or a list of names.")
     refuse_parts(formula, "Groups")
     reading = new_reading = read_options(read)

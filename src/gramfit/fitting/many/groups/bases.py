@@ -19,7 +19,7 @@ class Bases(NamedTuple):
     """
 
     multipliers: np.ndarray  # high and low parts, by column and by the column regressed
-    origins: np.ndarray
+    origins: np.ndarray  # the multipliers of the ones, for columns that aren't shifted
     frames: np.ndarray  # the columns' shifts, and their scales
     pivots: np.ndarray
     shares: np.ndarray  # of `kernels.residual_share`
@@ -31,6 +31,13 @@ class Bases(NamedTuple):
     @property
     def inverse_pivots(self) -> np.ndarray:
         return self.pivots[:, kernels.INVERSE_PIVOT]
+
+    def inverse_roots(self) -> np.ndarray:
+        """Each group's R⁻¹, where RᵀR = XᵀWX, for columns that are scaled but not shifted."""
+        count = self.multipliers.shape[2]
+        roots = self.multipliers[:, 0, :, :count].copy()
+        roots[:, 0] = self.origins[:, :count]
+        return np.asarray(roots * np.sqrt(self.inverse_pivots)[:, None, :])
 
     def padded(self, lengths: np.ndarray) -> np.ndarray:
         """A number for each group and column, as `transformed` takes them."""

@@ -40,38 +40,43 @@ def robust_errors(
     coef = exact_coefficients(groups.problems, fits)
     scores = GroupScores(groups, bases, coef, sigma, n, df, frequency)
     scores.reorthogonalise(wanted & (fits.rcond < _OBLIQUE_RCOND))
-    meats, df_tests, undefined, repaired = meats_of(estimator, scores, wanted)
-    defined = wanted & ~np.any([np.zeros_like(wanted), *undefined.values()], axis=0)
+    found = meats_of(estimator, scores, wanted)
+    is_defined = wanted.copy()
+    for is_undefined in found.undefined.values():
+        is_defined &= ~is_undefined
 
     # A column that was dropped gets a variance of one, so that it makes no meat singular.
-    kept, count = (bases.inverse_pivots != 0) & defined[:, None], meats.shape[1]
-    meats = np.where(kept[:, :, None] & kept[:, None, :], meats, np.eye(count))
+    kept = (bases.inverse_pivots != 0) & is_defined[:, None]
+    meats = np.where(kept[:, :, None] & kept[:, None, :], found.meats, np.eye(kept.shape[1]))
     blind = _blind_directions(scores, estimator, existence.is_singular(meats))
-    roots = bases.multipliers[:, 0, :, :count].copy()
-    roots[:, 0] = bases.origins[:, :count]  # the intercept's row, for columns that aren't shifted
-    forms = existence.forms_of(roots * np.sqrt(bases.inverse_pivots)[:, None, :])
+    forms = existence.forms_of(bases.inverse_roots())
     lacking = existence.lacks_variance(meats, blind, groups.rows[:, None, None], forms) & kept
     errors = sigma[:, None] * bases.scales * np.sqrt(np.maximum(forms(meats), 0.0))
     errors[lacking | ~kept] = np.nan
 
-    withheld, repaired = lacking.any(axis=1), repaired & defined
     is_blind = np.zeros_like(wanted) if blind is None else (blind * kept[:, None]).any(axis=(1, 2))
-    notes = undefined | _withholding(estimator, False, withheld & ~is_blind & ~repaired)
-    notes |= _withholding(estimator, True, withheld & is_blind)
+    notes = _notes(estimator, lacking.any(axis=1), is_blind, found.repaired & is_defined)
+    return RobustErrors(
+        np.where(wanted, errors.T, fits.std_errors(df)),
+        np.where(wanted, found.df, df),
+        found.undefined | notes,
+    )
+
+
+def _notes(
+    estimator: SandwichEstimator[Any], withheld: np.ndarray, blind: np.ndarray, repaired: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Why errors were withheld, or a covariance repaired. The arguments are masks of groups."""
+    because = "Some standard errors are withheld: {}.".format
+    notes = {
+        because(existence.reason_with(estimator, False)): withheld & ~blind & ~repaired,
+        because(existence.reason_with(estimator, True)): withheld & blind,
+    }
     if isinstance(estimator, Clustered):
         mended = replace(estimator, repaired=True)
-        notes |= _withholding(mended, False, withheld & ~is_blind & repaired)
+        notes[because(existence.reason_with(mended, False))] = withheld & ~blind & repaired
         notes[mended.notes[0]] = repaired
-    errors = np.where(wanted, errors.T, fits.std_errors(df))
-    return RobustErrors(errors, np.where(wanted, df_tests, df), notes)
-
-
-def _withholding(
-    estimator: SandwichEstimator[Any], blind: bool, groups: np.ndarray
-) -> dict[str, np.ndarray]:
-    return {
-        f"Some standard errors are withheld: {existence.reason_with(estimator, blind)}.": groups
-    }
+    return notes
 
 
 def _blind_directions(

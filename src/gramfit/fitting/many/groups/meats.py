@@ -108,7 +108,7 @@ def _newey_west(estimator: NeweyWest, scores: GroupScores, wanted: np.ndarray) -
     ]
     labels, values, weights = map(np.concatenate, zip(*pieces, strict=True))
     order, further = np.argsort(labels, kind="stable"), np.zeros(1)
-    if scores.frequency:
+    if scores.frequency:  # a row is repeated only as far as lags reach; the rest is `further`
         copies, factors = copies_within(weights, lags[labels] + 1)
         further = scores.products(labels, values, factors**2 / (lags[labels] + 1))
         order = np.repeat(order, copies[order])
@@ -123,9 +123,10 @@ def _newey_west(estimator: NeweyWest, scores: GroupScores, wanted: np.ndarray) -
 def _panel_newey_west(estimator: PanelNeweyWest, scores: GroupScores, wanted: np.ndarray) -> Meats:
     estimator.refuse_copies(scores.frequency)
     pieces = [(some.labels, some.scores(), some.part.keys) for some in scores.read(wanted)]
-    labels, values = (np.concatenate([piece[at] for piece in pieces]) for at in (0, 1))
+    all_labels, all_values, all_keys = zip(*pieces, strict=True)
+    labels, values = np.concatenate(all_labels), np.concatenate(all_values)
     own = Labels(scores.groups.keys.to_struct(), labels)
-    ways = {name: joined([numbered(keys[name]) for *_, keys in pieces]) for name in estimator.keys}
+    ways = {name: joined([numbered(keys[name]) for keys in all_keys]) for name in estimator.keys}
     counts, spacings = np.zeros((2, len(wanted)), np.intp)
     periods, irregular = None, dict[str, np.ndarray]()
     if estimator.time:
@@ -147,8 +148,10 @@ def _each_lags(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each group's lags, and the rule's refusals. Many groups share their arguments."""
     cases, case_of = np.unique(np.column_stack(arguments)[wanted], axis=0, return_inverse=True)
-    which, lags = np.full(len(wanted), -1), np.zeros(len(cases) + 1, np.intp)
-    which[wanted], refusals = case_of.ravel(), dict[str, np.ndarray]()
+    which = np.full(len(wanted), -1)
+    which[wanted] = case_of.ravel()
+    lags = np.zeros(len(cases) + 1, np.intp)  # the last is for the groups that aren't wanted
+    refusals: dict[str, np.ndarray] = {}
     for at, case in enumerate(cases.tolist()):
         try:
             lags[at] = rule(*(int(value) if value % 1 == 0 else value for value in case))

@@ -62,7 +62,8 @@ def group_moments(
     moments = _no_rows(groups, predictors, responses)
     epsilons, weighted = np.zeros(moments.width), False
     for dense, labels in batches:
-        (_add_exactly if dense.lows else _add)(moments, dense, labels)
+        add = _add_exactly if dense.lows else _add
+        add(moments, dense, labels)
         weighted = dense.weights is not None
         epsilons = np.maximum(epsilons, dense.epsilons)
     if epsilons.any():
@@ -108,7 +109,8 @@ def _add(moments: GroupMoments, dense: DenseRows, labels: np.ndarray) -> None:
     def of_span(span: Span) -> GroupMoments:
         return summed(_no_rows(groups, moments.predictors, moments.responses), span, (0, groups))
 
-    if len(spans := row_ranges(dense.size, work, work * _RANGE_ROWS * groups)) > 1:
+    spans = row_ranges(dense.size, work, work * _RANGE_ROWS * groups)
+    if len(spans) > 1:
         for part in in_order(of_span, spans):
             kernels.merge_stacks(moments.stack, part.stack)
     else:
@@ -131,7 +133,8 @@ def _shares(labels: np.ndarray, groups: int, row_work: float) -> list[Span]:
     count = min(thread_count(), len(row_ranges(len(labels), row_work)))
     if count == 1:
         return [(0, groups)]
-    sample = np.sort(labels[:: len(labels) // _SAMPLED | 1])
+    stride = len(labels) // _SAMPLED | 1  # odd, to miss fewer groups whose rows come in turn
+    sample = np.sort(labels[::stride])
     sample = sample[sample >= 0]
     cuts = sample[len(sample) * np.arange(1, count) // count].tolist() if len(sample) else []
     return list(pairwise([0, *cuts, groups]))

@@ -17,8 +17,8 @@ def group_notes(groups: Groups, df: np.ndarray, remarks: dict[str, np.ndarray]) 
     design, fits, empty = groups.design, groups.fits, groups.rows == 0
     fitted = ~empty & fits.is_solved
     aliased = np.isnan(fits.estimates[0, 1:]).T & fitted[:, None]
-    if len(left_out := groups.problems.left_out):
-        aliased &= ~left_out
+    if len(groups.problems.left_out):
+        aliased &= ~groups.problems.left_out
     exact = fitted & (fits.residual_norm == 0) & (df > 0)
     states = {
         "There are no complete rows.": empty,
@@ -37,7 +37,8 @@ def group_notes(groups: Groups, df: np.ndarray, remarks: dict[str, np.ndarray]) 
             return refusal_message(int(causes[group]), design.names)
         levels = enumerate(groups.first_levels[:, group].tolist())
         sentences = [substitution_message(design, at, level) for at, level in levels if level]
-        if lost := [design.names[j] for j in np.flatnonzero(aliased[group])]:
+        lost = [design.names[j] for j in np.flatnonzero(aliased[group])]
+        if lost:
             sentences.append(
                 f"These rows can't estimate {listing(lost)}: constant, or aliased with others."
             )

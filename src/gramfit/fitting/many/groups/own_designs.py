@@ -25,29 +25,38 @@ class OwnDesigns(NamedTuple):
 
 
 def own_designs(rows: GroupedTable, design: FormulaDesign, frequency: bool) -> OwnDesigns:
-    found, frames, all_labels = OwnDesigns([], {}, {}), [], []
+    found = OwnDesigns([], {}, {})
+    frames, all_labels = [], []
     for batch, labels in rows.batches(design):
         # The shared design finds the faults in the rows, and tallies them, as for any formula.
+        # Only that tally is kept, in a piece without rows.
         piece = rows.piece(design, batch, labels)
         nothing = rows.piece(design, batch._replace(frame=batch.frame.clear()), labels[:0])
         found.pieces.append(nothing._replace(incomplete=piece.incomplete, dropped=piece.dropped))
         frames.append(batch.frame)
         all_labels.append(labels)
-    whole, own = Batch(pl.concat(frames), 0, str), []
+    whole = Batch(pl.concat(frames), 0, str)
     design = replace(design, exact=bool(len(design.rounded_columns)))
+    pieces = []
     for group, at, some in rows_of_each(whole, np.concatenate(all_labels)):
         some = HeldBatch(some.frame, 0, "its row {}".format)  # so that its rows are chosen once
         try:
             learned = with_own_constants(design, some, frequency)
-            own.append(rows.piece(learned, some, np.full(len(at), group)))
+            pieces.append(rows.piece(learned, some, np.full(len(at), group)))
             found.designs[group] = learned
         except GramfitError as fault:
             found.faults[group] = str(fault).splitlines()[0]
-    if own:
-        dense, labels = concatenated([p.dense for p in own]), np.hstack([p.labels for p in own])
-        joined = {name: pl.concat(piece.keys[name] for piece in own) for name in own[0].keys}
-        found.pieces.append(Piece(dense, labels, joined, labels[:0], Dropped()))
+    if pieces:
+        found.pieces.append(_joined(pieces))
     return found
+
+
+def _joined(pieces: list[Piece]) -> Piece:
+    """Their rows, without their tallies."""
+    dense = concatenated([piece.dense for piece in pieces])
+    labels = np.concatenate([piece.labels for piece in pieces])
+    keys = {name: pl.concat(piece.keys[name] for piece in pieces) for name in pieces[0].keys}
+    return Piece(dense, labels, keys, labels[:0], Dropped())
 
 
 def rows_of_each(batch: Batch, labels: np.ndarray) -> Iterator[tuple[int, np.ndarray, Batch]]:

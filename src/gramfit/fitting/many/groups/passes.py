@@ -59,16 +59,17 @@ def fit_groups(
     """The groups in order, as many at a time as there is memory for."""
     rows = GroupedTable(table, *distinct_keys(table, by), options.covariance.keys)
     at_once = max(1, MOMENTS_BYTES // moments_bytes(len(design.names) + 2))
-    usable, in_groups = 0, 0
+    usable, incomplete = 0, 0
     for first in range(0, max(rows.keys.height, 1), at_once):
         groups = _fit_some(rows.some(first, at_once), design, options.frequency)
         usable += groups.rows.sum() + len(groups.faults)
-        in_groups += groups.dropped.sum()
+        incomplete += groups.dropped.sum()
         if not usable and first + at_once >= rows.keys.height:
             raise groups.tally.no_rows_error()
         yield groups
     warn_of_reading(table, design)
-    if keyless := groups.tally.missing - int(in_groups):
+    keyless = groups.tally.missing - int(incomplete)
+    if keyless:
         warn(f"Left out {counted(keyless, 'row')} with no value in {listing(by)}.")
 
 
@@ -76,8 +77,8 @@ def _fit_some(rows: GroupedTable, design: FormulaDesign, frequency: bool) -> Gro
     """As `fit_exactly` does, fit again if a group needs what was rounded off its products."""
     own = own_designs(rows, design, frequency) if design.learned_numeric_calls() else None
     groups = _one_pass(rows, design, own, np.zeros(rows.keys.height, bool))
-    if len(rounded := design.rounded_columns):
-        exact = _need_lows(groups.problems, groups.fits, rounded)
+    if len(design.rounded_columns):
+        exact = _need_lows(groups.problems, groups.fits, design.rounded_columns)
         groups = _one_pass(rows, design, own, exact) if exact.any() else groups
     refine(groups.problems, groups.fits)
     return groups
@@ -117,8 +118,10 @@ def _one_pass(
     first_levels = first_levels[:, :count] * (moments.rows > 0)
     left_out = left_out_columns(design, first_levels)
     problems = Problems(moments, design.intercept, left_out, partial(_labelled, read))
-    found = problems, solve_groups(problems), first_levels, missing[:count], tally
-    return Groups(design, rows.keys, own, exact, read, *found)
+    fits = solve_groups(problems)
+    return Groups(
+        design, rows.keys, own, exact, read, problems, fits, first_levels, missing[:count], tally
+    )
 
 
 def _labelled(read: Read) -> Labelled:

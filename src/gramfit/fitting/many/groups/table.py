@@ -43,9 +43,10 @@ def _group_table(options: Options, groups: Groups) -> pl.DataFrame:
     # NumPy repeats numbers for less than Polars gathers them, which would wake its threads.
     columns = {name: values.ravel() for name, values in tests.items()}
     columns |= {name: values.repeat(len(names)) for name, values in by_group.items()}
-    each = np.arange(len(n), dtype=np.uint32).repeat(len(names))
-    places, term = pl.Series(each), pl.Series(np.tile(np.arange(len(names), dtype="u4"), len(n)))
-    terms, notes = pl.Series("term", names)[term], group_notes(groups, df, remarks)[places]
+    each = np.arange(len(n), dtype=np.uint32).repeat(len(names))  # each row's group
+    places = pl.Series(each)
+    terms = pl.Series("term", names)[np.tile(np.arange(len(names), dtype=np.uint32), len(n))]
+    notes = group_notes(groups, df, remarks)[places]
     keys = frame_of([key[places] for key in groups.keys])
     table = with_keys(keys, frame_of([terms, *as_frame(columns), notes]))
     present = groups.rows + groups.dropped > 0
