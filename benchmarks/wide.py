@@ -58,14 +58,16 @@ def once(call):
 
 
 def timed(peer, X, y, ours, attribute, patience):
-    """The peer's fit in a child process, which can be stopped. A quick one is repeated."""
+    """The peer's fit in a child process, which can be stopped. A quick one is repeated.
+
+    The search for a tolerance passes over most inaccurate fits, so those get less time.
+    """
 
     def fit():
-        times = []
-        while sum(times) < 0.5:
-            times.append(once(partial(peer.fit, X, y)))
-        expected = getattr(ours, attribute)
+        times, expected = [once(partial(peer.fit, X, y))], getattr(ours, attribute)
         error = abs(getattr(peer, attribute) - expected).max() / abs(expected).max()
+        while sum(times) < (0.5 if error <= ACCURACY[attribute] else 0.1):
+            times.append(once(partial(peer.fit, X, y)))
         sender.send(Timing(min(times), error, np.max(getattr(peer, "n_iter_", None) or 0)))
 
     context = multiprocessing.get_context("fork")
@@ -95,8 +97,9 @@ def at_our_accuracy(make, time_of, attribute):
             found = time_of((make := partial(make, max_iter=limit))(tol=tol))
         if found.was_stopped and last and last.error < 100 * wanted:
             return last
-        if (last := found).error <= wanted:
+        if found.error <= wanted:
             break
+        last = found
     return found
 
 
@@ -139,7 +142,7 @@ def main():
     parser.add_argument("--dense", type=int, nargs=2, default=(200, 20_000))
     parser.add_argument("--sparse", type=int, nargs=2, default=(20_000, 100_000))
     parser.add_argument("--only", default="")
-    parser.add_argument("--patience", type=float, default=20)
+    parser.add_argument("--patience", type=float, default=10)
     parser.add_argument("--also", nargs="*", choices=["skglm", "celer"], default=[])
     given = parser.parse_args()
     others = {name: importlib.import_module(name) for name in given.also}

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from gramfit import kernels
-from gramfit.core.rows import Rows
+from gramfit.core.rows import Rounding, Rows
 from gramfit.estimators.base import Solution
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, factorise, root
 from gramfit.linalg.least_squares import least_squares
 from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through, residuals
 from gramfit.linalg.moments import moments_of
 
-_CANCELLED = 1e-2  # c is found from high parts alone, so slopes that shrank this far are refined
+_CANCELLED = 1e-2  # c ignores the slopes' low parts, so slopes that shrank this far are refined
 
 
 def minimum_norm(solutions: Sequence[Solution]) -> list[LinearPredictor]:
@@ -47,12 +47,15 @@ def _shortest(cholesky: Cholesky, fits: list[LinearPredictor]) -> list[LinearPre
 def _remainders(given: np.ndarray, high: np.ndarray, low: np.ndarray) -> np.ndarray:
     """Each [f(centre), slopes] less the mixture of null vectors that is nearest to its slopes."""
     count, width = high.shape
-    moments = moments_of(Rows(count - 1, width, (high[1:],), given[:, 0, 1:].T))
-    cholesky, found = factorise(moments, False), []
+
+    def rows(first: int, y: np.ndarray) -> Rows:
+        errors = Rounding(np.arange(width), Rows(count - first, width, (low[first:],)))
+        return Rows(count - first, width, (high[first:],), y, rounding=errors)
+
+    cholesky, found = factorise(moments_of(rows(1, given[:, 0, 1:].T)), False), []
     for at, (own, own_low) in enumerate(given):
         mixture = least_squares(cholesky, None, at).linear_predictor
-        left = residuals(mixture, Rows(count, width, (high,), own))
-        found.append(kernels.dd_add(left, (own_low - low @ mixture.coef[0, 1:-1], 0.0)))
+        found.append(kernels.dd_add(residuals(mixture, rows(0, own)), (own_low, 0.0)))
     return np.array(found)
 
 

@@ -26,8 +26,10 @@ def normal_equation(X: Matrix | Vector, y: Vector, decimals: int | None = 4) -> 
 
     Parameters
     ----------
-    X, y : list
+    X : list
         A row of features for each value of y. A flat X is one feature.
+    y : list
+        The response, a value for each row.
     decimals : int or None
         The places to round to, ties to even. None gives the nearest floats.
 
@@ -56,8 +58,10 @@ def origin_then_bias(X: Matrix | Vector, y: Vector) -> tuple[list[float], float]
 
     Parameters
     ----------
-    X, y : list
+    X : list
         A row of features for each value of y. A flat X is one feature.
+    y : list
+        The response, a value for each row.
 
     Returns
     -------

@@ -31,8 +31,10 @@ def descent_steps(
 
     Parameters
     ----------
-    X, y : list
+    X : list
         A row of features for each value of y. A flat X is one feature.
+    y : list
+        The response, a value for each row.
     learning_rate : float
         Each step is the gradient times this.
     batch_size : int, optional
@@ -94,8 +96,10 @@ def gradient_descent(
 
     Parameters
     ----------
-    X, y : list
+    X : list
         A row of features for each value of y. A flat X is one feature.
+    y : list
+        The response, a value for each row.
     learning_rate : float
         Each step is the gradient times this.
     iterations : int

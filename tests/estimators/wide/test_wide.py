@@ -86,6 +86,25 @@ def test_ridge_and_least_norm_have_the_digits_of_fractions(form, alpha, hard):
     assert not model.coef_[40:].any()
 
 
+@pytest.mark.parametrize("twist", [1e-3, 1e-6])
+def test_least_norm_from_the_moments_with_nearly_equal_columns(twist, recwarn):
+    X, y, weights = dense(6, 12)
+    X[:, 1] = X[:, 0] * (1 + twist * np.cos(np.arange(6)))
+    assert_near(ours.Ridge(0).fit(X, y, weights).coef_, exact_ridge(X, y, weights, 0)[1], 1e-15)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("size", [1e2, 1e3, 1e8])
+def test_sparse_ridge_with_one_column_far_larger_than_the_rest(seed, size):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(90, 210)) * (rng.random((90, 210)) < 0.3)
+    X[:, 0] = size * np.linspace(0, 4, 90)
+    y = rng.normal(size=90) + X[:, 0] / size
+    found, by_moments = ours.Ridge().fit(sparse.csr_array(X), y), ours.Ridge().partial_fit(X, y)
+    assert not found._results[0].has_moments
+    assert_near(found.coef_, by_moments.coef_, 1e-13)
+
+
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("data", [dense(30, WIDE), text(50, WIDE), text(450, 330, 8)])
 def test_ridge_agrees_with_scikit_learn_for_each_target(data, intercept):

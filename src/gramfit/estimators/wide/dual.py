@@ -27,7 +27,8 @@ _SAFE_TO_SQUARE = 1e-4  # the least eigenvalue of AAᵀ over the largest
 # For each round. The first goes far, so that the second is small enough to apply in float64.
 _TOLERANCES = (1e-13, 1e-3, *[1e-8] * 10)
 _PATH_TOLERANCE = 1e-9
-_OPTIMAL = 1e-10  # a column's product with the dual residuals, over its norm and the response's
+_OPTIMAL = 3e-15  # a column's product with the dual residuals, over its norm and the response's
+_STALLED = 1e-10  # that product and the relative step, where rounding keeps them from falling
 _ROUNDING = 1e-15
 _SMALL = 1e-10  # of the slopes: a correction that float64 can apply
 _ALPHAS_AT_ONCE = 20
@@ -100,6 +101,7 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
     coef, dual = np.zeros((2, len(A.scales))), np.zeros(len(left))
     residuals = sample.y[:, response], np.zeros(len(left))
     coef_norm, last_size = 0.0, math.inf  # ‖β‖ after the first round; the last relative change
+    is_still, at_worst = False, _STALLED if l2 else max(_STALLED, 4 * sample.epsilons.min())
     for rounds, tolerance in enumerate(_TOLERANCES, 1):
         step, converged = solve(left, tolerance)
         dual += step
@@ -114,14 +116,13 @@ def refined(sample: Sample, A: Centred, response: int, l2: float, solve: Solver)
             residuals = sample.residuals(response, coef)
         left = centred_residuals(A, (residuals[0], residuals[1] - l2 * dual / A.roots))
         size = norm(change) / (norm(coef[0]) or 1.0)
-        has_stalled = last_size / 2 < size < _OPTIMAL  # at the level of rounding
-        if size <= SETTLED or has_stalled:
-            allowed = _OPTIMAL if l2 else max(_OPTIMAL, 4 * sample.epsilons.min())
-        elif rounds == 2 and size * max(size, tolerance) <= SETTLED:
-            allowed = _ROUNDING  # each round leaves about the same share, so a third would be idle
-        else:
-            allowed = 0.0
-        if allowed and _is_orthogonal(A, left, allowed * target_norm):
+        was_still = is_still
+        is_still = size <= SETTLED or last_size / 2 < size < _STALLED
+        # Each round leaves about the same share, so the second may show that a third is needless.
+        is_enough = rounds == 2 and size * max(size, tolerance) <= SETTLED
+        # One small step proves little: an iteration may have mended only the largest columns.
+        allowed = at_worst if is_still and was_still else _OPTIMAL
+        if (is_still or is_enough) and _is_orthogonal(A, left, allowed * target_norm):
             return Slopes(coef, residuals, True, rounds)
         if not converged:
             break
