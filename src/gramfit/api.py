@@ -62,11 +62,13 @@ def fit(
     intercept : bool
         Whether to add an intercept.
     method : estimator, optional
-        Such as `gf.Ridge()` or `gf.GradientDescent()`. Exact least squares by default.
+        Such as `gf.Ridge()`, `gf.Constrained(...)` or `gf.GradientDescent()`. Exact least squares
+        by default.
     errors : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}
-        The kind of standard error, in upper or lower case.
+        The kind of standard error, in upper or lower case. HC0 to HC3 allow an uneven spread, and
+        HAC (Newey-West) also correlation over time.
     lags : int, optional
-        For "HAC" (Newey-West) errors.
+        How many rows back "HAC" errors allow correlation.
     cluster : array, optional
         A label for each row, for clustered errors. For several ways, a list of such arrays, or a
         frame.
@@ -82,9 +84,10 @@ def fit(
     >>> gf.fit([1, 2, 3, 4], [3, 5, 7, 10]).coef
     array([0.5, 2.3])
     """
-    is_plain = method is lags is cluster is None and (errors, weight_kind) == _DEFAULTS
-    if is_plain and (small := small_fit(X, y, weights, intercept)):
-        return Model(small)
+    if method is None and lags is None and cluster is None and (errors, weight_kind) == _DEFAULTS:
+        small = small_fit(X, y, weights, intercept)
+        if small is not None:
+            return Model(small)
     ways = tuple(cluster_ways(cluster)) or None
     estimator, options = _estimator(method), _options(errors, lags, ways, weights, weight_kind)
     intercept = flag("intercept", intercept)
@@ -137,9 +140,11 @@ def lm(
         The column or columns by which errors are clustered.
     where : str, optional
         A condition on the rows: "age >= 18 & area < 200".
-    time, unit : str, optional
-        The columns by which lag, lead, diff and "HAC" errors go: the time's value, within the
-        unit, which may be a list of columns. Without `time`, rows are taken in order.
+    time : str, optional
+        The column of times, by which lag, lead, diff and "HAC" errors go. Without it, rows are
+        taken in order.
+    unit : str or list of str, optional
+        The columns of a panel's units, such as firms. Lags and "HAC" errors stay within each.
     **read
         Options for files: separator, decimal, encoding, sheet, na_values, names, date_order,
         lines, comments, totals and codes.
@@ -195,8 +200,10 @@ def lm_by(
         The columns in which a group's rows agree.
     predict : table, optional
         Rows to predict, each by its group's fit. They may be the data itself.
-    time, unit : str, optional
-        As for `lm`. The unit is the group by default.
+    time : str, optional
+        As for `lm`.
+    unit : str or list of str, optional
+        As for `lm`; `by` by default.
 
     Returns
     -------
@@ -280,8 +287,10 @@ def lm_rolling(
         forecast, which is this row as predicted by the previous row's window.
     halflife : float, str or timedelta, optional
         Rows' weights halve every so many rows back, or every span such as "30d".
-    time, unit : str, optional
-        As for `lm`. They are `on` and `by` by default.
+    time : str, optional
+        As for `lm`; `on` by default.
+    unit : str or list of str, optional
+        As for `lm`; `by` by default.
 
     Returns
     -------

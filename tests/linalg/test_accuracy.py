@@ -10,6 +10,8 @@ from scipy import sparse
 
 import gramfit as gf
 from gramfit import kernels
+from gramfit.core.rows import Rows
+from gramfit.linalg.linear_predictor import each_fitted, predictor_through
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nearly")
 
@@ -197,3 +199,17 @@ def test_zero_slopes_of_an_ill_conditioned_perfect_fit(size):
     X = np.c_[size * x + a, 3 * (size * x + b), size * x]
     model = gf.fit(X, X[:, 1] / 3 + 7)
     assert (model.coef.tolist(), model.sigma) == ([7, 0, 1 / 3, 0], 0)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_several_functions_keep_their_digits_where_terms_cancel(order):
+    rng = np.random.default_rng(0)
+    X = np.asarray(rng.normal(size=(70, 5)) + np.array([0, 0, 1e12, 0, 0]), order=order)
+    X[:, 1] = X[:, 0] * (1 + 1e-12 * X[:, 1])
+    X[3] *= 1e40  # which must cost its neighbours nothing
+    centres, slopes = ([0, 0, 0, 1e12, 0, 0], [0, 0.1, 0.1, 1e12 + 1, 0, 0]), [3e11, -3e11, 1, 2, 0]
+    functions = [predictor_through(np.array(at), np.array([0.7, *slopes])) for at in centres]
+    for at, found in zip(centres, each_fitted(functions, Rows(70, 5, (X,))), strict=True):
+        exact = np.vectorize(Fraction, otypes=[object])
+        expected = Fraction(0.7) + (exact(X) - exact(at[1:])) @ exact(slopes)
+        assert digits(found, expected.astype(float)) == 15

@@ -79,11 +79,11 @@ if TYPE_CHECKING:
         sweep_groups,
         tally,
     )
-    from gramfit.kernels.source.centring import accumulate_centred, mark_off_centre
+    from gramfit.kernels.source.centring import accumulate_exactly, mark_off_centre
     from gramfit.kernels.source.combinations import (
         add_sparse_combination,
         combine_rows,
-        linear_combination,
+        linear_combinations,
         mirror,
     )
     from gramfit.kernels.source.descent import (
@@ -109,7 +109,6 @@ if TYPE_CHECKING:
         transform_by_group,
     )
     from gramfit.kernels.source.groups import (
-        accumulate_exactly,
         accumulate_groups,
         group_residuals,
         merge_stacks,
@@ -156,6 +155,7 @@ if TYPE_CHECKING:
     from gramfit.kernels.source.triangular import inverse_norm, take_step
     from gramfit.kernels.source.wide import (
         add_sparse_columns,
+        compensated_sum,
         dense_spreads,
         dot,
         long_row_products,

@@ -292,15 +292,15 @@ def _centred_moments(first: Moments, rows: Rows, span: tuple[int, int]) -> Momen
     dense_at = np.arange(rows.width) if rows.dense_at is None else rows.dense_at
     moments = empty_moments(len(dense_at), first.responses)
     at = _gram_columns(dense_at, rows.width, first.responses)
-    moments.scaling[: kernels.EARLIER_SQUARES, : len(at)] = first.scaling[
-        : kernels.EARLIER_SQUARES, at
-    ]
+    known = slice(kernels.EARLIER_SQUARES)  # the rows of `scaling` that the sums don't change
+    moments.scaling[known, : len(at)] = first.scaling[known, at]
     moments.scaling[kernels.SHIFT, 1 : len(at)] = first.means[at[1:]]
     weights = np.broadcast_to(1.0, rows.size) if rows.weights is None else rows.weights
     arrays = [*rows.dense, weights] if rows.y is None else [*rows.dense, rows.y, weights]
+    stack = np.ones(1, np.intp), moments.gram[None], moments.scaling[None]  # one group, with shifts
     for _, size, description in kernels.chunks(arrays, *span, len(at)):
-        labels = np.zeros(size, np.intp)
-        kernels.accumulate_centred(moments.gram[None], moments.scaling[None], description, labels)
+        without_low_parts, labels = (description, description[:0]), np.zeros(size, np.intp)
+        kernels.accumulate_exactly(stack, without_low_parts, len(at), labels, (0, 1))
     if rows.sparse is None:
         return moments
     return _with_sparse(moments, rows._replace(weights=weights), arrays, span)

@@ -21,7 +21,7 @@ from gramfit.estimators.minimum_norm import minimum_norm
 from gramfit.fitting.refitting import with_inference
 from gramfit.inference.result import Result
 from gramfit.linalg.least_squares import NEARLY_PERFECT
-from gramfit.linalg.linear_predictor import LinearPredictor, fitted, predictor_through
+from gramfit.linalg.linear_predictor import LinearPredictor, each_fitted, predictor_through
 from gramfit.linalg.single_precision import fitted_in_float32
 from gramfit.model import Model
 from gramfit.sklearn.checking import (
@@ -136,7 +136,7 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if dtype is np.float32 and [array.ndim for array in rows.dense] == [2]:
             values = fitted_in_float32(functions, rows.dense[0])
         else:
-            values = np.array([fitted(each, rows) for each in functions], dtype).T
+            values = np.asarray(each_fitted(functions, rows), dtype).T
         if not np.isfinite(values[:, 0]).all():
             names = getattr(self, "feature_names_in_", ArrayDesign(rows.width, True, None).names)
             if fault := find_fault(source.part, names):

@@ -11,10 +11,13 @@ from gramfit.kernels.arithmetic import centred_squares, scale_for
 from gramfit.kernels.constants import EARLIER_SQUARES, FRACTION, LANES, PEAK, SHIFT, SQUARED_WEIGHTS
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import inline, kernel
-from gramfit.kernels.source.layout import cell, lay_out
+from gramfit.kernels.source.exact_columns import Described, exact_cell, laid_out
+from gramfit.kernels.source.layout import cell
 from gramfit.kernels.source.scaling import raise_peak
 from gramfit.kernels.source.signatures import Bools2D, Floats3D, Floats4D, Ints1D, Out
 from gramfit.kernels.source.vector import larger, load, nearest_whole, store
+
+Stack = tuple[Out[Ints1D], Out[Floats4D], Out[Floats3D]]  # each group's rows, gram and scaling
 
 _OFF_CENTRE = 1e4  # centring such sums afterwards would cancel four of their digits
 
@@ -67,15 +70,28 @@ def add_products(
 
 
 @kernel
-def accumulate_centred(
-    grams: Out[Floats4D], scalings: Out[Floats3D], description: Ints1D, labels: Ints1D
+def accumulate_exactly(
+    stack: Stack, described: Described, width: int, labels: Ints1D, groups: tuple[int, int]
 ) -> None:
-    """Add each valid row to the moments that its label picks, if any. The weights come last."""
-    size = scalings.shape[2]
-    layout, z = np.empty((2, size + 1), np.intp), np.zeros((2, 2, size))
-    width = lay_out(description, layout) - 1
+    """Add valid rows one at a time, in double-double. The last column described has the weights.
+
+    A group with no rows so far is measured from its first.
+    """
+    rows, grams, scalings = stack
+    columns, z = laid_out(described, width), np.zeros((2, 2, grams.shape[2]))
+    layout = columns[0]
     for row in range(len(labels)):
-        if labels[row] >= 0 and cell(layout, row, width) > 0.0:
-            gram, scaling = grams[labels[row]], scalings[labels[row]]
-            centre_row(gram, scaling, layout, width, row, z)
-            add_products(gram, scaling, width, cell(layout, row, width), z)
+        group = labels[row]
+        if not (groups[0] <= group < groups[1] and cell(layout, row, width) > 0.0):
+            continue
+        gram, scaling = grams[group], scalings[group]
+        for j in range(1, 0 if rows[group] else width):
+            scaling[SHIFT, j] = cell(layout, row, j)
+        rows[group] += 1
+        centre_row(gram, scaling, layout, width, row, z)
+        for j in range(1, width):
+            low = exact_cell(columns, row, j)[1]
+            if low != 0.0:
+                dd.add_to_entry(z, 1, j, (low * scale_for(scaling[PEAK, j]), 0.0))
+                scaling[FRACTION, j] = 1.0  # a product that was rounded to a whole number isn't one
+        add_products(gram, scaling, width, cell(layout, row, width), z)

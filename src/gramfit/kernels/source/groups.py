@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from gramfit.kernels.arithmetic import scale_for
-from gramfit.kernels.constants import FRACTION, INVALID, PEAK, SHIFT
+from gramfit.kernels.constants import INVALID
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.centring import add_products, centre_row
+from gramfit.kernels.source.centring import Stack
 from gramfit.kernels.source.compiling import (
     allocating,
     inline,
@@ -21,14 +20,11 @@ from gramfit.kernels.source.signatures import (
     Floats1D,
     Floats2D,
     Floats3D,
-    Floats4D,
     Int32s1D,
     Ints1D,
     Out,
 )
 from gramfit.kernels.source.vector import address_of, load_float, prefetch
-
-Stack = tuple[Out[Ints1D], Out[Floats4D], Out[Floats3D]]  # each group's rows, gram and scaling
 
 _RUN = 16  # so many neighbours with one label are summed where they lie
 
@@ -164,34 +160,6 @@ def merge_stacks(stack: Stack, other: Stack) -> None:
         if other[0][group]:
             stack[0][group] += other[0][group]
             merge_into(stack[1][group], stack[2][group], other[1][group], other[2][group])
-
-
-@kernel
-def accumulate_exactly(
-    stack: Stack, described: Described, width: int, labels: Ints1D, groups: tuple[int, int]
-) -> None:
-    """Add valid rows one at a time, in double-double. The last column described has the weights.
-
-    A group with no rows so far is measured from its first.
-    """
-    rows, grams, scalings = stack
-    columns, z = laid_out(described, width), np.zeros((2, 2, grams.shape[2]))
-    layout = columns[0]
-    for row in range(len(labels)):
-        group = labels[row]
-        if not groups[0] <= group < groups[1]:
-            continue
-        gram, scaling = grams[group], scalings[group]
-        for j in range(1, 0 if rows[group] else width):
-            scaling[SHIFT, j] = cell(layout, row, j)
-        rows[group] += 1
-        centre_row(gram, scaling, layout, width, row, z)
-        for j in range(1, width):
-            low = exact_cell(columns, row, j)[1]
-            if low != 0.0:
-                dd.add_to_entry(z, 1, j, (low * scale_for(scaling[PEAK, j]), 0.0))
-                scaling[FRACTION, j] = 1.0  # a product that was rounded to a whole number isn't one
-        add_products(gram, scaling, width, cell(layout, row, width), z)
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from gramfit.kernels.constants import LANES
 from gramfit.kernels.source import dd
+from gramfit.kernels.source.combinations import times
 from gramfit.kernels.source.compiling import inline, kernel
 from gramfit.kernels.source.layout import ADDRESS, aligned_empty, lay_out
 from gramfit.kernels.source.reading import advance, plan_prefetch, read_columns
@@ -18,13 +19,6 @@ _LINES = 5  # fetched in a turn: over half of those that a column of a block fil
 
 
 @inline
-def _times(a: Any, b: Any) -> Any:
-    """A double-double times a float."""
-    high = a[0] * b
-    return high, fma(a[1], b, fma(a[0], b, -high))
-
-
-@inline
 def _fetch(ahead: np.ndarray, turn: int) -> None:
     """A block has two turns for each column, which share the lines of the next."""
     for at in range(turn * _LINES, (turn + 1) * _LINES):
@@ -34,7 +28,7 @@ def _fetch(ahead: np.ndarray, turn: int) -> None:
 @inline
 def _add_column(residuals: np.ndarray, multiplier: Any, column: np.ndarray, shift: float) -> None:
     for row in range(0, _ROWS, LANES):
-        term = _times(multiplier, load(column, row * SIDE) - shift)
+        term = times(multiplier, load(column, row * SIDE) - shift)
         dd.set_entries(residuals, 0, row, dd.add_term(dd.entries(residuals, 0, row), term))
 
 
@@ -45,7 +39,7 @@ def _weigh(residuals: np.ndarray, weights: np.ndarray) -> tuple[float, Any]:
     for row in range(0, _ROWS, LANES):
         high, low = dd.entries(residuals, 0, row)
         residual = dd.two_sum(high, low)
-        weighted = _times(residual, load(weights, row * SIDE))
+        weighted = times(residual, load(weights, row * SIDE))
         dd.set_entries(residuals, 0, row, weighted)
         sizes = sizes + abs(weighted[0])
         squares = dd.add_term(squares, dd.multiply(weighted, residual))
@@ -88,16 +82,16 @@ def add_residual_products(
     weights = panels[column_start(width * weighted, _ROWS) :]  # or the ones
     constant = dd.add((centre[-1], 0.0), (-coef[0, -1], -coef[1, -1]))
     for j in range(1, width - 1):
-        constant = dd.add(constant, _times((coef[0, j], coef[1, j]), shifts[j] - centre[j]))
+        constant = dd.add(constant, times((coef[0, j], coef[1, j]), shifts[j] - centre[j]))
     plan, lines = plan_prefetch(layout, described, _ROWS, rows)
     for start in range(0, rows, _ROWS):
         block, ahead = min(_ROWS, rows - start), plan[ADDRESS, :lines]
         advance(plan, lines)
-        has_ones = int(start > 0 and block == _ROWS)
-        if not has_ones:
+        keeps_ones = start > 0 and block == _ROWS  # as the last block left them
+        if not keeps_ones:
             for at in range(0, (described + SIDE) * _ROWS, LANES):
                 store(panels, at, splat(0.0))
-        read_columns(layout, has_ones, described, start, block, panels, _ROWS)
+        read_columns(layout, int(keeps_ones), described, start, block, panels, _ROWS)
         for row in range(0, _ROWS, LANES):
             dd.set_entries(residuals, 0, row, (splat(constant[0]), splat(constant[1])))
         for j in range(1, width):
