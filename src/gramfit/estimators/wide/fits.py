@@ -34,6 +34,7 @@ STOPPED_SHORT = (
     "The iteration stopped short of the optimality conditions, so the coefficients may have few "
     "correct digits. Use a stronger penalty, or put the columns on one scale."
 )
+_SIGNS_SETTLED = 1e-6  # a tolerance of `lasso_path`
 _WEAKEST = 1e-9  # l2 over a column's squares
 _SMALL = 1 << 23  # cells: least squares writes out so small a sparse matrix, and learns its rank
 
@@ -105,9 +106,13 @@ def _by_working_sets(
 ) -> Iterator[Slopes]:
     strength = strength_of(form, alpha, A.weight)
     for response, y in enumerate(sample.y.T):
-        ((coef, converged),) = lasso_path(A, A.target(y), [(strength, 0.0)])
-        guess = np.array([coef * A.scales, 0 * coef])
-        exact = polished(sample, A, response, form, alpha, guess[0])
+        # The exact step needs only the signs. Where it can't be taken, the descent goes on.
+        goals = (strength, _SIGNS_SETTLED), (strength, 0.0)
+        for coef, converged in lasso_path(A, A.target(y), goals):
+            guess = np.array([coef * A.scales, 0 * coef])
+            exact = polished(sample, A, response, form, alpha, guess[0])
+            if exact or not converged:
+                break
         found = exact or Slopes(guess, sample.residuals(response, guess), converged, 1)
         yield found._replace(converged=False) if _is_undecided(A, strength, found) else found
 
