@@ -56,24 +56,24 @@ def files(folder):
     whole_process(
         f"CSV of 13 floats, {path.stat().st_size / 1e6:.0f} MB", of_floats, path, "read_csv"
     )
-    large[:500_000].write_csv(folder / "large.csv.gz", compression="gzip")
-    whole_process("Gzipped CSV, 500,000 rows", formula, folder / "large.csv.gz", "read_csv")
+    large[:300_000].write_csv(folder / "large.csv.gz", compression="gzip")
+    whole_process("Gzipped CSV, 300,000 rows", formula, folder / "large.csv.gz", "read_csv")
     for frame in small, large:
         frame.write_parquet(folder / "data.parquet")
         whole_process(
             f"Parquet, {frame.height:,} rows", formula, folder / "data.parquet", "read_parquet"
         )
-    for frame in small, large[:50_000]:
+    for frame in small, large[:30_000]:
         frame.write_excel(folder / "data.xlsx")
         whole_process(f"xlsx, {frame.height:,} rows", formula, folder / "data.xlsx", "read_excel")
 
     print("\n| gramfit alone | Time | Peak memory |\n|---|--:|--:|")
     once("`--help`", process(GRAMFIT, "--help"), seconds)
     once("CSV, 300 MB", process(GRAMFIT, "fit", formula, csv))
-    with open(folder / "huge.csv", "wb") as file:
-        for copy in range(10):
+    with open(huge := folder / "huge.csv", "wb") as file:
+        for copy in range(4):
             large.write_csv(file, include_header=copy == 0)
-    once("CSV, 3 GB", process(GRAMFIT, "fit", formula, folder / "huge.csv"))
+    once(f"CSV, {huge.stat().st_size / 1e9:.1f} GB", process(GRAMFIT, "fit", formula, huge))
     table(1_000_000, 5, 2000)[0].write_parquet(folder / "levels.parquet")
     once("Parquet, 2,000 levels", process(GRAMFIT, "fit", formula, folder / "levels.parquet"))
 

@@ -175,3 +175,9 @@ def test_a_line_above_json_lines_is_named(save, read, top):
     with pytest.raises(gf.GramfitError, match=f"JSON Lines .line 1 is '{top}'.*lines="):
         read(path)
     assert read(path, lines="2:") == {"x": [1, 3], "y": [2, 5]}
+
+
+@pytest.mark.parametrize("line", ['{"x": 1, "y": 2,}', '{"x": Infinity, "y": 2}', '{"x": 1, "y'])
+def test_a_damaged_line_of_json_is_named(save, read, small_blocks, line):
+    with pytest.raises(gf.GramfitError, match=r"JSON Lines .line 301 is"):
+        read(save('{"x": 1.5, "y": 2.5}\n' * 300 + line))

@@ -118,6 +118,8 @@ def _is_prose(table: LocalTable | RawTable) -> bool:
     return not table.header.fits or (table.dialect.separator == " " and not table.header.valued)
 
 
+_STATA = rb"<stata_dta>|[f-s][\x00-\x02]\x01"
+_JSON_LINES = rb'(\xef\xbb\xbf)?\s*+((#|//|```)[^\n]*\n\s*+)*\{ *"'  # perhaps below comments
 _FROM_R = "In R, save the data with write.csv or arrow::write_parquet"
 _AS_FRAME = "Load it with its own library, and pass the frame"
 _UNPACK = "Unpack it first"
@@ -130,10 +132,8 @@ FORMATS = (
     Format("xls", rb"\xd0\xcf\x11\xe0", _workbook),
     Format("Parquet", rb"PAR1.{0,3}[^ -~\t\r\n]", open_parquet),
     Format("Arrow IPC or Feather", rb"ARROW1\x00|\xff{4}", open_arrow),
-    Format("JSON Lines", rb'(\xef\xbb\xbf)?\s*+((#|//|```)[^\n]*\n\s*+)*\{ *"', open_json_lines),
-    Format(
-        "Stata", rb"<stata_dta>|[f-s][\x00-\x02]\x01", partial(open_statistical, "Stata", ".dta")
-    ),
+    Format("JSON Lines", _JSON_LINES, open_json_lines),
+    Format("Stata", _STATA, partial(open_statistical, "Stata", ".dta")),
     Format("SPSS", rb"\$FL[23]@", partial(open_statistical, "SPSS", ".sav")),
     Format("SPSS portable", rb".{40}ASCII SPSS PORT", partial(open_statistical, "SPSS", ".por")),
     Format("SAS", rb"\x00{12}\xc2\xea\x81\x60", partial(open_statistical, "SAS", ".sas7bdat")),

@@ -118,7 +118,9 @@ def test_frames_equal_the_one_machine_fit_for_any_partitions(on_cluster, edges):
 
 
 @pytest.mark.parametrize("options", ROBUST, ids=lambda options: options["errors"])
-def test_robust_errors(on_cluster, options):
+def test_robust_errors(request, options):
+    if options["errors"] in ("HC3", "HAC"):  # the others send the workers nothing that HC3 doesn't
+        request.getfixturevalue("on_cluster")
     found = gf.fit(unsized(X), unsized(Y), unsized(W), **options)
     assert_same(found, gf.fit(X, Y, W, **options), FLOAT64_SUMS)
     found = gf.lm(FORMULA, split(FRAME), **options)

@@ -70,9 +70,7 @@ def _for_numpy(column: Any, name: str) -> Any:
 def _from_objects(objects: np.ndarray, name: str) -> np.ndarray:
     flat = objects.ravel()
     kinds = set(map(type, flat))
-    is_whole = bool(kinds) and all(
-        issubclass(kind, Integral) and _is_number(kind) for kind in kinds
-    )
+    is_whole = kinds and all(issubclass(kind, Integral) and _is_number(kind) for kind in kinds)
     if is_whole and flat.min() >= -(2**63) and flat.max() < 2**63:
         return objects.astype(np.int64)
     others = {kind for kind in kinds if not _is_number(kind)}

@@ -72,12 +72,10 @@ def open_dask_frame(frame: Any, request: Request) -> DaskTable:
     if meta.columns.is_unique and meta.columns.nlevels == 1:
         frame = frame[list(meta.columns[[*positions.values()] or slice(1)])]
     partitions = Partitions({_DATA: Blocks(frame.to_delayed(), None)})
-    columns = {
-        name: _Column(
-            labels[at], from_series(name, meta.iloc[:, at]).dtype, name in request.factors
-        )
-        for name, at in positions.items()
-    }
+    columns = {}
+    for name, at in positions.items():
+        declared = from_series(name, meta.iloc[:, at]).dtype
+        columns[name] = _Column(labels[at], declared, name in request.factors)
     if undeclared := [name for name, at in positions.items() if _is_open(meta.iloc[:, at])]:
         asked = [columns[name] for name in undeclared]
         found = partitions.reduce(partial(_survey, asked), list, operator.add)

@@ -97,10 +97,8 @@ def _typed(
             columns = (as_written(raw.columns[at]) for at in range(len(labels)))
             yield batch, pl.DataFrame(dict(zip(labels, columns, strict=True)))
 
-    marked = (
-        name for name, found in counts.items() if found.marks[","] or found.doubtful_marks[","]
-    )
-    marks = (column_types[name].reading.mark for name in marked)
+    commas = [n for n, found in counts.items() if found.marks[","] or found.doubtful_marks[","]]
+    own_mark = column_types[commas[0]].reading.mark if commas else None
     return LocalTable(
         {name: chosen.dtype for name, chosen in column_types.items()},
         read,
@@ -110,7 +108,7 @@ def _typed(
             (name, chosen.remark(name)) for name, chosen in column_types.items() if chosen.note
         ),
         separator=table.dialect.separator or ",",
-        decimal=options.decimal or table.dialect.mark or next(marks, None) or ".",
+        decimal=options.decimal or table.dialect.mark or own_mark or ".",
         readings={name: k.reading for name, k in column_types.items() if k.reading.kind != "text"},
         table_notes=notes,
     )

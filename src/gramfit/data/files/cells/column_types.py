@@ -130,9 +130,8 @@ def choose_type(
         case "text":
             return ColumnType(pl.String(), tidy=not (own.partial or own.unclean))
         case "code":
-            return ColumnType(
-                pl.String(), note="has codes with leading zeros, so it is read as text"
-            )
+            note = "has codes with leading zeros, so it is read as text"
+            return ColumnType(pl.String(), note=note)
         case "boolean":
             return ColumnType(pl.Boolean())
         case "date":
@@ -189,11 +188,8 @@ def _numbers(
         and options.na_values is None
     )
     note = ", and ".join(_remarks(reading, own))
-    if (
-        whole
-        and pooled.compact == pooled.numbers
-        and not (asked.factor or asked.dated or asked.fitted)
-    ):
+    has_role = asked.factor or asked.dated or asked.fitted
+    if whole and pooled.compact == pooled.numbers and not has_role:
         note = "has numbers that look like dates. To read them as dates, write date({term})"
     return ColumnType(pl.Int64() if whole else pl.Float64(), reading, tidy, note, asked.fitted)
 
@@ -258,8 +254,8 @@ def _is_scaled(found: CellCounts) -> bool:
 
 def _ceiling(found: CellCounts) -> float:
     """A round bound, well above the percentages as fractions, and 100% at most if they are."""
-    exponent = math.frexp(0.00999 * found.largest_percent)[1]
-    return math.ldexp(1, min(exponent + bool(exponent), 1000))
+    exponent = math.frexp(0.00999 * found.largest_percent)[1]  # of the next power of two
+    return 2.0 ** min(exponent + 1, 1000) if exponent else 1.0
 
 
 def _mark(

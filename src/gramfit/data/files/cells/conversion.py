@@ -73,9 +73,8 @@ def _values(
             present &= left != column_type.reading.unit
         rows, left = rows.filter(present), left.filter(present)
         if len(rows):
-            values = values.scatter(
-                rows, _carefully(name, left, column_type, lambda i: locate(rows[i]))
-            )
+            cleaned = _carefully(name, left, column_type, lambda i: locate(rows[i]))
+            values = values.scatter(rows, cleaned)
     if column_type.reading.zoned:
         return offset_times(values, offsets(cells.str.strip_chars())).alias(name)
     values = values.cast(column_type.dtype).alias(name)
@@ -196,10 +195,8 @@ def _carefully(
     else:
         values, expected = _numbers(cells, column_type.reading, refuse)
     if values.has_nulls():
-        refuse(
-            values.is_null(),
-            _misfit(name, cells[values.is_null().arg_true()[0]], column_type, expected),
-        )
+        first = cells[values.is_null().arg_true()[0]]
+        refuse(values.is_null(), _misfit(name, first, column_type, expected))
     return values
 
 
@@ -256,11 +253,8 @@ def _misfit(name: str, cell: str, column_type: ColumnType, expected: str) -> str
     if column_type.fitted:
         return f"which is not {expected} as when the model was fitted. Convert it, or {missing}"
     term = as_term(name)
-    has_number = (
-        column_type.dtype.is_numeric()
-        and any(map(str.isdigit, cell))
-        and not column_type.reading.loose
-    )
+    is_strict = column_type.dtype.is_numeric() and not column_type.reading.loose
+    has_number = is_strict and any(map(str.isdigit, cell))
     return (
         f"which is not {expected} like the rest. Correct the cell, leave out a footer or a second "
         f"table with lines (--lines), or {missing}. "

@@ -32,9 +32,13 @@ def parse_iso(cells: pl.Series) -> pl.Series:
     if (is_day := lengths.eq_missing(len("2024-01-31"))).any():
         days = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
         values = days.cast(values.dtype).zip_with(is_day, values)
-    for between in " T" if (lengths >= len("2024-01-31 09:30:00")).any() else "":
-        if (is_time := cells.str.contains(_ISO_TIME.replace(" ", between)).fill_null(False)).any():
-            form = f"%Y-%m-%d{between}%H:%M:%S" + "%.f" * bool(cells.str.contains(r"\.").any())
+    if not (lengths >= len("2024-01-31 09:30:00")).any():
+        return values
+    for between in " ", "T":
+        is_time = cells.str.contains(_ISO_TIME.replace(" ", between)).fill_null(False)
+        if is_time.any():
+            fraction = "%.f" if cells.str.contains(r"\.").any() else ""
+            form = f"%Y-%m-%d{between}%H:%M:%S{fraction}"
             times = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
             values = times.zip_with(is_time, values)
     return values
@@ -58,8 +62,9 @@ def are_compact_dates(numbers: np.ndarray) -> bool:
 
 def parse_dates(cells: pl.Series, order: str) -> pl.Series:
     """Times in UTC, or null. `order` settles only what a month's name or a long year doesn't."""
-    for mark in "/." if order != "ymd" else "":  # the commonest forms, at a tenth of the cost
-        if cells.str.contains(rf"^[0-9]{{1,2}}[{mark}][0-9]{{1,2}}[{mark}][12][0-9]{{3}}$").all():
+    for mark in "/", ".":  # the commonest forms, at a tenth of the cost
+        year_last = rf"^[0-9]{{1,2}}[{mark}][0-9]{{1,2}}[{mark}][12][0-9]{{3}}$"
+        if order != "ymd" and cells.str.contains(year_last).all():
             form = mark.join(f"%{part}" for part in order).replace("y", "Y")
             return cells.str.to_date(form, strict=False, cache=False).cast(pl.Datetime("us"))
     parts = _with_day(cells).str.to_lowercase().str.extract_groups(_SPELLING).struct.unnest()

@@ -249,7 +249,7 @@ def _valued_columns(body: Grid) -> tuple[int, ...]:
 
 
 def _mostly_values(cells: Sequence[str]) -> bool:
-    values = filter(VALUE.match, cells)
+    values = filter(VALUE.match, cells)  # they are counted only until they are over half
     return any(itertools.islice(values, len(cells) // 2, None))
 
 

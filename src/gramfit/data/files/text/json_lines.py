@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import json
 import re
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from functools import partial
@@ -67,16 +68,18 @@ class _Reader(NamedTuple):
 
     def _parsed(self, labels: Sequence[str], line: int, types: Types) -> Generator[RawBatch]:
         schema = {labels[at]: dtype for at, dtype in types.items()} or {labels[0]: pl.String()}
-        with _parsing(self, line), contextlib.closing(ahead(self.blocks(line))) as text:
+        with contextlib.closing(ahead(self.blocks(line))) as text:
             for block in text:
                 self.file.check_unchanged()
-                locate = partial(_locate, self.file, block, line)
-                line += count(block, "\n")
-                if not block.isspace():
+                first, line = line, line + count(block, "\n")
+                if block.isspace():
+                    continue
+                with _parsing(self, first):
                     frame = _read(block, schema).rechunk()
-                    columns = {at: frame[labels[at]] for at in types}
-                    rest = partial(self.batches, labels, line)
-                    yield RawBatch(columns, frame.height, locate, rest=rest, text_size=len(block))
+                columns = {at: frame[labels[at]] for at in types}
+                locate = partial(_locate, self.file, block, first)
+                rest = partial(self.batches, labels, line)
+                yield RawBatch(columns, frame.height, locate, rest=rest, text_size=len(block))
 
 
 def _samples(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -115,7 +118,7 @@ def _locate(file: File, block: bytes, first: int, row: int) -> str:
 
 @contextlib.contextmanager
 def _parsing(reader: _Reader, first: int) -> Iterator[None]:
-    """Polars doesn't say which line it can't read, so one that is no object is looked for."""
+    """Polars doesn't say which line it can't read, so that is looked for, from `first` on."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -123,10 +126,17 @@ def _parsing(reader: _Reader, first: int) -> Iterator[None]:
         with contextlib.closing(reader.blocks(first)) as text:
             lines = (line.strip() for block in text for line in io.BytesIO(block))
             for number, line in enumerate(lines, first):
-                if line and not (line.startswith(b"{") and line.endswith(b"}")):
+                if line and not _is_object(line):
                     reason = f"line {number} is {line.decode()[:60]!r}"
                     break
         raise GramfitError(
             f"Can't read {reader.file.name} as JSON Lines ({reason}). Each line must hold one "
             "whole object. Leave out others at the top or the end with lines= (--lines)."
         ) from None
+
+
+def _is_object(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line, parse_constant=int), dict)  # int refuses Infinity
+    except (ValueError, RecursionError):
+        return False

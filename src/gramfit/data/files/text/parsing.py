@@ -76,9 +76,9 @@ class Parser(NamedTuple):
         header, separator = self.body.header, self.separator
         width, widest = len(header.labels), max(header.fields)
         index = index_records(chunk.data, chunk.line, separator)
-        starts, ends, fields, lines, blank, comment, lone = index
-        whole = np.logical_or.reduce([fields == allowed for allowed in header.fields])
-        ragged = ~blank & ~whole
+        starts, ends, fields = index.starts, index.ends, index.fields
+        fits = np.logical_or.reduce([fields == allowed for allowed in header.fields])
+        ragged = ~index.blank & ~fits
         for at in range(width, widest):
             ragged |= ~_is_blank(frame[str(at)]).to_numpy()
 
@@ -92,15 +92,19 @@ class Parser(NamedTuple):
             for later in self.chunks_from(chunk.line + chunk.newlines):
                 yield from _cells(later.data, 0, separator)
 
-        inside = self.body.take(Records(lines, blank, comment, lone, ragged, text_of, cells_from))
+        inside = self.body.take(
+            Records(
+                index.lines, index.blank, index.comment, index.lone, ragged, text_of, cells_from
+            )
+        )
         if (ragged & inside).any():
             row = int((ragged & inside).argmax())
             text = chunk.data[starts[row] :].split(b"\n", 1)[0].decode().replace(GAP, " ")
-            raise _ragged(text, fields[row], width, int(lines[row]), self.body.locate)
+            raise _ragged(text, fields[row], width, int(index.lines[row]), self.body.locate)
         end = int(ends[inside].max(initial=-1)) + 1
         if width == 1:  # in a single column, a blank line is a missing value
             return inside, end
-        return inside & (~blank | (self.body.every_row & (fields > 1))), end
+        return inside & (~index.blank | (self.body.every_row & (fields > 1))), end
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -134,9 +138,10 @@ def _cells(data: bytes, start: int, separator: str) -> Iterator[list[str]]:
 def _read(data: bytes, types: Types, width: int, separator: str, mark: str = ".") -> pl.DataFrame:
     typed = [str(at) for at, dtype in types.items() if dtype != pl.String]
     # Polars takes the width from the first row, and "x^" for the start of a zlib stream.
-    shield = data.startswith(b"x") or len(next(_cells(data, 0, separator))) != width
+    # Where either would mislead it, it gets a dummy row first.
+    needs_dummy = data.startswith(b"x") or len(next(_cells(data, 0, separator))) != width
     frame = pl.read_csv(
-        f"0{separator * (width - 1)}\n".encode() + data if shield else data,
+        f"0{separator * (width - 1)}\n".encode() + data if needs_dummy else data,
         has_header=False,
         separator=separator,
         schema={str(at): types.get(at, pl.String()) for at in range(width)},
@@ -148,7 +153,7 @@ def _read(data: bytes, types: Types, width: int, separator: str, mark: str = "."
         truncate_ragged_lines=True,
         credential_provider=None,  # which takes time to set up, even for bytes
     )
-    return frame.slice(1) if shield else frame
+    return frame.slice(1) if needs_dummy else frame
 
 
 def _is_blank(column: pl.Series) -> pl.Series:
