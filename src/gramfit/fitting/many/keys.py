@@ -9,13 +9,14 @@ import polars as pl
 
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
-from gramfit.core.numbering import comparable, distinct, places, sorted_keys
+from gramfit.core.numbering import comparable, distinct, factorize, places, sorted_keys
 from gramfit.core.tables import Batch, Table, frame_of
 from gramfit.core.threads import in_order, row_ranges, thread_count
 from gramfit.core.times import instants
 
 _LEAST_NUMBERED = 20_000  # rows; for fewer, `core.numbering` alone is as quick
 _ROOMS = 1 << 10, 1 << 14, 1 << 18  # for keys: the first that is enough stays in the nearest cache
+_SAMPLED = 1024
 _ROW_WORK = 12  # in the products that `row_ranges` counts
 _WHOLE = pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64
 
@@ -106,6 +107,9 @@ def _union(
 
 def _numbered(frame: pl.DataFrame) -> _Numbered | None:
     """Far quicker than a join. None for few rows, for too many keys, or if two hashes collide."""
+    if _is_whole(frame) and _look_close(frame.to_series()):
+        values, codes = factorize(frame.to_series())
+        return _Numbered(values.to_frame(), [len(values)], [codes])
     if frame.height < _LEAST_NUMBERED:
         return None
     work = _ROW_WORK * (1 if _is_whole(frame) else 8)  # hashes must be made, and checked
@@ -115,8 +119,8 @@ def _numbered(frame: pl.DataFrame) -> _Numbered | None:
     ranges = [each for each in found if each is not None]
     if len(ranges) < len(found):
         return None
-    values, codes = zip(*ranges, strict=True)
-    return _Numbered(pl.concat(values), [each.height for each in values], codes)
+    frames, their_codes = zip(*ranges, strict=True)
+    return _Numbered(pl.concat(frames), [each.height for each in frames], their_codes)
 
 
 def _number_range(frame: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
@@ -142,6 +146,12 @@ def _is_whole(frame: pl.DataFrame) -> bool:
     return frame.width == 1 and type(column.dtype) in _WHOLE and not column.has_nulls()
 
 
+def _look_close(column: pl.Series) -> bool:
+    """Whether a sample of whole numbers spans so few that they can index a table, unhashed."""
+    sample = column.to_numpy()[:: len(column) // _SAMPLED + 1]
+    return len(sample) > 0 and int(sample.max()) - int(sample.min()) < len(column) // 2
+
+
 def _rows_at(frame: pl.DataFrame, at: np.ndarray) -> pl.DataFrame:
     """A column at a time, which leaves Polars' own threads asleep."""
     return frame_of([column[pl.Series(at)] for column in frame])
@@ -149,6 +159,9 @@ def _rows_at(frame: pl.DataFrame, at: np.ndarray) -> pl.DataFrame:
 
 def _labels(numbered: _Numbered, keys: pl.DataFrame) -> np.ndarray:
     values, counts, codes = numbered
+    if len(codes) == 1:
+        own = codes[0] if values.equals(keys) else places(values, keys)[codes[0]]
+        return kernels.read_only(own, np.intp)
     labels = np.empty(sum(map(len, codes)), np.intp)
     tables = np.split(places(values, keys), np.cumsum(counts[:-1], dtype=int))
     ranges = np.split(labels, np.cumsum([*map(len, codes[:-1])], dtype=int))

@@ -24,8 +24,10 @@ from gramfit.kernels.source.signatures import (
     Ints1D,
     Out,
 )
-from gramfit.kernels.source.vector import address_of, load_float, prefetch
+from gramfit.kernels.source.vector import address_of, prefetch
 
+_STRIP = 8  # columns that are sorted together, so that a row fills one cache line
+_AHEAD = 16  # rows, by which their places in the buffer are fetched early
 _RUN = 16  # so many neighbours with one label are summed where they lie
 
 
@@ -71,10 +73,11 @@ def accumulate_groups(
                 is_valid &= _add_run(stack, group, layout, row, length, block, weights)
             row += length
         _counting_sort(labels[start:], chosen[:found], first, edges, places)
-        for j in range(1, width):
-            column, stride = buffer[(j - 1) * found :], layout[STRIDE, j]
-            _move(layout[ADDRESS, j] + start * stride, stride, chosen[:found], places, column)
-            moved[ADDRESS, j], moved[STRIDE, j] = address_of(column, 0), 8
+        for left in range(1, width, _STRIP):
+            strip, size = buffer[(left - 1) * found :], min(_STRIP, width - left)
+            _move(layout, start, left, size, chosen[:found], places, strip)
+            for j in range(size):
+                moved[ADDRESS, left + j], moved[STRIDE, left + j] = address_of(strip, j), 8 * size
         for k in range(stop - first):
             count = edges[k + 1] - edges[k]
             if count > 0:
@@ -144,13 +147,21 @@ def _counting_sort(
 
 @subroutine
 def _move(
-    address: int, stride: int, chosen: np.ndarray, places: np.ndarray, column: np.ndarray
+    layout: np.ndarray,
+    start: int,
+    left: int,
+    size: int,
+    chosen: np.ndarray,
+    places: np.ndarray,
+    strip: np.ndarray,
 ) -> None:
-    """Copy a column's chosen rows to their places, and fetch the line that each will fill next."""
+    """Copy `size` columns of the chosen rows, from column `left` on, to their places in `strip`."""
     for k in range(len(chosen)):
-        place = np.uintp(places[k])
-        prefetch(address_of(column, places[k] + 8))
-        column[place] = load_float(address + chosen[k] * stride)
+        ahead = places[np.uintp(min(k + _AHEAD, len(chosen) - 1))]
+        prefetch(address_of(strip, (ahead + 1) * size - 1))
+        row, at = start + chosen[k], places[k] * size
+        for j in range(size):
+            strip[np.uintp(at + j)] = cell(layout, row, np.uintp(left + j))
 
 
 @nonallocating_kernel
