@@ -1,6 +1,6 @@
 """The whole call `gf.fit(X, y).coef`, warm, beside the fastest inexact libraries.
 
-Name some of the tables (shapes, hard, avx2, variants, memory) to run only those.
+Name some of the tables (shapes, frames, hard, avx2, variants, memory) to run only those.
 """
 
 import os
@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 import peers
+import polars as pl
 from harness import heading, process, race, seconds
 
 import gramfit as gf
@@ -27,10 +28,10 @@ def coef(*arguments):
     return gf.fit(*arguments).coef
 
 
-def against_peers(case, X, y):
+def against_peers(case, X, y, ours=None):
     plain = np.ascontiguousarray(X, dtype=float)
     rivals = {name: partial(prepare, plain, y) for name, prepare in peers.FAST.items()}
-    race(case, partial(coef, X, y), rivals)
+    race(case, ours or partial(coef, X, y), rivals)
 
 
 def ratios(rows, columns):
@@ -58,8 +59,16 @@ def shapes():
     against_peers("1,000,000 x 9, strided", X[::2, ::2], y[::2].copy())
     against_peers("2,000,000 x 17, int32", (X * 1000).astype("i4"), y)
     against_peers("2,000,000 x 17, no noise", X, X.sum(axis=1))
-    X, _, _ = gf.simulate(200_000, 200)
-    against_peers("200,000 x 200, no noise", X, X.sum(axis=1))
+    for shape in (100_000, 10), (200_000, 200):
+        X, _, _ = gf.simulate(*shape)
+        against_peers("{:,} x {:,}, no noise".format(*shape), X, X.sum(axis=1))
+
+
+def frames():
+    heading("A wide frame, by `lm`")
+    X, y, _ = gf.simulate(50_000, 400)
+    frame = pl.DataFrame(X).with_columns(y=y)
+    against_peers("50,000 x 400, Polars", X, y, lambda: gf.lm("y ~ .", frame).coef)
 
 
 def hard():
@@ -100,7 +109,7 @@ def variants():
 
 
 def main(chosen=()):
-    for table in shapes, hard, avx2, variants, memory:
+    for table in shapes, frames, hard, avx2, variants, memory:
         if not chosen or table.__name__ in chosen:
             table()
 

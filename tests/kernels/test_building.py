@@ -49,9 +49,9 @@ def test_a_change_outdates_the_modules_that_depend_on_it(package):
             opened.write(addition)
         return {each.partition(".")[0] for each in hashes() - before}
 
-    assert outdated_by("kernels/source/fits.py", "# edited\n") == {"fits", "forecasts", "windows"}
+    assert outdated_by("kernels/source/fits.py", "# edited\n") == {"fits", "windows"}
     assert outdated_by("core/rows.py", "# edited\n") == set()
-    assert outdated_by("core/rows.py", "MIN_WEIGHT = 1e-50\n") == {"fits", "forecasts", "windows"}
+    assert outdated_by("core/rows.py", "MIN_WEIGHT = 1e-50\n") == {"fits", "small_fit", "windows"}
     assert len(outdated_by("kernels/constants.py", "# edited\n")) == len(hashes())
 
 

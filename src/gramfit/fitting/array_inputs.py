@@ -68,7 +68,8 @@ class ArrayInputs(NamedTuple):
 
     def _open(self, X: Any, y: Any = None, weights: Any = None) -> Source[Part]:
         design = self.design
-        for name in self.read:
+        if self.read:
+            name = next(iter(self.read))
             raise GramfitError(f"A model made by `fit` takes arrays, and no option {name!r}.")
         X = matched(X, design.labels, design.width)
         if design.width != 1 and design.among and getattr(X, "shape", ()) == (design.among,):

@@ -18,16 +18,16 @@ from gramfit.core.rows import Rows
 from gramfit.estimators.base import Solution
 from gramfit.inference.result import Result
 from gramfit.linalg.cholesky import factorise, unit_errors
-from gramfit.linalg.linear_predictor import fitted_in_parts
+from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts
 from gramfit.linalg.moments import Moments
 
 _PROMISED_ERROR = 1e-14
 
 
 def with_drift(result: Result, earlier: Result) -> Result:
-    """With a warning for the coefficients that may have lost digits since `earlier`.
+    """With a warning for the coefficients that may have lost digits since the `earlier` result.
 
-    That has the result's columns, and the norms of the residuals that its rows had in their fits.
+    That must have the same columns. Only its moments and its residuals' norms are used.
     """
     moments, inference = result.moments, result.solutions[0].inference
     if not moments.precision:
@@ -36,7 +36,7 @@ def with_drift(result: Result, earlier: Result) -> Result:
     responses = slice(moments.predictors + 1, moments.width)
     norms = cholesky.pivots[kernels.COLUMN_NOISE, responses] / moments.scales[responses]
     moves = [
-        _distance(earlier.moments, at, old, new)
+        _distance(earlier.moments, at, old.residual_norm, new.linear_predictor)
         for at, (old, new) in enumerate(zip(earlier.solutions, result.solutions, strict=True))
     ]
     drift = moments.drift + float(max(moves / norms))
@@ -48,18 +48,20 @@ def with_drift(result: Result, earlier: Result) -> Result:
     return result._replace(moments=moments._replace(drift=drift), solutions=solutions)
 
 
-def _distance(moments: Moments, response: int, old: Solution, new: Solution) -> float:
-    """d on the rows of these moments: its square is what their sum of squared residuals gained."""
+def _distance(moments: Moments, response: int, least_norm: float, fit: LinearPredictor) -> float:
+    """d, on the rows of these moments: d² is what `fit` adds to their least sum of squares."""
     count, shifts = moments.predictors + 1, moments.shifts
-    high, low = fitted_in_parts(new.linear_predictor, Rows(1, count - 1, (shifts[None, 1:count],)))
+    high, low = fitted_in_parts(fit, Rows(1, count - 1, (shifts[None, 1:count],)))
+    # The residuals are -Zv, for Z the shifted and scaled columns.
     v = np.zeros(moments.width)
-    v[:count], v[count + response] = new.linear_predictor.coef[0, :-1], -1.0
+    v[:count], v[count + response] = fit.coef[0, :-1], -1.0
     v[0] = high[0] - shifts[count + response] + low[0]
-    unit = 1 / moments.scales[count + response]
-    v /= moments.scales * unit
-    gram = np.triu(moments.gram[0, : len(v), : len(v)])
-    squares = 2 * np.einsum("i,ij,j", v, gram, v) - (gram.diagonal() * v * v).sum()
-    return float(unit * math.sqrt(max(squares - np.nan_to_num(old.residual_norm / unit) ** 2, 0.0)))
+    scale = moments.scales[count + response]
+    v *= scale / moments.scales
+    upper = np.triu(moments.gram[0, : len(v), : len(v)])
+    squares = 2 * np.einsum("i,ij,j", v, upper, v) - (upper.diagonal() * v * v).sum()
+    least_squares = np.nan_to_num(least_norm * scale) ** 2
+    return float(math.sqrt(max(squares - least_squares, 0.0)) / scale)
 
 
 def _doubts(result: Result, solution: Solution, errors: np.ndarray) -> tuple[str, ...]:

@@ -8,14 +8,12 @@ from gramfit.core.rows import MAX_COLUMNS, Part, Source
 from gramfit.design.base import Design
 from gramfit.estimators.base import Estimator, Solution
 from gramfit.estimators.instruments import two_stage
-from gramfit.estimators.problem import Aims, Problem, some_responses
+from gramfit.estimators.problem import Aims, Problem, response_blocks, some_responses
 from gramfit.fitting.drift import with_drift
 from gramfit.inference.instrument_tests import with_instrument_tests
 from gramfit.inference.result import Options, Result
 from gramfit.inference.sandwich import with_sandwich
 from gramfit.linalg.collinearity import nearly_redundant
-
-_LEAST_BLOCK = 64  # responses
 
 
 def estimate(
@@ -28,28 +26,17 @@ def estimate(
 ) -> list[Result]:
     """Fit each response by its estimator. `earlier` are the results for rows that count too.
 
-    Moments grow with the square of their width, so many responses are taken in blocks no wider
-    than the predictors. Time and memory are then in proportion to their number. There is a result
-    for each block.
+    There is a result for each of the `response_blocks`.
     """
     earlier = [result.with_moments() for result in earlier]
     for result in earlier:
         require_moments(result)
-    size = max(_LEAST_BLOCK, design.width)
-    if len(estimators) <= size:
-        return [_estimate_block(source, design, options, estimators, aims, *earlier)]
-    blocks = [slice(start, start + size) for start in range(0, len(estimators), size)]
-    return [
-        _estimate_block(
-            some_responses(source, block),
-            design,
-            options,
-            estimators[block],
-            aims,
-            *earlier[at : at + 1],
-        )
-        for at, block in enumerate(blocks)
-    ]
+    blocks, results = response_blocks(len(estimators), design.width), []
+    for at, block in enumerate(blocks):
+        rows = source if len(blocks) == 1 else some_responses(source, block)
+        before = earlier[at] if earlier else None
+        results.append(_estimate_block(rows, design, options, estimators[block], aims, before))
+    return results
 
 
 def extend(earlier: Result, source: Source[Part]) -> Result:
@@ -86,7 +73,7 @@ def _estimate_block(
     options: Options,
     estimators: Sequence[Estimator],
     aims: Aims,
-    earlier: Result | None = None,
+    earlier: Result | None,
 ) -> Result:
     first = estimators[0]
     if options.robust:

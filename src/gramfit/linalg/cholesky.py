@@ -81,37 +81,28 @@ def factorise(moments: Moments, intercept: bool, *, give_up: bool = False) -> Ch
     With `give_up`, it stops soon after a column that is dropped or nearly dependent. Such a factor
     is good only for its `rank` and `rcond`, which show that.
     """
-    predictors, responses, rows, log_weight, gram, scaling, _ = moments
-    upper, size, width = gram.copy(), gram.shape[1], 1 + predictors + responses
-    scaling = scaling if intercept else scaling.copy()
+    predictors, width, size = moments.predictors, moments.width, moments.gram.shape[1]
+    upper = moments.gram.copy()
+    scaling = moments.scaling if intercept else moments.scaling.copy()  # whose shifts are undone
     pivots, auxiliary = np.empty((kernels.PIVOT_ROWS, size)), np.empty((2, size, kernels.LANES))
+    eliminate = partial(
+        kernels.eliminate, upper, scaling, pivots, auxiliary, intercept, predictors, width
+    )
     rank, rcond, tolerance = 0, kernels.ONE_PASS_RCOND, 1.0
     panel = _PANEL if width > 2 * _PANEL else width
     for start in range(0, predictors + 1, panel):
         stop = min(start + panel, width)
-        kept, panel_rcond, panel_tolerance = kernels.eliminate(
-            upper,
-            scaling,
-            pivots,
-            auxiliary,
-            intercept,
-            predictors,
-            width,
-            start,
-            stop,
-            rows - rank,
-        )
+        kept, panel_rcond, panel_tolerance = eliminate(start, stop, moments.rows - rank)
         rank += kept
         rcond, tolerance = min(rcond, panel_rcond), min(tolerance, panel_tolerance)
-        if give_up and (
-            rank < min(stop, predictors + 1) - 1 + intercept or rcond < kernels.ONE_PASS_RCOND
-        ):
+        full_rank = min(stop, predictors + 1) - 1 + intercept
+        if give_up and (rank < full_rank or rcond < kernels.ONE_PASS_RCOND):
             break
         if kept and stop < width:
             tasks = thread_count() if width - stop > 4 * _PANEL else 1
             update = partial(kernels.update_trailing, upper, pivots, start, stop, tasks)
             list(in_order(update, range(tasks)))
-    factored = Moments(predictors, responses, rows, log_weight, upper, scaling)
+    factored = moments._replace(gram=upper, scaling=scaling)
     return Cholesky(factored, pivots, intercept, rank, rcond, tolerance)
 
 

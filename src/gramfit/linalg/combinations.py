@@ -42,7 +42,8 @@ class Combinations(NamedTuple):
     def moments(self, responses: int = 1) -> Moments:
         """The first column must be the ones, and the last are the responses."""
         of, count = self.of, len(self.like)
-        kernels.mirror(of.gram, whole := np.empty((2, of.width, of.width)))
+        whole = np.empty((2, of.width, of.width))
+        kernels.mirror(of.gram, whole)
         half = _combined_rows(self.multipliers, whole)
         empty = empty_moments(count - 1 - responses, responses)
         gram, scaling = empty.gram, empty.scaling
@@ -74,13 +75,14 @@ class Combinations(NamedTuple):
 
     def norm(self) -> tuple[float, float]:
         """That of the only column, unshifted and in its own units; and the noise in it."""
-        both, (_, (scale,)) = columns(self.of).take([0]).beside(self).moments(), _units(self)
+        (scale,) = self.of.scales[self.like]
+        both = columns(self.of).take([0]).beside(self).moments()  # of [ones, the column]
         squares = abs(both.gram[0, 1, 1]), both.scaling[kernels.EARLIER_SQUARES, 1]
         return math.sqrt(squares[0]) / scale, math.sqrt(squares[1]) / scale
 
     def function(self) -> LinearPredictor:
         """The only column, unshifted and in its own units, from a row's predictors and response."""
-        _, (scale,) = _units(self)
+        (scale,) = self.of.scales[self.like]
         high, low = self.multipliers[:, :, 0] * (self.of.scales / scale)
         return predictor_through(self.of.shifts, high, low)
 
@@ -100,7 +102,3 @@ def _combined_rows(multipliers: np.ndarray, rows: np.ndarray) -> np.ndarray:
     out = np.zeros((2, multipliers.shape[2], rows.shape[2]))
     kernels.combine_rows(multipliers, np.ascontiguousarray(rows), out)
     return out
-
-
-def _units(some: Combinations) -> tuple[np.ndarray, np.ndarray]:
-    return some.of.shifts[some.like], some.of.scales[some.like]

@@ -53,7 +53,8 @@ class Echelon:
         """Take in a form. If the others span all of it but a constant, return its remainder."""
         left = self.remainder(form)
         left.origins[label] = Fraction(1)
-        if not (unknowns := left.form.keys() - {CONSTANT}):
+        unknowns = left.form.keys() - {CONSTANT}
+        if not unknowns:
             return left
         pivot = max(unknowns, key=lambda j: self.merit(j, left.form[j]))
         new = Row({}, {})

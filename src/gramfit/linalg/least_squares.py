@@ -73,9 +73,8 @@ def least_squares(
         return LeastSquaresFit(linear_predictor, norm)
     if reread is None:
         return _unrefined(linear_predictor, cholesky, norm, noise)
-    if batches and (
-        correction := _corrected_if_plain(batches, response, linear_predictor, cholesky)
-    ):
+    correction = _corrected_if_plain(batches, response, linear_predictor, cholesky)
+    if correction is not None:
         linear_predictor, norm = correction.linear_predictor, math.sqrt(correction.rss)
     else:
         for _ in range(refinement_passes(cholesky.rcond)):
@@ -141,9 +140,9 @@ def _corrected_if_plain(
 ) -> Correction | None:
     """The quicker step, for well-conditioned dense columns with neither shifts nor scales."""
     upper = cholesky.upper
-    if not (are_plain(batches) and cholesky.rank) or upper.shifts.any() or any(upper.scales != 1):
+    if not (batches and are_plain(batches)) or upper.shifts.any() or (upper.scales != 1).any():
         return None
-    if not precision_bound(cholesky) <= WORST_PRECISION:
+    if not (cholesky.rank and precision_bound(cholesky) <= WORST_PRECISION):
         return None
     return corrected(batches, response, linear_predictor, cholesky, upper.shifts)
 
@@ -194,7 +193,8 @@ def _unrefined(
 ) -> LeastSquaresFit:
     """Warn of what the moments alone leave unresolved, and withhold a norm that is only noise."""
     doubts = []
-    if (digits := _digits(cholesky.rcond)) < 14:
+    digits = _digits(cholesky.rcond)
+    if digits < 14:
         doubts.append(
             "The columns are so nearly dependent that the coefficients may have only "
             f"{digits:.0f} correct digits."

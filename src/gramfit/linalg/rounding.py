@@ -39,7 +39,8 @@ def fold_errors(gram: np.ndarray, scaling: np.ndarray, predictors: int, at: np.n
     kernels.recentre(gram, scaling, shifts)
     scales = np.array([kernels.scale_for(peak) for peak in scaling[kernels.PEAK]])
     ratios = scales[values] / scales[errors]  # powers of two
-    kernels.mirror(gram, full := np.empty_like(gram))
+    full = np.empty_like(gram)
+    kernels.mirror(gram, full)
     for side in full, full.swapaxes(1, 2):  # the columns, and then the rows
         sums = kernels.dd_add(tuple(side[:, :, values]), tuple(side[:, :, errors] * ratios))
         side[:, :, values] = sums

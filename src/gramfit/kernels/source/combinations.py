@@ -7,7 +7,7 @@ import numpy as np
 from gramfit.kernels.arithmetic import DD
 from gramfit.kernels.constants import LANES
 from gramfit.kernels.source import dd
-from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
+from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel
 from gramfit.kernels.source.layout import ADDRESS, STRIDE, aligned_empty, lay_out
 from gramfit.kernels.source.reading import advance, plan_prefetch, read_columns
 from gramfit.kernels.source.signatures import (
@@ -50,12 +50,14 @@ def _run(places: np.ndarray, j: int, row: int) -> Any:
 
 
 @inline
-def _plus_term(total: DD, slope: DD, x: Any, centre: float) -> DD:
-    """total + slope (x - centre). As in `tile`, the total's bias makes `high - new` exact."""
+def _plus_term(total: DD, slope: DD, x: Any, centre: float, is_biased: bool) -> DD:
+    """total + slope (x - centre). As in `tile`, a bias in the total makes `high - new` exact."""
     high, low = total
     if centre != 0.0:
         x, x_low = dd.two_sum(x, -centre)
         low = fma(slope[0], x_low, low)
+    if not is_biased:
+        return dd.add_term((high, low), times(slope, x))
     new = fma(slope[0], x, high)
     return new, low + fma(slope[1], x, fma(slope[0], x, high - new))
 
@@ -71,7 +73,7 @@ def _biases(places: np.ndarray, row: int, coef: np.ndarray, centre: np.ndarray) 
     return _BIAS * a, _BIAS * b, _BIAS * c, _BIAS * d
 
 
-@subroutine
+@inline
 def _combine_block(
     places: np.ndarray,
     rows: int,
@@ -79,11 +81,12 @@ def _combine_block(
     centre: np.ndarray,
     ahead: np.ndarray,
     sums: np.ndarray,
+    is_biased: bool,
 ) -> None:
     """One combination for a block's rows. Meanwhile it fetches the addresses in `ahead`."""
     fetched, zero = 0, splat(0.0)
     for row in range(0, rows, _RUN):
-        biases = _biases(places, row, coef, centre)
+        biases = _biases(places, row, coef, centre) if is_biased else (zero, zero, zero, zero)
         a, b, c, d = (biases[0], zero), (biases[1], zero), (biases[2], zero), (biases[3], zero)
         for j in range(1, len(centre)):
             if fetched + _LINES <= len(ahead):
@@ -91,8 +94,10 @@ def _combine_block(
                     prefetch(ahead[np.uintp(fetched + line)])
                 fetched += _LINES
             x, slope, at = _run(places, j, row), (coef[0, j], coef[1, j]), centre[j]
-            a, b = _plus_term(a, slope, x[0], at), _plus_term(b, slope, x[1], at)
-            c, d = _plus_term(c, slope, x[2], at), _plus_term(d, slope, x[3], at)
+            a = _plus_term(a, slope, x[0], at, is_biased)
+            b = _plus_term(b, slope, x[1], at, is_biased)
+            c = _plus_term(c, slope, x[2], at, is_biased)
+            d = _plus_term(d, slope, x[3], at, is_biased)
         for k, total in enumerate((a, b, c, d)):
             high, low = dd.add_term((coef[0, 0], coef[1, 0]), (total[0] - biases[k], total[1]))
             high, low = dd.two_sum(high, low)
@@ -144,7 +149,10 @@ def linear_combinations(
         advance(plan, lines)
         for f in range(len(coefs)):
             ahead = plan[ADDRESS, f * lines // len(coefs) : (f + 1) * lines // len(coefs)]
-            _combine_block(places, block, coefs[f], centres[f], ahead, sums)
+            if len(out) == 1:  # a bias halves the work, and costs the low parts a digit
+                _combine_block(places, block, coefs[f], centres[f], ahead, sums, True)
+            else:
+                _combine_block(places, block, coefs[f], centres[f], ahead, sums, False)
             for half in range(len(out)):
                 target = out[half, f, first + start :]
                 for row in range(block):
