@@ -31,14 +31,15 @@ def coef(*arguments):
 def against_peers(case, X, y, ours=None):
     plain = np.ascontiguousarray(X, dtype=float)
     rivals = {name: partial(prepare, plain, y) for name, prepare in peers.FAST.items()}
-    race(case, ours or partial(coef, X, y), rivals)
+    race(case, ours or partial(coef, X, y), rivals, tries=2)
 
 
 def ratios(rows, columns):
     X, y, _ = gf.simulate(rows, columns)
     weights = np.random.default_rng(0).random(rows)
     inputs = [(np.asfortranarray(X), y), (X.astype("f4"), y), (X, y, weights)]
-    found = [seconds(partial(coef, *given)) / seconds(partial(coef, X, y)) for given in inputs]
+    plain = seconds(partial(coef, X, y), 0.3)
+    found = [seconds(partial(coef, *given), 0.3) / plain for given in inputs]
     print(f"| {rows:,} x {columns:,} | {' | '.join(f'{r:.2f}' for r in found)} |", flush=True)
 
 

@@ -65,7 +65,12 @@ def sample_of(batches: Sequence[Rows]) -> Sample:
         own = slice(*np.searchsorted(at, [start, start + rows.size]))
         part = rows.take(at[own] - start)
         assert part.y is not None
-        X[own], y[own] = np.column_stack(part.dense), np.column_stack([part.y])
+        X[own] = (
+            part.dense[0].reshape(-1, width)
+            if len(part.dense) == 1
+            else np.column_stack(part.dense)
+        )
+        y[own] = part.y.reshape(-1, part.responses)
         if part.weights is not None:
             weights[own] = part.weights
         start += rows.size
