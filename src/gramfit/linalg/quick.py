@@ -65,7 +65,6 @@ _SAFE_SIZE = 2.0**100  # up to this, and down to its inverse, a column needs no 
 # The error of sums in float64, in the units of `correction.sum_error`, as seen in trials.
 _LEAST_ERROR = 1e-18  # of values that never repeat
 _REPEATED_ERROR = 2e-16  # of values that always do
-_MARGIN = 2  # from a typical error to one that is seldom exceeded
 
 
 class QuickFit(NamedTuple):
@@ -120,14 +119,14 @@ def _pays(batches: Sequence[Rows]) -> bool:
 
 
 def _measured_precision(moments: Moments, bound: float, error: float, sample: Sample) -> float:
-    """ρ, from the `error` that refinement found.
+    """A typical ρ, from the `error` that refinement found.
 
     That shows Δ only in the columns that the response depends on, so repeated values in any column
     set a floor.
     """
     inverse_norm = bound / sum_error(moments)
     floor = max(_LEAST_ERROR, _REPEATED_ERROR * sample.repetition()) * math.sqrt(moments.width)
-    return min(bound, _MARGIN * max(error, floor) * math.sqrt(inverse_norm))
+    return min(bound, max(error, floor) * math.sqrt(inverse_norm))
 
 
 def _looks_well_conditioned(

@@ -177,8 +177,8 @@ def add_sparse_combination(
     for row in range(len(starts) - 1):
         total = dd.add_term((high[row], low[row]), offset)
         for at in range(np.uintp(starts[row] - starts[0]), np.uintp(starts[row + 1] - starts[0])):
-            j = np.uintp(columns[at] + 1)
-            total = dd.add_term(total, times((coef[0, j], coef[1, j]), values[at]))
+            column = np.uintp(columns[at] + 1)
+            total = dd.add_term(total, times((coef[0, column], coef[1, column]), values[at]))
         high[row], low[row] = dd.two_sum(total[0], total[1])
 
 
