@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 
 from gramfit.kernels.compiler.objects import object_code
 from gramfit.kernels.processor import PROCESSOR, PROCESSORS
@@ -27,7 +28,13 @@ def make(module: str, paths: list[Path], patience: float) -> None:
                 partial.replace(path)
 
 
+def _do_nothing(*_: object) -> None:
+    pass
+
+
 if __name__ == "__main__":
+    # These two steps make machine code to run in this process, where only LLVM's code is wanted.
+    JITCodeLibrary._finalize_specific = JITCPUCodegen.set_env = _do_nothing
     gc.disable()  # Numba's objects nearly all stay alive, so looking for garbage only takes time
     objects = sorted(map(Path, sys.argv[1:]))
     for patience in (0, -1):  # first those that nobody else is making; then wait for the rest

@@ -5,13 +5,12 @@ Python's stable ABI and the fixed fields of NumPy's arrays, so one object serves
 `self` is the size of an object's header, which is all that differs between their builds.
 """
 
-from collections.abc import Callable
 from itertools import product
 from types import NoneType
 from typing import Any, get_args, get_type_hints
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 
 from gramfit.kernels.linking import PREFIX
@@ -36,17 +35,15 @@ _FROM_PYTHON = {
 }
 
 
-def compile_kernel(function: Callable[..., Any], options: dict[str, Any]) -> list[str]:
+def compile_kernel(dispatcher: Any) -> list[str]:
     """LLVM's code for the entry, and for the kernel with and without each optional argument."""
-    hints = get_type_hints(function, include_extras=True)
+    hints = get_type_hints(dispatcher.py_func, include_extras=True)
     (result,) = numba_types(hints.pop("return"))
     optional = [at for at, hint in enumerate(hints.values()) if NoneType in get_args(hint)]
     cases = list(product(*map(numba_types, hints.values())))
-    dispatcher = njit(
-        [result(*case) for case in cases], no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
-    )(function)
-    entry = _Entry(dispatcher.targetctx, function.__name__, list(hints))
+    entry = _Entry(dispatcher.targetctx, dispatcher.__name__, list(hints))
     for case in cases:
+        dispatcher.compile(result(*case))
         applies = cgutils.true_bit
         for at in optional:
             test = "==" if case[at] == types.none else "!="

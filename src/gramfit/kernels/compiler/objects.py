@@ -91,9 +91,9 @@ def _unoptimised(name: str) -> llvm.ModuleRef:
     source, machine = import_module(f"gramfit.kernels.source.{name}"), target_machine(PROCESSOR)
     module = llvm.parse_assembly(_RUNTIME)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    for function, options in KERNELS.items():
+    for function in KERNELS:
         if function.__module__ == source.__name__:
-            for code in compile_kernel(function, options):
+            for code in compile_kernel(function):
                 part = llvm.parse_assembly(code)
                 part.triple, part.data_layout = module.triple, module.data_layout
                 _share(part)

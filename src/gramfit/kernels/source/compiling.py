@@ -4,13 +4,28 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from numba import types
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 from gramfit.kernels import arithmetic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-KERNELS: dict[Callable[..., Any], dict[str, Any]] = {}  # each with its options for Numba
+KERNELS: list[CPUDispatcher] = []
+
+_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+class _Compiled(CPUDispatcher):
+    """What `njit` makes, but compiled only once for a type, and not for each constant as well."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+
+def _compiled(function: F, **options: bool) -> F:
+    return cast(F, _Compiled(function, targetoptions={"nopython": True, **_OPTIONS, **options}))
 
 
 def kernel(function: F, allocates: bool = True) -> F:
@@ -18,8 +33,8 @@ def kernel(function: F, allocates: bool = True) -> F:
 
     It takes its arguments by position, releases the GIL, and can't raise. See `signatures`.
     """
-    KERNELS[function] = options = {"_nrt": allocates, "error_model": "numpy"}
-    return cast(F, register_jitable(**options)(function))
+    KERNELS.append(compiled := _compiled(function, _nrt=allocates))
+    return compiled
 
 
 def nonallocating_kernel(function: F) -> F:
@@ -29,19 +44,19 @@ def nonallocating_kernel(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """A function that only compiled code calls. It can't allocate, so it counts no references."""
-    return cast(F, register_jitable(_nrt=False, error_model="numpy")(function))
+    return _compiled(function, _nrt=False)
 
 
 def inline(function: F) -> F:
     """A `subroutine` that is compiled into each of its callers."""
-    return cast(F, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
+    return _compiled(function, _nrt=False, forceinline=True)
 
 
 def allocating(function: F) -> F:
     """An `inline` function that may allocate, for callers that may."""
-    return cast(F, register_jitable(_nrt=True, error_model="numpy", forceinline=True)(function))
+    return _compiled(function, _nrt=True, forceinline=True)
 
 
 # `arithmetic` doesn't import Numba, so its functions are made known to it here.
 for _, _function in inspect.getmembers(arithmetic, inspect.isfunction):
-    inline(_function)
+    register_jitable(_nrt=False, error_model="numpy", forceinline=True)(_function)
