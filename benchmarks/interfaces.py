@@ -11,8 +11,8 @@ from samples import pyfixest_formula, statsmodels_formula, table
 
 import gramfit as gf
 
-SHAPES = [(200, 3), (10_000, 5), (2_000_000, 1), (500_000, 17), (20_000, 400)]
-TRIES = 8  # pyfixest's time varies eightfold from call to call
+SHAPES = [(200, 3), (10_000, 5), (500_000, 17), (10_000, 300)]
+TRIES = 5  # pyfixest's time varies eightfold from call to call
 SMALL = {
     "y ~ x1 + x2 + x3": {},
     "y ~ x1 + x2 + g": {},
@@ -27,6 +27,7 @@ SMALL = {
     "y ~ x1 + lag(x3)": {"time": "time", "unit": "unit"},
     "y ~ x1 + x2 | g": {},
     "y ~ x1 + x2 | unit + time": {},
+    "y ~ x1 + x2 | unit + time + g": {},
     "y ~ x1 | price ~ x2 + x3": {},
 }
 

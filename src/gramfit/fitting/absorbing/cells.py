@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Cells(NamedTuple):
     @property
     def offsets(self) -> np.ndarray:
         """Where each factor begins in a table of all their levels, and where the last ends."""
-        return np.cumsum([0, *self.sizes], dtype=np.int64)
+        return np.array([0, *accumulate(self.sizes)], np.int64)
 
     def totals(self, factor: int, values: np.ndarray | None) -> np.ndarray:
         """The sum of `values` in each level of a factor, or its number of cells."""

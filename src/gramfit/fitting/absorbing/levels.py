@@ -101,7 +101,8 @@ class Levels:
             self._values[at].number_values(keys[at], own)
             firsts = pairs.number(own.astype(np.int64) << 32 | codes, codes)
         if len(firsts):
-            self._found.append([key[firsts] for key in keys])
+            rows = pl.Series(firsts.astype(np.uint32))
+            self._found.append([key[rows] for key in keys])
 
     def keys(self) -> list[pl.Series]:
         """For each column, its value at each level."""

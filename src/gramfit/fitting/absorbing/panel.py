@@ -62,7 +62,7 @@ def read_panel(source: Source[Part], design: Design, frequency: bool) -> Panel:
         counts = _totals(cells, None)
         moments = Problem(Stream(lambda: (part for part, _ in reader.coded())), design).moments
     totals = counts if cells.weights is None else _totals(cells, cells.weights)
-    links, largest = rank.links_of(cells), int(np.argmax(cells.sizes))
+    links, largest = rank.links_of(cells), cells.sizes.index(max(cells.sizes))
     system, free, null = None, np.empty(0, bool), rank.null_vector(links, cells.offsets)
     if links:
         system = system_of(cells, largest, counts[largest], totals[largest])

@@ -54,7 +54,7 @@ def system_of(cells: Cells, largest: int, counts: np.ndarray, totals: np.ndarray
     starts = np.append(0, counts.astype(np.int64).cumsum())
     others = np.empty((cells.length, len(sizes)), np.int32)
     weights = np.empty(0 if cells.weights is None else cells.length)
-    offsets = np.cumsum([0, *sizes], dtype=np.int64)
+    offsets = np.array([0, *accumulate(sizes)], np.int64)
     kernels.group_cells(
         cells.codes, largest, offsets, cells.weights, starts.copy(), others, weights
     )
