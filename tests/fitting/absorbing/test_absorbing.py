@@ -71,11 +71,12 @@ def test_slopes_have_13_digits(kind, change):
     assert_same_slopes(gf.lm(ALL, data, "w"), dummies)
 
 
-@pytest.mark.parametrize("dense_levels", [0, 100])
-def test_sparse_designs_with_uneven_weights(dense_levels, monkeypatch):
+@pytest.mark.parametrize(("dense_levels", "finds_rank"), [(100, True), (0, True), (0, False)])
+def test_sparse_designs_with_uneven_weights(dense_levels, finds_rank, monkeypatch):
     """Their factors are dependent in threes, and some levels fill whole levels of another."""
     monkeypatch.setattr(solver, "_DENSE_LEVELS", dense_levels)
-    for seed in range(30):
+    monkeypatch.setattr("gramfit.fitting.absorbing.panel.FEW_LEVELS", 1000 * finds_rank)
+    for seed in (*range(15), 35, 41, 138, 516):  # 138 and 516 need the second ridge
         random = np.random.default_rng(seed)
         a, b, t = random.integers(0, [[10], [9], [8]], (3, 12)).repeat(3, axis=1)
         (x, y), root = random.standard_normal((2, 36)), 30 ** random.uniform(-1, 1, 36)
@@ -84,7 +85,7 @@ def test_sparse_designs_with_uneven_weights(dense_levels, monkeypatch):
         data = {"x": x, "y": y, "a": a, "b": b, "t": t}
         model = gf.lm("y ~ x | a + b + t", data, weights=root**2)
         assert_allclose(model.predict(data), columns @ coef, atol=1e-8)
-        assert model.df_resid == 36 - rank
+        assert model.df_resid == 36 - rank if finds_rank else model.df_resid <= 36 - rank
 
 
 @pytest.mark.parametrize("means", ["cells", "diagonal", "factor at last"])

@@ -42,7 +42,9 @@ _FACTORED_STEPS = 500
 _DENSE_LEVELS, _DENSE_PRODUCTS = 100, 3e5  # each takes about as long as a few steps
 _MOST_PRODUCTS = 500  # for each cell, to form S
 _CHEAP_FACTOR = 300  # products for each entry of S
-_RIDGE = 1e-11  # of the diagonal: it lets S be factored despite dependences that weren't found
+# Shares of the diagonal, which let S be factored despite dependences that weren't found. Rounding
+# along such a dependence grows by the inverse of the ridge. If that stalls, the next one is tried.
+_RIDGES = 1e-11, 1e-6
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
@@ -146,11 +148,12 @@ def _methods(system: System, totals: np.ndarray, free: np.ndarray) -> Iterator[_
     matrix = sparse_schur_complement(system)
     multiply = partial(_product, matrix.indptr.astype(np.int64), matrix)
     order, work = _banded_order(matrix, free & (matrix.diagonal() > 0))
-    if work <= max(_CHEAP_FACTOR * matrix.nnz, 1e8):
-        yield _Method(multiply, _factored(matrix, order, "NATURAL"), _FACTORED_STEPS)
-    else:
+    is_narrow = work <= max(_CHEAP_FACTOR * matrix.nnz, 1e8)
+    if not is_narrow:
         yield _Method(multiply, _dividing(matrix.diagonal()), _DIAGONAL_STEPS)
-        yield _Method(multiply, _factored(matrix, order, "MMD_AT_PLUS_A"), _FACTORED_STEPS)
+    for ridge in _RIDGES:
+        solve = _factored(matrix, order, "NATURAL" if is_narrow else "MMD_AT_PLUS_A", ridge)
+        yield _Method(multiply, solve, _FACTORED_STEPS)
 
 
 def _dense_method(matrix: np.ndarray, free: np.ndarray) -> _Method:
@@ -205,14 +208,14 @@ def _banded_order(matrix: csr_array, free: np.ndarray) -> tuple[np.ndarray, floa
     return np.append(sparse[order], dense), float(work)
 
 
-def _factored(matrix: csr_array, order: np.ndarray, ordering: str) -> Operator:
+def _factored(matrix: csr_array, order: np.ndarray, ordering: str, ridge: float) -> Operator:
     from scipy.sparse import diags_array
     from scipy.sparse.linalg import splu
 
     if not len(order):
         return np.zeros_like
     part = matrix[order][:, order]
-    part = (part + diags_array(_RIDGE * part.diagonal())).tocsc()
+    part = (part + diags_array(ridge * part.diagonal())).tocsc()
     try:
         factor = splu(part, ordering, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
     except (RuntimeError, MemoryError):
