@@ -43,7 +43,7 @@ def fits(estimators, X, y):
 def with_splitters(X, y):
     groups = np.random.default_rng(0).integers(0, 1000, len(y))
     for cv, params in (TimeSeriesSplit(), {}), (GroupKFold(), {"groups": groups}):
-        for name in TUNED:
+        for name in "RidgeCV", "LassoCV":
             calls = (partial(each.fit, X, y, **params) for each in both(name, cv=cv))
             with sklearn.config_context(enable_metadata_routing=True):
                 against(f"{name}, {type(cv).__name__}", X, *calls)
@@ -60,10 +60,11 @@ def main():
     X, y, _ = gf.simulate(*TALL)
     fits(FIXED | TUNED, X, y)
     with_splitters(X, y)
+    predictions(X, y)
+    X, y = X[:100_000], y[:100_000]  # scikit-learn takes seconds over 100 alphas even so
     for name, (method, options) in METHODS.items():
         theirs = partial(getattr(linear_model, name)(**options).fit, X, y)
         against(f"gf.{type(method).__name__}()", X, partial(gf.fit, X, y, method=method), theirs)
-    predictions(X, y)
     fits({"LinearRegression": {}}, *gf.simulate(*NARROWER)[:2])
     fits(FIXED | TUNED, *gf.simulate(*SMALL)[:2])
     fits(FIXED, *gf.simulate(*BROAD)[:2])

@@ -87,18 +87,23 @@ def at_our_accuracy(make, time_of, attribute):
     """At the loosest tolerance that will do, or else at the tightest.
 
     Rounding can keep a peer from ever meeting its tolerance. So one with a limit on its sweeps gets
-    more only while it needs them, and one that is stopped keeps an earlier time if nearly right.
+    more only while it needs them, and one that is nearly right keeps its time if more work is idle.
     """
-    limit, wanted, last = getattr(make, "keywords", {}).get("max_iter"), ACCURACY[attribute], None
-    for tol in TOLERANCES[attribute].tolist():
-        found = time_of(make(tol=tol))
-        while found.sweeps == limit and found.error > wanted and limit < 100_000:
-            limit *= 2
-            found = time_of((make := partial(make, max_iter=limit))(tol=tol))
-        if found.was_stopped and last and last.error < 100 * wanted:
+    limit, wanted = getattr(make, "keywords", {}).get("max_iter"), ACCURACY[attribute]
+    tolerances, last = TOLERANCES[attribute].tolist(), None
+    while tolerances:
+        found = time_of(make(tol=tolerances[0]))
+        # The same error to the last digit only means that the same steps were taken.
+        is_idle = last and (found.was_stopped or 0.9 * last.error < found.error != last.error)
+        if is_idle and last.error < 100 * wanted:
             return last
         if found.error <= wanted:
             break
+        if found.sweeps == limit and limit < 100_000:
+            limit *= 2
+            make = partial(make, max_iter=limit)
+        else:
+            del tolerances[0]
         last = found
     return found
 

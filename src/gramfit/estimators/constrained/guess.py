@@ -36,7 +36,7 @@ def likely_binding(
     if len(full.aliased):
         penalty = np.diag(_STRONGER * ridge[used])
         stacked = np.block([[factor, fitted[:, None]], [penalty, np.zeros((len(penalty), 1))]])
-        both = np.linalg.qr(stacked, "r")[: len(penalty)]
+        both = np.asarray(np.linalg.qr(stacked, "r"))[: len(penalty)]
         factor, fitted = both[:, :-1], both[:, -1]
     normals = solve_triangular(factor, forms[:, used].T, "T", check_finite=False)
     lengths = np.linalg.norm(normals, axis=0)

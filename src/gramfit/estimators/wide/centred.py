@@ -124,14 +124,14 @@ class Centred(NamedTuple):
         np.subtract(_as_array(self.matrix), matrix, out=matrix)
         return self._replace(matrix=matrix, offsets=0 * self.offsets)
 
-    def columns(self) -> tuple[np.ndarray | None, ...]:
-        """As `kernels.descend_on_rows` takes them, after `take`."""
+    def columns(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """The spans, rows and values that `kernels.descend_on_rows` takes, after `take`."""
         if self.is_sparse:
             starts, rows, values = compressed(self.matrix)
         else:
             values, rows = self.matrix.ravel("F"), None
             starts = np.arange(0, len(values) + 1, len(self.roots))
-        return np.array([starts[:-1], starts[1:]]), rows, values, self.offsets, self.roots
+        return np.array([starts[:-1], starts[1:]]), rows, values
 
     def take(self, at: np.ndarray) -> "Centred":
         """Some columns. Those of an array are made contiguous."""

@@ -7,7 +7,6 @@ come nearest to breaking the inequality.
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +95,7 @@ def _working_set(ranks: np.ndarray, allowed: float) -> tuple[np.ndarray, bool]:
     """At most twice the columns in use; and whether that leaves out some that should enter."""
     near = np.flatnonzero(ranks > -np.inf)
     ranks = ranks[near]
-    used = np.count_nonzero(ranks == np.inf)
+    used = int(np.count_nonzero(ranks == np.inf))
     spare = len(near) - used - max(_LEAST_ENTERING, used)
     if spare <= 0:
         return near, False
@@ -119,14 +118,14 @@ def _descend(
     Newton's method would, that has a turn.
     """
     A, coef, residuals, spent = A.take(working), guess[working], np.empty(len(target)), 0
-    descend = partial(kernels.descend_on_rows, *A.columns(), A.squares, target, strength, wanted)
+    columns = *A.columns(), A.offsets, A.roots, A.squares
     owed = 0.0  # the sweeps since Newton's last turn
     while spent < most:
         cost = newton_cost(A, strength, coef)
         if owed >= cost:
             coef, owed = newton(A, target, strength, coef, residuals), 0.0
         turn = int(min(max(cost - owed, _LEAST_SWEEPS), max(spent, 200), most - spent))
-        sweeps = descend(turn, coef, residuals)
+        sweeps = kernels.descend_on_rows(*columns, target, strength, wanted, turn, coef, residuals)
         spent, owed = spent + sweeps, owed + sweeps
         if sweeps <= turn:
             break
