@@ -76,3 +76,12 @@ def test_extreme_rows_keep_their_digits(far_x, far_y, heavy):
         table["cooks_distance"], (squares * 19 / rss * h / (1 - h)).astype(float), 1e-13
     )
     assert_allclose(model.std_error[1] ** 2, textbook(X, Y, W, inverse_of_two)[0][1], 1e-13)
+
+
+def test_nearly_dependent_columns_keep_their_digits():
+    random = np.random.default_rng(0)
+    x, y, w = random.normal(size=40), random.normal(size=40), random.uniform(1, 2, 40)
+    X = np.column_stack([x, x + 1e-11 * random.normal(size=40)])
+    with pytest.warns(gf.GramfitWarning):
+        found = gf.fit(X, y, w, intercept=False, errors="HC3").std_error ** 2
+    assert_allclose(found, textbook(exact(X), exact(y), exact(w), inverse_of_two)[0], 1e-13)

@@ -9,12 +9,13 @@ import numpy as np
 from gramfit.core.rows import Part, Rows, Source
 from gramfit.estimators.instruments import Derived, Instrumented
 from gramfit.inference import goodness
-from gramfit.inference.basis import basis_of, compressed, in_chunks, orthonormal, stays_sparse
+from gramfit.inference.basis import basis_of, in_chunks, stays_sparse
 from gramfit.inference.covariance.base import SandwichEstimator
 from gramfit.inference.covariance.scores import Matrix, Scores, scale_rows, with_weight
 from gramfit.inference.existence import is_singular
 from gramfit.inference.result import Result
 
+_ORTHONORMAL_RCOND = 1e-8  # below this, the moments leave z short of orthonormal by over 1e-14
 _ONE_TAG = 1e-12  # a variance of tags, which lie between 0 and 1, that is only rounding
 
 
@@ -25,11 +26,18 @@ def with_sandwich(result: Result, source: Source[Part], corrected: bool = True) 
         return result
     scores = scores._replace(corrected=corrected)
     estimator = estimator.for_rows(scores.n)
+    repair = None
+    if scores.inference.cholesky.rcond < _ORTHONORMAL_RCOND:  # CholeskyQR2
+        gram = source.reduce(partial(_gram, scores), operator.add)
+        repair = np.triu(np.linalg.inv(np.linalg.cholesky(gram)).T)
+        scores = scores.transformed(repair)
     sums = source.reduce(partial(estimator.summarise, scores), partial(estimator.merge, scores))
     finished, sandwich = estimator.finish(scores, sums)
     if not sandwich.undefined and is_singular(sandwich.meat):
         blind = np.vstack([_blind_directions(source, way, scores) for way in estimator.ways()])
         sandwich = sandwich._replace(blind=blind if len(blind) else None)
+    if repair is not None:  # back to the columns of the model's own factor
+        sandwich = sandwich._replace(meat=repair @ sandwich.meat @ repair.T)
     return result._replace(options=result.options._replace(covariance=finished), sandwich=sandwich)
 
 
@@ -51,6 +59,11 @@ def _scores(result: Result) -> Scores | None:
         frequency=result.options.frequency,
         real_basis=real and basis_of(inference.cholesky, real),
     )
+
+
+def _gram(scores: Scores, part: Part) -> np.ndarray:
+    """Σ w z zᵀ, which would be the identity but for rounding."""
+    return _weighted_squares(scores, part, np.ones((1, part.rows.size)))[0]
 
 
 def _blind_directions(
@@ -81,14 +94,17 @@ def tag_powers(estimator: SandwichEstimator[Any], part: Part, frequency: bool) -
 
 def _tagged_squares(estimator: SandwichEstimator[Any], scores: Scores, part: Part) -> np.ndarray:
     """Σ t w z zᵀ and Σ t² w z zᵀ."""
-    sparse, powers = stays_sparse(part.rows), tag_powers(estimator, part, scores.frequency)
+    return _weighted_squares(scores, part, tag_powers(estimator, part, scores.frequency))
+
+
+def _weighted_squares(scores: Scores, part: Part, multiples: np.ndarray) -> np.ndarray:
+    """Σ m w z zᵀ, for each row m of `multiples`."""
+    sparse = stays_sparse(part.rows)
 
     def of_chunk(start: int, rows: Rows) -> list[Matrix]:
-        with np.errstate(all="ignore"):  # a row of weight zero may hold anything finite
-            z = compressed(scores.basis, rows) if sparse else orthonormal(scores.basis, rows)[0]
-        z, own = with_weight(z, rows), powers[:, start : start + rows.size]
-        own = own if rows.weights is None else own * rows.weights
-        return [z.T @ scale_rows(z.copy(), with_weight(power, rows)) for power in own]
+        z, _, weights = scores.factors(rows, sparse)
+        own = multiples[:, start : start + rows.size]
+        return [z.T @ scale_rows(z.copy(), with_weight(each, rows) * weights) for each in own]
 
     chunks = in_chunks(of_chunk, part.rows, sparse)
     sums = reduce(lambda first, second: list(map(operator.add, first, second)), chunks)

@@ -214,6 +214,14 @@ def test_perfect_fits_beside_a_far_column_have_exact_zeros():
     assert (found["std_error"] == 0).all()
 
 
+@pytest.mark.parametrize("size", [1e3, 1e6, 1e9])
+def test_zero_slopes_of_an_ill_conditioned_perfect_fit(size):
+    x, a, b = np.random.default_rng(0).integers(-9, 10, (3, 30))
+    data = {"a": size * x + a, "b": 3 * (size * x + b), "c": size * x, "y": size * x + b + 7}
+    found = gf.lm_by("y ~ a + b + c", data | {"g": [1] * 30}, "g")
+    assert found["estimate"].to_list() == [7, 0, 1 / 3, 0]
+
+
 @pytest.mark.parametrize("obstacle", [None, "too many", "collision"])
 def test_text_keys_numbered_by_their_hashes(obstacle, monkeypatch):
     data = sample()

@@ -200,6 +200,14 @@ def test_hard_windows_have_every_digit(condition, noise, window):
         assert digits(found.row(i)[4:], exact.std_error) >= 11
 
 
+@pytest.mark.parametrize("power", [160, 300])
+def test_a_slope_that_only_very_light_rows_settle(power):
+    x, z = np.r_[np.zeros(8), 1, 2, 5], np.arange(11.0) % 4
+    data = {"x": x, "z": z, "y": 1e6 + 3 * z + x / 4, "w": np.where(x == 0, 1, 2.0**-power)}
+    found = gf.lm_rolling("y ~ z + x", data, "expanding", weights="w")
+    assert found.row(-1) == pytest.approx([1e6, 3, 0.25], rel=1e-14)
+
+
 def test_a_collinear_stretch_is_null_and_then_recovers():
     data = {"x": [1, 2, 3, 3, 3, 3, 5], "y": [1.0, 2, 3, 4, 5, 6, 9]}
     found = gf.lm_rolling("y ~ x", data, 3)

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from gramfit import kernels
 from gramfit.core.rows import Part
 from gramfit.core.threads import in_order
 from gramfit.inference.basis import ranges
@@ -39,20 +38,6 @@ class HC0(SandwichEstimator[_Squares]):
             return _Squares(total, "" if full is None else part.place(span[0] + full))
 
         return reduce(partial(self.merge, scores), in_order(of_range, ranges(part.rows)))
-
-    def row_factors(
-        self, errors: np.ndarray, weights: np.ndarray, leverage: np.ndarray | None, frequency: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """What makes each row's z its score, and the rows of leverage 1.
-
-        `leverage` is for a weight of one, or None for no such correction.
-        """
-        factors, power = errors.astype(float), 0.0 if leverage is None else self.leverage_power
-        leverage = np.zeros(0) if leverage is None else leverage.astype(float)
-        kernels.weigh_residuals(
-            factors, kernels.read_only(weights, float), leverage, power, frequency
-        )
-        return factors, np.flatnonzero(leverage > kernels.FULL_LEVERAGE)
 
     def merge(self, scores: Scores, first: _Squares, second: _Squares) -> _Squares:
         a, b, place = first.total, second.total, first.full_leverage or second.full_leverage

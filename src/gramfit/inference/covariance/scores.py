@@ -61,7 +61,7 @@ class Scores(NamedTuple):
     def of(self, rows: Rows, sparse: bool = False) -> Matrix:
         """The score of each row that has weight."""
         if sparse:
-            z, errors, weights = self._factors(rows, sparse)
+            z, errors, weights = self.factors(rows, sparse)
             return scale_rows(z, errors * weights)
         values = np.empty((self.rank, rows.size))
         for arguments in self._kernel_arguments(rows, None):
@@ -108,7 +108,7 @@ class Scores(NamedTuple):
         return np.concatenate(list(in_chunks(of_chunk, rows, sparse=False)))
 
     @np.errstate(all="ignore")
-    def _factors(self, rows: Rows, sparse: bool) -> tuple[Matrix, np.ndarray, np.ndarray]:
+    def factors(self, rows: Rows, sparse: bool) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """z, e and w, for the rows that have weight."""
         weights = np.ones(rows.size) if rows.weights is None else rows.weights.astype(float)
         x, residuals = self.inference.scores(self.linear_predictor, rows)
@@ -119,7 +119,7 @@ class Scores(NamedTuple):
     def _squares_in_steps(self, rows: Rows, power: float, added: np.ndarray | None) -> Squares:
         """For what the kernel doesn't take: sparse rows, and leverage near 1."""
         sparse, cholesky = stays_sparse(rows), self.inference.cholesky
-        z, errors, weights = self._factors(rows, sparse)
+        z, errors, weights = self.factors(rows, sparse)
         leverage = np.zeros(len(errors))
         if power:
             leverage = sparse_form(self.basis)(z) if sparse else np.einsum("ij,ij->i", z, z)
@@ -136,6 +136,16 @@ class Scores(NamedTuple):
             errors[high] *= ((1 - leverage[high]) / exact) ** power
         values = scale_rows(z, errors)
         return Squares(values.T @ values, None)
+
+    def transformed(self, matrix: np.ndarray) -> Scores:
+        """With z @ matrix in place of z."""
+
+        def of(basis: Basis) -> Basis:
+            return basis._replace(transform=np.asfortranarray(basis.transform @ matrix))
+
+        return self._replace(
+            basis=of(self.basis), real_basis=self.real_basis and of(self.real_basis)
+        )
 
     def dense_square(self, square: Matrix) -> np.ndarray:
         """A sum of products z zᵀ, with any transform that it awaits."""

@@ -161,7 +161,7 @@ def _move(
         prefetch(address_of(strip, (ahead + 1) * size - 1))
         row, at = start + chosen[k], places[k] * size
         for j in range(size):
-            strip[np.uintp(at + j)] = cell(layout, row, np.uintp(left + j))
+            strip[np.uintp(at + j)] = cell(layout, row, left + j)
 
 
 @nonallocating_kernel

@@ -240,8 +240,10 @@ def _without_rounding(space: Space, rows: int, results: Results, fit: int) -> No
     figures[FIT_RESIDUAL_NORM, fit] = 0.0
     for k in range(len(estimates)):
         unit_error = math.sqrt(space.variances[k]) * scale_for(space.scaling[PEAK, k])
-        # It is zero if rounding could explain it, and the fitted values would barely change.
-        if abs(estimates[k, fit]) <= min(error * unit_error, 2.0**-53 * size / _norm(space, k)):
+        # It is zero if rounding could explain it, and no row's fit would change in float64.
+        peak = space.scaling[PEAK, k] if k else 1.0
+        unseen = 2.0**-53 * size / (peak * math.sqrt(space.upper[0, 0, 0]))
+        if abs(estimates[k, fit]) <= min(error * unit_error, unseen):
             estimates[k, fit] = space.coef[1, k] = 0.0
 
 

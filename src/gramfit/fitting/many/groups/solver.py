@@ -60,7 +60,10 @@ def refine(problems: Problems, fits: Fits) -> None:
     size = spreads[-1] + abs(centres[-1]) + abs(known * centres[:-1]).sum(axis=0)
     rms = correction.residual_norm / np.sqrt(correction.weight)
     peaks = moments.scalings[chosen, kernels.PEAK, : len(known)].T
-    zeros, perfect = rounding_zeros(known, rms, centres[:-1], spreads[:-1], size, peaks)
+    figures = known, rms, centres[:-1], spreads[:-1], size, peaks
+    zeros, perfect = rounding_zeros(*figures)
+    inflation = fits.unit_errors[:, chosen] * spreads[:-1] * np.sqrt(correction.weight)
+    zeros |= perfect & rounding_zeros(*figures, inflation[1:])[0]
     perfect |= correction.figures[kernels.FIT_RANK] == moments.rows[chosen]
     fits.estimates[0][:, chosen] = np.where(zeros & ~np.isnan(coef), 0.0, coef)
     fits.residual_norm[chosen] = np.where(perfect, 0.0, correction.residual_norm)
