@@ -50,5 +50,5 @@ $(BIN)/uv: | $(BIN)/python
 	$(BIN)/python -m pip install -q uv
 
 $(addprefix $(VENV)/.,test lint docs bench): $(VENV)/.%: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[$*]"
+	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[build,$*]"
 	touch $@

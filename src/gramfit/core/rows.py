@@ -14,6 +14,7 @@ from gramfit.core.threads import in_order
 MAX_COLUMNS = 10_000  # the moments of that many take 1.6 GB
 MAX_WEIGHT = 1e100  # times the square of a scaled column, this stays far from overflow
 MIN_WEIGHT = 1 / MAX_WEIGHT  # for all the rows of a fit together
+TOO_LIGHT = f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up."
 # The rows from which a column is worth a task: to be scanned or copied, and to be computed with.
 LONG_TO_COPY, LONG_TO_COMPUTE = 300_000, 50_000
 

@@ -8,21 +8,25 @@ from typing import TYPE_CHECKING, NamedTuple
 from gramfit.core.dropped import Dropped
 from gramfit.core.errors import GramfitError
 from gramfit.core.faults import find_fault
-from gramfit.core.rows import MIN_WEIGHT, InMemory, InvalidRows, Mapped, Part, Rows, Source, Stream
+from gramfit.core.rows import (
+    MIN_WEIGHT,
+    TOO_LIGHT,
+    InMemory,
+    InvalidRows,
+    Mapped,
+    Part,
+    Rows,
+    Source,
+    Stream,
+)
 from gramfit.data.arrays import Arrays
 from gramfit.design.arrays import ArrayDesign
 from gramfit.design.base import Design
 from gramfit.estimators.wide.choice import cells_of, held_parts
 from gramfit.estimators.wide.unsummed import Unsummed, unsummed
+from gramfit.linalg.epsilons import rounded_integer_column, rounded_integers_message
 from gramfit.linalg.least_squares import Reread
-from gramfit.linalg.moments import (
-    Moments,
-    merge,
-    moments_of,
-    rounded_integer_column,
-    rounded_integers_message,
-    select_responses,
-)
+from gramfit.linalg.moments import Moments, merge, moments_of, select_responses
 from gramfit.linalg.quick import QuickFit, is_wide_enough, quick_fit
 
 if TYPE_CHECKING:
@@ -138,8 +142,8 @@ class Problem:
         if moments.rows == 0:
             raise self.dropped.no_rows_error() if self.dropped else _no_rows()
         if moments.weight < MIN_WEIGHT:
-            raise GramfitError(f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up.")
-        if (column := rounded_integer_column(moments)) is not None:
+            raise GramfitError(TOO_LIGHT)
+        if (column := rounded_integer_column(moments.gram, moments.scaling)) is not None:
             raise GramfitError(rounded_integers_message(_names(self.design), column))
         self._moments = moments
         return subsets

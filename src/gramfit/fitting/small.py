@@ -15,9 +15,10 @@ from gramfit.estimators.base import Inference, Solution
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.inference.result import Options, Result
 from gramfit.linalg.cholesky import Cholesky
+from gramfit.linalg.epsilons import epsilon_of
 from gramfit.linalg.least_squares import is_resolved, least_squares
 from gramfit.linalg.linear_predictor import LinearPredictor
-from gramfit.linalg.moments import Moments, epsilon_of
+from gramfit.linalg.moments import Moments
 
 _MOST_COLUMNS = 40
 _MOST_CELLS = 1 << 17  # beyond that, threads pay

@@ -56,7 +56,7 @@ class Absorbed(NamedTuple):
         return tuple(name for name, key in pairs if key.dtype.to_python() is str)
 
 
-def row_effects(absorbed: Absorbed, keys: Mapping[str, pl.Series]) -> np.ndarray:
+def _row_effects(absorbed: Absorbed, keys: Mapping[str, pl.Series]) -> np.ndarray:
     """The sum of each row's effects; NaN for an unseen level, or levels that aren't connected."""
     from gramfit.core.labels import find
 
@@ -73,7 +73,7 @@ def with_effects(absorbed: Absorbed, part: Part) -> Part:
     """The rows whose effects are known, with those as an offset."""
     if not part.rows.size:
         return part
-    effects = row_effects(absorbed, part.keys)
+    effects = _row_effects(absorbed, part.keys)
     if not (known := ~np.isnan(effects)).all():
         part, effects = part.take(np.flatnonzero(known)), effects[known]
     y = None if part.rows.y is None else part.rows.y - effects

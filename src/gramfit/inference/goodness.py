@@ -48,10 +48,10 @@ def sigma(result: Result) -> float:
 
 def total_norm(result: Result) -> float:
     """√TSS: about the mean, or about zero without an intercept or absorbed effects."""
-    return result.absorbed.total_norm if result.absorbed else within_norm(result)
+    return result.absorbed.total_norm if result.absorbed else _within_norm(result)
 
 
-def within_norm(result: Result) -> float:
+def _within_norm(result: Result) -> float:
     """`total_norm`, of what any absorbed effects leave of the response."""
     if (explained := _explained(result)) is not None:
         return math.hypot(*explained, _resolved_norm(result))
@@ -72,7 +72,7 @@ def within_r_squared(result: Result) -> float:
 
 
 def _within_r_squared(result: Result) -> float:
-    total = within_norm(result)
+    total = _within_norm(result)
     if (explained := _explained(result)) is not None:
         return definitions.r_squared(math.hypot(*explained), total)
     return _one_less_share(result, total)
@@ -146,7 +146,7 @@ def absent(result: Result) -> dict[str, str]:
         reasons.append(
             ((*_TESTS, *_LIKELIHOOD), "the fit is perfect, so there is no error to measure")
         )
-    if result.absorbed and within_norm(result) == 0:
+    if result.absorbed and _within_norm(result) == 0:
         reasons.append((("within_r_squared",), "the effects absorb the response"))
     if result.design.endogenous:
         reasons.append((_LIKELIHOOD, "two-stage least squares maximises no likelihood"))

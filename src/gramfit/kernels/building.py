@@ -14,11 +14,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
 from llvmlite.binding import get_process_triple
 
+from gramfit.core.errors import missing_extra
 from gramfit.core.threads import thread_count
 from gramfit.kernels.catalogue import FOLDER, homes
 from gramfit.kernels.processor import PROCESSOR, PROCESSORS, Processor
@@ -74,6 +76,8 @@ def _hash(module: str) -> str:
 
 @cache
 def _toolchain() -> frozenset[str]:
+    if not (find_spec("numba") and find_spec("filelock")):
+        raise missing_extra("build", "Running from a checkout")
     versions = (f"{name} {metadata.version(name)}" for name in ("numba", "llvmlite"))
     return frozenset([get_process_triple(), *versions])
 

@@ -39,18 +39,16 @@ PIVOT_ROWS = 7
 FIT_WEIGHT = 0  # Σw
 FIT_RANK = 1
 FIT_RCOND = 2  # the least COLUMN_RCOND of a kept column
-FIT_TOLERANCE = 3  # the least 1 - R² of a kept column on those before it
-FIT_RESIDUAL_NORM = 4  # √RSS
-FIT_NOISE = 5  # the norm to which rounding errors in the residuals are relative
-FIT_EXPLAINED_NORM = 6  # the root of the explained sum of squares
-FIT_ROUNDED_COLUMN = 7  # the column that `has_rounded_integers`, if the fit was refused for it
-FIGURE_ROWS = 8
+FIT_RESIDUAL_NORM = 3  # √RSS
+FIT_NOISE = 4  # the norm to which rounding errors in the residuals are relative
+FIT_EXPLAINED_NORM = 5  # the root of the explained sum of squares
+FIT_ROUNDED_COLUMN = 6  # the column that `has_rounded_integers`, if the fit was refused for it
+FIGURE_ROWS = 7
 
 # The bits of `roles`, which has an entry for each column of each of many fits.
 ROLE_NOT_ESTIMABLE = 1  # its coefficient depends on which column was dropped
 ROLE_NEARLY_COLLINEAR = 2  # it is nearly a combination of earlier columns
 ROLE_PARTNER = 4  # it is one of those earlier columns
-ROLE_UNSURE = 8  # it was dropped, but was measured from too far away to tell
 
 # The rows of gradient descent's `work`, for the loss vᵀGv. The rest are scratch space.
 DESCENT_POINT = 0  # v
@@ -64,6 +62,7 @@ WINDOW_STACK = 4  # where the stack begins. Its checkpoints follow it
 ONE_PASS_RCOND = 1e-6  # at this rcond, one pass over the rows gives about 18 digits
 SINGULAR_RCOND = 1e-13  # at this rcond, a pivot can't be told from zero
 NEARLY_COLLINEAR = 1e-8  # 1 - R² on the earlier columns: a variance inflation of 1e8
+SLACK = 1e-7  # of the columns' spread: how far a new row may stray from a linear dependence
 FULL_LEVERAGE = 1 - 1e-10  # above this, a row's leverage is 1 but for rounding
 FLOAT64_ROUNDING = 1e-14  # relative. It allows for values computed, or printed to 15 digits
 ROUNDED_INTEGERS = 2.0**-53  # the EPSILON of integers that float64 can't hold

@@ -1,7 +1,6 @@
 """Rows, dense or sparse, as the arguments of a kernel that works in `kernels.source.blocks`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,10 @@ from gramfit.linalg.moments import sparse_arguments
 
 _NOT_SPARSE = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
 
+BlockArguments = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, int]
 
-def block_arguments(rows: Rows, further: Sequence[np.ndarray]) -> Iterator[tuple[Any, ...]]:
+
+def block_arguments(rows: Rows, further: Sequence[np.ndarray]) -> Iterator[BlockArguments]:
     """The leading arguments of each call that the columns [1, X, further] take.
 
     They are the dense columns' description and lines, the compressed rows, and the range of rows.

@@ -10,7 +10,6 @@ from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions, inverse_roo
 from gramfit.linalg.linear_predictor import LinearPredictor, predictor_through
 
 _MOST_NAMED = 5
-SLACK = 1e-7  # of the columns' spread: how far a new row may stray from a linear dependence
 
 
 def nearly_redundant(cholesky: Cholesky, names: Sequence[str]) -> list[str]:
@@ -70,7 +69,7 @@ def estimability_test(cholesky: Cholesky) -> LinearPredictor:
     """
     upper, count = cholesky.upper, cholesky.upper.predictors + 1
     multipliers = auxiliary_regressions(cholesky, cholesky.aliased).multipliers
-    allowed = SLACK * cholesky.noise / np.sqrt(upper.weight)
+    allowed = kernels.SLACK * cholesky.noise / np.sqrt(upper.weight)
     allowed += cholesky.row_rounding
     tolerances = np.maximum(allowed @ abs(multipliers), 1e-100)
     # One mixture stands for all of them, in uneven shares so that violations don't cancel.

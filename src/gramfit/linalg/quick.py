@@ -38,6 +38,7 @@ from gramfit.linalg.correction import (
     precision_bound,
     sum_error,
 )
+from gramfit.linalg.epsilons import note_epsilons, rounded_integer_column
 from gramfit.linalg.least_squares import LeastSquaresFit, is_resolved, solve, without_rounding
 from gramfit.linalg.linear_predictor import LinearPredictor
 from gramfit.linalg.moments import (
@@ -48,10 +49,8 @@ from gramfit.linalg.moments import (
     merge_in_place,
     moments_at_once,
     moments_of,
-    note_epsilons,
-    rounded_integer_column,
 )
-from gramfit.linalg.sampling import Sample, all_vary, row_count, sample_of
+from gramfit.linalg.sampling import Subsample, all_vary, row_count, subsample_of
 
 # Below any of these, the exact pass is as quick.
 _LEAST_COLUMNS = 48 if kernels.LANES == 8 else 32  # for each response
@@ -83,7 +82,7 @@ def quick_fit(batches: Sequence[Rows], intercept: bool) -> QuickFit | None:
     if not (_pays(batches) and are_plain(batches)):
         return None
     with np.errstate(all="ignore"):  # what isn't finite is found in the sums
-        sample = sample_of(batches)
+        sample = subsample_of(batches)
         summed = _summed_if_promising(batches, sample, intercept)
         completed = summed and _completed(summed, batches, intercept)
         if not completed:
@@ -118,7 +117,7 @@ def _pays(batches: Sequence[Rows]) -> bool:
     )
 
 
-def _measured_precision(moments: Moments, bound: float, error: float, sample: Sample) -> float:
+def _measured_precision(moments: Moments, bound: float, error: float, sample: Subsample) -> float:
     """A typical ρ, from the `error` that refinement found.
 
     That shows Δ only in the columns that the response depends on, so repeated values in any column
@@ -186,13 +185,13 @@ def _completed(
         moments.weight >= MIN_WEIGHT
         and ((spreads >= 1 / _SAFE_SIZE) & (spreads < math.inf) & (peaks <= _SAFE_SIZE)).all()
         and (abs(moments.shifts - centre) <= _MOST_OFFSET * spreads).all()
-        and rounded_integer_column(moments) is None
+        and rounded_integer_column(gram, scaling) is None
     )
     return (moments, centre) if suits else None
 
 
 def _summed_if_promising(
-    batches: Sequence[Rows], sample: Sample, intercept: bool
+    batches: Sequence[Rows], sample: Subsample, intercept: bool
 ) -> Moments | None:
     """The float64 sums of all the rows, unless the sample looks ill-conditioned.
 

@@ -12,7 +12,7 @@ _GLANCE = 256  # rows that are enough to tell whole or repeated values
 _SHIFT_STEP = 2.0**-10  # it centres even a dummy that is set in one row of a thousand
 
 
-class Sample(NamedTuple):
+class Subsample(NamedTuple):
     """In float64 and C order, so that sums over it have the same bits for any input."""
 
     X: np.ndarray
@@ -52,7 +52,7 @@ def row_count(batches: Sequence[Rows]) -> int:
     return sum(rows.size for rows in batches)
 
 
-def sample_of(batches: Sequence[Rows]) -> Sample:
+def subsample_of(batches: Sequence[Rows]) -> Subsample:
     """A row from each of some equal stretches, at places that follow no period in the data."""
     size, width = row_count(batches), batches[0].width
     wanted = np.clip(int(size * _SHARE), width + width // 8, 4 * width) + 64
@@ -74,7 +74,7 @@ def sample_of(batches: Sequence[Rows]) -> Sample:
         if part.weights is not None:
             weights[own] = part.weights
         start += rows.size
-    return Sample(X, y, weights)
+    return Subsample(X, y, weights)
 
 
 def all_vary(batches: Sequence[Rows], values: np.ndarray, at: np.ndarray, sampled: int) -> bool:

@@ -34,7 +34,7 @@ def plot(
 
     `loss_history[i]` is drawn at step i, above a line at `least_loss`.
     """
-    require_matplotlib()
+    _require_matplotlib()
     from gramfit.report import canvas, panels
 
     chosen = panels.choose(residuals, line, loss_history, least_loss, cross_validation, path)
@@ -45,7 +45,7 @@ def plot(
 
 def effect_figure(effect: Effect) -> Figure:
     """Curves with their bands, or for a factor, points with their intervals."""
-    require_matplotlib()
+    _require_matplotlib()
     from gramfit.report import canvas, effect_panel
 
     if not any(np.isfinite(curve.fit).any() for curve in effect.curves):
@@ -58,7 +58,7 @@ def effect_figure(effect: Effect) -> Figure:
 
 def check_image_path(path: str | os.PathLike[str]) -> str:
     """The format that the name asks for. Call it early, to fail before a long fit."""
-    require_matplotlib()
+    _require_matplotlib()
     from matplotlib.backend_bases import FigureCanvasBase
 
     format = Path(path).suffix[1:].lower() or "png"
@@ -76,7 +76,7 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
         figure.savefig(file, format=format, dpi=150)
 
 
-def require_matplotlib() -> None:
+def _require_matplotlib() -> None:
     try:
         import matplotlib  # noqa: F401
     except ImportError:

@@ -13,7 +13,7 @@ from gramfit.scratch.arithmetic import Matrix, Number, Vector
 def checked_matrix(rows: Any, name: str) -> Matrix:
     """A copy of `rows`, which must be equally long lists of finite numbers."""
     matrix = [
-        checked_vector(row, f"{name}[{i}]")
+        _checked_vector(row, f"{name}[{i}]")
         for i, row in enumerate(_as_list(rows, name, "rows, such as [[1, 2], [3, 4]]"))
     ]
     for i, row in enumerate(matrix):
@@ -25,7 +25,7 @@ def checked_matrix(rows: Any, name: str) -> Matrix:
     return matrix
 
 
-def checked_vector(values: Any, name: str) -> Vector:
+def _checked_vector(values: Any, name: str) -> Vector:
     """A copy of `values`, which must be finite numbers."""
     vector = _as_list(values, name, "numbers, such as [1] or [1, 2]")
     for i, value in enumerate(vector):
@@ -40,8 +40,8 @@ def checked_data(X: Any, y: Any) -> tuple[Matrix, Vector]:
     """Copies of the features and the targets, which must match row for row."""
     X = _as_list(X, "X", "rows, such as [[1, 2], [3, 4]]")
     if not any(isinstance(row, Iterable) for row in X):  # a flat list is one feature
-        X = [[value] for value in checked_vector(X, "X")]
-    X, y = checked_matrix(X, "X"), checked_vector(y, "y")
+        X = [[value] for value in _checked_vector(X, "X")]
+    X, y = checked_matrix(X, "X"), _checked_vector(y, "y")
     if len(X) != len(y):
         raise GramfitError(f"X has {len(X)} rows, but y has {len(y)} values. They must match.")
     return X, y

@@ -76,7 +76,7 @@ def test_sparse_designs_with_uneven_weights(dense_levels, finds_rank, monkeypatc
     """Their factors are dependent in threes, and some levels fill whole levels of another."""
     monkeypatch.setattr(solver, "_DENSE_LEVELS", dense_levels)
     monkeypatch.setattr("gramfit.fitting.absorbing.panel.FEW_LEVELS", 1000 * finds_rank)
-    for seed in (*range(15), 35, 41, 138, 516):  # 138 and 516 need the second ridge
+    for seed in (*range(15), 35, 41, 138, 516, 685):  # the last three need the second ridge
         random = np.random.default_rng(seed)
         a, b, t = random.integers(0, [[10], [9], [8]], (3, 12)).repeat(3, axis=1)
         (x, y), root = random.standard_normal((2, 36)), 30 ** random.uniform(-1, 1, 36)

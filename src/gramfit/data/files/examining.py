@@ -45,9 +45,9 @@ def examine_table(
     ]
     kept = KeptBatches(table, room)
     examiner = _Examiner(table, kept, positions, request, options)
-    counts = examiner.count(judged, first_only=True)
+    counts = examiner.counts(judged, first_only=True)
     if not table.single:
-        counts |= examiner.count(examiner.unsettled(counts), first_only=False)
+        counts |= examiner.counts(examiner.unsettled(counts), first_only=False)
 
     dialect = table.dialect
     if dialect.mark is None and not request.fitted:
@@ -67,7 +67,7 @@ class _Examiner(NamedTuple):
     request: Request
     options: ReadOptions
 
-    def count(self, names: Sequence[str], first_only: bool) -> dict[str, CellCounts]:
+    def counts(self, names: Sequence[str], first_only: bool) -> dict[str, CellCounts]:
         """The counts of these columns in the first batch, or until they are all settled."""
         found: dict[str, CellCounts] = {}
         if not names:
@@ -79,7 +79,7 @@ class _Examiner(NamedTuple):
         types |= {self.positions[name]: self._type_to_try(name) for name in names}
         with closing(self.kept.read(types, keep=True)) as batches:
             for raw in batches:
-                seen = {name: self._counts(name, raw.columns) for name in names}
+                seen = {name: self._of_column(name, raw.columns) for name in names}
                 found = {name: found[name].merge(seen[name]) for name in names} if found else seen
                 if not self.table.single and (first_only or not self.unsettled(found)):
                     return {name: found[name]._replace(partial=True) for name in names}
@@ -106,7 +106,7 @@ class _Examiner(NamedTuple):
         )
         return pl.String() if needs_text else dtype
 
-    def _counts(self, name: str, columns: Mapping[int, pl.Series]) -> CellCounts:
+    def _of_column(self, name: str, columns: Mapping[int, pl.Series]) -> CellCounts:
         column, options = columns[self.positions[name]], self.options
         if column.dtype != pl.String:
             return parsed_numbers(column, self.table.dialect.parsed_mark)

@@ -38,7 +38,7 @@ def open_lazy(frame: pl.LazyFrame, request: Request) -> LocalTable:
                 show(done)
                 yield part
 
-    return streamed_table(empty, stream, choose(empty.columns, request, "the data"), None)
+    return _streamed_table(empty, stream, choose(empty.columns, request, "the data"), None)
 
 
 def without_rows(schema: pl.Schema) -> pl.DataFrame:
@@ -68,7 +68,7 @@ def file_table(
                 show(done)
                 yield part
 
-    return streamed_table(empty, stream, positions, file.name)
+    return _streamed_table(empty, stream, positions, file.name)
 
 
 @contextlib.contextmanager
@@ -127,7 +127,7 @@ def _only_columns(frame: pl.LazyFrame, empty: pl.DataFrame, labels: Sequence[str
     return frame.select(pl.nth([empty.get_column_index(label) for label in labels]))
 
 
-def streamed_table(
+def _streamed_table(
     empty: pl.DataFrame, stream: Stream, positions: Mapping[str, int], file: str | None
 ) -> LocalTable:
     """The table of the columns at `positions` in a stream, whose frames are typed as `empty`."""

@@ -41,7 +41,7 @@ class UnseenLevel(GramfitError):
     """A factor has a level that the design has no column for."""
 
 
-def column_kind(dtype: pl.DataType) -> Kind | None:
+def _column_kind(dtype: pl.DataType) -> Kind | None:
     """None for a type that formulas can't use."""
     if dtype.is_float() or dtype.is_integer():
         return "number"
@@ -49,7 +49,7 @@ def column_kind(dtype: pl.DataType) -> Kind | None:
 
 
 def usable_kind(name: str, dtype: pl.DataType) -> Kind:
-    kind = column_kind(dtype)
+    kind = _column_kind(dtype)
     if kind is None:
         raise GramfitError(
             f"Column {name!r} holds {dtype}, which a formula can't use. Convert it to numbers, "
@@ -70,7 +70,7 @@ def unknown_column(name: str, columns: Mapping[str, object], text: str = "") -> 
 
 def check_key(name: str, dtype: pl.DataType) -> None:
     """Refuse a type that can't label clusters or groups."""
-    if column_kind(dtype) is None and dtype not in (pl.Time, pl.Binary):
+    if _column_kind(dtype) is None and dtype not in (pl.Time, pl.Binary):
         raise GramfitError(
             f"Column {name!r} holds {dtype}, which can't name groups. Make it text or numbers."
         )
@@ -111,7 +111,7 @@ class BatchColumns:
                 continue
             series, wanted = present[name], kinds[name]
             dtype = series.dtype
-            found = column_kind(dtype)
+            found = _column_kind(dtype)
             if found == wanted:
                 if type(dtype) in _WIDER:
                     present[name] = series.cast(_WIDER[type(dtype)])

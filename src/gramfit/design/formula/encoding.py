@@ -81,13 +81,13 @@ def predictors(
     if not exact:
         return rows
     errors = [
-        _errors(b, variables, constants, columns) for b in blocks if is_rounded(b.term, variables)
+        _errors(b, variables, constants, columns) for b in blocks if _is_rounded(b.term, variables)
     ]
     at = rounded_columns(variables, terms, widths)
     return rows._replace(rounding=Rounding(at, _rows(errors, variables, factors, columns.size)))
 
 
-def is_rounded(term: CodedTerm, variables: Sequence[Variable]) -> bool:
+def _is_rounded(term: CodedTerm, variables: Sequence[Variable]) -> bool:
     """Whether a term's columns are products or powers of numbers."""
     nodes = [variables[i].node for i in term.variables if not variables[i].level_kind]
     return len(nodes) > 1 or any(map(is_product, nodes))
@@ -98,7 +98,7 @@ def rounded_columns(
 ) -> np.ndarray:
     """The positions of the columns of such terms."""
     spans = zip(terms, pairwise(accumulate(widths, initial=0)), strict=True)
-    positions = [j for term, span in spans if is_rounded(term, variables) for j in range(*span)]
+    positions = [j for term, span in spans if _is_rounded(term, variables) for j in range(*span)]
     return np.array(positions, np.intp)
 
 

@@ -95,15 +95,12 @@ def _rotation(moments: Moments, intercept: bool, alphas: np.ndarray) -> _Rotatio
 
 def _of_chunk(rotation: _Rotation, keep: bool, rows: Rows) -> LeftOut:
     assert rows.y is not None
-    shifts, multipliers, inverses, coef = rotation
-    responses, alphas, _ = coef.shape
+    responses, alphas, _ = rotation.coef.shape
     squares = np.zeros((responses, alphas))
     residuals = np.empty((responses, alphas if keep else 0, rows.size))
     weights = np.broadcast_to(1.0, rows.size) if rows.weights is None else rows.weights
     for arguments in block_arguments(rows, [rows.y, weights]):
-        kernels.left_out_residuals(
-            *arguments, shifts, multipliers, inverses, coef, squares, residuals
-        )
+        kernels.left_out_residuals(*arguments, *rotation, squares, residuals)
     return LeftOut(squares, residuals)
 
 

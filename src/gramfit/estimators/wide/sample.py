@@ -15,13 +15,9 @@ from gramfit.core.faults import find_fault
 from gramfit.core.rows import Part, Rows, Sparse
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.design.base import Design
+from gramfit.linalg.epsilons import epsilon_of, rounded_integer_column, rounded_integers_message
 from gramfit.linalg.linear_predictor import LinearPredictor, fitted_in_parts
-from gramfit.linalg.moments import (
-    epsilon_of,
-    moments_of,
-    rounded_integer_column,
-    rounded_integers_message,
-)
+from gramfit.linalg.moments import moments_of
 
 FEW_ROWS = 1000  # systems of so many unknowns are too small for BLAS threads to pay
 
@@ -130,7 +126,7 @@ def _checked(piece: Sample, part: Part, design: Design) -> Sample:
     for j in np.flatnonzero(piece.epsilons == kernels.ROUNDED_INTEGERS):
         moments = moments_of(piece.rows_of(np.array([j]), 0))
         moments.scaling[kernels.EPSILON, 1] = kernels.ROUNDED_INTEGERS
-        if rounded_integer_column(moments):
+        if rounded_integer_column(moments.gram, moments.scaling):
             raise GramfitError(rounded_integers_message(design.names, int(j) + 1))
     return piece
 

@@ -91,8 +91,11 @@ class Solver:
         target, effects = table(system.size, width), table(system.size, width)
         groups[:, :width], target[:, :width] = sums[:, place].T, np.delete(sums, place, axis=1).T
         goals = np.append(goals, np.zeros(effects.shape[1] - width))
-        gradient = target - fitted_sums(system, effects, groups)
+        target -= fitted_sums(system, effects, groups)
+        gradient = target.copy()
         while not _conjugate_gradients(self._method, effects, gradient, goals):
+            if not self._method.on_trial:  # it stalled, so rounding may have parted the two
+                effects[:], gradient[:] = 0.0, target
             if (method := next(self._methods, None)) is None:
                 raise not_converged()
             self._method = method

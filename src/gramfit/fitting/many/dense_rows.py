@@ -11,7 +11,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_WEIGHT, Rows
 from gramfit.core.tables import Batch
 from gramfit.design.formula import FormulaDesign
-from gramfit.linalg.moments import epsilon_of
+from gramfit.linalg.epsilons import epsilon_of
 
 _ZERO = np.broadcast_to(0.0, 1 << 40)  # a column of any length, which takes no room
 _ONE = np.broadcast_to(1.0, 1 << 40)

@@ -6,13 +6,13 @@ import numpy as np
 
 from gramfit import kernels
 from gramfit.core.errors import listing, warn
-from gramfit.core.rows import MIN_WEIGHT
+from gramfit.core.rows import MIN_WEIGHT, TOO_LIGHT
 from gramfit.core.tables import Table
 from gramfit.design.base import INTERCEPT
 from gramfit.design.formula import FormulaDesign
 from gramfit.fitting.many.fits import Fits
+from gramfit.linalg.epsilons import rounded_integers_message
 from gramfit.linalg.least_squares import OUT_OF_RANGE
-from gramfit.linalg.moments import rounded_integers_message
 
 # These notes restate the manual, and clean data gets them.
 _ROUTINE = ("Lags go", "R-squared and F", "Dates are days since", "'.' leaves out")
@@ -47,7 +47,7 @@ def refusal_causes(fits: Fits) -> np.ndarray:
 
 def refusal_message(cause: int, names: Sequence[str]) -> str:
     if cause == _TINY_WEIGHTS:
-        return f"The weights add up to less than {MIN_WEIGHT:g}. Scale them up."
+        return TOO_LIGHT
     return OUT_OF_RANGE if cause == _OUT_OF_RANGE else rounded_integers_message(names, cause)
 
 

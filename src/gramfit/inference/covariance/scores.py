@@ -65,7 +65,13 @@ class Scores(NamedTuple):
             return scale_rows(z, errors * weights)
         values = np.empty((self.rank, rows.size))
         for arguments in self._kernel_arguments(rows, None):
-            arguments += (0.0, False, 1.0, values, empty_meat(0))  # with no correction for leverage
+            arguments += (
+                0.0,
+                False,
+                1.0,
+                values,
+                _empty_meat(0),
+            )  # with no correction for leverage
             kernels.score_rows(*arguments)
         return with_weight(values.T, rows)
 
@@ -75,7 +81,7 @@ class Scores(NamedTuple):
         if power and self.real_basis is not None:
             added = self._two_stage_excess(rows) + (0.0 if added is None else added)
         if not stays_sparse(rows):
-            meat, no_scores = empty_meat(self.rank), np.empty((0, 0))
+            meat, no_scores = _empty_meat(self.rank), np.empty((0, 0))
             rest = power, self.frequency, HIGH_LEVERAGE, no_scores, meat
             calls = (arguments + rest for arguments in self._kernel_arguments(rows, added))
             if all(kernels.score_rows(*arguments) for arguments in calls):
@@ -154,13 +160,13 @@ class Scores(NamedTuple):
         return self.basis.transform.T @ (square @ self.basis.transform)
 
 
-def empty_meat(rank: int) -> np.ndarray:
+def _empty_meat(rank: int) -> np.ndarray:
     """Where the kernels add up products, in the lower triangle and in two parts."""
     return np.zeros((2, rank, kernels.padded(rank)))
 
 
 def symmetric(meat: np.ndarray) -> np.ndarray:
-    """The matrix that the kernels have left in an `empty_meat`."""
+    """The matrix that the kernels have left in an `_empty_meat`."""
     at = np.arange(meat.shape[1])
     lower = meat[0, :, : len(at)]
     return np.where(at[:, None] >= at, lower, lower.T)
@@ -168,7 +174,7 @@ def symmetric(meat: np.ndarray) -> np.ndarray:
 
 def squared_sums(values: np.ndarray, window: int) -> np.ndarray:
     """Σ m mᵀ, where each m is a sum of `window` neighbouring rows."""
-    meat = empty_meat(values.shape[1])
+    meat = _empty_meat(values.shape[1])
     kernels.add_squared_windows(meat, np.ascontiguousarray(values.T), window)
     return symmetric(meat)
 

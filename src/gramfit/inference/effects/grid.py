@@ -69,7 +69,7 @@ def survey(design: FormulaDesign, table: Table, frequency: bool) -> dict[str, Se
     return seen
 
 
-def is_discrete(design: FormulaDesign, name: str) -> bool:
+def _is_discrete(design: FormulaDesign, name: str) -> bool:
     """Whether the column holds labels, or has a part in factor() or cut()."""
     return design.kinds.get(name) in ("text", "logical") or any(
         v.learns_levels and name in v.node.columns() for v in design.predictor_variables
@@ -77,7 +77,7 @@ def is_discrete(design: FormulaDesign, name: str) -> bool:
 
 
 def _limit(design: FormulaDesign, name: str) -> int:
-    return _MOST_VALUES if is_discrete(design, name) else 2
+    return _MOST_VALUES if _is_discrete(design, name) else 2
 
 
 @np.errstate(all="ignore")
@@ -112,7 +112,7 @@ def _seen(
         return Seen(rows, values=distinct(columns.series(name)))
     x = columns.array(name)
     total, least, most = float((x if counts is None else counts * x).sum()), x.min(), x.max()
-    if is_discrete(design, name):
+    if _is_discrete(design, name):
         values = distinct(pl.Series(x))
     else:  # a third value, if there is one, is enough
         third = x[((x != least) & (x != most)).argmax()]
@@ -136,7 +136,7 @@ def usual_values(design: FormulaDesign, name: str, seen: Seen) -> Sequence[Value
         return levels
     if len(seen.values) <= _limit(design, name):
         return sorted(seen.values)
-    if is_discrete(design, name):
+    if _is_discrete(design, name):
         raise GramfitError(
             f"Column {name!r} makes a factor, and has more than {_MOST_VALUES:,} values to average "
             f"over. Choose some with at={{{name!r}: [...]}}."

@@ -41,7 +41,7 @@ def mark_off_centre(grams: Floats4D, scalings: Floats3D, marks: Out[Bools2D]) ->
 
 
 @inline
-def centre_row(
+def _centre_row(
     gram: np.ndarray, scaling: np.ndarray, layout: np.ndarray, width: int, row: int, z: np.ndarray
 ) -> None:
     """Put a row in z[:, 1], shifted and scaled as the moments are. `z` is zero past `width`."""
@@ -58,7 +58,7 @@ def centre_row(
 
 
 @inline
-def add_products(
+def _add_products(
     gram: np.ndarray, scaling: np.ndarray, width: int, weight: float, z: np.ndarray
 ) -> None:
     """Add the row in z[:, 1] to the moments."""
@@ -88,10 +88,10 @@ def accumulate_exactly(
         for j in range(1, 0 if rows[group] else width):
             scaling[SHIFT, j] = cell(layout, row, j)
         rows[group] += 1
-        centre_row(gram, scaling, layout, width, row, z)
+        _centre_row(gram, scaling, layout, width, row, z)
         for j in range(1, width):
             low = exact_cell(columns, row, j)[1]
             if low != 0.0:
                 dd.add_to_entry(z, 1, j, (low * scale_for(scaling[PEAK, j]), 0.0))
                 scaling[FRACTION, j] = 1.0  # a product that was rounded to a whole number isn't one
-        add_products(gram, scaling, width, cell(layout, row, width), z)
+        _add_products(gram, scaling, width, cell(layout, row, width), z)

@@ -19,14 +19,13 @@ from gramfit.kernels.source.signatures import (
     Out,
     Strided,
 )
-from gramfit.kernels.source.tile import SIDE, column_start
+from gramfit.kernels.source.tile import BIAS, SIDE, column_start
 from gramfit.kernels.source.vector import address_of, fma, load_column, prefetch, splat, store
 
 _ROWS = 64  # in a block
 _HEIGHT = _ROWS + 8  # panels a power of two apart would compete for one place in the cache
 _RUN = 4 * LANES  # rows whose sums stay in registers together
 _LINES = _RUN // 8  # of the cache, that a run of one column fills
-_BIAS = 3.001  # a sum that starts at this multiple of its bound stays within a factor of two
 
 
 @inline
@@ -70,7 +69,7 @@ def _biases(places: np.ndarray, row: int, coef: np.ndarray, centre: np.ndarray) 
         x, size, at = _run(places, j, row), abs(coef[0, j]), centre[j]
         a, b = fma(size, abs(x[0] - at), a), fma(size, abs(x[1] - at), b)
         c, d = fma(size, abs(x[2] - at), c), fma(size, abs(x[3] - at), d)
-    return _BIAS * a, _BIAS * b, _BIAS * c, _BIAS * d
+    return BIAS * a, BIAS * b, BIAS * c, BIAS * d
 
 
 @inline

@@ -5,7 +5,14 @@ import math
 import numpy as np
 
 from gramfit.kernels.arithmetic import residual_share, scale_for
-from gramfit.kernels.constants import COLUMN_NOISE, INPUT_ROUNDING, INVERSE_PIVOT, PEAK, SHIFT
+from gramfit.kernels.constants import (
+    COLUMN_NOISE,
+    INPUT_ROUNDING,
+    INVERSE_PIVOT,
+    PEAK,
+    SHIFT,
+    SLACK,
+)
 from gramfit.kernels.source import dd
 from gramfit.kernels.source.compiling import kernel, subroutine
 from gramfit.kernels.source.elimination import back_substitute
@@ -13,8 +20,6 @@ from gramfit.kernels.source.exact_columns import Columns, Described, exact_cell,
 from gramfit.kernels.source.fit_arrays import Space
 from gramfit.kernels.source.layout import cell
 from gramfit.kernels.source.signatures import Floats1D, Floats2D, Ints1D, Out
-
-_SLACK = 1e-7  # as in `linalg.collinearity`
 
 
 @subroutine
@@ -40,7 +45,7 @@ def keep_estimable(
             for i in range(k + 1):
                 a, scale = auxiliary[0, i, 0], scale_for(scaling[PEAK, i])
                 gap += a * (exact_cell(points, asked[at], i)[0] - scaling[SHIFT, i]) * scale
-                slack = _SLACK * pivots[COLUMN_NOISE, i] / math.sqrt(weight)
+                slack = SLACK * pivots[COLUMN_NOISE, i] / math.sqrt(weight)
                 allowed += abs(a) * (slack + pivots[INPUT_ROUNDING, i] * per_row)
             if not abs(gap) <= allowed:
                 asked[at] = -1

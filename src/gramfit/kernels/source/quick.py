@@ -169,7 +169,7 @@ def accumulate_quickly(
             read_rows(layout, width, j, start, block, panels[j * _ROWS :])
             _centre(scaling, j, roots, block, panels[j * _ROWS :])
         advance(ahead, lines)
-        _add_tiles(gram, panels, np.intp(0), width, ahead[ADDRESS, :lines])  # type: ignore[arg-type]
+        _add_tiles(gram, panels, 0, width, ahead[ADDRESS, :lines])
         if (start + block) % _CARRY_ROWS == 0 or start + block == rows:
             _carry(gram, width)
 

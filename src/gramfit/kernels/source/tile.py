@@ -29,7 +29,7 @@ _ROWS_READ = BLOCK_ROWS * SIDE // _HEIGHT  # by a whole tile
 _PACE_BITS = 24  # after the binary point
 
 # A sum that starts at this multiple of its bound stays within a factor of two of itself.
-_BIAS = 3.001
+BIAS = 3.001
 
 
 @inline
@@ -69,7 +69,7 @@ def _steps(
 
 @inline
 def _biased(norms: np.ndarray, i: int, j: int) -> Any:
-    bias, zero = splat(_BIAS * norms[i]), splat(0.0)
+    bias, zero = splat(BIAS * norms[i]), splat(0.0)
     return (
         (bias * norms[j], zero),
         (bias * norms[j + 1], zero),
@@ -173,6 +173,6 @@ def add_diagonal_tile(
     ahead: np.ndarray,
 ) -> None:
     """`add_tile` at gram[i, i], without the sums below the diagonal."""
-    _add_rows(gram, i, i, np.intp(0), True, rows, norms, left, left_low, right, None, ahead)
+    _add_rows(gram, i, i, 0, True, rows, norms, left, left_low, right, None, ahead)
     for a in range(_HEIGHT, SIDE, _HEIGHT):
         _add_rows(gram, i, i, a, True, rows, norms, left, left_low, right, None, ahead)

@@ -21,7 +21,6 @@ from gramfit.fitting.many.groups.own_designs import rows_of_each
 from gramfit.fitting.many.groups.passes import Groups
 from gramfit.fitting.many.groups.pieces import lows_only_in, slices_of
 from gramfit.fitting.many.groups.solver import exact_coefficients, residuals_of
-from gramfit.linalg.collinearity import SLACK
 
 Estimable = Callable[[DenseRows, np.ndarray], np.ndarray]  # from rows and labels to a mask
 
@@ -106,7 +105,7 @@ def _estimability(groups: Groups) -> Estimable:
     dropped = (bases.inverse_pivots == 0) & deficient[:, None]
     dropped[:, 0] = False  # the ones, in a fit without an intercept
     with np.errstate(divide="ignore", invalid="ignore"):
-        allowed = SLACK * noise + rounding * np.sqrt(groups.rows / bases.shares)[:, None]
+        allowed = kernels.SLACK * noise + rounding * np.sqrt(groups.rows / bases.shares)[:, None]
         allowed /= np.sqrt(fits.weight)[:, None]
     multipliers = abs(bases.multipliers[:, 0, :, : dropped.shape[1]])
     tolerances = np.maximum(np.einsum("gk,gkc->gc", allowed, multipliers), 1e-100)
