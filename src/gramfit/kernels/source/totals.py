@@ -10,6 +10,7 @@ from typing import Annotated
 
 import numpy as np
 
+from gramfit.kernels.constants import LANES
 from gramfit.kernels.source.compiling import inline, kernel, nonallocating_kernel, subroutine
 from gramfit.kernels.source.signatures import (
     Array,
@@ -20,6 +21,7 @@ from gramfit.kernels.source.signatures import (
     Ints2D,
     Out,
 )
+from gramfit.kernels.source.vector import above, load, splat
 
 Bools1D = Annotated[np.ndarray, Array("bool", 1)]
 
@@ -92,12 +94,13 @@ def find_runs(
         first = start + 1 if leading else start
         scores[:] = 0.0
         for j in range(len(values)):
-            column, sums = values[j], before[j]
-            for stop in range(first + 1, size + 1 if leading else size):
-                total = np.uint64(start if leading else stop)
-                added = sums[np.uint64(stop)] - sums[np.uint64(first)]
+            column, sums, end = values[j], before[j], size + 1 if leading else size
+            stop = _next_stop(column, sums, near, start, leading, first + 1, end)
+            while stop < end:
+                total, added = start if leading else stop, sums[stop] - sums[first]
                 if _is_near(column[total], added, near) and counts[total] == 1:
                     scores[stop] += _digits(column[total], added, steps[j])
+                stop = _next_stop(column, sums, near, start, leading, stop + 1, end)
         if counts[first] == 1:  # the total of a single row repeats all of it
             for j in range(len(values)):
                 if known[j, start if leading else start + 1] and (
@@ -116,6 +119,20 @@ def find_runs(
         if found == 5 and start <= 10:  # only rows that are repeated
             return 0
     return found
+
+
+@inline
+def _next_stop(
+    column: np.ndarray, sums: np.ndarray, near: float, start: int, leading: bool, at: int, end: int
+) -> int:
+    """Pass over whole vectors of stops at which no total `_is_near` the sum of its run."""
+    while at + LANES <= end:
+        totals = splat(column[start]) if leading else load(column, at)
+        added = load(sums, at) - sums[start + leading]
+        if above(near * abs(totals), abs(totals - added)):
+            break
+        at += LANES
+    return at
 
 
 @nonallocating_kernel
