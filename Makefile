@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 SLOWER_CLASSES := from gramfit.kernels.processor import *; \
 	print(*(each.name for each in PROCESSORS if is_available(each) and each != PROCESSOR))
 
+# Without cached bytecode, each process that a test or benchmark starts takes a second longer.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: example test lint docs wheel benchmark
 
 example: $(VENV)/.core

@@ -96,6 +96,20 @@ class Rows(NamedTuple):
             sparse=Sparse(starts - np.searchsorted(entries, starts), at[~leaves], values[~leaves]),
         )
 
+    def only(self, positions: Sequence[int]) -> "Rows":
+        """With only the predictors at `positions`, which ascend."""
+        rows, dense = self._replace(width=len(positions)), single_columns(self.dense)
+        if self.sparse is None or self.dense_at is None:
+            return rows._replace(dense=tuple(dense[j] for j in positions))
+        starts, at, values = self.sparse
+        stored, kept = (np.flatnonzero(np.isin(each, positions)) for each in (at, self.dense_at))
+        columns = np.searchsorted(positions, at[stored])
+        return rows._replace(
+            dense=tuple(dense[k] for k in kept),
+            dense_at=np.searchsorted(positions, self.dense_at[kept]),
+            sparse=Sparse(np.searchsorted(stored, starts), columns, values[stored]),
+        )
+
     def take(self, at: np.ndarray) -> "Rows":
         """The rows at these positions, with any sparse predictors written out."""
         y, weights, offset = self._values_at(at)
@@ -135,6 +149,10 @@ class Part(NamedTuple):
             kept=at if self.kept is None else self.kept[at],
             keys={name: key[at] for name, key in self.keys.items()},
         )
+
+    def only(self, positions: Sequence[int]) -> "Part":
+        """With only these predictors."""
+        return self._replace(rows=self.rows.only(positions))
 
     def place(self, row: int) -> str:
         """Where one of `rows` is, for a message."""

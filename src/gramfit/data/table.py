@@ -15,6 +15,7 @@ from gramfit.core.holding import HeldBatch
 from gramfit.core.rows import row_name
 from gramfit.core.tables import Batch, Reading, Table
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 BATCH_CELLS = 16_000_000
@@ -103,6 +104,15 @@ def ahead(steps: Generator[T]) -> Generator[T]:
         while (step := coming.result()) is not None:
             coming = thread.submit(next, steps, None)
             yield step
+
+
+def mapped_ahead(task: Callable[[A], T], items: Iterator[A]) -> Generator[tuple[A, T]]:
+    """Each item with its result. Two are worked on at once, so one fills the other's pauses."""
+    with ThreadPoolExecutor(2) as pool:
+        begun = ahead((item, pool.submit(task, item)) for item in items)
+        with closing(begun):
+            for item, future in begun:
+                yield item, future.result()
 
 
 def batch_rows(width: int) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 
 from gramfit import kernels
 from gramfit.core.errors import GramfitError, listing
-from gramfit.core.rows import Rows, Sparse, composed
+from gramfit.core.rows import Rows, composed, single_columns
 from gramfit.design.base import Design
 from gramfit.estimators.base import Estimator, Inference, Solution
 from gramfit.estimators.least_squares import LeastSquares
@@ -122,19 +122,6 @@ def instrumented(
     return Instrumented(cholesky, cholesky.rank, columns=second, residual=residual)
 
 
-def without_instruments(rows: Rows, width: int) -> Rows:
-    """The leading `width` predictors."""
-    dense = _dense_columns(rows)
-    if rows.sparse is None or rows.dense_at is None:
-        return rows._replace(width=width, dense=tuple(dense[:width]))
-    (starts, at, values), dense_at = rows.sparse, rows.dense_at[rows.dense_at < width]
-    entries = np.flatnonzero(at < width)
-    sparse = Sparse(np.searchsorted(entries, starts), at[entries], values[entries])
-    return rows._replace(
-        width=width, dense=tuple(dense[: len(dense_at)]), sparse=sparse, dense_at=dense_at
-    )
-
-
 def _first_stages(
     design: Design, moments: Moments, reread: Reread | None
 ) -> tuple[list[LinearPredictor], bool]:
@@ -159,13 +146,10 @@ def _first_stages(
 
 def _with_responses(predictors: np.ndarray, rows: Rows) -> Rows:
     """The rows, with some of their predictors in place of y."""
-    dense = _dense_columns(rows := rows.with_dense(predictors))
+    rows = rows.with_dense(predictors)
+    dense = single_columns(rows.dense)
     at = predictors if rows.dense_at is None else np.searchsorted(rows.dense_at, predictors)
     return rows._replace(y=np.column_stack([dense[j] for j in at]))
-
-
-def _dense_columns(rows: Rows) -> list[np.ndarray]:
-    return [column for run in rows.dense for column in (run.T if run.ndim == 2 else [run])]
 
 
 def _second_stage(design: Design, moments: Moments, first: list[LinearPredictor]) -> Combinations:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from gramfit.core.faults import checked
 from gramfit.core.rows import Mapped, Part, Source
 from gramfit.data.arrays import check_zones, matched, open_arrays
 from gramfit.design.arrays import ArrayDesign
-from gramfit.fitting.chosen_columns import with_columns
 from gramfit.fitting.pipeline import extend
 from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import Result
@@ -78,7 +78,7 @@ class ArrayInputs(NamedTuple):
         if design.width != source.width == design.among:
             zoned = tuple(source.zoned[j] for j in design.chosen if source.zoned)
             check_zones(design.zoned, zoned, design.names)
-            return Mapped(source, partial(with_columns, design.chosen))
+            return Mapped(source, methodcaller("only", design.chosen))
         if source.width != design.width:
             raise GramfitError(
                 f"The model has {design.width:,} predictors, but X has {source.width:,} columns. "

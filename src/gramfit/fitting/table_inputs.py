@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -21,7 +22,6 @@ from gramfit.data.screening import screened
 from gramfit.design.base import Design
 from gramfit.design.formula import FormulaDesign, with_new_levels
 from gramfit.design.formula.subsets import with_removed_of, without_removed
-from gramfit.estimators.instruments import without_instruments
 from gramfit.fitting.added_columns import GIVEN_WEIGHTS
 from gramfit.fitting.fitted_columns import open_for_design
 from gramfit.fitting.formula_tables import read_options, rows_to_fit
@@ -93,7 +93,9 @@ class TableInputs(NamedTuple):
             from gramfit.fitting.absorbing.stage import fitted_rows
 
             source = fitted_rows(source, self.result, not design.endogenous)
-        return Mapped(source, partial(_regressors, design.width)) if design.endogenous else source
+        if design.endogenous:  # without the instruments
+            return Mapped(source, methodcaller("only", range(design.width)))
+        return source
 
     def fitted_design(self) -> FormulaDesign:
         """The design that finds the fitted rows here.
@@ -178,10 +180,6 @@ def _part_to_predict(
         rows = rows._replace(weights=values if kept is None else values[kept])
     columns = batch.columns_at(keys, kept)
     return Part(rows, batch.start, batch.frame.height, batch.locate, kept, keys=columns)
-
-
-def _regressors(width: int, part: Part) -> Part:
-    return part._replace(rows=without_instruments(part.rows, width))
 
 
 def _named_columns(design: Design, batch: Batch) -> tuple[Rows, None, None]:

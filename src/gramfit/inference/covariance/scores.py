@@ -71,7 +71,7 @@ class Scores(NamedTuple):
                 1.0,
                 values,
                 _empty_meat(0),
-            )  # with no correction for leverage
+            )  # no correction for leverage
             kernels.score_rows(*arguments)
         return with_weight(values.T, rows)
 

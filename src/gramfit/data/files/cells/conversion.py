@@ -16,7 +16,7 @@ from gramfit.data.files.cells.column_types import (
     has_varied_numbers,
 )
 from gramfit.data.files.cells.counts import examine
-from gramfit.data.files.cells.dates import offsets, parse_dates, parse_iso, short_years
+from gramfit.data.files.cells.dates import offsets, parse_dates, parse_plain_dates, short_years
 from gramfit.data.files.cells.missing import QUOTED_NA, as_written, is_missing
 from gramfit.data.files.cells.numerals import parse_numbers, parse_plain
 from gramfit.data.files.cells.repeats import often_repeat
@@ -151,12 +151,10 @@ def _text(cells: pl.Series, levels: pl.Series, na_values: Sequence[str] | None) 
     if na_values and "NA" in na_values:
         words.append(QUOTED_NA)
 
-    def clean(cells: pl.Series) -> pl.Series:
-        trimmed = cells.str.strip_chars()
-        return as_written(trimmed.set(trimmed.is_in(words), None)).str.normalize("NFC")
-
-    # The levels are few, and as a rule clean already.
-    cleaned = clean(levels)
+    # The levels are few, and as a rule clean already. One query spares waiting in line for several.
+    trimmed = pl.lit(levels).str.strip_chars()
+    known = pl.when(~trimmed.is_in(words)).then(as_written(trimmed))
+    cleaned = pl.select(known.str.normalize("NFC")).to_series()
     return cells if cleaned.equals(levels) else cells.replace_strict(levels, cleaned, default=None)
 
 
@@ -167,7 +165,7 @@ def _quickly(cells: pl.Series, column_type: ColumnType) -> pl.Series:
     if column_type.dtype == pl.Int64:
         return cells.cast(pl.Int64, strict=False)
     if reading.kind == "date":
-        return parse_iso(cells.clear(len(cells)) if reading.zoned else cells)
+        return parse_plain_dates(cells.clear(len(cells)) if reading.zoned else cells, reading.order)
     if reading.unit == "%":
         return pl.Series(dtype=pl.Float64).clear(len(cells))
     if reading.mark is None:

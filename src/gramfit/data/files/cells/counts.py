@@ -14,7 +14,7 @@ from gramfit.data.files.cells.dates import (
     is_season,
     offsets,
     parse_dates,
-    parse_iso,
+    parse_plain_dates,
     short_years,
 )
 from gramfit.data.files.cells.missing import MISSING_WORDS, is_missing
@@ -234,12 +234,12 @@ def _suffixed(cells: Tally) -> CellCounts:
 
 
 def _dates(cells: Tally, order: str | None) -> CellCounts:
-    is_iso = parse_iso(cells.text).is_not_null()
+    is_iso = parse_plain_dates(cells.text).is_not_null()
     timed = is_iso & (cells.text.str.len_bytes() > len("2024-01-31"))
     iso = CellCounts(dates=cells.total(is_iso), timed=cells.total(timed))
     others = cells.only(~is_iso)
     text, count = others.text, others.total
-    if not text.str.contains("[0-9a-zA-Z][-/. ].*[-/. ][0-9]").any():
+    if not text.str.contains("[0-9a-zA-Z][-/. ].*[-/. ][0-9]|^[0-9]{4}-[0-9]{2}$").any():
         return iso
     dmy, mdy = parse_dates(text, "dmy"), parse_dates(text, "mdy")
     date = dmy.is_not_null() | mdy.is_not_null()

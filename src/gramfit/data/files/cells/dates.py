@@ -1,5 +1,8 @@
 """Dates and times in their usual spellings."""
 
+import re
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -18,30 +21,47 @@ _ZONE = (
     r"(?i)(?<time>[0-9]:[0-9]{2})[0-9:.,]* ?(?:[ap]m)? ?"
     r"(?:z|utc|gmt|(?:z|utc|gmt)?(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)$"
 )
-_ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]{1,6})?$"
+_MONTH = "[12][0-9]{3}-[0-9]{2}"
+_PLAIN_DAYS: dict[str | None, list[str]] = {
+    "dmy": ["%d/%m/%Y", "%d.%m.%Y"],
+    "mdy": ["%m/%d/%Y", "%m.%d.%Y"],
+}
+_TIMES = "", " %H:%M", " %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M:%S%.f"
+_FIELDS = {
+    "%Y": "[0-9]{4}",
+    "%m": "[0-9]{1,2}",
+    "%d": "[0-9]{1,2}",
+    "%H": "(?:[01][0-9]|2[0-3])",
+    "%M": "[0-5][0-9]",
+    "%S": "[0-5][0-9]",
+    "%.f": r"(?:\.[0-9]{1,6})?",
+    ".": r"\.",
+}
 _LONG_YEAR = "(^|[^0-9])[12][0-9]{3}([^0-9]|$)"
 
 
-def parse_iso(cells: pl.Series) -> pl.Series:
-    """The quick way, for 2024-01-31, 2024-01-31 09:30:00 and 2024-01 (its first day); else null."""
-    lengths = cells.str.len_bytes()
-    if (lengths == len("2024-01")).any():
-        cells = _with_day(cells)
-        lengths = cells.str.len_bytes()
-    values = cells.clear(len(cells)).cast(pl.Date).cast(pl.Datetime("us"))
-    if (is_day := lengths.eq_missing(len("2024-01-31"))).any():
-        days = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
-        values = days.cast(values.dtype).zip_with(is_day, values)
-    if not (lengths >= len("2024-01-31 09:30:00")).any():
-        return values
-    for between in " ", "T":
-        is_time = cells.str.contains(_ISO_TIME.replace(" ", between)).fill_null(False)
-        if is_time.any():
-            fraction = "%.f" if cells.str.contains(r"\.").any() else ""
-            form = f"%Y-%m-%d{between}%H:%M:%S{fraction}"
-            times = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            values = times.zip_with(is_time, values)
-    return values
+def parse_plain_dates(cells: pl.Series, order: str | None = None) -> pl.Series:
+    """The quick way, for the cells that are in the first one's plain form; null for the rest."""
+    return _in_first_form(cells, order)[0]
+
+
+def _in_first_form(cells: pl.Series, order: str | None) -> tuple[pl.Series, bool]:
+    """`parse_plain_dates`, and whether all are in that form. Polars alone would take others too."""
+    first = str(cells.first(ignore_nulls=True))
+    forms = (day + time for day in ["%Y-%m-%d", *_PLAIN_DAYS.get(order, ())] for time in _TIMES)
+    if re.fullmatch(_MONTH, first):
+        cells, first = _with_day(cells), f"{first}-01"
+    form = next((form for form in forms if re.match(_pattern(form), first)), None)
+    if form is None:
+        return pl.Series(dtype=pl.Datetime("us")).clear(len(cells)), False
+    values = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    is_plain = cells.str.contains(_pattern(form))
+    return (values, True) if is_plain.all() else (values.set(~is_plain, None), False)
+
+
+@cache
+def _pattern(form: str) -> str:
+    return "^" + re.sub(r"%\.f|%.|\.", lambda field: _FIELDS[field[0]], form) + "$"
 
 
 def is_season(cells: pl.Series) -> pl.Series:
@@ -62,11 +82,9 @@ def are_compact_dates(numbers: np.ndarray) -> bool:
 
 def parse_dates(cells: pl.Series, order: str) -> pl.Series:
     """Times in UTC, or null. `order` settles only what a month's name or a long year doesn't."""
-    for mark in "/", ".":  # the commonest forms, at a tenth of the cost
-        year_last = rf"^[0-9]{{1,2}}[{mark}][0-9]{{1,2}}[{mark}][12][0-9]{{3}}$"
-        if order != "ymd" and cells.str.contains(year_last).all():
-            form = mark.join(f"%{part}" for part in order).replace("y", "Y")
-            return cells.str.to_date(form, strict=False, cache=False).cast(pl.Datetime("us"))
+    values, are_all_plain = _in_first_form(cells, order)
+    if are_all_plain:  # at a tenth of the cost
+        return values
     parts = _with_day(cells).str.to_lowercase().str.extract_groups(_SPELLING).struct.unnest()
     if parts["a"].null_count() == len(cells):
         return parts["a"].cast(pl.Datetime("us")).alias(cells.name)
@@ -96,7 +114,7 @@ def short_years(cells: pl.Series, times: pl.Series, first: int, last: int) -> pl
 
 
 def _with_day(cells: pl.Series) -> pl.Series:
-    return cells.str.replace("^([12][0-9]{3}-[0-9]{2})$", "${1}-01")
+    return cells.str.replace(f"^({_MONTH})$", "${1}-01")
 
 
 def _calendar(order: str) -> list[pl.Expr]:

@@ -1,8 +1,11 @@
 """Cells that stand for a missing value."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import polars as pl
+
+Cells = TypeVar("Cells", pl.Series, pl.Expr)
 
 QUOTED_NA = "NA\ufdd0"  # stands for a quoted "NA", which is text; U+FDD0 is never a character
 ERROR_CELL = r"#(?:N/A|[A-Z/0]+[!?])"  # as a spreadsheet shows a formula that failed
@@ -19,6 +22,6 @@ def is_missing(trimmed: pl.Series, na_values: Sequence[str] | None) -> pl.Series
     return trimmed.is_in(["", *na_values]).fill_null(True)
 
 
-def as_written(cells: pl.Series) -> pl.Series:
+def as_written(cells: Cells) -> Cells:
     """Cells without the sign that tells a quoted NA from a missing value."""
     return cells.str.strip_suffix(QUOTED_NA[-1])

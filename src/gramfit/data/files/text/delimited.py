@@ -5,11 +5,11 @@ import io
 import itertools
 import operator
 import re
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import polars as pl
 
@@ -31,9 +31,7 @@ from gramfit.data.files.text import decoding
 from gramfit.data.files.text.parsing import Parser, split_rows
 from gramfit.data.files.text.records import Chunk, Syntax, chunks, select_lines
 from gramfit.data.options import ReadOptions, line_range
-from gramfit.data.table import ahead
-
-T = TypeVar("T")
+from gramfit.data.table import ahead, mapped_ahead
 
 SEPARATORS = ",;\t| "
 _SPACES = " \t\v\f\x1c\x1d\x1e\x1f"  # all that str.strip takes off a line of ASCII
@@ -96,13 +94,14 @@ class _Reader:
     def batches(self, line: int, so_far: Body, types: Types) -> Generator[RawBatch]:
         """From this line on. In a long file, cutting, parsing and the caller's work overlap."""
         body, raw = copy.copy(so_far), None
-        is_long = self.file.packing or self.file.size > decoding.BLOCK
-        with ExitStack() as stack:
-
-            def stage(steps: Generator[T]) -> Generator[T]:
-                return stack.enter_context(closing(ahead(steps) if is_long else steps))
-
-            for raw in stage(self._parsed(stage(self.chunks_from(line)), body, types)):
+        parser = Parser(body, self.syntax.mark, self.mark, self.chunks_from)
+        cells, records = partial(parser.cells, types=types), self.chunks_from(line)
+        if self.file.packing or self.file.size > decoding.BLOCK:
+            batches = ahead(self._in_body(parser, mapped_ahead(cells, records), types))
+        else:
+            batches = self._in_body(parser, ((chunk, cells(chunk)) for chunk in records), types)
+        with closing(records), closing(batches):
+            for raw in batches:
                 yield raw
         self.file.check_unchanged()
         if not self.notes:
@@ -112,14 +111,16 @@ class _Reader:
         if raw is None and line == self.below.start:
             yield RawBatch({at: pl.Series(dtype=dtype) for at, dtype in types.items()}, 0, str)
 
-    def _parsed(self, records: Iterator[Chunk], body: Body, types: Types) -> Generator[RawBatch]:
-        parser = Parser(body, self.syntax.mark, self.mark, self.chunks_from)
-        while not body.ended and (chunk := next(records, None)):
-            self.file.check_unchanged()
-            raw = parser.parse(chunk, types)
-            yield raw._replace(
-                rest=partial(self.batches, chunk.line + chunk.newlines, copy.copy(body))
-            )
+    def _in_body(
+        self, parser: Parser, parsed: Generator[tuple[Chunk, pl.DataFrame]], types: Types
+    ) -> Generator[RawBatch]:
+        with closing(parsed):
+            while not parser.body.ended and (step := next(parsed, None)):
+                chunk, cells = step
+                self.file.check_unchanged()
+                raw = parser.batch(chunk, cells, types)
+                line, so_far = chunk.line + chunk.newlines, copy.copy(parser.body)
+                yield raw._replace(rest=partial(self.batches, line, so_far))
 
 
 def _top_lines(file: File, allowed: range, options: ReadOptions) -> list[str]:

@@ -26,11 +26,16 @@ class Parser(NamedTuple):
     mark: str  # the decimal mark of the columns that are read as floats
     chunks_from: Callable[[int], Iterable[Chunk]]  # from this line on, to look ahead
 
-    def parse(self, chunk: Chunk, types: Types) -> RawBatch:
+    def cells(self, chunk: Chunk, types: Types) -> pl.DataFrame:
+        """Of all its records. This is most of the work, and needs no earlier chunk."""
+        header = self.body.header
+        checked = dict.fromkeys(range(len(header.labels) - 1, max(header.fields)), pl.String())
+        return self._typed_if_possible(chunk.data, checked | dict(types))
+
+    def batch(self, chunk: Chunk, frame: pl.DataFrame, types: Types) -> RawBatch:
+        """Those of the chunk's `cells` that are in the table's rows."""
         body, separator = self.body, self.separator
         width, widest = len(body.header.labels), max(body.header.fields)
-        checked = dict.fromkeys(range(width - 1, widest), pl.String())
-        frame = self._typed_if_possible(chunk.data, checked | dict(types))
 
         # If every row reaches the last column and no separator is to spare, all are plain data.
         even = widest == width and chunk.separators == frame.height * (width - 1)
