@@ -212,3 +212,11 @@ def test_checks_of_many_levels_agree_with_their_dense_columns():
     sparse = gf.lm("y ~ x + factor(pair)", rows, weights="w").check(rows)
     dense = gf.fit(X, rows["y"], rows["w"]).check(X, rows["y"], rows["w"])
     assert_frame_equal(sparse, dense, rel_tol=1e-9, abs_tol=0)
+
+
+def test_the_mean_of_long_integers_does_not_overflow():
+    steps = np.arange(8)  # y is the step, whose mean is 3.5, and 10 more in group b
+    noise = np.array([1, 1, -1, -1, -1, -1, 1, 1])  # orthogonal to every column
+    rows = {"ns": 17 * 10**17 + steps * 10**15, "g": [*"abababab"]}
+    rows["y"] = steps + 10 * (steps % 2) + noise
+    assert_allclose(gf.lm("y ~ ns + g", rows).means(rows, "g")["estimate"], [3.5, 13.5])

@@ -111,7 +111,8 @@ def _seen(
     if design.kinds[name] == "text":
         return Seen(rows, values=distinct(columns.series(name)))
     x = columns.array(name)
-    total, least, most = float((x if counts is None else counts * x).sum()), x.min(), x.max()
+    total = float((x if counts is None else counts * x).sum(dtype=float))  # integers would wrap
+    least, most = x.min(), x.max()
     if _is_discrete(design, name):
         values = distinct(pl.Series(x))
     else:  # a third value, if there is one, is enough
@@ -126,8 +127,9 @@ def _merge(design: FormulaDesign, first: dict[str, Seen], last: dict[str, Seen])
         ends = min(a.least, b.least), max(a.most, b.most)
         return Seen(a.rows + b.rows, a.total + b.total, *ends, values)
 
-    both = {name: merged(first[name], last[name], _limit(design, name)) for name in first if last}
-    return both or first or last
+    if not first or not last:
+        return first or last
+    return {name: merged(first[name], last[name], _limit(design, name)) for name in first}
 
 
 def usual_values(design: FormulaDesign, name: str, seen: Seen) -> Sequence[Value]:
