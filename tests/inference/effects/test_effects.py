@@ -220,3 +220,8 @@ def test_the_mean_of_long_integers_does_not_overflow():
     rows = {"ns": 17 * 10**17 + steps * 10**15, "g": [*"abababab"]}
     rows["y"] = steps + 10 * (steps % 2) + noise
     assert_allclose(gf.lm("y ~ ns + g", rows).means(rows, "g")["estimate"], [3.5, 13.5])
+
+
+def test_the_slope_of_an_offset_beside_a_term_without_columns():
+    rows = {"x": [1, 2, 3, 4], "g": [*"aaaa"], "y": [0, 1, 2, 4]}
+    assert gf.lm("y ~ g + offset(2 * x)", rows).slopes(rows, "x")["estimate"].to_list() == [2]

@@ -81,7 +81,8 @@ def _of_batch(
     batch: Batch,
 ) -> Sums:
     total: Sums = {}
-    for chunk in batch.slices(max(_CHUNK_CELLS // max(design.widths, default=1), 1)):
+    widest = max((1, *design.widths))
+    for chunk in batch.slices(max(_CHUNK_CELLS // widest, 1)):
         columns, _ = design.rows_to_fit(design.read(chunk))
         if not columns.size:
             continue
