@@ -200,3 +200,10 @@ def test_a_column_of_another_kind_is_refused(term, new):
 def test_an_empty_column_of_any_type_is_missing(name, empty):
     rows = design_of(f"y ~ {name}", PEOPLE).encode_new(batch({name: empty})).rows
     assert matrix(rows).shape == (0, 1)
+
+
+def test_remainders_of_unsigned_integers_beyond_63_bits():
+    hashes = [3, 2**63 - 1, 2**63, 10**19 + 7, 2**64 - 1]
+    frame = BASE.with_columns(x=pl.Series(hashes, dtype=pl.UInt64))
+    (column,) = encoded("y ~ I(x %% 10)", frame).rows.dense
+    assert column.tolist() == [value % 10 for value in hashes]

@@ -75,7 +75,7 @@ def evaluate(node: Node, columns: BatchColumns, constants: Constants) -> np.ndar
         for symbol, arg in zip(node.operators, node.args[1:], strict=True):
             values = _OPERATIONS[symbol](values, evaluate(arg, columns, constants))
             other = _integers(arg, columns) if exact is not None and symbol in _EXACT else None
-            exact = None if exact is None or other is None else _OPERATIONS[symbol](exact, other)
+            exact = None if exact is None or other is None else _on_integers(symbol, exact, other)
             if exact is not None:  # it is exact unless it wrapped around, which the floats show
                 values = np.where(abs(values) < 2.0**62, exact, values)
     elif node.kind == "unary" and node.value != "+":
@@ -118,12 +118,20 @@ def _called(node: Node, columns: BatchColumns, constants: Constants) -> np.ndarr
 
 
 def _integers(node: Node, columns: BatchColumns) -> np.ndarray | None:
-    """A column of integers or a whole literal, modulo 2^64: differences of long ones are exact."""
+    """A column of integers, or a whole literal modulo 2^64."""
     if type(literal := node.constant()) is int and abs(literal) < 2**64:
         return np.array(literal % 2**64, np.uint64).astype(np.int64)
     if node.kind == "name" and (values := columns.array(node.value)).dtype.kind in "iu":
-        return values.astype(np.int64, copy=False)
+        return values
     return None
+
+
+def _on_integers(symbol: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Modulo 2^64, so that differences of long integers are exact."""
+    result = _OPERATIONS[symbol](a.astype(np.int64, copy=False), b.astype(np.int64, copy=False))
+    if symbol == "%%" and a.dtype == np.uint64:  # wrapping around changes a remainder
+        return np.where(b > 0, (a % b.astype(np.uint64)).astype(np.int64), result)
+    return result
 
 
 def finite_values(node: Node, columns: BatchColumns, constants: Constants) -> np.ndarray:
