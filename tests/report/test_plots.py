@@ -1,8 +1,10 @@
+import datetime as dt
 import io
 import sys
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 import statsmodels.api as sm
 from scipy import stats
@@ -149,3 +151,20 @@ def test_effects_are_curves_with_bands_or_points_with_intervals():
         expected.conf_int()
     )
     assert [name.get_text() for name in axes.get_xticklabels()] == ["$a^{$", "_b"]
+
+
+def ends_of_line(formula, x):
+    """Where the fitted line begins and ends, for a y that rises from 8 to 12."""
+    rows = pl.DataFrame({"x": x, "y": np.arange(8, 13) + np.array([1, -1, 0, -1, 1]) / 10})
+    return gf.lm(formula, rows).plot(rows).axes[0].lines[0].get_xydata()[[0, -1]]
+
+
+def test_the_line_along_a_duration_is_in_days():
+    durations = [dt.timedelta(days=k) for k in range(1, 6)]
+    assert np.allclose(ends_of_line("y ~ x", durations), [[1, 8], [5, 12]])
+
+
+def test_the_line_along_zoned_times_follows_their_clock():
+    times = pl.Series([dt.datetime(2024, 1, 1, hour, 30) for hour in range(8, 13)])
+    ends = ends_of_line("y ~ hour(x)", times.dt.replace_time_zone("America/New_York"))
+    assert np.allclose(ends[:, 1], [8, 12])

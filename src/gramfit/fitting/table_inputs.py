@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from gramfit.core.days import from_days
 from gramfit.core.errors import GramfitError, MissingColumn
 from gramfit.core.rows import Mapped, Part, Rows, Source, composed
 from gramfit.core.tables import Batch, Table
@@ -28,6 +27,7 @@ from gramfit.fitting.formula_tables import read_options, rows_to_fit
 from gramfit.fitting.pipeline import extend, require_moments
 from gramfit.fitting.rounding import exact_if_needed, fit_exactly
 from gramfit.inference.absorbed import with_effects
+from gramfit.inference.effects.columns import as_series
 from gramfit.inference.prediction import SolePredictor
 from gramfit.inference.result import REMEMBERED, Result
 from gramfit.linalg.moments import embed_predictors
@@ -132,15 +132,15 @@ class TableInputs(NamedTuple):
         kind = self.design.kinds.get(name)
         if others or self.design.shifts or self.design.absorbed or kind not in ("number", "date"):
             return None
-        columns = [batch.frame[name] for batch in self.open([name]).batches()]
+        table = self.open([name])
+        dtype, columns = table.schema[name], [batch.frame[name] for batch in table.batches()]
 
         def rows_at(values: np.ndarray) -> Source[Part]:
-            column = pl.Series(from_days(values, "us") if kind == "date" else values)
-            if kind == "date" and self.design.readings[name].zoned:
-                column = column.dt.replace_time_zone("UTC")
+            column = as_series(self.design, name, values.tolist(), dtype)
             return self._replace(data={name: column}, read={}).to_predict()
 
-        values = [days(c) if kind == "date" else c.cast(float).to_numpy() for c in columns]
+        in_days = kind == "date" or dtype == pl.Duration
+        values = [days(c) if in_days else c.cast(float).to_numpy() for c in columns]
         label = f"{name} (days since 1970-01-01)" if kind == "date" else name
         return SolePredictor(label, np.concatenate(values), rows_at)
 
