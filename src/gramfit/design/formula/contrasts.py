@@ -54,13 +54,5 @@ class Sum:
         return [(np.full_like(codes, k), (codes == k) - is_last) for k in range(count - 1)]
 
 
-def contrast_matrix(contrast: Contrast, codes: np.ndarray, count: int) -> np.ndarray:
-    """A row for each of these levels, among `count`, and a column for each of the factor's."""
-    matrix = np.zeros((len(codes), len(contrast.column_levels(count))), np.int8)
-    for columns, values in contrast.entries(codes, count):
-        matrix[np.arange(len(codes)), columns] = 1 if values is None else values
-    return matrix
-
-
 INDICATORS, TREATMENT, SUM = Indicators(), Treatment(), Sum()
 CONTRASTS: dict[str, Contrast] = {"treatment": TREATMENT, "sum": SUM}

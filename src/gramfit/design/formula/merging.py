@@ -12,7 +12,6 @@ import polars as pl
 
 from gramfit.core.tables import combined
 from gramfit.design.formula.checks import check_columns
-from gramfit.design.formula.contrasts import contrast_matrix
 from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.functions import Constants
 from gramfit.design.formula.kinds import leaf
@@ -148,7 +147,7 @@ def _variable_columns(
         return [[(Monomial([(i, k)]), 1)] for k in range(width)]
     position = {level: k for k, level in enumerate(variable.levels)}
     codes = np.array([position[level] for level in levels])
-    values = contrast_matrix(variable.coding(full), codes, len(variable.levels)).T
+    values = variable.coded(full, codes).T
     values[:, 1:] -= values[:, :1]
     return [
         [(Monomial([(i, k)] if k else []), int(row[k])) for k in np.flatnonzero(row).tolist()]

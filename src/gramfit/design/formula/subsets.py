@@ -6,10 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from gramfit.design.formula.contrasts import contrast_matrix
 from gramfit.design.formula.design import FormulaDesign
 from gramfit.design.formula.shifts import inputs_of
-from gramfit.design.formula.variables import CodedTerm, Variable
+from gramfit.design.formula.variables import CodedTerm
 
 
 def needed_terms(design: FormulaDesign) -> list[frozenset[int]]:
@@ -40,7 +39,7 @@ def constant_holders(design: FormulaDesign) -> dict[int, np.ndarray | None]:
     if design.intercept:
         return {}
     return {
-        t: None if term.full else _contrast_matrix(factor)
+        t: None if term.full else factor.coded(full=False).astype(float)
         for t, term in enumerate(_with_columns(design))
         if len(term.variables) == 1 and (factor := design.variables[term.variables[0]]).level_kind
     }
@@ -91,11 +90,6 @@ def with_removed_of(earlier: FormulaDesign, design: FormulaDesign) -> FormulaDes
 
 def _with_columns(design: FormulaDesign) -> list[CodedTerm]:
     return list(compress(design.coded_terms, design.widths))
-
-
-def _contrast_matrix(factor: Variable) -> np.ndarray:
-    count = len(factor.levels)
-    return contrast_matrix(factor.contrast, np.arange(count), count).astype(float)
 
 
 def _pruned(design: FormulaDesign) -> FormulaDesign:

@@ -79,6 +79,14 @@ class Variable:
         """How a factor is coded in a term. If `full`, the term needs a column for every level."""
         return INDICATORS if full else self.contrast
 
+    def coded(self, full: bool, codes: np.ndarray | None = None) -> np.ndarray:
+        """A factor's columns as int8, with a row for each of these levels, or for all."""
+        codes = np.arange(len(self.levels)) if codes is None else codes
+        matrix = np.zeros((len(codes), self.width(full)), np.int8)
+        for columns, values in self.coding(full).entries(codes, len(self.levels)):
+            matrix[np.arange(len(codes)), columns] = 1 if values is None else values
+        return matrix
+
     def column_labels(self, full: bool, constants: Constants) -> list[str]:
         label = self.node.label
         if self.level_kind:

@@ -33,19 +33,11 @@ def summands(design: FormulaDesign, offsets: Sequence[Node]) -> list[tuple[list[
     return terms + [([(Variable(node, node, None), False)], slice(-1, None)) for node in offsets]
 
 
-def coded(variable: Variable, full: bool, codes: np.ndarray) -> np.ndarray:
-    """A factor's columns, at these positions among its levels."""
-    matrix = np.zeros((len(codes), variable.width(full)))
-    for column, value in variable.coding(full).entries(codes, len(variable.levels)):
-        matrix[np.arange(len(codes)), column] += 1.0 if value is None else value
-    return matrix
-
-
 def block(design: FormulaDesign, part: Operand, columns: BatchColumns) -> np.ndarray:
     """A variable's own columns."""
     variable, full = part
     if variable.level_kind:
-        return coded(variable, full, variable.codes(columns, design.constants))
+        return variable.coded(full, variable.codes(columns, design.constants)).astype(float)
     return np.array(variable.numbers(columns, design.constants), dtype=float).T
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from gramfit.core.errors import GramfitError
 from gramfit.design.base import Design
 from gramfit.design.formula import CodedTerm, FormulaDesign
-from gramfit.inference.effects.columns import coded, spans
+from gramfit.inference.effects.columns import spans
 
 Component = frozenset[int]  # the variables that are not averaged away
 
@@ -63,7 +63,7 @@ def _share(design: FormulaDesign, term: CodedTerm, span: slice, component: Compo
     blocks = []
     for i, (variable, full) in zip(term.variables, design.parts(term), strict=True):
         if variable.level_kind:
-            matrix = coded(variable, full, np.arange(len(variable.levels)))
+            matrix = variable.coded(full).astype(float)
             blocks.append(matrix[1:] - matrix[0] if i in component else matrix.mean(axis=0)[None])
         else:
             blocks.append(np.eye(variable.width(full)))
