@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Part, Source
+from gramfit.data.values import is_indexed
 from gramfit.estimators.base import Solution
 from gramfit.estimators.penalised.cross_validation import standardised_path
 from gramfit.estimators.penalised.penalties import Penalty
@@ -58,11 +58,9 @@ def figure(
     )
 
 
-def row_index(*arguments: object) -> pd.Index | None:
+def row_index(*arguments: Any) -> pd.Index | None:
     """The index of the first argument that is a pandas frame or series, if any is."""
-    pandas = sys.modules.get("pandas")
-    kinds = (pandas.DataFrame, pandas.Series) if pandas else ()
-    return next((each.index for each in arguments if isinstance(each, kinds)), None)
+    return next((each.index for each in arguments if is_indexed(each)), None)
 
 
 def _least_loss(result: Result) -> float:

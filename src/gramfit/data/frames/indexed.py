@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
-from gramfit.data.values import is_instance
+from gramfit.data.values import is_indexed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,10 +24,8 @@ def indexed_like(
     are left out, since pandas can't group or sort by a name that is both a level and a column.
     With `as_row`, a Series is one row, which its name labels.
     """
-    for rows in given:
-        if is_instance(rows, "pandas", "DataFrame") or is_instance(rows, "pandas", "Series"):
-            break
-    else:
+    rows = next(filter(is_indexed, given), None)
+    if rows is None:
         return table
     import pandas as pd
 

@@ -17,7 +17,7 @@ from gramfit.data.files.stacking import stack
 from gramfit.data.frames.in_memory import open_frame
 from gramfit.data.frames.scans import open_lazy
 from gramfit.data.table import LocalTable, batch_at, index_columns
-from gramfit.data.values import is_dask, is_instance, is_missing, is_scalar
+from gramfit.data.values import is_dask, is_indexed, is_instance, is_missing, is_scalar
 
 Fetch = Callable[[Sequence[str]], pl.DataFrame]  # some columns of a frame that was put away
 
@@ -173,8 +173,7 @@ def _is_arrow_stream(data: Any) -> bool:
     """Frames offer their rows as a stream too, but their columns can be had directly."""
     in_memory = (
         isinstance(data, pl.DataFrame | pl.Series | pl.LazyFrame)
-        or is_instance(data, "pandas", "DataFrame")
-        or is_instance(data, "pandas", "Series")
+        or is_indexed(data)
         or hasattr(type(data), "num_rows")
     )
     return hasattr(type(data), "__arrow_c_stream__") and not in_memory
