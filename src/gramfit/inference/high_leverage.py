@@ -11,7 +11,7 @@ from gramfit import kernels
 from gramfit.core.rows import Rows
 from gramfit.linalg.cholesky import Cholesky, auxiliary_regressions
 from gramfit.linalg.combinations import product
-from gramfit.linalg.substitution import in_parts
+from gramfit.linalg.substitution import as_fractions, in_parts
 
 HIGH_LEVERAGE = 0.999  # from here on, 1 - h in float64 has lost three digits
 
@@ -32,12 +32,12 @@ def one_minus_leverage(
     multipliers = np.array(auxiliary_regressions(cholesky, kept)[:2])
     residuals = product(np.array(shifted) * upper.scales[:count], multipliers)
     inverse_pivots = np.zeros((2, len(kept), len(kept)))
-    for k, j in enumerate(kept):
-        inverse_pivots[:, k, k] = in_parts(1 / _exact(upper.gram[:, j, j]))
+    for k, pivot in enumerate(as_fractions(upper.gram[:, kept, kept])):
+        inverse_pivots[:, k, k] = in_parts(1 / pivot)
     forms = product(product(residuals, inverse_pivots), residuals.swapaxes(1, 2))
     weights = np.ones(len(at)) if frequency or rows.weights is None else rows.weights[at]
-    leverages = (Fraction(float(w)) * _exact(forms[:, k, k]) for k, w in enumerate(weights))
-    return np.array([float(1 - h) for h in leverages])
+    pairs = zip(weights, as_fractions(forms.diagonal(axis1=1, axis2=2)), strict=True)
+    return np.array([float(1 - Fraction(float(weight)) * form) for weight, form in pairs])
 
 
 def _in_parts(row: Rows) -> np.ndarray:
@@ -47,7 +47,3 @@ def _in_parts(row: Rows) -> np.ndarray:
     if row.rounding is not None:
         parts[1, 1 + row.rounding.at] = np.column_stack(row.rounding.errors.all_dense())
     return parts
-
-
-def _exact(parts: np.ndarray) -> Fraction:
-    return Fraction(parts[0]) + Fraction(parts[1])

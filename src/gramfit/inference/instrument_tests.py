@@ -29,6 +29,7 @@ from gramfit.linalg.cholesky import effects, factorise
 from gramfit.linalg.combinations import Combinations, columns
 from gramfit.linalg.least_squares import least_squares
 
+FIRST_STAGE = "First stage: "  # and the regressor, in the name of its test
 _WEAK = 10  # Staiger and Stock's rule of thumb for a first stage's F
 _NO_ROWS: Source[Part] = Stream(lambda: iter(()))  # classical errors read none
 
@@ -83,7 +84,7 @@ def _first_stages(
     tests = {}
     for at in endogenous[model.cholesky.kept[endogenous]]:
         name, stage = result.design.names[at - 1], own.take([*exogenous, *instruments, at])
-        tests[name] = _f_test(f"First stage: {name}", result, source, stage, len(exogenous))
+        tests[name] = _f_test(FIRST_STAGE + name, result, source, stage, len(exogenous))
     return tests
 
 

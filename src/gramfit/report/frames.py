@@ -8,6 +8,7 @@ from typing import BinaryIO
 import polars as pl
 
 from gramfit.core.errors import GramfitError
+from gramfit.core.tables import TEXT_TYPES
 from gramfit.report.escaping import FORMULA, PLAIN_NUMBER, for_spreadsheet, without_controls
 
 _SLICE_CELLS = 1_000_000  # bounds the text held in memory
@@ -80,7 +81,7 @@ def _csv_column(position: int, name: str, dtype: pl.DataType) -> pl.Expr:
         column = column.fill_nan(None)
     elif dtype == pl.Duration:
         column = column.dt.to_string()
-    elif dtype in (pl.String, pl.Categorical, pl.Enum):
+    elif dtype in TEXT_TYPES:
         text = column.cast(pl.String)
         live = text.str.contains(FORMULA) & ~text.str.contains(PLAIN_NUMBER)
         column = pl.when(live).then("'" + text).otherwise(text)

@@ -10,14 +10,13 @@ from gramfit.core.errors import listing
 from gramfit.design.base import Design
 from gramfit.estimators.constrained.inference import FIXED, Restricted
 from gramfit.inference import existence, goodness
-from gramfit.inference.instrument_tests import instrument_table, instrument_tests
+from gramfit.inference.instrument_tests import FIRST_STAGE, instrument_table, instrument_tests
 from gramfit.inference.result import Result
 from gramfit.inference.wald import overall_f
 from gramfit.linalg.collinearity import redundant
 from gramfit.report.cells import Value
 from gramfit.report.summary import LongTerm, Summary
 
-_FIRST_STAGE = "First stage: "  # and the regressor, in the name of its test
 _SELECTED = (
     "The same rows chose the terms and test them, so p-values after selection are optimistic, and "
     "intervals too narrow."
@@ -86,9 +85,9 @@ def summarise(result: Result, table: Mapping[str, Value], level: float) -> Summa
         absorbed=absorbed.levels if absorbed else {},
         instrument_tests=instrument_table(tests) if tests else None,
         first_stages={
-            test.test.removeprefix(_FIRST_STAGE): test.statistic
+            test.test.removeprefix(FIRST_STAGE): test.statistic
             for test in tests
-            if test.test.startswith(_FIRST_STAGE)
+            if test.test.startswith(FIRST_STAGE)
         },
     )
 

@@ -301,8 +301,8 @@ def _refuse_repeats(
     cell = grid.cells[among][grid.rows[among].argmin()]
     first, second = np.sort(grid.rows[grid.cells == cell])[:2].tolist()
     values = ", ".join(f"{name} is {instants(frame[name])[second]}" for name in timing.columns)
-    advice = "name the column that tells them apart as unit= (--unit)"
     raise GramfitError(
         f"Lags need one row for each time{' in each unit' * bool(timing.unit)}, but "
-        f"{locate(second)} repeats {locate(first)}: {values}. Remove one, or {advice}."
+        f"{locate(second)} repeats {locate(first)}: {values}. Remove one, or name the column that "
+        "tells them apart as unit= (--unit)."
     )

@@ -41,12 +41,10 @@ class Poly(Basis):
         """By the recurrence p[k+1] = ((x - a[k]) p[k] - b[k] p[k-1]) / b[k+1]."""
         if call.options["raw"]:
             return [values[0] ** k for k in self.powers(call)]
-        origin, count, *recurrence = call.constants
-        degree = self.width(call)
-        a, b = recurrence[:degree], [0.0, *recurrence[degree:]]
+        origin, first, a, b = self._recurrence(call)
         x = values[0] - origin
-        p = [np.array(0.0), np.array(1 / math.sqrt(count))]
-        for k in range(degree):
+        p = [np.array(0.0), first]
+        for k in range(len(a)):
             p.append(((x - a[k]) * p[-1] - b[k] * p[-2]) / b[k + 1])
         return p[2:]
 
@@ -54,12 +52,16 @@ class Poly(Basis):
         """By the derivative of the recurrence."""
         if call.options["raw"]:
             return [k * values[0] ** (k - 1) for k in self.powers(call)]
-        origin, count, *recurrence = call.constants
-        degree = self.width(call)
-        a, b = recurrence[:degree], [0.0, *recurrence[degree:]]
+        origin, first, a, b = self._recurrence(call)
         x = values[0] - origin
-        p = [np.array(1 / math.sqrt(count)), *self.columns(call, *values)]
+        p = [first, *self.columns(call, *values)]
         slopes = [np.zeros_like(x)] * 2
-        for k in range(degree):
+        for k in range(len(a)):
             slopes.append((p[k] + (x - a[k]) * slopes[-1] - b[k] * slopes[-2]) / b[k + 1])
         return slopes[2:]
+
+    def _recurrence(self, call: Call) -> tuple[float, np.ndarray, list[float], list[float]]:
+        """The origin, the constant p[0], a and b."""
+        origin, count, *rest = call.constants
+        degree = self.width(call)
+        return origin, np.array(1 / math.sqrt(count)), rest[:degree], [0.0, *rest[degree:]]
