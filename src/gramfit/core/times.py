@@ -86,6 +86,24 @@ def wall_clock(times: pl.Series) -> pl.Series:
     return clock.alias(times.name)
 
 
+def on_clock_of(column: pl.Series, times: pl.Series) -> pl.Series:
+    """Times in the zone of a zoned column. Naive ones are readings of its clock.
+
+    In a column of offset times, each takes the offset of the nearest time there.
+    """
+    if isinstance(column.dtype, pl.Datetime) and (zone := column.dtype.time_zone):
+        if is_zoned(times.dtype):
+            return times.dt.convert_time_zone(zone)
+        return times.dt.replace_time_zone(zone, ambiguous="earliest")
+    known, meaning = _bare(column).drop_nulls(), instants if is_zoned(times.dtype) else wall_clock
+    wanted, near = (meaning(each).dt.epoch("us") for each in (_bare(times), known))
+    offsets = pl.DataFrame({"at": near, "east": known.struct.field(_OFFSET)}).sort("at")
+    midpoints = offsets["at"][:-1] + offsets["at"].diff()[1:] // 2
+    east = offsets["east"].gather(midpoints.search_sorted(wanted))
+    utc = wanted if is_zoned(times.dtype) else wanted - east.cast(pl.Int64) * 1_000_000
+    return offset_times(utc.cast(pl.Datetime("us")), east)
+
+
 def days(column: pl.Series) -> np.ndarray:
     """Instants as days since 1970-01-01, and durations as days. NaN where missing."""
     if column.dtype == pl.Date:

@@ -136,7 +136,7 @@ class TableInputs(NamedTuple):
         dtype, columns = table.schema[name], [batch.frame[name] for batch in table.batches()]
 
         def rows_at(values: np.ndarray) -> Source[Part]:
-            column = as_series(self.design, name, values.tolist(), dtype)
+            column = as_series(self.design, table, name, values.tolist())
             return self._replace(data={name: column}, read={}).to_predict()
 
         in_days = kind == "date" or dtype == pl.Duration

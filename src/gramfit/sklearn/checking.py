@@ -23,7 +23,7 @@ from gramfit.data.arrays import (
     open_arrays,
 )
 from gramfit.data.datetimes import holds_times
-from gramfit.data.values import is_instance
+from gramfit.data.values import is_indexed, is_instance
 from gramfit.design.arrays import ArrayDesign
 from gramfit.inference.result import Options
 
@@ -200,7 +200,7 @@ def _is_misread(values: Any) -> bool:
 def _check_order(X: Any, **others: Any) -> None:
     """Rows pair up by position. Refuse that only where the labels show another pairing."""
     for name, other in others.items():
-        if _is_indexed(X) and _is_indexed(other):
+        if is_indexed(X) and is_indexed(other):
             mine, theirs = X.index, other.index
             if len(mine) == len(theirs) and not mine.equals(theirs) and set(mine) == set(theirs):
                 raise GramfitError(
@@ -208,7 +208,3 @@ def _check_order(X: Any, **others: Any) -> None:
                     f"may not match. Align them with {name}.loc[X.index], or pair them by "
                     f"position with {name}.to_numpy()."
                 )
-
-
-def _is_indexed(value: Any) -> bool:
-    return is_instance(value, "pandas", "DataFrame") or is_instance(value, "pandas", "Series")

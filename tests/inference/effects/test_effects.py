@@ -3,6 +3,7 @@
 import datetime as dt
 from fractions import Fraction
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -225,3 +226,18 @@ def test_the_mean_of_long_integers_does_not_overflow():
 def test_the_slope_of_an_offset_beside_a_term_without_columns():
     rows = {"x": [1, 2, 3, 4], "g": [*"aaaa"], "y": [0, 1, 2, 4]}
     assert gf.lm("y ~ g + offset(2 * x)", rows).slopes(rows, "x")["estimate"].to_list() == [2]
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+@pytest.mark.parametrize("offsets", [("", ""), ("-05:00", "-04:00")])
+def test_made_up_times_follow_the_columns_clock(from_file, offsets, tmp_path):
+    start, zone = dt.datetime(2024, 1, 1, tzinfo=dt.UTC), ZoneInfo("America/New_York")
+    times = [(start + dt.timedelta(hours=37 * i)).astimezone(zone) for i in range(200)]
+    data = {"t": times, "y": [time.hour + (-1) ** i / 1e9 for i, time in enumerate(times)]}
+    if from_file:
+        written = data | {"t": [time.isoformat() for time in times]}
+        pl.DataFrame(written).write_csv(data := tmp_path / "rows.csv")
+    at = [f"2024-01-20T09:00:00{offsets[0]}", f"2024-07-20T09:00:00{offsets[1]}"]
+    means = gf.lm("y ~ hour(t)", data).means(data, "t", at={"t": at})
+    assert_allclose(means["estimate"], 9)
+    assert [time.astimezone(zone).hour for time in means["t"]] == [9, 9]

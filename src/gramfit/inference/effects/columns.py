@@ -9,7 +9,8 @@ import polars as pl
 
 from gramfit.core.days import from_days
 from gramfit.core.errors import GramfitError, listing, suggestion
-from gramfit.core.tables import Batch, frame_of
+from gramfit.core.tables import Batch, Table, frame_of
+from gramfit.core.times import has_offsets, is_zoned, on_clock_of
 from gramfit.design.formula import CodedTerm, FormulaDesign, Node, Variable
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import evaluate
@@ -59,10 +60,9 @@ def made_up(design: FormulaDesign, series: Mapping[str, pl.Series], place: str) 
     return BatchColumns(Batch(frame, 0, lambda _: place), series, design.kinds)
 
 
-def as_series(
-    design: FormulaDesign, name: str, values: Sequence[Value], dtype: pl.DataType | None
-) -> pl.Series:
-    """Values as a column of the source has them, where its type is `dtype`."""
+def as_series(design: FormulaDesign, table: Table, name: str, values: Sequence[Value]) -> pl.Series:
+    """Values as the table's column has them."""
+    dtype = table.schema[name]
     match design.kinds[name]:
         case "text":
             return pl.Series(values, dtype=pl.String)
@@ -70,12 +70,19 @@ def as_series(
             return pl.Series([bool(value) for value in values])
         case "date":
             times = pl.Series(from_days(np.array(values, float), "us"))
-            if design.readings[name].zoned:
-                zone = getattr(dtype, "time_zone", None) or "UTC"
-                return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+            if is_zoned(dtype):
+                return in_zone_of(table, name, times.dt.replace_time_zone("UTC"))
             return times if any(float(day) % 1 for day in values) else times.cast(pl.Date)
     whole = all(type(value) is int and abs(value) < 2**63 for value in values)
     return pl.Series(values if whole else np.array(values, float))
+
+
+def in_zone_of(table: Table, name: str, times: pl.Series) -> pl.Series:
+    """`on_clock_of` a column of the table. Only offset times need its rows."""
+    column = pl.Series(dtype=table.schema[name])
+    if has_offsets(column.dtype):
+        column = pl.concat(batch.frame[name] for batch in table.select([name]).batches())
+    return on_clock_of(column, times)
 
 
 def levels_of(design: FormulaDesign, name: str) -> tuple[Any, ...]:

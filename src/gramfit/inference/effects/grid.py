@@ -15,7 +15,7 @@ import polars as pl
 
 from gramfit.core.errors import GramfitError, listing
 from gramfit.core.tables import Batch, Table
-from gramfit.core.times import days
+from gramfit.core.times import days, instants, is_zoned
 from gramfit.design.formula import FormulaDesign, Node
 from gramfit.design.formula.columns import BatchColumns
 from gramfit.design.formula.evaluation import finite_values
@@ -27,6 +27,7 @@ from gramfit.inference.effects.columns import (
     column_named,
     counts_of,
     crossed,
+    in_zone_of,
     levels_of,
     made_up,
     summands,
@@ -146,7 +147,7 @@ def usual_values(design: FormulaDesign, name: str, seen: Seen) -> Sequence[Value
     return [seen.mean]
 
 
-def chosen_values(design: FormulaDesign, at: object) -> dict[str, Sequence[Value]]:
+def chosen_values(design: FormulaDesign, table: Table, at: object) -> dict[str, Sequence[Value]]:
     """The values in `at`, checked."""
     if not isinstance(at, Mapping | None):
         raise GramfitError("at must be a dict from columns to values, such as {'age': [20, 40]}.")
@@ -156,17 +157,20 @@ def chosen_values(design: FormulaDesign, at: object) -> dict[str, Sequence[Value
         values = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
         if not values:
             raise GramfitError(f"at gives no value for {name!r}.")
-        chosen[name] = list(dict.fromkeys(_value(design, name, value) for value in values))
+        chosen[name] = list(dict.fromkeys(_value(design, table, name, value) for value in values))
     return chosen
 
 
-def _value(design: FormulaDesign, name: str, given: Any) -> Value:
+def _value(design: FormulaDesign, table: Table, name: str, given: Any) -> Value:
     kind, levels = design.kinds[name], levels_of(design, name)
     value = given.item() if isinstance(given, np.number | np.bool_) else given
     if kind == "date" and isinstance(value, str | date | np.datetime64):
         times = pl.Series([str(value) if isinstance(value, np.datetime64) else value])
         try:
-            value = float(days(times.str.to_datetime() if times.dtype == pl.String else times)[0])
+            times = times.str.to_datetime() if times.dtype == pl.String else times
+            if is_zoned(table.schema[name]) and not is_zoned(times.dtype):
+                times = in_zone_of(table, name, times.cast(pl.Datetime("us")))
+            value = float(days(times)[0])
         except pl.exceptions.PolarsError:
             raise GramfitError(f"In at, write {given!r} as a date such as 2024-01-31.") from None
     for level in levels:
@@ -191,7 +195,7 @@ def grid_of(
     """Each column's values."""
     names = design.predict_columns
     values = {name: chosen.get(name) or usual_values(design, name, seen[name]) for name in names}
-    return {name: as_series(design, name, values[name], table.schema[name]) for name in values}
+    return {name: as_series(design, table, name, values[name]) for name in values}
 
 
 @np.errstate(all="ignore")
@@ -206,7 +210,7 @@ def axis_of(design: FormulaDesign, grid: Mapping[str, pl.Series], text: str) -> 
             labels = variable.level_labels([variable.levels[k] for k in present], design.constants)
             return Axis(text, name, pl.Series(labels), groups)
     name = column_named(design, text, "Each of the factor and `by`")
-    return Axis(name, name, grid[name])
+    return Axis(name, name, instants(grid[name]))
 
 
 def cells(shape: Sequence[int]) -> np.ndarray:

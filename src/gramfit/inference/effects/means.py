@@ -106,7 +106,7 @@ def surveyed(
     question: Question, at: object
 ) -> tuple[dict[str, grid.Seen], dict[str, Sequence[Value]]]:
     """What the rows hold in each column, and the values that `at` chooses."""
-    chosen = grid.chosen_values(question.design, at)
+    chosen = grid.chosen_values(question.design, question.table, at)
     return grid.survey(question.design, question.table, question.result.options.frequency), chosen
 
 

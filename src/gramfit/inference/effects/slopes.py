@@ -46,7 +46,7 @@ def slopes(question: Question, name: str, by: Sequence[str]) -> Answer:
     if len(values) == 1:
         raise GramfitError(f"{name!r} has a single level, so there is nothing to compare.")
     if values:
-        levels = as_series(design, name, values, table.schema[name])
+        levels = as_series(design, table, name, values)
         labels = [f"{name}[{value_label(value)}]" for value in levels[1:]]
     sums = table.reduce(partial(_of_batch, design, frequency, name, levels, by), _merge)
     if not sums:
