@@ -208,6 +208,20 @@ def test_a_slope_that_only_very_light_rows_settle(power):
     assert found.row(-1) == pytest.approx([1e6, 3, 0.25], rel=1e-14)
 
 
+@pytest.mark.parametrize("formula", ["y ~ z + x", "y ~ x + z"])
+@pytest.mark.parametrize("weight", [1e-100, 1e-150, 1e-200])
+def test_heavy_rows_move_a_slope_that_light_rows_settle(weight, formula):
+    x, z, y = np.random.default_rng(0).normal(size=(3, 26))
+    w = np.where(np.arange(26) < 6, weight, 1.0)
+    data = {"x": x, "z": z * (w < 1), "y": y, "w": w}
+    found = gf.lm_rolling(formula, data, "expanding", weights="w", min_rows=7)
+    found = found.select("(Intercept)", "z", "x").row(-1)
+    # In the limit the heavy rows settle the rest, and the light ones fit what that leaves.
+    slope, intercept = np.polyfit(x[6:], y[6:], 1)
+    left = (y - intercept - slope * x)[:6]
+    assert found == pytest.approx([intercept, left @ z[:6] / (z[:6] @ z[:6]), slope], rel=1e-12)
+
+
 def test_a_collinear_stretch_is_null_and_then_recovers():
     data = {"x": [1, 2, 3, 3, 3, 3, 5], "y": [1.0, 2, 3, 4, 5, 6, 9]}
     found = gf.lm_rolling("y ~ x", data, 3)

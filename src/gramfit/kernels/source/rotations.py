@@ -35,7 +35,7 @@ from gramfit.kernels.source.elimination import eliminate
 from gramfit.kernels.source.fit_arrays import Results, Space, is_left_out
 from gramfit.kernels.source.fits import mark_roles, write_errors, write_estimates
 
-_NEGLIGIBLE = 1e-290  # a term of a pivot, far below `elimination.TINY`
+_NEGLIGIBLE = 1e-290  # a pivot, far below `elimination.TINY`
 _ROUNDING = 1e-30  # what rotations leave of terms that cancel, over the root of their number
 
 
@@ -70,7 +70,8 @@ def merge_factors(
         _raise_peak(factor, scaling, width, j, other_scaling[PEAK, j], z)
         scaling[FRACTION, j] = max(scaling[FRACTION, j], other_scaling[FRACTION, j])
     scaling[SQUARED_WEIGHTS] += share * share * other_scaling[SQUARED_WEIGHTS]
-    for k in range(width):
+    # The last rows go first: they may bring the only pivots that tiny entries above can move.
+    for k in range(width - 1, -1, -1):
         weight = dd.multiply((share, 0.0), _take_row(other, k, z))
         for j in range(k, width):
             scale, old = scale_for(scaling[PEAK, j]), scale_for(other_scaling[PEAK, j])
@@ -101,7 +102,8 @@ def _rotate(factor: np.ndarray, width: int, first: int, weight: DD, z: np.ndarra
         lead, pivot = dd.entry(z, 1, k), dd.entry(factor, k, k)
         weighted = dd.multiply(weight, lead)
         term = dd.multiply(weighted, lead)
-        if not term[0] > _NEGLIGIBLE:
+        # A term that is nothing beside the pivot may yet have a lead that moves the row of R.
+        if weighted[0] == 0.0 or not pivot[0] + term[0] > _NEGLIGIBLE:
             dd.set_entry(z, 1, k, (0.0, 0.0))
             continue
         total = dd.add(pivot, term)
