@@ -173,6 +173,11 @@ def test_times(column):
     assert column(cells) == [datetime(2024, 1, 2, *time) for time in times]
 
 
+def test_an_afternoon_hour_marked_am_is_refused(column):
+    with pytest.raises(GramfitError, match="13:00 AM"):
+        column(["2024-01-02 11:00 AM", "2024-01-02 13:00 AM", "2024-01-02 1:00 PM"])
+
+
 def test_a_doubtful_date_names_the_option(column):
     with pytest.raises(GramfitError, match=r"'01/02/2024' in line 2.*--date-order"):
         column(["01/02/2024", "03/04/2024"])
