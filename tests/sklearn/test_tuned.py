@@ -201,6 +201,30 @@ def test_wide_data():
     compare(RidgeCV(ALPHAS, cv=3), X, y, weights, 1e-5)
 
 
+def with_a_huge_column(size, rows, columns):
+    X, y, _ = sample(rows, columns)
+    X[:, -1] = size * (1 + np.arange(rows) * 7 % rows / rows)
+    return X, y
+
+
+@pytest.mark.parametrize(
+    ("size", "shape", "form", "folds"),
+    [
+        (1e10, (18, 220), np.asarray, 3),
+        (1e10, (18, 220), sparse.csr_array, 3),
+        (1e15, (8, 30), np.asarray, None),
+    ],
+)
+def test_one_huge_column_leaves_held_out_errors_right(size, shape, form, folds):
+    X, y = with_a_huge_column(size, *shape)
+    # So large a column is as good as unpenalised, and so is one of size 1e6, where SVD has digits.
+    tame, _ = with_a_huge_column(1e6, *shape)
+    plain, cv = linear_model.Ridge(30, solver="svd"), model_selection.KFold(folds or len(y))
+    errors = y - model_selection.cross_val_predict(plain, tame, y, cv=cv)
+    found = RidgeCV([30], cv=folds, scoring="neg_mean_squared_error").fit(form(X), y)
+    assert -found.best_score_ == pytest.approx(np.mean(errors**2), rel=1e-6)
+
+
 @pytest.mark.parametrize(
     ("estimator", "arguments", "message"),
     [

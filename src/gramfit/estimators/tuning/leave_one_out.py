@@ -16,8 +16,7 @@ from gramfit.core.errors import GramfitError
 from gramfit.core.rows import MAX_COLUMNS, Part, Rows
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.estimators.problem import Problem, response_blocks, response_sums, some_responses
-from gramfit.estimators.wide.centred import centred
-from gramfit.estimators.wide.dual import path_spectrum
+from gramfit.estimators.wide.leave_one_out import left_out_residuals
 from gramfit.estimators.wide.sample import sample_of
 from gramfit.linalg.blocks import block_arguments
 from gramfit.linalg.cholesky import effects, factorise, root
@@ -105,24 +104,10 @@ def _of_chunk(rotation: _Rotation, keep: bool, rows: Rows) -> LeftOut:
 
 
 def _from_rows(problem: Problem, part: Part, alphas: np.ndarray) -> LeftOut:
-    """For wide data, where 1 - h would cancel.
-
-    With H = (XXᵀ + alpha)⁻¹ in the space orthogonal to the ones, a residual is (Hy)ᵢ / Hᵢᵢ.
-    """
+    """For wide data, where 1 - h would cancel."""
     response_sums([part])  # which names any faulty value or weight
     sample = sample_of([part], problem.design)
-    unit = kernels.scale_for(float(abs(sample.X).max()))  # so that squares stay in range
-    A = centred(sample._replace(X=sample.X * unit, y=sample.y[:, :0]), problem.intercept, False)
-    l2, size = alphas * unit * unit, len(sample.y)
-    found = path_spectrum(A, l2.min())
-    # A basis of that space which begins with A's singular vectors. Any others have the value 0.
-    ones = A.roots[:, None][:, : A.intercept]
-    vectors = np.linalg.qr(np.hstack([ones, found.vectors]), "complete")[0][:, A.intercept :]
-    values = np.pad(found.values, (0, size))[: size - A.intercept]
-    inverses = 1 / (values**2 + l2[:, None])
-    targets = np.array([A.target(y) for y in sample.y.T])
-    duals = (targets @ vectors)[:, None] * inverses @ vectors.T
-    residuals = np.zeros((len(targets), len(alphas), part.rows.size))
-    with np.errstate(divide="ignore", invalid="ignore"):  # one row alone has no others
-        residuals[..., sample.positions] = duals / (inverses @ vectors.T**2) / A.roots
-    return LeftOut(residuals[..., sample.positions] ** 2 @ sample.weights, residuals)
+    found = left_out_residuals(sample, problem.intercept, alphas)
+    residuals = np.zeros((*found.shape[:2], part.rows.size))
+    residuals[..., sample.positions] = found
+    return LeftOut(found**2 @ sample.weights, residuals)

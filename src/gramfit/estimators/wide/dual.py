@@ -28,6 +28,7 @@ _SAFE_TO_SQUARE = 1e-4  # the least eigenvalue of AAᵀ over the largest
 _TOLERANCES = (1e-13, 1e-3, *[1e-8] * 10)
 _PATH_TOLERANCE = 1e-9
 _OPTIMAL = 3e-15  # a column's product with the dual residuals, over its norm and the response's
+_PATH_OPTIMAL = 1e-7  # the same, for held-out errors
 _STALLED = 1e-10  # that product and the relative step, where rounding keeps them from falling
 _ROUNDING = 1e-15
 _SMALL = 1e-10  # of the slopes: a correction that float64 can apply
@@ -138,14 +139,19 @@ def _is_orthogonal(A: Centred, left: np.ndarray, allowed: float) -> bool:
 
 
 def ridge_path(A: Centred, target: np.ndarray, l2: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
-    """β at each penalty, in float64, and whether it converged."""
+    """β at each penalty, in float64; and whether it is optimal. A huge column can spoil that."""
+    allowed = _PATH_OPTIMAL * norm(target)
     if A.is_sparse or len(target) > 2 * len(A.scales):
-        duals, converged = conjugate_residuals(A, row_gram_product(A), target, l2, _PATH_TOLERANCE)
-        yield from ((A.products(dual), converged) for dual in duals)
+        duals, _ = conjugate_residuals(A, row_gram_product(A), target, l2, _PATH_TOLERANCE)
+        for each, dual in zip(l2, duals, strict=True):
+            coef = A.products(dual)
+            yield coef, _is_orthogonal(A, target - A.times(coef) - each * dual, allowed)
         return
     found = path_spectrum(A, l2.min())
     for start in range(0, len(l2), _ALPHAS_AT_ONCE):
         some = l2[start : start + _ALPHAS_AT_ONCE]
         duals = np.array([found.solve(each, target) for each in some])
         coefs = duals @ A.matrix - np.outer(duals @ A.roots, A.offsets)
-        yield from ((coef, True) for coef in coefs)
+        fits = coefs @ A.matrix.T - np.outer(coefs @ A.offsets, A.roots)
+        for coef, left in zip(coefs, target - fits - some[:, None] * duals, strict=True):
+            yield coef, _is_orthogonal(A, left, allowed)

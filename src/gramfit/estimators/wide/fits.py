@@ -10,7 +10,8 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.rows import MAX_COLUMNS
 from gramfit.estimators.base import Estimator, Solution
-from gramfit.estimators.penalised.objective import PenaltyForm
+from gramfit.estimators.penalised.active_set import minimise
+from gramfit.estimators.penalised.objective import PenaltyForm, centred_products, objective_at
 from gramfit.estimators.wide.centred import (
     MOST_WRITTEN_OUT,
     Centred,
@@ -26,7 +27,8 @@ from gramfit.estimators.wide.primal import primal_fits
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.slopes import Slopes
 from gramfit.estimators.wide.working_sets import lasso_path
-from gramfit.linalg.linear_predictor import LinearPredictor
+from gramfit.linalg.linear_predictor import LinearPredictor, residuals
+from gramfit.linalg.moments import moments_of
 
 T = TypeVar("T")
 
@@ -59,6 +61,23 @@ def minimum_norm_fit(
     reason = "with so many columns, the fit of least norm is found without their moments"
     blank = blank_solution(estimator, "Least squares of minimum norm", reason)
     return wide_fit(sample, intercept, PenaltyForm(0.0, False, False), 0.0, blank)
+
+
+def refitted_residuals(
+    train: Sample, test: Sample, intercept: bool, form: PenaltyForm, alpha: float
+) -> tuple[np.ndarray, bool]:
+    """The first response's held-out residuals from a whole fit, and whether that converged.
+
+    It is for when the shortcuts of cross-validation lack the digits.
+    """
+    train, columns = train._replace(y=train.y[:, :1]), np.arange(train.X.shape[1])
+    if found := wide_fit(train, intercept, form, alpha, blank_solution(Estimator(), "", "")):
+        fit, converged = found[0].linear_predictor, bool(found[0].converged)
+    else:
+        data = centred_products(moments_of(train.rows_of(columns, 0)), intercept)
+        best = minimise(objective_at(data, 0, form, alpha))
+        fit, converged = data.linear_predictor(0, best.coef), True
+    return residuals(fit, test.rows_of(columns, 0))[0], converged
 
 
 def within_range(sample: Sample, solve: Callable[[], T]) -> T | None:

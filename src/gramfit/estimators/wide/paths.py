@@ -20,9 +20,14 @@ from gramfit.estimators.penalised.folds import Split, folds_of
 from gramfit.estimators.penalised.objective import PenaltyForm
 from gramfit.estimators.wide.centred import Centred, centred, strength_of
 from gramfit.estimators.wide.dual import ridge_path
+from gramfit.estimators.wide.fits import refitted_residuals
 from gramfit.estimators.wide.sample import Sample
 from gramfit.estimators.wide.working_sets import lasso_path
 
+ROUGH_ERRORS = (
+    "In cross-validation, the iteration stopped short at some alphas, so their held-out errors are "
+    "rough. Give alpha, or put the columns on one scale."
+)
 TOLERANCE = 1e-7  # of `lasso_path`. The held-out errors then have about 5 digits
 # The lasso's smallest alphas take most of the time. With many columns in use, and an error well
 # above its least, a fold is solved roughly. That is done again if such an alpha could be chosen.
@@ -72,10 +77,7 @@ def errors_on_splits(
     if again.any():
         errors[:, again], _, converged[:, again] = along(alphas[again], False)
     if not converged.all():
-        warn(
-            "In cross-validation, the iteration stopped short at some alphas, so their held-out "
-            "errors are rough. Give alpha, or put the columns on one scale."
-        )
+        warn(ROUGH_ERRORS)
     return errors
 
 
@@ -88,6 +90,8 @@ def _alpha_path(A: Centred, y: np.ndarray, form: PenaltyForm) -> np.ndarray:
     top, bottom = path_ends(all_zero, A.squares.max() / l2 if l2 else math.inf)
     if l2:  # many columns together outweigh a penalty that would stop any one
         top = max(top, min(all_zero, 100 * A.squares.sum() / len(y) / l2))
+    if not l1:  # one huge column mustn't keep all the others shrunk away
+        bottom *= np.median(A.squares[A.squares > 0]) / A.squares.max()
     return alphas_between(top, bottom)
 
 
@@ -117,6 +121,8 @@ def _held_out_errors(
     for at, (coef, is_optimal) in enumerate(path):
         slopes = coef * A.scales
         residuals = test.y[:, 0] - (mean - kernels.dot(A.means, slopes)) - test.X @ slopes
+        if form.is_smooth and not is_optimal:
+            residuals, is_optimal = refitted_residuals(train, test, intercept, form, alphas[at])
         errors[at], converged[at] = kernels.dot(residuals * shares, residuals), is_optimal
         if may_be_rough and errors[at] > _WELL_ABOVE * errors[: at + 1].min():
             is_rough[at + 1 : at + 2] = np.count_nonzero(coef != 0) > _MANY_COLUMNS
