@@ -294,3 +294,22 @@ def test_the_command_line(tmp_path):
     assert "bind" in CliRunner().invoke(main, arguments + flags).output
     assert_allclose(gf.load(tmp_path / "m.json").coef, R["quadprog"]["capped"], 1e-11)
     assert "goes with --method" in CliRunner().invoke(main, arguments + flags[2:]).output
+
+
+def test_an_equality_on_a_repeated_column():
+    twins = DATA.with_columns(b=pl.col("a"))
+    model = gf.lm("y ~ a + b + c", twins, method=gf.Constrained("a + b = 1"))
+    expected = gf.lm("y ~ c + offset(a)", twins)
+    assert np.nansum(model.coef[1:3]) == 1
+    assert_allclose(model.std_error[[0, 3]], expected.std_error, 1e-13)
+    assert "a + b = 1" in str(model)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_slopes_that_rest_on_a_bound_never_cross_it(seed):
+    X = np.random.default_rng(seed).integers(-9, 9, (12, 5)).astype(float)
+    slopes = np.array([0.5, 0.25, 0.25, 0, 0])
+    found = gf.fit(X, X @ slopes, method=gf.Constrained(lower=0, upper=0.5, total=1)).coef[1:]
+    assert found.min() >= 0
+    assert found.max() <= 0.5
+    assert_allclose(found, slopes, atol=1e-15)

@@ -16,6 +16,7 @@ from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.problem import Problem
 from gramfit.linalg.cholesky import factorise
 from gramfit.linalg.least_squares import OUT_OF_RANGE
+from gramfit.linalg.linear_predictor import LinearPredictor
 from gramfit.linalg.moments import Moments
 
 _NOT_UNIQUE = (
@@ -124,11 +125,21 @@ class Constrained(Estimator):
         if not active.solved:
             return LeastSquares().fit(problem)[0]._replace(estimator=self, title=self._title)
         fit, norm, warnings = solve(full, active, problem.reread)
+        fit = self._within_bounds(fit)
         if not binding and is_unique:
             return Solution(self, fit, norm, restricted(active, fit), "", warnings, self._title)
         reason = _withheld([restrictions[k] for k in binding])
         warnings += (_NOT_UNIQUE,) * (not is_unique)
         return Solution(self, fit, norm, None, reason, warnings, self._title)
+
+    def _within_bounds(self, fit: LinearPredictor) -> LinearPredictor:
+        """A slope that is on a bound without pressing on it may have crossed it by rounding."""
+        coef = fit.coef.copy()
+        slopes = coef[:, 1:-1]
+        for sign, bound in (-1, self.lower), (1, self.upper):
+            if bound is not None:
+                slopes[:, sign * slopes[0] > sign * bound] = [[bound], [0.0]]
+        return fit._replace(coef=coef)
 
     @property
     def _title(self) -> str:

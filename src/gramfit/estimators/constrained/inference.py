@@ -45,8 +45,11 @@ class Restricted(Derived):
 
     @property
     def fixed(self) -> np.ndarray:
-        """Which of [ones, predictors] have a coefficient that the restrictions alone settle."""
-        return np.asarray(~self.null_space.any(axis=1))
+        """Which of [ones, predictors] have a coefficient that the restrictions alone settle.
+
+        A dropped column's coefficient counts as restricted to zero.
+        """
+        return np.asarray(~self.null_space[:, self.cholesky.kept].any(axis=1))
 
     @property
     def allows_null_model(self) -> bool:
