@@ -85,3 +85,9 @@ def test_nearly_dependent_columns_keep_their_digits():
     with pytest.warns(gf.GramfitWarning):
         found = gf.fit(X, y, w, intercept=False, errors="HC3").std_error ** 2
     assert_allclose(found, textbook(exact(X), exact(y), exact(w), inverse_of_two)[0], 1e-13)
+
+
+def test_columns_too_far_apart_in_size_are_named():
+    x, z, y = np.random.default_rng(0).normal(size=(3, 20))
+    with pytest.raises(gf.GramfitError, match="differ in size"):
+        gf.fit(np.column_stack([1e-300 * x, 1e29 * (x + 1e-6 * z)]), y, errors="HC1")

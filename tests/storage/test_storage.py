@@ -163,3 +163,10 @@ def test_a_model_scores_the_file_that_it_was_fitted_to(tmp_path, option, row):
     assert model.n == 31 and model.update(file).n == 62
     assert model.score(file).r_squared == pytest.approx(model.r_squared)
     assert len(model.predict({"x": [1.0]})) == 1  # a frame, which takes no such option
+
+
+def test_a_figure_beyond_float64_is_named_and_nothing_is_written(tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(2, 20))
+    with pytest.raises(gf.GramfitError, match="can't be saved"):
+        gf.fit(x, 1e300 * y, weights=np.full(20, 1e90)).save(tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())

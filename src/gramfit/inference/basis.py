@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gramfit import kernels
+from gramfit.core.errors import GramfitError
 from gramfit.core.rows import Rows
 from gramfit.core.threads import in_order, row_ranges
 from gramfit.linalg.blocks import block_arguments
@@ -25,6 +26,7 @@ _WIDE = 64  # columns: narrower rows are always written out
 _SPARSE_COST = 8  # a stored value of a sparse row takes as long as so many of a dense one
 _CHUNK_CELLS = 1 << 18
 _LEAST_ROWS = 1024
+_FAR_APART = "The predictors differ in size by more than float64's range. Change their units."
 
 
 class Basis(NamedTuple):
@@ -52,10 +54,13 @@ def basis_of(cholesky: Cholesky, derived: Combinations | None = None) -> Basis:
     high, low, _ = auxiliary_regressions(cholesky, columns)
     if derived is not None:
         high, low = product(multipliers, np.array([high, low]))
-    exact = tuple(
-        predictor_through(shifts, a * scales, b * scales)
-        for a, b in zip(high.T, low.T, strict=True)
-    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        exact = tuple(
+            predictor_through(shifts, a * scales, b * scales)
+            for a, b in zip(high.T, low.T, strict=True)
+        )
+    if not all(np.isfinite(each.coef).all() for each in exact):
+        raise GramfitError(_FAR_APART)
     picks = np.zeros((len(hard), cholesky.rank))
     picks[np.arange(len(hard)), hard] = np.sqrt(cholesky.inverse_pivots[columns])
     inverse[:, hard] = 0.0

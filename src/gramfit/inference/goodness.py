@@ -88,8 +88,8 @@ def adj_r_squared(result: Result) -> float:
     df, total = df_resid(result), total_norm(result)
     if not df > 0 or total == 0:
         return math.nan
-    unexplained = (_resolved_norm(result) / total) ** 2
-    return 1 - unexplained * (observations(result) - result.has_constant) / df
+    ratio = _resolved_norm(result) / total
+    return 1 - ratio * ratio * (observations(result) - result.has_constant) / df
 
 
 def log_likelihood(result: Result) -> float:

@@ -121,8 +121,10 @@ def _sandwich(data: Json, result: Result) -> Sandwich:
         raise GramfitError("Its kind of errors is wrong.")
     estimator.check_saved(result.moments.rows)
     rank, blind = result.inference.cholesky.rank, data["blind"]
+    meat = array(data["meat"], rank, rank)
+    require(abs(meat).max(initial=0.0) < 1e300, "robust covariance")
     return Sandwich(
-        meat=array(data["meat"], rank, rank),
+        meat=meat,
         undefined=typed(data["undefined"], str),
         blind=None if blind is None else array(blind, len(blind), rank),
     )

@@ -20,7 +20,15 @@ Path = str | os.PathLike[str] | IO[Any]  # or an open file, of bytes or of text
 def write(result: Result, path: Path) -> None:
     document = to_document(result)
     document["sha256"] = _digest(document["model"])
-    text = json.dumps(document, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist)
+    try:
+        text = json.dumps(
+            document, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist
+        )
+    except ValueError:
+        raise GramfitError(
+            "The model has a figure beyond float64's range, so it can't be saved. "
+            "Change the units of the data or of the weights."
+        ) from None
     if hasattr(path, "write"):
         _write_to(cast(IO[Any], path), text + "\n")
         return

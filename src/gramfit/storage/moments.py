@@ -43,6 +43,9 @@ def decode_moments(data: Json, predictors: int, responses: int) -> Moments:
     require(moments.scaling[kernels.EPSILON].max() <= 1, "epsilon")
     require(0 <= moments.drift < math.inf, "drift")
     require(0 < moments.rows < 2**63 and moments.weight > 0, "count of rows")
+    # Scaled columns stay below 2^100, and weights below 1e100.
+    require(max(abs(triangle).max(), moments.scaling[kernels.EARLIER_SQUARES].max()) < 1e300, "sum")
+    require((abs(moments.shifts) / 2 <= moments.scaling[kernels.PEAK, :width]).all(), "shift")
     return moments
 
 
