@@ -176,3 +176,14 @@ def test_a_second_look_is_not_upset_by_unused_columns(unused, tmp_path):
     frame = pl.DataFrame({"x": [1, 2, 3, 4, 5, 15], "y": [3, 2, 6, 5, 9, 26], "^u$": unused})
     frame.write_parquet(path := tmp_path / "a.parquet")
     assert gf.lm("y ~ x", path).n == 6
+
+
+def test_subtotals_in_a_few_of_many_columns(tmp_path):
+    runs = np.random.default_rng(0).uniform(100, 5000, (60, 7, 100)).round(2)
+    names, path = [f"x{j}" for j in range(100)], tmp_path / "wide.csv"
+    pl.DataFrame(np.vstack(runs), names).write_csv(path)
+    assert gf.lm("x0 ~ .", path).n == 420
+    runs[:, -1, :3] = runs[:, :-1, :3].sum(axis=1).round(2)
+    pl.DataFrame(np.vstack(runs), names).write_csv(path)
+    with pytest.raises(gf.GramfitError, match="are sums of other rows"):
+        gf.lm("x0 ~ .", path)

@@ -25,6 +25,10 @@ from gramfit.kernels.source.vector import above, load, splat
 
 Bools1D = Annotated[np.ndarray, Array("bool", 1)]
 
+# Among many columns, some cell always agrees by chance. The search ends once every column has
+# failed to sum half of the runs, and so many more.
+_CHANCE_RUNS = 8
+
 
 @nonallocating_kernel
 def find_decimal_steps(sizes: Floats2D, steps: Out[Floats1D]) -> None:
@@ -89,6 +93,7 @@ def find_runs(
     """
     size, found, misses = len(counts), 0, 0
     scores = np.empty(size + 1)  # by where the run stops
+    faults = np.zeros(len(values), np.intp)  # in each column, the runs that it doesn't sum
     # Up to two rows between runs may be totals of a higher level.
     while start < size - 1 and misses <= (2 if found else 0):
         first = start + 1 if leading else start
@@ -114,9 +119,16 @@ def find_runs(
         if best == 0:
             start, misses = start + 1, misses + 1
             continue
-        runs[found, 0], runs[found, 1], runs[found, 2] = start if leading else best, first, best
+        total, fewest = start if leading else best, size
+        for j in range(len(values)):
+            added = before[j, best] - before[j, first]
+            faults[j] += values[j, total] != 0 and not _is_near(values[j, total], added, near)
+            fewest = min(fewest, faults[j])
+        runs[found, 0], runs[found, 1], runs[found, 2] = total, first, best
         start, found, misses = best if leading else best + 1, found + 1, 0
         if found == 5 and start <= 10:  # only rows that are repeated
+            return 0
+        if fewest > _CHANCE_RUNS + found // 2:
             return 0
     return found
 
