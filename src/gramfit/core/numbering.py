@@ -67,7 +67,10 @@ def _factorize_text(text: pl.Series) -> tuple[pl.Series, np.ndarray]:
     if isinstance(text.dtype, pl.Enum):
         used, codes = factorize(text.to_physical())
         return text.dtype.categories[used], codes
-    values = text.gather_every(len(text) // _SAMPLE + 1).unique(maintain_order=True).cast(pl.String)
+    sample = text.gather_every(len(text) // _SAMPLE + 1)
+    if len(text) > _SAMPLE:  # even steps alone can miss levels that come in turn, as months do
+        sample = pl.concat([text.head(_SHORT), sample], rechunk=False)
+    values = sample.unique(maintain_order=True).cast(pl.String)
     if len(values) > _SAMPLE // 3:  # so many that the sample will have missed many more
         return _by_hashing(text.cast(pl.String))
     codes = np.empty(len(text), np.intp)

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Generator, Iterator
+from encodings import utf_8
 from typing import IO
 
 import numpy as np
@@ -27,7 +28,9 @@ def text_blocks(file: File, encoding: str | None, size: int | None = None) -> Ge
                 file.assumed_1252 = found == "cp1252"
                 decoder = codecs.getincrementaldecoder(found)()
             if decoder is not None:
-                block = decoder.decode(block).removeprefix("\ufeff").encode()
+                text = decoder.decode(block)  # of UTF-8, this only checks the bytes
+                block = block if isinstance(decoder, utf_8.IncrementalDecoder) else text.encode()
+                block = block.removeprefix(codecs.BOM_UTF8)
             if b"\0" in block:
                 raise _not_text(file)
             block, held = held + block, b""

@@ -67,9 +67,9 @@ def chunks(blocks: Iterable[bytes], syntax: Syntax, lines: range, place: str) ->
             data = _empty_comments(data, syntax, line, place)
         end = len(data)
         if b'"' in data:
-            data = _regular_quotes(data, mark, line, place)
-            _refuse_ditto_marks(data, syntax, line, place)
-            end = _end_of_records(data)
+            data, quotes = _regular_quotes(data, mark, line, place)
+            _refuse_ditto_marks(data, quotes, syntax, line, place)
+            end = _end_of_records(data, len(quotes))
         if end == len(data):
             end = _start_of_gap(data, mark)
         data, rest = data[:end], data[end:]
@@ -118,10 +118,11 @@ def _empty_comments(data: bytes, syntax: Syntax, line: int, place: str) -> bytes
     return re.sub(rb"(?m)(%b)|^%b.*" % (quoted, comment), emptied, data)
 
 
-def _refuse_ditto_marks(data: bytes, syntax: Syntax, line: int, place: str) -> None:
+def _refuse_ditto_marks(
+    data: bytes, quotes: np.ndarray, syntax: Syntax, line: int, place: str
+) -> None:
     """Two lone quotes in one column would make a single cell of all the rows between them."""
-    mark = syntax.mark.encode()
-    text, quotes = np.frombuffer(data, np.uint8), places(data, QUOTE)
+    mark, text = syntax.mark.encode(), np.frombuffer(data, np.uint8)
     opens, closes = quotes[:-1:2], quotes[1::2]
     after = text[opens + 1]
     if not (lone := (after == mark[0]) | (after == NEWLINE)).any():
@@ -153,8 +154,12 @@ def _whole_lines(blocks: Iterable[bytes], place: str) -> Generator[bytes]:
         yield rest + b"\n"
 
 
-def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> bytes:
-    """Make quotes safe for Polars, which fails on 5" or on a space before a quoted field."""
+def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> tuple[bytes, np.ndarray]:
+    """Make quotes safe for Polars, which fails on 5" or on a space before a quoted field.
+
+    Also returns where the quotes then are.
+    """
+    given = data
     text, quotes = np.frombuffer(data, np.uint8), places(data, QUOTE)
     # The data ends with a line feed, which index -1 also finds before a quote at the start.
     around = np.append(text[quotes[::2] - 1], text[quotes[1::2] + 1])
@@ -173,12 +178,12 @@ def _regular_quotes(data: bytes, separator: str, line: int, place: str) -> bytes
         data = re.sub(rb"(?<![^%b\n])(?:%b|%b|%b)" % (mark, quoted, unfinished, stray), mend, data)
     if b"N" in data and b'"NA"' in data:  # Polars reads NA alike with and without quotes
         data = re.sub(rb'"NA"(?<!""NA")(?=[%b\n])' % mark, f'"{QUOTED_NA}"'.encode(), data)
-    return data
+    return data, quotes if data is given else places(data, QUOTE)
 
 
-def _end_of_records(data: bytes) -> int:
-    """Where the last line that doesn't end inside quotes ends."""
-    end, quotes = len(data), count(data, '"')
+def _end_of_records(data: bytes, quotes: int) -> int:
+    """Where the last line that doesn't end inside quotes ends, given how many quotes there are."""
+    end = len(data)
     while quotes % 2:
         start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
         quotes -= data.count(b'"', start, end)
