@@ -19,8 +19,8 @@ from gramfit.data.files.typed import typed_tables
 from gramfit.data.formats import open_file
 from gramfit.data.frames.in_memory import open_frame
 from gramfit.data.frames.retyping import retyped, spelt_columns
-from gramfit.data.frames.scans import open_lazy
 from gramfit.data.frames.sequences import Frames, is_frames
+from gramfit.data.frames.streamed_tables import open_lazy
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable
 from gramfit.data.values import is_dask

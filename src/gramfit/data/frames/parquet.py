@@ -19,13 +19,12 @@ from gramfit.data.files.file import File
 from gramfit.data.frames.arrow_schema import time_zones
 from gramfit.data.frames.scans import (
     AS_ONE_FILE,
-    file_table,
     height_for_progress,
-    reading,
     slices,
     with_levels,
     without_rows,
 )
+from gramfit.data.frames.streamed_tables import file_table, reading
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable, batch_rows, hides_levels
 

@@ -15,7 +15,7 @@ from gramfit.core.tables import Batch, frame_of
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.stacking import stack
 from gramfit.data.frames.in_memory import open_frame
-from gramfit.data.frames.scans import open_lazy
+from gramfit.data.frames.streamed_tables import open_lazy
 from gramfit.data.table import LocalTable, batch_at, index_columns
 from gramfit.data.values import is_dask, is_indexed, is_instance, is_missing, is_scalar
 

@@ -12,7 +12,8 @@ from gramfit.core.tables import Reading, frame_of
 from gramfit.data.columns import Request, choose
 from gramfit.data.files.cells.conversion import without_codes
 from gramfit.data.files.file import File
-from gramfit.data.frames.scans import file_table, reading, streamed
+from gramfit.data.frames.scans import streamed
+from gramfit.data.frames.streamed_tables import file_table, reading
 from gramfit.data.options import ReadOptions
 from gramfit.data.table import LocalTable, batch_rows, level_text
 
