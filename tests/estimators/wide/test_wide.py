@@ -86,6 +86,29 @@ def test_ridge_and_least_norm_have_the_digits_of_fractions(form, alpha, hard):
     assert not model.coef_[40:].any()
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("alpha", [0, 3.0])
+@pytest.mark.parametrize("noise", [1, 1e-9])
+def test_nanoseconds_among_small_columns(form, alpha, noise):
+    X, y, weights = dense(7, 40)
+    X[:, 0] = 1.7e18 + 1e16 * X[:, 0]
+    X[:, 1] = X[:, 0] + 1e11 * X[:, 1]  # a few minutes later
+    Y = np.column_stack([X[:, 0] / 1e16 + noise * y, y])
+    model = ours.Ridge(alpha).fit(form(np.pad(X, ((0, 0), (0, WIDE)))), Y, weights)
+    for k, response in enumerate(Y.T):
+        _, slopes = exact_ridge(X, response, weights, alpha)
+        assert_near(model.coef_[k, :40], slopes, 1e-13)
+        assert_near(model.coef_[k, :2], slopes[:2], 1e-12)
+
+
+def test_float32_seconds_among_small_columns():
+    X, y, weights = dense(7, 40)
+    X[:, 0] = 1.7e9 + 1e7 * X[:, 0]
+    X = X.astype(np.float32)
+    model = ours.LinearRegression().fit(np.pad(X, ((0, 0), (0, WIDE))), y, weights)
+    assert_near(model.coef_[:40], exact_ridge(X.astype(float), y, weights, 0)[1], 1e-7)
+
+
 @pytest.mark.parametrize("twist", [1e-3, 1e-6])
 def test_least_norm_from_the_moments_with_nearly_equal_columns(twist, recwarn):
     X, y, weights = dense(6, 12)

@@ -215,7 +215,7 @@ def _varies(sample: Sample, means: np.ndarray, spreads: np.ndarray) -> np.ndarra
     varies: np.ndarray = spreads > rounding
     doubtful = np.flatnonzero(~varies & (spreads > 0))
     if len(doubtful):
-        values = sample._replace(X=sample.X[:, doubtful]).written_out().X
+        values = sample.with_columns(doubtful).written_out().X
         largest = 2 / np.maximum(sample.epsilons[doubtful], 2.0**-52)
         varies[doubtful] = ((values % 1 == 0) & (abs(values) <= largest)).all(axis=0)
     return varies

@@ -21,7 +21,8 @@ from gramfit.estimators.wide.centred import (
     norm,
     strength_of,
 )
-from gramfit.estimators.wide.dual import refined, solver_for
+from gramfit.estimators.wide.dominant import by_elimination
+from gramfit.estimators.wide.dual import refined, solver_for, spectrum
 from gramfit.estimators.wide.exact import polished
 from gramfit.estimators.wide.primal import primal_fits
 from gramfit.estimators.wide.sample import Sample
@@ -100,24 +101,38 @@ def _solutions(
     sample: Sample, intercept: bool, form: PenaltyForm, alpha: float, blank: Solution
 ) -> list[Solution]:
     size, width = sample.X.shape
-    cells, is_tall = size * width, sample.is_sparse and size > width
-    if form.is_smooth and not alpha and cells <= _SMALL and not is_tall:
+    if form.is_smooth and not alpha and size * width <= _SMALL and size <= width:
         sample = sample.written_out()
     A = centred(sample, intercept, form.standardize)
     solution = partial(_solution, A, form, alpha, blank)
     if not form.is_smooth:
         return list(map(solution, _by_working_sets(sample, A, form, alpha)))
-    l2 = strength_of(form, alpha, A.weight).l2
-    if is_tall:
+    fits, values = _ridge_fits(sample, A, form, alpha)
+    return [solution(fit)._replace(singular_values=None if alpha else values) for fit in fits]
+
+
+def _ridge_fits(
+    sample: Sample, A: Centred, form: PenaltyForm, alpha: float
+) -> tuple[list[Slopes], np.ndarray | None]:
+    """One for each response; and A's singular values, if they were found on the way."""
+
+    def again(other: Sample) -> tuple[list[Slopes], np.ndarray | None]:
+        return _ridge_fits(other, centred(other, A.intercept, form.standardize), form, alpha)
+
+    (size, width), l2 = sample.X.shape, strength_of(form, alpha, A.weight).l2
+    epsilon = float(sample.epsilons.min())
+    if fits := not form.standardize and by_elimination(sample, A, l2, lambda rest: again(rest)[0]):
+        return fits, None if alpha or sample.is_sparse else spectrum(A, epsilon).values
+    if sample.is_sparse and size > width:
         fits = primal_fits(sample, A, l2)
         if width <= MAX_COLUMNS or all(fit.converged for fit in fits):
-            return list(map(solution, fits))
-    solve, spectrum = solver_for(A, l2, float(sample.epsilons.min()))
+            return fits, None
+    solve, found = solver_for(A, l2, epsilon)
     fits = [refined(sample, A, response, l2, solve) for response in range(sample.y.shape[1])]
-    if sample.is_sparse and cells <= MOST_WRITTEN_OUT and not all(fit.converged for fit in fits):
-        return _solutions(sample.written_out(), intercept, form, alpha, blank)
-    values = spectrum.values if spectrum and not alpha else None
-    return [solution(fit)._replace(singular_values=values) for fit in fits]
+    can_write_out = sample.is_sparse and size * width <= MOST_WRITTEN_OUT
+    if can_write_out and not all(fit.converged for fit in fits):
+        return again(sample.written_out())
+    return fits, found.values if found else None
 
 
 def _by_working_sets(

@@ -48,12 +48,15 @@ class Sample(NamedTuple):
     def take(self, at: np.ndarray) -> "Sample":
         return Sample(self.X[at], self.y[at], self.weights[at], self.positions[at], self.epsilons)
 
+    def with_columns(self, at: np.ndarray) -> "Sample":
+        X = self.X[:, at] if self.is_sparse else self.X.take(at, axis=1)  # which keeps C order
+        return self._replace(X=X, epsilons=self.epsilons[at])
+
     def without_empty_columns(self) -> "Sample":
         """A sparse matrix of hashed features may be mostly those."""
         if not self.is_sparse or not self.X.nnz:
             return self
-        kept = np.flatnonzero(np.diff(self.X.indptr))
-        return self._replace(X=self.X[:, kept], epsilons=self.epsilons[kept])
+        return self.with_columns(np.flatnonzero(np.diff(self.X.indptr)))
 
     def written_out(self) -> "Sample":
         return self._replace(X=self.X.toarray(order="C")) if self.is_sparse else self
