@@ -55,11 +55,24 @@ def test_a_change_outdates_the_modules_that_depend_on_it(package):
     assert len(outdated_by("kernels/constants.py", "# edited\n")) == len(hashes())
 
 
-def test_two_processes_at_once_compile_a_new_kernel_for_all_later_ones(package):
+def keep_one_kernel(package):
     for path in (package / "kernels" / "source").glob("*.py"):
         if "kernel\ndef " in path.read_text("utf-8"):
             path.unlink()
     (package / "kernels" / "source" / "trial.py").write_text(ANSWER)
+
+
+def test_the_compiler_finds_a_package_that_pip_hides(package):
+    keep_one_kernel(package)
+    folder = str(package.parent)
+    (package.parent / "sitecustomize.py").write_text(f"import sys; sys.path.remove({folder!r})")
+    code = f"import sys; sys.path.insert(0, {folder!r}); from gramfit import kernels as k"
+    output, notes = start(package, code + "; print(k.answer(1))").communicate()
+    assert output == "(42, True)\n", notes
+
+
+def test_two_processes_at_once_compile_a_new_kernel_for_all_later_ones(package):
+    keep_one_kernel(package)
     code = "from gramfit import kernels; print(kernels.answer(1))"
     first = [start(package, code) for _ in range(2)]
     (output, notes), (other_output, other_notes) = (run.communicate() for run in first)

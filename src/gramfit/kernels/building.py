@@ -63,10 +63,12 @@ def _run_compiler(processor: Processor, objects: list[Path]) -> None:
         "NUMBA_CPU_FEATURES": "",
         "NUMBA_DISABLE_INTEL_SVML": "1",
         "NUMBA_OPT": "0",  # the compiler optimises once, when a module is whole
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")])),
+        "PYTHONSAFEPATH": "",
     }
-    command = [sys.executable, "-P", "-m", _COMPILER, *map(str, objects)]
-    subprocess.run(command, env=environment, check=True)
+    # It finds the package in its working folder. pip's isolated build would take that folder off
+    # PYTHONPATH wherever an editable install names it too.
+    command = [sys.executable, "-m", _COMPILER, *map(str, objects)]
+    subprocess.run(command, cwd=_ROOT, env=environment, check=True)
 
 
 def _hash(module: str) -> str:
