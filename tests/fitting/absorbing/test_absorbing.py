@@ -101,6 +101,28 @@ def test_every_means_of_solving(means, monkeypatch):
     assert_same_slopes(gf.lm(ALL, data), gf.lm(DUMMIES, data))
 
 
+@pytest.mark.parametrize("halves", [1, 2])
+@pytest.mark.parametrize("nested", [False, True])
+def test_rounding_along_redundant_effects_does_not_stall_the_iteration(halves, nested, monkeypatch):
+    """Sums over tens of millions of rows are off by enough to matter. Here they are made so."""
+    half = pl.col("a") % halves
+    data = panel(workers=600).with_columns(pl.col("b", "t") * 2 + half)
+    data = data.with_columns(t=pl.col("b") % 6) if nested else data
+    fitted_sums = solver.fitted_sums
+
+    def rounded(system, effects, sums=None):
+        found = fitted_sums(system, effects, sums)
+        found[-1] *= 1 if sums is None else 1 + 1e-7
+        return found
+
+    monkeypatch.setattr(solver, "fitted_sums", rounded)
+    monkeypatch.setattr(solver, "_factored", None)  # on a large graph, that would take hours
+    monkeypatch.setattr(solver, "_banded_order", lambda *_: (None, np.inf))
+    with warnings.catch_warnings(action="ignore"):
+        dummies = gf.lm(DUMMIES, data)
+    assert_same_slopes(gf.lm(ALL, data), dummies)
+
+
 def test_a_very_long_chain_is_its_differences():
     """Each a has two rows in each of two levels of b, so only differences within pairs count."""
     data = panel("chain", 30_000)

@@ -21,6 +21,8 @@ import numpy as np
 from gramfit import kernels
 from gramfit.core.errors import GramfitError
 from gramfit.core.threads import in_order, row_ranges
+from gramfit.fitting.absorbing.panel import Panel
+from gramfit.fitting.absorbing.rank import tree
 from gramfit.fitting.absorbing.system import (
     System,
     dense_schur_complement,
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-19  # the error's sum of squares, over the sum that the levels' means explain
 _GOOD_RATE = 0.15  # the fall in the gradient's square with each step, that is worth keeping to
 _TRIAL_STEPS = 4
+_BALANCING_STEPS = 16  # between two calls of `_balance`
 _DIAGONAL_STEPS = 5000
 _FACTORED_STEPS = 500
 _DENSE_LEVELS, _DENSE_PRODUCTS = 100, 3e5  # each takes about as long as a few steps
@@ -67,10 +70,9 @@ def not_converged() -> GramfitError:
 class Solver:
     """Solves for any number of columns, and keeps to the method that last served."""
 
-    def __init__(self, system: System, totals: np.ndarray, free: np.ndarray) -> None:
-        """`totals` is the weight in each of all the levels; `free` is the panel's."""
-        self._system, self._totals = system, totals
-        self._methods = _methods(system, np.delete(totals, system.largest), free)
+    def __init__(self, panel: Panel, system: System) -> None:
+        self._system, self._totals, self._balance = system, panel.totals, partial(_balance, panel)
+        self._methods = _methods(system, np.delete(panel.totals, system.largest), panel.free)
         self._method = next(self._methods)
 
     def solve(self, sums: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -93,7 +95,7 @@ class Solver:
         goals = np.append(goals, np.zeros(effects.shape[1] - width))
         target -= fitted_sums(system, effects, groups)
         gradient = target.copy()
-        while not _conjugate_gradients(self._method, effects, gradient, goals):
+        while not _conjugate_gradients(self._method, self._balance, effects, gradient, goals):
             if not self._method.on_trial:  # it stalled, so rounding may have parted the two
                 effects[:], gradient[:] = 0.0, target
             if (method := next(self._methods, None)) is None:
@@ -105,7 +107,11 @@ class Solver:
 
 
 def _conjugate_gradients(
-    method: _Method, effects: np.ndarray, gradient: np.ndarray, goals: np.ndarray
+    method: _Method,
+    balance: Callable[[np.ndarray], None],
+    effects: np.ndarray,
+    gradient: np.ndarray,
+    goals: np.ndarray,
 ) -> bool:
     """Improve `effects` and `gradient` in place. True once every column is within its goal.
 
@@ -127,12 +133,33 @@ def _conjugate_gradients(
         length = np.divide(squares, curvature, out=np.zeros_like(squares), where=active)
         effects += length * direction
         gradient -= length * product
+        if step % _BALANCING_STEPS == 0:
+            balance(gradient)
         descent = method.precondition(gradient)
         earlier, squares = squares, _dots(gradient, descent)
         active &= ~(squares * step**2 <= goals)
         direction *= np.divide(squares, earlier, out=np.zeros_like(squares), where=active)
         direction += descent
     return True
+
+
+def _balance(panel: Panel, gradient: np.ndarray) -> None:
+    """Take out the rounding that lies along redundant effects, where no step could remove it.
+
+    Both factors of a connected part cover the same rows, so their Σ w e have the same total over
+    it: zero, if one is the largest factor. The levels give up any excess by their weights.
+    """
+    others = [k for k in range(len(panel.sizes)) if k != panel.largest]
+    ends = np.cumsum([panel.sizes[k] for k in others])
+    sums = dict(zip(others, np.split(gradient, ends[:-1]), strict=True))
+    for parent, child, (_, labels) in tree(panel.links, [panel.largest, *others]):
+        weights = panel.totals[panel.offsets[child] : panel.offsets[child + 1]]
+        shares = weights / np.bincount(labels[child], weights)[labels[child]]
+        for j, column in enumerate(sums[child].T):
+            excess = np.bincount(labels[child], column)
+            if parent in sums:
+                excess -= np.bincount(labels[parent], sums[parent][:, j])
+            column -= shares * excess[labels[child]]
 
 
 def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:

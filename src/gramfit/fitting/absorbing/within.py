@@ -40,7 +40,7 @@ class Projection(NamedTuple):
 
 def within(panel: Panel) -> tuple[Projection, Moments]:
     """The regression, and the moments of its residuals."""
-    solver = panel.system and Solver(panel.system, panel.totals, panel.free)
+    solver = panel.system and Solver(panel, panel.system)
     shifts, scales = panel.moments.means[1:], panel.moments.scales[1:]
 
     def effects_of(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
