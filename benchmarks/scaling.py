@@ -32,7 +32,7 @@ def main():
     few, many = calls(ROWS), calls(10 * ROWS)
     for name in few:
         short, long = seconds(few[name]), seconds(many[name])
-        print(f"| {name} | {ms(short)} | {ms(long)} | {long / short:.1f}x |", flush=True)
+        print(f"| {name} | {ms(short)} | {ms(long)} | {long / short:.1f} |", flush=True)
     X, y, _ = scratch.simulate(1_000, 10)
     elapsed = seconds(partial(scratch.normal_equation, X, y))
     print(f"\n`scratch.normal_equation` takes {ms(elapsed)} at 1,000 x 10.")
