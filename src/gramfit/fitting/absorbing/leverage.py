@@ -42,7 +42,7 @@ def leverages(panel: Panel) -> Leverages | None:
         inverse[at[:, None], at] = cho_solve(cho_factor(matrix), np.eye(len(at)))
     means = group_sums(system, slice(0, len(system.totals)))[1]
     means.data /= np.repeat(system.totals, np.diff(means.indptr))
-    offsets = np.cumsum([0, *system.sizes[:-1]], dtype=np.int32)
+    offsets = system.offsets
     step = max(1, _ENTRIES_AT_ONCE // int(np.diff(means.indptr).max()))
 
     def of(codes: np.ndarray) -> np.ndarray:

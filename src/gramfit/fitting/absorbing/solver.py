@@ -71,7 +71,8 @@ class Solver:
     """Solves for any number of columns, and keeps to the method that last served."""
 
     def __init__(self, panel: Panel, system: System) -> None:
-        self._system, self._totals, self._balance = system, panel.totals, partial(_balance, panel)
+        self._system, self._totals = system, panel.totals
+        self._balance = partial(_balance, panel, system)
         self._methods = _methods(system, np.delete(panel.totals, system.largest), panel.free)
         self._method = next(self._methods)
 
@@ -143,15 +144,14 @@ def _conjugate_gradients(
     return True
 
 
-def _balance(panel: Panel, gradient: np.ndarray) -> None:
+def _balance(panel: Panel, system: System, gradient: np.ndarray) -> None:
     """Take out the rounding that lies along redundant effects, where no step could remove it.
 
     Both factors of a connected part cover the same rows, so their Σ w e have the same total over
     it: zero, if one is the largest factor. The levels give up any excess by their weights.
     """
     others = [k for k in range(len(panel.sizes)) if k != panel.largest]
-    ends = np.cumsum([panel.sizes[k] for k in others])
-    sums = dict(zip(others, np.split(gradient, ends[:-1]), strict=True))
+    sums = dict(zip(others, np.split(gradient, system.offsets[1:]), strict=True))
     for parent, child, (_, labels) in tree(panel.links, [panel.largest, *others]):
         weights = panel.totals[panel.offsets[child] : panel.offsets[child + 1]]
         shares = weights / np.bincount(labels[child], weights)[labels[child]]

@@ -40,6 +40,11 @@ class System(NamedTuple):
     def size(self) -> int:
         return sum(self.sizes)
 
+    @property
+    def offsets(self) -> np.ndarray:
+        """Where each of the other factors begins among their levels."""
+        return np.cumsum([0, *self.sizes[:-1]], dtype=np.int32)
+
     def spans(self, count: int) -> list[slice]:
         """The groups, in so many runs of about as many cells; in one if they are few."""
         if len(self.others) < 2 * _LEAST_CELLS:
